@@ -1,0 +1,58 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "sanderling/tensor.h"
+
+namespace sanderling {
+
+struct KernelTime;
+
+/// Numbered as in ONNX Runtime.
+enum class LogLevel { Verbose, Info, Warning, Error, Fatal };
+
+struct ProviderChoice {
+  /// "cpu" or "webgpu", or ONNX Runtime's name for either.
+  std::string name;
+  std::map<std::string, std::string> options = {};
+};
+
+struct SessionOptions {
+  /// In order of preference. If empty: a hardware GPU when the model is big enough to gain from
+  /// one, else the CPU.
+  std::vector<ProviderChoice> providers;
+  /// CPU threads, the caller's included. Zero means one for each core.
+  int threads = 0;
+  /// Off, every operator runs by itself, unfused.
+  bool optimize = true;
+  /// Fixes input dimensions by the names that the model gives them.
+  std::map<std::string, int64_t> dimensions;
+  /// Values from inside the main graph to return after the model's own outputs.
+  std::vector<std::string> extra_outputs;
+  /// "session.disable_cpu_ep_fallback" and "session.compute_in_float32" take "1". Other keys are
+  /// accepted and have no effect.
+  std::map<std::string, std::string> config;
+  LogLevel log_level = LogLevel::Warning;
+  /// Takes log messages in place of standard error.
+  std::function<void(LogLevel, const std::string&)> on_log;
+  /// Called as weights are loaded, with the bytes done and the bytes in all.
+  std::function<void(uint64_t done, uint64_t total)> on_progress;
+};
+
+struct RunOptions {
+  /// The outputs to return, in this order. If empty, all of them.
+  std::vector<std::string> outputs;
+  /// Outputs to leave on a device. The others come back on the CPU.
+  std::map<std::string, Device> output_devices;
+  /// Set it from any thread to end the run with ErrorCode::Cancelled.
+  const std::atomic<bool>* cancel = nullptr;
+  /// Receives each kernel's time. Timing slows the run.
+  std::vector<KernelTime>* profile = nullptr;
+};
+
+}  // namespace sanderling

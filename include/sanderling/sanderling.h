@@ -1,0 +1,3 @@
+#pragma once
+
+#include "sanderling/session.h"  // IWYU pragma: export

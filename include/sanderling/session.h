@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sanderling/error.h"
+#include "sanderling/info.h"
+#include "sanderling/options.h"
+#include "sanderling/tensor.h"
+
+namespace sanderling {
+
+/// A model that is ready to run. Calls from several threads take turns.
+class Session {
+ public:
+  Session();
+  /// The file, and any external data beside it, must stay unchanged while the session lives.
+  explicit Session(const std::filesystem::path& model, const SessionOptions& options = {});
+  /// Reads the bytes in place and holds `owner`; copies them if there is no owner.
+  explicit Session(std::span<const std::byte> model, const SessionOptions& options = {},
+                   std::shared_ptr<const void> owner = nullptr);
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// False for a default-constructed or moved-from session, whose other members throw.
+  explicit operator bool() const { return state_ != nullptr; }
+  const ModelInfo& model() const;
+  /// Where the first provider that started computes.
+  const DeviceInfo& device() const;
+
+  /// Inputs may be on any device. Returns once the outputs are computed.
+  std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs,
+                          const RunOptions& options = {});
+  /// The same, for models that take or give sequences and optionals.
+  std::vector<AnyValue> run_any(const std::map<std::string, AnyValue>& inputs,
+                                const RunOptions& options = {});
+
+  /// The steps of the latest run, or before any run those compiled when the session was created.
+  std::vector<StepInfo> steps() const;
+  Statistics statistics() const;
+
+ private:
+  struct State;
+  State& state() const;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace sanderling

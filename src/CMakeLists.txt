@@ -1,0 +1,19 @@
+# One library for each layer, linked only to the layers that it may include.
+function(sanderling_layer name folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${folder}/*.cc)
+  add_library(sanderling_${name} STATIC ${sources})
+  target_include_directories(sanderling_${name}
+    PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(sanderling_${name} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
+  target_link_libraries(sanderling_${name} PUBLIC ${ARGN})
+endfunction()
+
+sanderling_layer(base base fmt::fmt Threads::Threads)
+sanderling_layer(graph graph sanderling_base)
+sanderling_layer(onnx onnx sanderling_graph protozero)
+sanderling_layer(passes passes sanderling_graph)
+sanderling_layer(runtime runtime sanderling_passes)
+add_subdirectory(providers/cpu)
+add_subdirectory(providers/webgpu)
+sanderling_layer(session session sanderling_onnx sanderling_cpu sanderling_webgpu)
+target_compile_definitions(sanderling_session PRIVATE SANDERLING_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,72 @@
+// The memory behind tensors.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/task.h"
+#include "sanderling/tensor.h"
+
+namespace sanderling {
+
+class DeviceMemory;
+
+/// Bytes on the host (`host` is set) or on a device (`memory` is set; its provider subclasses this).
+class Buffer {
+ public:
+  virtual ~Buffer() = default;
+
+  size_t size = 0;
+  std::byte* host = nullptr;
+  std::shared_ptr<DeviceMemory> memory;
+  std::shared_ptr<const void> owner;  // keeps `host`, and any strings it points to, alive
+};
+
+/// The memory of one device that is not the CPU. Its work happens in the order it was asked for.
+class DeviceMemory {
+ public:
+  struct Download {
+    const Buffer* from;
+    std::span<std::byte> to;
+  };
+
+  virtual ~DeviceMemory() = default;
+  virtual Device device() const = 0;
+  /// From the pool, to which it returns when released.
+  virtual std::shared_ptr<Buffer> allocate(size_t bytes) = 0;
+  /// `from` may change as soon as this returns.
+  virtual void upload(std::span<const std::byte> from, const Buffer& to) = 0;
+  /// Submits all queued work, waits for it, and reads these back in one trip (there may be none).
+  /// Throws what that work failed with.
+  virtual Task<> finish(std::span<const Download> downloads) = 0;
+
+  /// Held by a public entry point for as long as it uses the device.
+  std::recursive_mutex turn;
+};
+
+/// No tensor is larger, so that sizes and offsets never overflow.
+constexpr int64_t kMaxTensorBytes = int64_t{1} << 40;
+
+/// Both throw on a negative length or a size past the limit.
+int64_t element_count(std::span<const int64_t> shape);
+size_t byte_count(DType type, std::span<const int64_t> shape);
+
+/// Uninitialised, and aligned for any vector.
+std::shared_ptr<Buffer> allocate_host(size_t bytes);
+Tensor uninitialized_tensor(DType type, std::vector<int64_t> shape);
+
+/// "[2, 3]"
+std::string describe(std::span<const int64_t> shape);
+
+struct TensorAccess {
+  static Tensor make(DType type, std::vector<int64_t> shape, std::shared_ptr<Buffer> buffer);
+  static const std::shared_ptr<Buffer>& buffer(const Tensor& tensor) { return tensor.buffer_; }
+};
+
+/// The tensor itself if it is on the host, else a copy there.
+Task<Tensor> to_host(Tensor tensor);
+
+}  // namespace sanderling

@@ -1,0 +1,73 @@
+// Constants, which are not in memory until someone needs them.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/source.h"
+#include "graph/op.h"
+
+namespace sanderling {
+
+/// Bytes in memory, a range of a source, or a recipe: a core op on other constants. Equal recipes
+/// are one Constant, so its address is a cache key for the life of the session.
+struct Constant {
+  DType dtype = DType::Undefined;
+  std::vector<int64_t> shape;
+
+  Tensor resident;
+
+  std::shared_ptr<const Source> source;
+  uint64_t offset = 0;  // elements narrower than a byte are packed there, low bits first
+
+  std::optional<Op> recipe;
+  std::vector<const Constant*> operands;
+  int result = 0;
+
+  int64_t size() const;
+  size_t bytes() const { return static_cast<size_t>(size()) * size_of(dtype); }
+};
+
+/// Computes one op on dense CPU tensors, into results that the caller has allocated.
+using Evaluator = std::function<void(const Op&, std::span<const Tensor> operands,
+                                     std::span<const Tensor> results)>;
+
+/// Thrown by code that cannot wait, when it needs a constant that is still in its source. The
+/// caller makes it resident and tries again.
+struct NeedsConstant {
+  const Constant* constant;
+};
+
+/// Owns a session's constants.
+class Constants {
+ public:
+  /// Constants up to this many bytes are worth keeping in memory.
+  static constexpr size_t kSmallBytes = 1024;
+
+  explicit Constants(Evaluator evaluator);
+  ~Constants();
+
+  const Constant* add(Tensor tensor);
+  /// Throws if the range is not inside the source.
+  const Constant* add(DType type, std::vector<int64_t> shape, std::shared_ptr<const Source> source,
+                      uint64_t offset);
+  /// `op` and `results` hold no symbols.
+  std::vector<const Constant*> derive(const Op& op, std::vector<const Constant*> operands,
+                                      std::span<const TensorType> results);
+
+  /// The elements, dense, aligned to their size and read-only. Nothing is kept: the caller caches
+  /// what it makes of them.
+  Task<Tensor> load(const Constant* constant);
+  /// The same without waiting. Throws NeedsConstant.
+  Tensor read(const Constant* constant);
+  Task<> make_resident(const Constant* constant);
+
+  /// Told the size of each range as it is first read.
+  std::function<void(uint64_t bytes)> on_read;
+
+ private:
+  struct Pool;
+  std::unique_ptr<Pool> pool_;
+};
+
+}  // namespace sanderling

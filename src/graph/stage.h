@@ -1,0 +1,126 @@
+// A model runs as a chain of stages. A stage is a graph without control flow, traced from some
+// point of the model for as long as the host can tell what comes next. Values pass from stage to
+// stage in registers. So a branch is a guard, and a loop is a stage that names itself as the next.
+#pragma once
+
+#include <map>
+
+#include "graph/graph.h"
+#include "sanderling/info.h"
+
+namespace sanderling {
+
+struct Register {
+  AnyValue value;
+  /// Set in place of `value`.
+  const Constant* constant = nullptr;
+  /// A bit for each axis that is expected to differ between runs, and so gets a symbol.
+  uint32_t dynamic_axes = 0;
+  /// Whether it came from shape arithmetic, which goes on with it in the next stage.
+  bool literal = false;
+  /// For a literal, a bit for each element that is expected to differ.
+  uint64_t dynamic_elements = 0;
+};
+
+/// Thrown when the host needs the elements of a value that a kernel has yet to compute. The front
+/// end catches it and ends the stage before the node that asked.
+struct NeedsComputing {};
+
+/// Thrown when the host needs the elements of a register that is on a device. The runtime reads it
+/// back and traces the stage again.
+struct NeedsRegister {
+  int index;
+};
+
+/// Work between two stages, for results whose shapes the data decides and for sequences.
+struct Call {
+  const Origin* origin = nullptr;
+  std::vector<int> arguments, results;  // registers; -1 for one that is absent
+  /// If so, the arguments are brought to the CPU and the call is CPU fallback. If not, it only
+  /// passes tensors around, and may move from its arguments.
+  bool computes = true;
+  std::function<std::vector<AnyValue>(std::span<AnyValue>)> function;
+};
+
+struct Stage {
+  static constexpr int kEnd = -1;
+
+  /// What the trace assumed of a register.
+  struct Read {
+    int index = 0;
+    size_t kind = 0;  // of AnyValue
+    const Constant* constant = nullptr;
+    DType dtype = DType::Undefined;
+    /// Each is a constant that it must match, or a symbol that it supplies.
+    std::vector<Dim> lengths, elements;
+    bool tensor = false;  // whether it is an input of the graph, the one numbered `index`
+  };
+  /// Where a symbol gets its value.
+  struct SymbolSource {
+    int index;
+    bool element;  // else a length
+    int position;
+  };
+
+  std::unique_ptr<Graph> graph;
+  std::vector<Read> reads;
+  std::vector<SymbolSource> symbol_sources;
+
+  // After the graph has run, in this order:
+  std::vector<std::pair<int, int>> moves;  // to, from: all at once; from -1 gives an empty optional
+  std::vector<int> writes;                 // the register for each of the graph's outputs
+  std::optional<Call> call;
+  std::vector<int> releases;  // registers that nothing reads again
+  int next = kEnd;
+};
+
+/// A front end's view of the stage that it is tracing.
+class Tracer {
+ public:
+  /// `names` gives the registers' axes their names in messages, and may be shorter than they are.
+  Tracer(Constants& constants, std::span<const Register> registers,
+         std::span<const ValueInfo> names);
+
+  Graph& graph() { return *stage_.graph; }
+
+  /// Which alternative of AnyValue a register holds as the stage starts. Guarded.
+  size_t kind(int index);
+  /// The tensor that a register holds as the stage starts.
+  Value read(int index);
+  /// The elements of a small value, each a Scalar, as expressions: those of inputs become symbols.
+  /// Throws NeedsComputing, NeedsRegister or NeedsConstant.
+  std::vector<Dim> elements(Value value);
+
+  /// A constant stays one in later stages unless it `varies`, as what a loop carries does.
+  void write(int index, Value value, bool varies = false);
+  void move(int to, int from) { stage_.moves.emplace_back(to, from); }
+  void release(int index) { stage_.releases.push_back(index); }
+  Stage finish(int next, std::optional<Call> call = std::nullopt);
+
+ private:
+  Stage::Read& assume(int index);
+  const std::vector<Dim>& elements_of_register(int index, uint64_t dynamic);
+
+  std::span<const Register> registers_;
+  std::span<const ValueInfo> names_;
+  Stage stage_;
+  std::map<int, size_t> read_positions_;
+  std::map<int, Value> values_;
+};
+
+/// A model, as the runtime sees it.
+class FrontEnd {
+ public:
+  virtual ~FrontEnd() = default;
+
+  virtual const ModelInfo& info() const = 0;
+  /// The registers as a run starts, which hold the defaults of overridable inputs. The inputs come
+  /// first, then the overridable ones. No stage writes to the registers of either.
+  virtual std::vector<Register> registers() const = 0;
+  /// Where the run leaves each of info().outputs.
+  virtual const std::vector<int>& output_registers() const = 0;
+  /// Traces from `entry`, which is 0 or another stage's `next`. Errors name the node.
+  virtual Stage trace(Tracer& tracer, int entry) const = 0;
+};
+
+}  // namespace sanderling

@@ -1,0 +1,1 @@
+sanderling_layer(cpu providers/cpu sanderling_runtime hwy::hwy)

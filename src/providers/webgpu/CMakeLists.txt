@@ -1,0 +1,1 @@
+sanderling_layer(webgpu providers/webgpu sanderling_runtime wgpu_native)

@@ -1,0 +1,44 @@
+// Runs a front end's model on providers: compiles stages as they are reached, and replays them.
+#pragma once
+
+#include "graph/stage.h"
+#include "runtime/provider.h"
+
+namespace sanderling {
+
+struct EngineOptions {
+  Provider* primary = nullptr;
+  Provider* cpu = nullptr;  // may be the primary
+  bool optimize = true;
+  bool cpu_fallback = true;
+  bool compute_in_f32 = false;
+};
+
+struct RunRequest {
+  /// As FrontEnd::registers, with the inputs filled in.
+  std::vector<Register> registers;
+  /// For each of the model's outputs, whether to leave it where it was computed.
+  std::vector<bool> stays_on_device;
+  const std::atomic<bool>* cancel = nullptr;
+  std::vector<KernelTime>* profile = nullptr;
+};
+
+/// One run at a time.
+class Engine {
+ public:
+  Engine(const FrontEnd& model, const ProviderContext& context, EngineOptions options);
+  ~Engine();
+
+  /// Compiles and binds the first stage for inputs that have their shapes but no elements. Does
+  /// nothing if that takes elements.
+  Task<> prepare(std::vector<Register> registers);
+  /// Returns the model's outputs.
+  Task<std::vector<AnyValue>> run(RunRequest request);
+  std::vector<StepInfo> steps() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace sanderling

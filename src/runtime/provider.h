@@ -1,0 +1,80 @@
+// What the runtime needs from a device.
+#pragma once
+
+#include <atomic>
+
+#include "base/buffer.h"
+#include "base/log.h"
+#include "runtime/region.h"
+#include "sanderling/info.h"
+
+namespace sanderling {
+
+/// What a session shares with its providers. It outlives them.
+struct ProviderContext {
+  Constants* constants = nullptr;
+  Log log;
+  int threads = 0;  // zero: one for each core
+  /// Providers add their GPU counts, their binds, and the bytes that they hold.
+  Statistics* statistics = nullptr;
+};
+
+struct StepTime {
+  int step;
+  std::string kernel;
+  double start_us, duration_us;  // the start counts from that of the region
+};
+
+struct RunContext {
+  /// A buffer for each external storage, by storage number. Each is large enough.
+  std::span<const std::shared_ptr<Buffer>> buffers;
+  const std::atomic<bool>* cancel = nullptr;
+  /// If set, run waits for the kernels and times each.
+  std::vector<StepTime>* times = nullptr;
+  /// Keeps strings that a Host op made alive until the whole run ends.
+  std::vector<Tensor>* keep = nullptr;
+};
+
+/// A region that one provider has taken.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  /// Makes kernels, weights and memory fit the symbols' present values. Called before the first run
+  /// and whenever those change; it does little if what is bound still fits. After a failure it can
+  /// be called again.
+  virtual Task<> bind() = 0;
+  /// Computes the region, or queues that on the provider's DeviceMemory. A step whose results are
+  /// empty is skipped.
+  virtual Task<> run(const RunContext& context) = 0;
+  /// The variant that is bound for a step.
+  virtual std::string kernel_name(int step) const = 0;
+};
+
+/// The questions may decide on dimensions, which guards the compiled stage.
+class Provider {
+ public:
+  virtual ~Provider() = default;
+
+  virtual const DeviceInfo& device() const = 0;
+  /// Null for the CPU.
+  virtual std::shared_ptr<DeviceMemory> memory() const = 0;
+  /// The largest tensor that a kernel can address.
+  virtual int64_t max_tensor_bytes() const { return kMaxTensorBytes; }
+
+  /// Why it cannot run the node, epilogue included, or nothing if it can. The runtime then tries
+  /// the node with its narrow floats widened to F32, then its decomposition, then the CPU. Fusion
+  /// asks about each node that it would make. A provider that takes a type at all takes its copy.
+  virtual std::optional<std::string> declines(const Node& node) const = 0;
+  /// Whether a node's own operand can be read in this layout. If not, it gets a dense copy. Not
+  /// asked about a dense layout at offset 0, nor for a Map or an epilogue, which read any.
+  virtual bool reads(const Node& node, int operand, const Layout& layout) const = 0;
+  /// Whether a node's only result can be written in this layout, a part of a Concat. If not, it is
+  /// written densely and copied. Not asked for a Map, which writes any.
+  virtual bool writes(const Node& node, const Layout& layout) const = 0;
+
+  /// The region and its graph outlive the result, and so does the provider.
+  virtual std::unique_ptr<Executable> compile(const Region& region) = 0;
+};
+
+}  // namespace sanderling
