@@ -1,0 +1,107 @@
+#include <cmath>
+
+#include "support/harness.h"
+
+namespace sanderling::test {
+namespace {
+
+SUITE_IN_EVERY_SETTING(Attention);
+
+struct Case {
+  int64_t batch, queries, keys, heads, kv_heads, size, value_size;
+
+  Args args(DType type) const {
+    return {Arg(type, {batch, queries, heads, size}).between(-2, 2),
+            Arg(type, {batch, keys, kv_heads, size}).between(-2, 2),
+            Arg(type, {batch, keys, kv_heads, value_size})};
+  }
+  Args args(const Arg& bias) const {
+    Args all = args(bias.dtype);
+    all.push_back(bias);
+    return all;
+  }
+};
+
+/// If `causal`, the last query sees every key but the last `hidden`.
+Build attending(bool causal = false, int64_t hidden = 0) {
+  return [=](const Values& in) {
+    const Value q = in[0];
+    const Dim keys = in[1].dim(1);
+    Values operands = in;
+    if (in.size() > 3) operands[3] = broadcast(in[3], {q.dim(0), q.dim(2), q.dim(1), keys});
+    const Dim offset = causal ? keys - q.dim(1) - hidden : 0;
+    return q.graph().add(op::Attention{0.2F, causal, offset}, operands);
+  };
+}
+
+const Case kSmall = {2, 9, 12, 2, 2, 16, 16};
+
+TEST_P(Attention, Shapes) {
+  const std::vector<Case> cases = {
+      {1, 1, 1, 1, 1, 1, 1},      {2, 5, 7, 3, 3, 5, 3},      {1, 64, 64, 2, 2, 32, 32},
+      {1, 67, 131, 2, 2, 64, 64}, {2, 17, 33, 4, 2, 40, 24},  {1, 20, 20, 4, 1, 128, 128},
+      {1, 1, 300, 4, 2, 64, 64},  {1, 3, 1100, 1, 1, 16, 16}, {1, 9, 9, 1, 1, 512, 512},
+      {1, 0, 4, 2, 2, 8, 8},      {1, 3, 0, 2, 2, 8, 8},
+  };
+  for (const Case& c : cases) {
+    check(c.args(F32), attending());
+    check(c.args(F16), attending(true));
+  }
+}
+
+TEST_P(Attention, Types) {
+  for (DType type : float_types()) check(kSmall.args(Arg(type, {9, 12})), attending());
+}
+
+TEST_P(Attention, Biases) {
+  for (const Case& c : {kSmall, Case{2, 35, 70, 2, 1, 32, 32}, Case{2, 1, 70, 2, 1, 32, 32}}) {
+    const Arg padding = Arg(F32, {c.batch, 1, 1, c.keys});
+    check(c.args(Arg(F32, {c.batch, c.heads, c.queries, c.keys})), attending(true));
+    check(c.args(Arg(F32, {c.queries, c.keys}).constant()), attending());
+    check(c.args(padding.values({-INFINITY, -INFINITY, 0})), attending());
+    check(c.args(padding.values({0, -3.4028234e38, 0})), attending());
+  }
+}
+
+TEST_P(Attention, QueriesThatSeeNothingGiveZeros) {
+  check(kSmall.args(Arg(F32, {9, 1}).values({0, -INFINITY})), attending());
+  check(kSmall.args(F32), attending(true, 7));
+}
+
+TEST_P(Attention, KeysHiddenForWholeTiles) {
+  std::vector<double> mask(200, -INFINITY);
+  mask[150] = mask[170] = 0;
+  for (int64_t queries : {1, 20}) {
+    check(Case{1, queries, 200, 1, 1, 16, 16}.args(Arg(F32, {200}).values(mask)), attending());
+  }
+}
+
+TEST_P(Attention, LargeScores) {
+  check(kSmall.args(Arg(F32, {9, 12}).between(95, 100)), attending());
+  check(kSmall.args(Arg(F32, {9, 12}).between(-125, -120)), attending());
+}
+
+TEST_P(Attention, HeadsFirst) {
+  const Arg x(F32, {2, 3, 21, 16});
+  check({x, x, x}, [](Value q, Value k, Value v) {
+    const Values operands = {swap_axes(q, 1, 2), swap_axes(k, 1, 2), swap_axes(v, 1, 2)};
+    return swap_axes(attending()(q.graph(), operands)[0], 1, 2);
+  });
+}
+
+TEST_P(Attention, InContext) {
+  check_in_context(kSmall.args(Arg(F32, {2, 2, 9, 12})), attending());
+}
+
+TEST_P(Attention, PromptThenDecoding) {
+  std::vector<Args> runs;
+  for (const auto& [queries, keys] :
+       {std::pair(5, 5), {1, 6}, {1, 7}, {40, 47}, {1, 600}, {2, 3}}) {
+    runs.push_back(Case{1, queries, keys, 4, 2, 16, 16}.args(F32));
+    for (Arg& arg : runs.back()) arg = arg.dynamic({1});
+  }
+  check_runs(runs, attending(true));
+}
+
+}  // namespace
+}  // namespace sanderling::test

@@ -1,0 +1,204 @@
+#include "support/model.h"
+
+#include <gtest/gtest.h>
+
+#include "providers/cpu/provider.h"
+#include "providers/webgpu/provider.h"
+#include "runtime/engine.h"
+#include "support/reference.h"
+
+namespace sanderling::test {
+namespace {
+
+/// The same when a test runs alone, and different between settings, so that a recycled buffer never
+/// happens to hold the right answer.
+uint64_t next_seed() {
+  static std::string current_test;
+  static uint64_t seed = 0;
+  const auto* info = testing::UnitTest::GetInstance()->current_test_info();
+  const std::string test = text("{}.{}", info->test_suite_name(), info->name());
+  if (std::exchange(current_test, test) != test) {
+    seed = 0;
+    for (char letter : test) seed = seed * 131 + letter;
+  }
+  return ++seed;
+}
+
+std::unique_ptr<Provider> make_gpu(Setting setting, const ProviderContext& context) {
+  std::map<std::string, std::string> options;
+  if (setting == Setting::WebGpuDefaultLimits) options["limits"] = "default";
+  std::unique_ptr<Provider> provider = webgpu::make_provider(context, options).get();
+  // Keeps the device and its pipelines from one test to the next. Never destroyed, since the driver
+  // may be gone by the time that statics are.
+  static auto* devices = new std::map<Setting, std::shared_ptr<DeviceMemory>>;
+  devices->emplace(setting, provider->memory());
+  return provider;
+}
+
+/// A graph of fixed shapes in which every argument is an input, so that nothing is folded.
+struct PlainGraph {
+  PlainGraph(const Args& args, const std::vector<Tensor>& tensors, const Build& build) {
+    Values arguments;
+    for (int i = 0; i < std::ssize(args); ++i) {
+      const TensorType type = {tensors[i].dtype(), to_shape(tensors[i].shape())};
+      arguments.push_back(args[i].view_of(graph.add(op::Input{i, type}, {})));
+    }
+    graph.outputs = build(graph, arguments);
+  }
+
+  Constants constants{reference_evaluator()};
+  Graph graph{constants};
+};
+
+std::vector<Tensor> generate(const Args& args) {
+  std::vector<Tensor> tensors;
+  for (const Arg& arg : args) tensors.push_back(arg.generate(next_seed()));
+  return tensors;
+}
+
+/// One stage, with a register for each argument that is not a constant and then for each output.
+class LambdaFrontEnd : public FrontEnd {
+ public:
+  LambdaFrontEnd(Args args, std::vector<Tensor> tensors, Build build)
+      : args_(std::move(args)), first_tensors_(std::move(tensors)), build_(std::move(build)) {
+    for (const Arg& arg : args_) {
+      if (!arg.is_constant) info_.inputs.push_back({text("x{}", info_.inputs.size()), arg.dtype});
+    }
+    const PlainGraph plain(args_, first_tensors_, build_);
+    for (Value output : plain.graph.outputs) {
+      outputs_.push_back(static_cast<int>(info_.inputs.size() + outputs_.size()));
+      info_.outputs.push_back({text("y{}", info_.outputs.size()), output.dtype()});
+    }
+  }
+
+  const ModelInfo& info() const override { return info_; }
+  std::vector<Register> registers() const override {
+    return std::vector<Register>(info_.inputs.size() + outputs_.size());
+  }
+  const std::vector<int>& output_registers() const override { return outputs_; }
+
+  Stage trace(Tracer& tracer, int /*entry*/) const override {
+    Graph& graph = tracer.graph();
+    graph.origins = {&origin_};
+    Values arguments;
+    int input = 0;
+    for (size_t i = 0; i < args_.size(); ++i) {
+      const Arg& arg = args_[i];
+      const Value fed = arg.is_constant ? constant(graph, weight(i)) : tracer.read(input++);
+      arguments.push_back(arg.view_of(fed));
+    }
+    const Values outputs = build_(graph, arguments);
+    for (size_t i = 0; i < outputs.size(); ++i) tracer.write(outputs_[i], outputs[i]);
+    return tracer.finish(Stage::kEnd);
+  }
+
+  const Tensor& weight(size_t argument) const { return first_tensors_[argument]; }
+
+ private:
+  Args args_;
+  std::vector<Tensor> first_tensors_;
+  Build build_;
+  Origin origin_ = {"test", "Test"};
+  ModelInfo info_;
+  std::vector<int> outputs_;
+};
+
+}  // namespace
+
+const char* name_of(Setting setting) {
+  constexpr const char* kNames[] = {"cpu", "webgpu", "webgpu_default"};
+  return kNames[static_cast<int>(setting)];
+}
+
+struct Model::State {
+  Setting setting;
+  Build build;
+  ModelOptions options;
+
+  Statistics statistics;
+  Constants constants{cpu::make_evaluator()};
+  ProviderContext context = {.constants = &constants, .threads = 3, .statistics = &statistics};
+  std::unique_ptr<Provider> cpu, gpu;
+  std::optional<LambdaFrontEnd> front_end;
+  std::optional<Engine> engine;
+  std::vector<Tensor> tensors;  // of the latest run, one for each argument
+
+  void start(const Args& args) {
+    cpu = cpu::make_provider(context);
+    if (setting != Setting::Cpu) gpu = make_gpu(setting, context);
+    front_end.emplace(args, tensors, build);
+    engine.emplace(*front_end, context,
+                   EngineOptions{.primary = gpu ? gpu.get() : cpu.get(),
+                                 .cpu = cpu.get(),
+                                 .optimize = options.optimize,
+                                 .cpu_fallback = options.cpu_fallback || !gpu});
+  }
+};
+
+Model::Model(Setting setting, Build build, ModelOptions options)
+    : state_(new State{setting, std::move(build), options}) {}
+
+Model::~Model() = default;
+
+std::vector<Tensor> Model::run(const Args& args) {
+  State& state = *state_;
+  state.tensors = generate(args);
+  if (!state.engine) state.start(args);
+
+  RunRequest request = {.registers = state.front_end->registers()};
+  request.stays_on_device.resize(state.front_end->output_registers().size());
+  size_t input = 0;
+  for (size_t i = 0; i < args.size(); ++i) {
+    if (args[i].is_constant) {
+      state.tensors[i] = state.front_end->weight(i);
+    } else {
+      request.registers[input++] = {.value = state.tensors[i],
+                                    .dynamic_axes = args[i].dynamic_axes};
+    }
+  }
+  std::vector<Tensor> outputs;
+  for (const AnyValue& output : state.engine->run(std::move(request)).get()) {
+    outputs.push_back(std::get<Tensor>(output));
+  }
+  return outputs;
+}
+
+void Model::check(const Args& args, Caller caller) {
+  std::string problems;
+  try {
+    const std::vector<Tensor> actual = run(args);
+    const PlainGraph plain(args, state_->tensors, state_->build);
+    const std::vector<Tensor> expected = run_reference(plain.graph, state_->tensors);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const auto problem = difference(actual.at(i), expected[i], state_->options.tolerance);
+      if (problem) problems += text("output {} {}\n", i, *problem);
+    }
+    if (problems.empty()) return;
+    for (const StepInfo& step : steps()) {
+      problems += text("step: {} by {} gives {}\n", step.op, step.kernel, step.type);
+    }
+  } catch (const Error& error) {
+    problems = text("{}: {}\n", name_of(error.code()), error.what());
+  }
+  for (const Arg& arg : args) problems += text("argument: {}\n", arg.text());
+  ADD_FAILURE_AT(caller.file_name(), static_cast<int>(caller.line())) << problems;
+}
+
+std::vector<StepInfo> Model::steps() const { return state_->engine.value().steps(); }
+
+std::vector<std::string> Model::ops() const {
+  std::vector<std::string> names;
+  for (const StepInfo& step : steps()) names.push_back(step.op);
+  return names;
+}
+
+const Statistics& Model::statistics() const { return state_->statistics; }
+
+std::vector<TensorType> result_types(const Args& args, const Build& build) {
+  const PlainGraph plain(args, generate(args), build);
+  std::vector<TensorType> types;
+  for (Value output : plain.graph.outputs) types.push_back(output.type());
+  return types;
+}
+
+}  // namespace sanderling::test

@@ -1,0 +1,169 @@
+#include <algorithm>
+#include <cmath>
+
+#include "support/reference_ops.h"
+
+namespace sanderling::test::reference {
+namespace {
+
+// Sums of products of 8-bit integers are exact in a double, so one loop serves them and the floats.
+
+double number(const Array& x, size_t offset) {
+  const Scalar element = x.elements[offset];
+  return is_float(x.dtype) ? to_real(element) : static_cast<double>(element);
+}
+
+void add_to(Array& y, size_t offset, double term) {
+  const double sum = number(y, offset) + term;
+  y.elements[offset] = is_float(y.dtype) ? from_real(sum) : static_cast<Scalar>(sum);
+}
+
+/// x - zero, where `zero` broadcasts as in NumPy.
+Array without_zero(Array x, const Array& zero) {
+  const size_t missing = x.shape.size() - zero.shape.size();
+  for_each_index(x.shape, [&](const Index& at) {
+    Index from = part(at, missing, at.size());
+    for (size_t axis = 0; axis < from.size(); ++axis) from[axis] %= zero.shape[axis];
+    x[at] -= zero[from];
+  });
+  return x;
+}
+
+void multiply(const Array& a, const Array& b, Array& y) {
+  const size_t k = a.shape.back();
+  const size_t m = y.shape[y.shape.size() - 2];
+  const size_t n = y.shape.back();
+  for (size_t element = 0; element < y.elements.size(); ++element) {
+    const size_t row = element / n;
+    const size_t matrix = b.shape.size() == 2 ? 0 : row / m;
+    for (size_t i = 0; i < k; ++i) {
+      add_to(y, element, number(a, row * k + i) * number(b, (matrix * k + i) * n + element % n));
+    }
+  }
+}
+
+/// The pixel [batch, spatial...] that a tap reaches from the window at `pixel`.
+Index reach(const op::Window& window, Index pixel, const Index& tap) {
+  for (size_t axis = 0; axis < tap.size(); ++axis) {
+    pixel[axis + 1] = pixel[axis + 1] * window.stride[axis] + tap[axis] * window.dilation[axis] -
+                      window.pad[axis].value();
+  }
+  return pixel;
+}
+
+Index pixels_of(const Array& x) { return part(x.shape, 0, x.shape.size() - 1); }
+
+bool has_pixel(const Array& x, const Index& pixel) {
+  for (size_t axis = 0; axis < pixel.size(); ++axis) {
+    if (pixel[axis] < 0 || pixel[axis] >= x.shape[axis]) return false;
+  }
+  return true;
+}
+
+/// Adds to a pixel of `y` what one tap of `w` makes of a pixel of `x`.
+void add_tap(const Array& x, const Index& from, const Array& w, const Index& tap, int64_t groups,
+             Array& y, const Index& to) {
+  if (w.elements.empty() || !has_pixel(x, from) || !has_pixel(y, to)) return;
+  const size_t x_first = x.offset(join(from, {0}));
+  const size_t w_first = w.offset(join(tap, {0, 0}));
+  const size_t y_first = y.offset(join(to, {0}));
+  const int64_t inputs = x.shape.back() / groups;
+  const int64_t outputs = y.shape.back();
+  for (int64_t m = 0; m < outputs; ++m) {
+    const int64_t group = m / (outputs / groups);
+    for (int64_t c = 0; c < inputs; ++c) {
+      add_to(y, y_first + m,
+             number(x, x_first + group * inputs + c) * number(w, w_first + c * outputs + m));
+    }
+  }
+}
+
+}  // namespace
+
+void compute(const op::MatMul&, const Arrays& in, Arrays& out) { multiply(in[0], in[1], out[0]); }
+
+void compute(const op::QuantMatMul&, const Arrays& in, Arrays& out) {
+  multiply(without_zero(in[0], in[2]), without_zero(in[1], in[3]), out[0]);
+}
+
+void compute(const op::Conv& op, const Arrays& in, Arrays& out) {
+  const bool quantized = in.size() == 4;
+  const Array x = quantized ? without_zero(in[0], in[2]) : in[0];
+  const Array w = quantized ? without_zero(in[1], in[3]) : in[1];
+  for_each_index(pixels_of(out[0]), [&](const Index& pixel) {
+    for_each_index(op.window.size, [&](const Index& tap) {
+      add_tap(x, reach(op.window, pixel, tap), w, tap, op.groups, out[0], pixel);
+    });
+  });
+}
+
+void compute(const op::ConvTranspose& op, const Arrays& in, Arrays& out) {
+  for_each_index(pixels_of(in[0]), [&](const Index& pixel) {
+    for_each_index(op.window.size, [&](const Index& tap) {
+      add_tap(in[0], pixel, in[1], tap, op.groups, out[0], reach(op.window, pixel, tap));
+    });
+  });
+}
+
+void compute(const op::Pool& op, const Arrays& in, Arrays& out) {
+  const Array& x = in[0];
+  const auto is_counted = [&](const Index& at) {
+    for (size_t axis = 0; axis < op.window.size.size(); ++axis) {
+      if (at[axis + 1] < -op.counted_before[axis].value()) return false;
+      if (at[axis + 1] >= x.shape[axis + 1] + op.counted_after[axis].value()) return false;
+    }
+    return true;
+  };
+  const Opcode combine = op.kind == op::Pool::Max ? Opcode::Max : Opcode::Add;
+  const Scalar lowest = is_float(x.dtype) ? from_real(-INFINITY) : lowest_of(x.dtype);
+  for_each_index(out[0].shape, [&](const Index& at) {
+    Scalar result = op.kind == op::Pool::Max ? lowest : 0;
+    double count = 0;
+    for_each_index(op.window.size, [&](const Index& tap) {
+      const Index from = reach(op.window, at, tap);
+      if (has_pixel(x, from)) result = binary(combine, x.dtype, result, x[from]);
+      if (op.kind == op::Pool::Mean && is_counted(from)) ++count;
+    });
+    out[0][at] = op.kind == op::Pool::Mean ? from_real(to_real(result) / count) : result;
+  });
+}
+
+void compute(const op::Attention& op, const Arrays& in, Arrays& out) {
+  const Array& q = in[0];
+  const Array& k = in[1];
+  const Array& v = in[2];
+  if (out[0].elements.empty()) return;
+  for_each_index(pixels_of(q), [&](const Index& query) {
+    const int64_t batch = query[0];
+    const int64_t head = query[2];
+    const int64_t kv_head = head / (q.shape[2] / k.shape[2]);
+    const int64_t last_seen = op.causal ? query[1] + op.causal_offset.value() : k.shape[1];
+
+    std::vector<double> scores;
+    double largest = -INFINITY;
+    for (int64_t t = 0; t < k.shape[1] && t <= last_seen; ++t) {
+      const size_t q_first = q.offset(join(query, {0}));
+      const size_t k_first = k.offset({batch, t, kv_head, 0});
+      double dot = 0;
+      for (int64_t d = 0; d < q.shape[3]; ++d)
+        dot += number(q, q_first + d) * number(k, k_first + d);
+      const double bias = in.size() > 3 ? in[3].real({batch, head, query[1], t}) : 0;
+      scores.push_back(op.scale * dot + bias);
+      largest = std::max(largest, scores.back());
+    }
+    if (largest == -INFINITY) return;
+
+    double sum = 0;
+    for (double score : scores) sum += std::exp(score - largest);
+    const size_t y_first = out[0].offset(join(query, {0}));
+    for (int64_t t = 0; t < std::ssize(scores); ++t) {
+      const double weight = std::exp(scores[t] - largest) / sum;
+      const size_t v_first = v.offset({batch, t, kv_head, 0});
+      for (int64_t d = 0; d < v.shape[3]; ++d) {
+        add_to(out[0], y_first + d, weight * number(v, v_first + d));
+      }
+    }
+  });
+}
+
+}  // namespace sanderling::test::reference
