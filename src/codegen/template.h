@@ -1,0 +1,25 @@
+// The small template language of shader files.
+//
+//   $name, ${name}       the value of that name
+//   #if name, #if !name  with an optional #else; "0" and the empty string are false
+//   #for i in count      repeats its lines with $i from 0; the count is a number or a name
+//   #end                 closes an #if or a #for
+//   #include file        another template, with the same values
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace sanderling::codegen {
+
+using Values = std::map<std::string, std::string, std::less<>>;
+using FileReader = std::string_view (*)(std::string_view name);
+
+std::string expand(std::string_view source, Values values, FileReader read_file);
+
+/// Appends the functions of `library` that `source` calls, directly or not. Blank lines separate
+/// the library's functions.
+void link(std::string& source, std::string_view library);
+
+}  // namespace sanderling::codegen

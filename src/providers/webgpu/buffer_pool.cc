@@ -1,0 +1,82 @@
+#include "providers/webgpu/buffer_pool.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace sanderling::webgpu {
+namespace {
+
+constexpr size_t kMostIdleBytes = 512 << 20;
+constexpr size_t kMostIdleBuffers = 512;
+
+size_t round_up(size_t bytes, size_t step) { return (bytes + step - 1) / step * step; }
+
+/// Four buckets for each power of two.
+size_t bucket_of(size_t bytes) {
+  return round_up(bytes, std::max<size_t>(std::bit_floor(bytes) / 4, 256));
+}
+
+}  // namespace
+
+size_t padded_size(size_t bytes) { return round_up(std::max<size_t>(bytes, 1), 32); }
+
+void BufferPool::set_mode(CacheMode mode) {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(mode_, mode) != mode) trim(0, 0);
+}
+
+std::shared_ptr<GpuBuffer> BufferPool::take(size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  size_t size = padded_size(bytes);
+  if (mode_ == CacheMode::Bucket) {
+    size = std::max(size, std::min<size_t>(bucket_of(size), gpu_.capabilities.buffer_bytes));
+  }
+  // The oldest match: a steady caller then meets the same buffers in the same places, and their
+  // bind groups are ready.
+  auto best = idle_.end();
+  for (auto idle = idle_.begin(); idle != idle_.end(); ++idle) {
+    if ((*idle)->size == size && (best == idle_.end() || (*idle)->id < (*best)->id)) best = idle;
+  }
+  if (best == idle_.end() || mode_ == CacheMode::LazyRelease) return create(size);
+  std::shared_ptr<GpuBuffer> buffer = std::move(*best);
+  idle_.erase(best);
+  idle_bytes_ -= size;
+  return buffer;
+}
+
+void BufferPool::give_back(std::shared_ptr<GpuBuffer> buffer) {
+  const std::scoped_lock lock(mutex_);
+  if (mode_ == CacheMode::Disabled) return;
+  idle_bytes_ += buffer->size;
+  idle_.push_back(std::move(buffer));
+  trim(kMostIdleBytes, kMostIdleBuffers);
+}
+
+void BufferPool::on_finished() {
+  const std::scoped_lock lock(mutex_);
+  if (mode_ == CacheMode::LazyRelease) trim(0, 0);
+}
+
+std::shared_ptr<GpuBuffer> BufferPool::create(size_t bytes) {
+  if (bytes > static_cast<size_t>(gpu_.capabilities.buffer_bytes)) {
+    fail(ErrorCode::Unsupported, "a tensor of {} bytes is past this WebGPU device's limit of {}",
+         bytes, gpu_.capabilities.buffer_bytes);
+  }
+  try {
+    return gpu_.create_buffer(padded_size(bytes), Access::Write);
+  } catch (const Error& error) {
+    const std::scoped_lock lock(mutex_);
+    if (error.code() != ErrorCode::OutOfMemory || idle_.empty()) throw;
+    trim(0, 0);
+    return create(bytes);
+  }
+}
+
+void BufferPool::trim(size_t bytes, size_t count) {
+  while (idle_bytes_ > bytes || idle_.size() > count) {
+    idle_bytes_ -= idle_.front()->size;
+    idle_.pop_front();
+  }
+}
+
+}  // namespace sanderling::webgpu

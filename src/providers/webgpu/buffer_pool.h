@@ -1,0 +1,44 @@
+// Keeps the buffers of released tensors for the next ones.
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "providers/webgpu/gpu.h"
+
+namespace sanderling::webgpu {
+
+/// ONNX Runtime's storageBufferCacheMode.
+enum class CacheMode {
+  Disabled,     // a released buffer is freed
+  LazyRelease,  // it is freed when the GPU next finishes its work
+  Simple,       // it is kept for a request of the same size
+  Bucket,       // the same, with sizes rounded up so that near ones match
+};
+
+/// Every buffer ends on a whole group of four elements, which kernels read and write as one.
+size_t padded_size(size_t bytes);
+
+/// Buffers may come back on any thread.
+class BufferPool {
+ public:
+  explicit BufferPool(Gpu& gpu) : gpu_(gpu) {}
+
+  void set_mode(CacheMode mode);
+  std::shared_ptr<GpuBuffer> take(size_t bytes);
+  void give_back(std::shared_ptr<GpuBuffer> buffer);
+  void on_finished();
+  /// A buffer that is not pooled. If memory has run out, frees the idle ones and tries again.
+  std::shared_ptr<GpuBuffer> create(size_t bytes);
+
+ private:
+  void trim(size_t bytes, size_t count);
+
+  Gpu& gpu_;
+  std::recursive_mutex mutex_;
+  CacheMode mode_ = CacheMode::Bucket;
+  std::deque<std::shared_ptr<GpuBuffer>> idle_;  // the oldest first
+  size_t idle_bytes_ = 0;
+};
+
+}  // namespace sanderling::webgpu

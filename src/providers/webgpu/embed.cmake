@@ -1,0 +1,9 @@
+# Writes FILES to OUTPUT as rows of a C++ table, {"name", "text"}, without their comment lines.
+set(rows "")
+foreach(path IN LISTS FILES)
+  get_filename_component(name ${path} NAME_WE)
+  file(READ ${path} source)
+  string(REGEX REPLACE "\n *//[^\n]*" "" source "\n${source}")
+  string(APPEND rows "{\"${name}\", R\"wgsl(${source})wgsl\"},\n")
+endforeach()
+file(WRITE ${OUTPUT} "${rows}")

@@ -1,0 +1,273 @@
+// Binds a region's steps to kernels and buffers, and replays them.
+#include "providers/webgpu/executable.h"
+
+#include <algorithm>
+#include <chrono>
+#include <list>
+
+#include "providers/webgpu/workspace.h"
+
+namespace sanderling::webgpu {
+namespace {
+
+constexpr size_t kVariantsPerStep = 8;
+constexpr size_t kBindGroupsPerDispatch = 8;
+constexpr size_t kUniformWords = Gpu::kUniformAlignment / sizeof(uint32_t);
+
+/// Moves the first entry that fits to the front of a list, and returns whether there was one.
+template <class Entry, class Fits>
+bool bring_forward(std::list<Entry>& entries, const Fits& fits) {
+  const auto found = std::ranges::find_if(entries, fits);
+  if (found == entries.end()) return false;
+  entries.splice(entries.begin(), entries, found);
+  return true;
+}
+
+struct CachedGroup {
+  std::vector<uint64_t> key;
+  std::shared_ptr<const BindGroup> group;
+};
+
+/// What a Dispatch needs on the GPU.
+struct Launch {
+  std::shared_ptr<const Pipeline> pipeline;
+  std::vector<const GpuBuffer*> buffers;  // for each resource; null if a run brings it
+  BufferRange uniforms = {};
+  std::list<CachedGroup> groups;  // the last used first
+};
+
+struct Variant {
+  Kernel kernel;
+  Guards guards;
+  std::vector<Launch> launches;  // for each dispatch, once its pipeline is compiled
+};
+
+bool is_empty(const Operand& operand) {
+  return std::ranges::any_of(operand.layout.shape, [](Dim length) { return length.value() == 0; });
+}
+
+class GpuExecutable : public Executable {
+ public:
+  GpuExecutable(const Region& region, GpuMemory& memory, Weights& weights, Statistics& statistics)
+      : region_(region),
+        memory_(memory),
+        weights_(weights),
+        statistics_(statistics),
+        workspace_(region, memory, statistics),
+        variants_(region.steps.size()) {}
+
+  Task<> bind() override {
+    const uint64_t epoch = region_.graph->symbols.epoch();
+    if (bound_epoch_ == epoch) co_return;
+    // After a failure nothing that was bound can be trusted.
+    const std::vector<Variant*> previous = std::exchange(active_, {});
+    const bool was_bound = std::exchange(bound_epoch_, std::nullopt).has_value();
+
+    std::vector<const Kernel*> kernels;
+    bool changed = !was_bound;
+    for (size_t step = 0; step < region_.steps.size(); ++step) {
+      Variant* variant = choose(step);
+      changed = changed || variant != previous[step] || (variant && variant->launches.empty());
+      active_.push_back(variant);
+      kernels.push_back(variant ? &variant->kernel : nullptr);
+    }
+    if (workspace_.fit(kernels) || changed) {
+      ++statistics_.binds;
+      co_await compile_pipelines();
+      co_await find_buffers();
+    }
+    write_uniforms();
+    memory_.charge(&statistics_);
+    bound_epoch_ = epoch;
+  }
+
+  Task<> run(const RunContext& context) override {
+    if (context.times) co_await memory_.finish({});
+    memory_.flush_if_long();
+    std::vector<Command> commands;
+    std::vector<int> steps;  // of each command
+    for (int step = 0; step < std::ssize(active_); ++step) {
+      if (!active_[step]) continue;
+      add_commands(*active_[step], context, commands);
+      steps.resize(commands.size(), step);
+    }
+    if (context.times) {
+      co_await time(commands, steps, *context.times);
+    } else {
+      enqueue(std::move(commands), context);
+    }
+    memory_.charge(&statistics_);
+  }
+
+  std::string kernel_name(int step) const override {
+    return step < std::ssize(active_) && active_[step] ? active_[step]->kernel.name : "";
+  }
+
+ private:
+  /// Null if the step has nothing to compute.
+  Variant* choose(size_t index) {
+    const Step& step = region_.steps[index];
+    if (std::ranges::all_of(step.results, is_empty)) return nullptr;
+    std::list<Variant>& variants = variants_[index];
+    if (!bring_forward(variants, [](const Variant& variant) { return variant.guards.hold(); })) {
+      Kernel kernel(region_, step, memory_.gpu().capabilities);
+      Guards guards =
+          region_.graph->symbols.record([&] { kernel_for(step.node->op)->plan(kernel); });
+      variants.push_front({std::move(kernel), std::move(guards)});
+      if (variants.size() > kVariantsPerStep) variants.pop_back();
+    }
+    return &variants.front();
+  }
+
+  Task<> compile_pipelines() {
+    std::vector<const PipelineSource*> sources;
+    std::vector<Variant*> owners;
+    for (Variant* variant : active_) {
+      if (!variant || !variant->launches.empty()) continue;
+      for (const Dispatch& dispatch : variant->kernel.dispatches) {
+        sources.push_back(&dispatch.source);
+        owners.push_back(variant);
+      }
+    }
+    const auto pipelines = co_await memory_.pipelines(sources);
+    for (size_t i = 0; i < owners.size(); ++i) owners[i]->launches.push_back({pipelines[i]});
+  }
+
+  Task<const GpuBuffer*> find_buffer(int step, const Resource& resource) {
+    if (resource.kind == Resource::Weight) co_return (co_await weights_.load(resource)).get();
+    if (resource.kind == Resource::Scratch) co_return workspace_.scratch(step, resource.index);
+    if (resource.kind == Resource::Faults) co_return memory_.fault_buffer().get();
+    if (region_.storages[resource.index].external) co_return nullptr;
+    co_return workspace_.storage(resource.index);
+  }
+
+  /// Also gives each launch its place in the block of uniforms.
+  Task<> find_buffers() {
+    size_t uniform_bytes = 0;
+    for (int step = 0; step < std::ssize(active_); ++step) {
+      for (size_t i = 0; active_[step] && i < active_[step]->launches.size(); ++i) {
+        const Dispatch& dispatch = active_[step]->kernel.dispatches[i];
+        Launch& launch = active_[step]->launches[i];
+        launch.buffers.clear();
+        for (const Resource& resource : dispatch.resources) {
+          launch.buffers.push_back(co_await find_buffer(step, resource));
+        }
+        const size_t blocks = (dispatch.uniforms.size() + kUniformWords - 1) / kUniformWords;
+        launch.uniforms = {nullptr, uniform_bytes, blocks * Gpu::kUniformAlignment};
+        uniform_bytes += launch.uniforms.size;
+      }
+    }
+    uniform_words_.resize(uniform_bytes / sizeof(uint32_t));
+    if (uniform_bytes > (uniform_buffer_ ? uniform_buffer_->size : 0)) {
+      uniform_buffer_ = memory_.gpu().create_buffer(2 * uniform_bytes, Access::Uniform);
+    }
+  }
+
+  void write_uniforms() {
+    if (uniform_words_.empty()) return;
+    for (const Variant* variant : active_) {
+      for (size_t i = 0; variant && i < variant->launches.size(); ++i) {
+        size_t word = variant->launches[i].uniforms.offset / sizeof(uint32_t);
+        for (const Dim value : variant->kernel.dispatches[i].uniforms) {
+          uniform_words_[word++] = static_cast<uint32_t>(value.value());
+        }
+      }
+    }
+    memory_.write(std::as_bytes(std::span(uniform_words_)), uniform_buffer_);
+  }
+
+  const std::shared_ptr<const BindGroup>& bind_group(const Dispatch& dispatch, Launch& launch,
+                                                     const RunContext& context) {
+    ranges_.clear();
+    for (size_t i = 0; i < launch.buffers.size(); ++i) {
+      const GpuBuffer* buffer = launch.buffers[i];
+      if (!buffer) buffer = memory_.buffer_of(*context.buffers[dispatch.resources[i].index]).get();
+      ranges_.push_back({buffer, 0, buffer->size});
+    }
+    if (!dispatch.uniforms.empty()) {
+      ranges_.push_back({uniform_buffer_.get(), launch.uniforms.offset, launch.uniforms.size});
+    }
+    key_.assign(1, ranges_.back().offset);
+    for (const BufferRange& range : ranges_) key_.push_back(range.buffer->id);
+
+    if (!bring_forward(launch.groups, [&](const CachedGroup& old) { return old.key == key_; })) {
+      launch.groups.push_front({key_, memory_.gpu().create_bind_group(launch.pipeline, ranges_)});
+      if (launch.groups.size() > kBindGroupsPerDispatch) launch.groups.pop_back();
+    }
+    return launch.groups.front().group;
+  }
+
+  void add_commands(Variant& variant, const RunContext& context, std::vector<Command>& commands) {
+    if (variant.kernel.fault) memory_.watch(variant.kernel.fault);
+    for (size_t i = 0; i < variant.launches.size(); ++i) {
+      const Dispatch& dispatch = variant.kernel.dispatches[i];
+      const int64_t groups = dispatch.groups.value();
+      if (groups <= 0) continue;
+      const int64_t rows = (groups + kMostGroups - 1) / kMostGroups;
+      commands.push_back({bind_group(dispatch, variant.launches[i], context),
+                          static_cast<uint32_t>((groups + rows - 1) / rows),
+                          static_cast<uint32_t>(rows)});
+    }
+  }
+
+  void enqueue(std::vector<Command> commands, const RunContext& context) {
+    for (size_t i = 0; i < region_.storages.size(); ++i) {
+      if (region_.storages[i].external) memory_.keep(memory_.buffer_of(*context.buffers[i]));
+    }
+    memory_.keep(workspace_.owner());
+    memory_.keep(uniform_buffer_);
+    for (Command& command : commands) memory_.enqueue(std::move(command));
+  }
+
+  /// Without timestamps the host's clock has to do, and each time includes a trip to the GPU.
+  Task<std::vector<Interval>> time_on_host(std::span<const Command> commands) {
+    const auto now = [start = std::chrono::steady_clock::now()] {
+      return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start);
+    };
+    std::vector<Interval> intervals;
+    for (const Command& command : commands) {
+      const double start = now().count();
+      co_await memory_.gpu().finish({&command, 1}, {});
+      intervals.push_back({start, now().count()});
+    }
+    co_return intervals;
+  }
+
+  Task<> time(std::span<const Command> commands, std::span<const int> steps,
+              std::vector<StepTime>& times) {
+    Gpu& gpu = memory_.gpu();
+    auto timing = gpu.capabilities.timestamps ? gpu.time(commands) : time_on_host(commands);
+    const std::vector<Interval> intervals = co_await timing;
+    for (size_t i = 0; i < steps.size(); ++i) {
+      if (i == 0 || steps[i] != steps[i - 1]) {
+        times.push_back({steps[i], kernel_name(steps[i]), intervals[i].start_us, 0});
+      }
+      times.back().duration_us += intervals[i].end_us - intervals[i].start_us;
+    }
+  }
+
+  const Region& region_;
+  GpuMemory& memory_;
+  Weights& weights_;
+  Statistics& statistics_;
+  Workspace workspace_;
+
+  std::vector<std::list<Variant>> variants_;  // for each step, the last used first
+  std::vector<Variant*> active_;              // for each step
+  std::optional<uint64_t> bound_epoch_;
+  std::vector<uint32_t> uniform_words_;
+  std::shared_ptr<GpuBuffer> uniform_buffer_;
+
+  // Kept to spare each dispatch two allocations.
+  std::vector<BufferRange> ranges_;
+  std::vector<uint64_t> key_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> make_executable(const Region& region, GpuMemory& memory,
+                                            Weights& weights, Statistics& statistics) {
+  return std::make_unique<GpuExecutable>(region, memory, weights, statistics);
+}
+
+}  // namespace sanderling::webgpu

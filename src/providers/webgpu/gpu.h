@@ -1,0 +1,107 @@
+// All that the provider needs from a WebGPU implementation. native/ has the one on webgpu.h.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/task.h"
+#include "providers/webgpu/capabilities.h"
+#include "sanderling/info.h"
+
+namespace sanderling::webgpu {
+
+/// May be released on any thread.
+class GpuObject {
+ public:
+  GpuObject() = default;
+  GpuObject(const GpuObject&) = delete;
+  virtual ~GpuObject() = default;
+
+  /// Unlike an address, never used again.
+  const uint64_t id = ++last_id_;
+
+ private:
+  static inline std::atomic<uint64_t> last_id_ = 0;
+};
+
+/// Releasing it frees its memory once submitted work is done, whatever bind groups name it.
+struct GpuBuffer : GpuObject {
+  size_t size = 0;
+};
+struct Pipeline : GpuObject {};
+/// Buffers for one pipeline, which it holds.
+struct BindGroup : GpuObject {};
+
+enum class Access : char { Read = 'r', Write = 'w', Uniform = 'u' };
+
+struct PipelineSource {
+  /// Its entry point is `main`. It has no `enable` directives: the Gpu adds those that it needs.
+  std::string code;
+  /// For bindings 0, 1, ... of group 0.
+  std::vector<Access> bindings;
+};
+
+struct BufferRange {
+  const GpuBuffer* buffer;
+  size_t offset, size;
+};
+
+/// One dispatch. Its buffers must live until it is submitted.
+struct Command {
+  std::shared_ptr<const BindGroup> group;
+  uint32_t x, y;
+};
+
+struct Readback {
+  const GpuBuffer* from;
+  std::span<std::byte> to;
+};
+
+struct Interval {
+  double start_us, end_us;
+};
+
+/// One device and its queue, used by one thread at a time. Every failure is an Error.
+class Gpu {
+ public:
+  /// Uniform ranges start at multiples of this.
+  static constexpr size_t kUniformAlignment = 256;
+
+  virtual ~Gpu() = default;
+
+  /// For uniforms if `access` says so, else for storage. `bytes` is a multiple of 4.
+  virtual std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) = 0;
+  virtual Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
+      std::span<const PipelineSource* const> sources) = 0;
+  virtual std::shared_ptr<const BindGroup> create_bind_group(
+      std::shared_ptr<const Pipeline> pipeline, std::span<const BufferRange> ranges) = 0;
+
+  /// Fills the start of a buffer, after all that was submitted and before all that will be.
+  virtual void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) = 0;
+  /// As one compute pass.
+  virtual void submit(std::span<const Command> commands) = 0;
+  /// Submits the commands, waits for all work, and reads the start of each buffer.
+  virtual Task<> finish(std::span<const Command> commands, std::span<const Readback> reads) = 0;
+  /// Runs the commands and times each by the GPU's clock. Needs Capabilities::timestamps.
+  virtual Task<std::vector<Interval>> time(std::span<const Command> commands) = 0;
+  virtual bool lost() const = 0;
+
+  Capabilities capabilities;
+  /// The GPU work since someone last took these counts.
+  Statistics counts;
+};
+
+struct Adapter {
+  DeviceInfo info;
+  bool discrete = false;
+};
+
+/// Empty on a machine that has none.
+Task<std::vector<Adapter>> request_adapters();
+/// With `default_limits` the device has WebGPU's default limits and no optional features.
+Task<std::unique_ptr<Gpu>> request_gpu(int adapter, bool default_limits);
+
+}  // namespace sanderling::webgpu

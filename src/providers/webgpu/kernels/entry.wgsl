@@ -1,0 +1,24 @@
+// The entry point of every shader. Many groups are dispatched as rows, and the last row may have a
+// few too many.
+@compute @workgroup_size($threads)
+fn main(@builtin(workgroup_id) id: vec3u,
+#if entry_groups
+        @builtin(num_workgroups) grid: vec3u,
+#end
+#if entry_has_subgroups
+        @builtin(subgroup_invocation_id) lane: u32,
+        @builtin(subgroup_size) lanes: u32,
+#end
+        @builtin(local_invocation_index) thread: u32) {
+#if entry_groups
+  let group = id.y * grid.x + id.x;
+  if (group >= $entry_groups) { return; }
+#else
+  let group = id.x;
+#end
+#if entry_has_subgroups
+  run(group, thread, lane, lanes);
+#else
+  run(group, thread);
+#end
+}

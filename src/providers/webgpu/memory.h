@@ -1,0 +1,67 @@
+// One GPU as all of its sessions share it: its tensors, its pipelines and its queue of work.
+#pragma once
+
+#include <unordered_map>
+
+#include "base/buffer.h"
+#include "providers/webgpu/buffer_pool.h"
+
+namespace sanderling::webgpu {
+
+/// What to say when a kernel finds that its input is wrong.
+struct Fault : GpuObject {
+  std::string origin;
+  std::string message;  // with {} for the value that the kernel reports
+};
+
+class GpuMemory : public DeviceMemory, public std::enable_shared_from_this<GpuMemory> {
+ public:
+  GpuMemory(std::unique_ptr<Gpu> gpu, int adapter);
+
+  Device device() const override { return {DeviceKind::WebGpu, adapter_}; }
+  std::shared_ptr<Buffer> allocate(size_t bytes) override;
+  void upload(std::span<const std::byte> from, const Buffer& to) override;
+  Task<> finish(std::span<const Download> downloads) override;
+
+  /// Throws unless the buffer is from allocate().
+  const std::shared_ptr<GpuBuffer>& buffer_of(const Buffer& buffer) const;
+  void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to);
+  /// One for each source. Those that are new are compiled together.
+  Task<std::vector<std::shared_ptr<const Pipeline>>> pipelines(
+      std::span<const PipelineSource* const> sources);
+
+  /// Queues a command, or what the queued commands need until they are submitted.
+  void enqueue(Command command) { queued_.push_back(std::move(command)); }
+  void keep(std::shared_ptr<const void> resource) { kept_.push_back(std::move(resource)); }
+  /// Submits what is queued.
+  void flush();
+  /// Flushes if so much is queued that the GPU should start on it.
+  void flush_if_long();
+
+  /// Two words, which a kernel sets to the low bits of a Fault's id and to the value at fault.
+  const std::shared_ptr<GpuBuffer>& fault_buffer();
+  /// Makes the next finish() look for this fault.
+  void watch(const std::shared_ptr<const Fault>& fault);
+
+  /// Adds the GPU's counts to a session's, now and up to the next finish().
+  void charge(Statistics* statistics);
+  /// For a session that is closing: submits what may still need its weights, and stops charging it.
+  void leave(const Statistics* statistics) noexcept;
+
+  Gpu& gpu() { return *gpu_; }
+  BufferPool& pool() { return pool_; }
+
+ private:
+  std::unique_ptr<Gpu> gpu_;
+  int adapter_;
+  BufferPool pool_;
+  std::unordered_map<std::string, std::shared_ptr<const Pipeline>> pipelines_;  // by their code
+
+  std::vector<Command> queued_;
+  std::vector<std::shared_ptr<const void>> kept_;
+  std::shared_ptr<GpuBuffer> fault_buffer_;
+  std::unordered_map<uint32_t, std::shared_ptr<const Fault>> watched_;
+  Statistics* charged_ = nullptr;
+};
+
+}  // namespace sanderling::webgpu

@@ -1,0 +1,126 @@
+// Finds the machine's adapters and opens devices on them.
+#include <algorithm>
+
+#include "providers/webgpu/native/objects.h"
+
+namespace sanderling::webgpu {
+namespace {
+
+constexpr auto kSubgroups = static_cast<WGPUFeatureName>(WGPUNativeFeature_Subgroup);
+
+/// Never released: drivers do not survive being unloaded while the process exits.
+const std::vector<WGPUAdapter>& native_adapters() {
+  static const auto* adapters = [] {
+    const WGPUInstanceExtras extras{
+        .chain = {.sType = static_cast<WGPUSType>(WGPUSType_InstanceExtras)},
+        .backends = WGPUInstanceBackend_Primary,
+        .flags = WGPUInstanceFlag_DiscardHalLabels};
+    const WGPUInstanceDescriptor descriptor{.nextInChain = &extras.chain};
+    const WGPUInstance instance = wgpuCreateInstance(&descriptor);
+    auto* found = new std::vector<WGPUAdapter>(
+        instance ? wgpuInstanceEnumerateAdapters(instance, nullptr, nullptr) : 0);
+    if (!found->empty()) wgpuInstanceEnumerateAdapters(instance, nullptr, found->data());
+    return found;
+  }();
+  return *adapters;
+}
+
+Capabilities capabilities_of(WGPUAdapter adapter) {
+  WGPULimits limits{};
+  wgpuAdapterGetLimits(adapter, &limits);
+  const uint64_t largest = std::min<uint64_t>(
+      {limits.maxStorageBufferBindingSize, limits.maxBufferSize, uint64_t{INT32_MAX}});
+  return {
+      .buffer_bytes = static_cast<int64_t>(largest / 256 * 256),
+      .storage_buffers = static_cast<int>(std::min(limits.maxStorageBuffersPerShaderStage, 24u)),
+      .workgroup_bytes = static_cast<int>(limits.maxComputeWorkgroupStorageSize),
+      .workgroup_threads = static_cast<int>(
+          std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX)),
+      .subgroups = wgpuAdapterHasFeature(adapter, kSubgroups) != 0,
+      .timestamps = wgpuAdapterHasFeature(adapter, WGPUFeatureName_TimestampQuery) != 0};
+}
+
+const char* backend_name(WGPUBackendType backend) {
+  if (backend == WGPUBackendType_Metal) return "Metal";
+  return backend == WGPUBackendType_D3D12 ? "Direct3D 12" : "Vulkan";
+}
+
+Adapter describe_adapter(int index) {
+  const WGPUAdapter adapter = native_adapters().at(index);
+  const Capabilities offered = capabilities_of(adapter);
+  WGPUAdapterInfo info{};
+  wgpuAdapterGetInfo(adapter, &info);
+  Adapter described{
+      .info = {.device = {DeviceKind::WebGpu, index},
+               .name = string_of(info.device),
+               .software = info.adapterType == WGPUAdapterType_CPU,
+               .details = {{"backend", backend_name(info.backendType)},
+                           {"driver", string_of(info.vendor) + " " + string_of(info.description)},
+                           {"max_tensor_bytes", std::to_string(offered.buffer_bytes)},
+                           {"workgroup_bytes", std::to_string(offered.workgroup_bytes)},
+                           {"subgroups", offered.subgroups ? "yes" : "no"},
+                           {"timestamps", offered.timestamps ? "yes" : "no"}}},
+      .discrete = info.adapterType == WGPUAdapterType_DiscreteGPU};
+  wgpuAdapterInfoFreeMembers(info);
+  return described;
+}
+
+void note_loss(const WGPUDevice*, WGPUDeviceLostReason, WGPUStringView message, void* flag, void*) {
+  *static_cast<std::atomic<bool>*>(flag) = true;
+  note_error(nullptr, WGPUErrorType_Unknown, message, nullptr, nullptr);
+}
+
+/// wgpu answers before the request returns.
+OwnedDevice open_device(WGPUAdapter adapter, const WGPUDeviceDescriptor& descriptor) {
+  struct Answer {
+    OwnedDevice device;
+    std::string message;
+  } answer;
+  const auto receive = [](WGPURequestDeviceStatus, WGPUDevice device, WGPUStringView message,
+                          void* to, void*) {
+    *static_cast<Answer*>(to) = {OwnedDevice(device), string_of(message)};
+  };
+  wgpuAdapterRequestDevice(
+      adapter, &descriptor,
+      {.mode = WGPUCallbackMode_AllowSpontaneous, .callback = receive, .userdata1 = &answer});
+  if (!answer.device) {
+    fail(ErrorCode::ProviderUnavailable, "the adapter gave no device: {}", answer.message);
+  }
+  return std::move(answer.device);
+}
+
+}  // namespace
+
+Task<std::vector<Adapter>> request_adapters() {
+  std::vector<Adapter> adapters;
+  for (size_t i = 0; i < native_adapters().size(); ++i) {
+    adapters.push_back(describe_adapter(static_cast<int>(i)));
+  }
+  co_return adapters;
+}
+
+Task<std::unique_ptr<Gpu>> request_gpu(int index, bool default_limits) {
+  const WGPUAdapter adapter = native_adapters().at(index);
+  const Adapter described = describe_adapter(index);
+  Capabilities capabilities = default_limits ? Capabilities() : capabilities_of(adapter);
+  if (described.discrete) capabilities.cores = 128;
+
+  std::vector<WGPUFeatureName> features;
+  if (capabilities.subgroups) features.push_back(kSubgroups);
+  if (capabilities.timestamps) features.push_back(WGPUFeatureName_TimestampQuery);
+  WGPULimits limits{};
+  wgpuAdapterGetLimits(adapter, &limits);
+  auto lost = std::make_shared<std::atomic<bool>>(false);
+  const WGPUDeviceDescriptor descriptor{
+      .requiredFeatureCount = features.size(),
+      .requiredFeatures = features.data(),
+      .requiredLimits = default_limits ? nullptr : &limits,
+      .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowSpontaneous,
+                                 .callback = note_loss,
+                                 .userdata1 = lost.get()},
+      .uncapturedErrorCallbackInfo = {.callback = note_error}};
+  co_return make_native_gpu(open_device(adapter, descriptor), capabilities, described.info.software,
+                            lost);
+}
+
+}  // namespace sanderling::webgpu

@@ -1,0 +1,216 @@
+// The Gpu on webgpu.h, as wgpu-native implements it.
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <future>
+#include <thread>
+
+#include "providers/webgpu/native/encoder.h"
+#include "providers/webgpu/native/staging.h"
+
+namespace sanderling::webgpu {
+namespace {
+
+/// In each direction. More uploads wait for one to come back; more downloads are not kept.
+constexpr size_t kStagingBuffers = 8;
+/// A query set holds 4096 timestamps.
+constexpr size_t kTimedAtOnce = 2048;
+/// Waking from a blocking wait costs too much for short work, and nothing worth saving after this.
+constexpr auto kSpinTime = std::chrono::milliseconds(50);
+
+class NativeGpu : public Gpu {
+ public:
+  NativeGpu(OwnedDevice device, bool software, LostFlag lost)
+      : lost_(std::move(lost)),
+        device_(std::move(device)),
+        queue_(wgpuDeviceGetQueue(device_.get())),
+        encoder_(device_.get()),
+        software_(software) {}
+
+  std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) override {
+    ++counts.buffers;
+    const WGPUBufferUsage usage = access == Access::Uniform
+                                      ? WGPUBufferUsage_Uniform
+                                      : WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc;
+    return std::make_shared<NativeBuffer>(device_.get(), bytes, usage | WGPUBufferUsage_CopyDst);
+  }
+
+  Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
+      std::span<const PipelineSource* const> sources) override {
+    counts.pipelines += sources.size();
+    std::vector<std::shared_ptr<const Pipeline>> pipelines(sources.size());
+    std::atomic<size_t> next = 0;
+    const auto compile = [&] {
+      for (size_t i; (i = next++) < sources.size();) {
+        pipelines[i] = std::make_shared<NativePipeline>(device_.get(), *sources[i]);
+      }
+    };
+    const size_t threads = std::min<size_t>(sources.size(), std::thread::hardware_concurrency());
+    std::vector<std::future<void>> helpers;
+    for (size_t i = 1; i < threads; ++i) helpers.push_back(std::async(std::launch::async, compile));
+    compile();
+    for (std::future<void>& helper : helpers) helper.get();
+    co_return pipelines;
+  }
+
+  std::shared_ptr<const BindGroup> create_bind_group(std::shared_ptr<const Pipeline> pipeline,
+                                                     std::span<const BufferRange> ranges) override {
+    ++counts.bind_groups;
+    return std::make_shared<NativeBindGroup>(device_.get(), std::move(pipeline), ranges);
+  }
+
+  void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) override {
+    for (size_t done = 0; done < from.size();) {
+      // The GPU fetches a full buffer while the next is filled.
+      if (filling_ && filling_->full()) submit({});
+      if (!filling_) filling_ = &free_upload_buffer();
+      const BufferRange range = filling_->take(from.size() - done);
+      std::memcpy(filling_->bytes() + range.offset, from.data() + done, range.size);
+      uploads_.push_back({range, to.get(), done});
+      upload_targets_.push_back(to);
+      done += range.size;
+    }
+  }
+
+  void submit(std::span<const Command> commands) override {
+    if (!uploads_.empty() || !commands.empty()) send(commands, {});
+  }
+
+  Task<> finish(std::span<const Command> commands, std::span<const Readback> reads) override {
+    std::vector<Copy> downloads;
+    std::vector<std::byte*> destinations;
+    size_t used = 0;
+    for (const auto& buffer : download_buffers_) buffer->unmap();
+    for (const auto& [from, to] : reads) {
+      for (size_t done = 0; done < to.size(); done += downloads.back().from.size) {
+        if (used == 0 || download_buffers_[used - 1]->full()) ++used;
+        if (used > download_buffers_.size()) add_staging(download_buffers_, WGPUMapMode_Read);
+        const BufferRange range = download_buffers_[used - 1]->take(to.size() - done);
+        downloads.push_back({{from, done, range.size}, range.buffer, range.offset});
+        destinations.push_back(to.data() + done);
+      }
+    }
+    if (!uploads_.empty() || !commands.empty() || used > 0) send(commands, downloads);
+    for (size_t i = 0; i < used; ++i) download_buffers_[i]->map();
+    wait_until_idle();
+
+    if (used > 0) ++counts.readbacks;
+    for (size_t i = 0; i < downloads.size(); ++i) {
+      const auto& [from, staging, offset] = downloads[i];
+      const std::byte* bytes = static_cast<const StagingBuffer*>(staging)->bytes();
+      std::memcpy(destinations[i], bytes + offset, from.size);
+    }
+    if (used > kStagingBuffers) download_buffers_.resize(kStagingBuffers);
+    co_return;
+  }
+
+  Task<std::vector<Interval>> time(std::span<const Command> commands) override {
+    submit({});
+    std::vector<uint64_t> ticks(2 * commands.size());
+    const NativeBuffer resolved(device_.get(), 2 * kTimedAtOnce * sizeof(uint64_t),
+                                WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc);
+    for (size_t first = 0; first < commands.size(); first += kTimedAtOnce) {
+      const size_t count = std::min(kTimedAtOnce, commands.size() - first);
+      enqueue(encoder_.encode_timed(commands.subspan(first, count), resolved));
+      const Readback read{&resolved,
+                          std::as_writable_bytes(std::span(ticks).subspan(2 * first, 2 * count))};
+      co_await finish({}, {&read, 1});
+    }
+    counts.passes += commands.size();
+    counts.dispatches += commands.size();
+
+    const double tick_us = wgpuQueueGetTimestampPeriod(queue_.get()) / 1000.0;
+    const auto since_start = [&](size_t i) {
+      return static_cast<double>(static_cast<int64_t>(ticks[i] - ticks[0])) * tick_us;
+    };
+    std::vector<Interval> intervals;
+    for (size_t i = 0; i < ticks.size(); i += 2) {
+      intervals.push_back({since_start(i), since_start(i + 1)});
+    }
+    co_return intervals;
+  }
+
+  bool lost() const override { return *lost_; }
+
+ private:
+  using StagingBuffers = std::vector<std::unique_ptr<StagingBuffer>>;
+
+  StagingBuffer& add_staging(StagingBuffers& buffers, WGPUMapMode mode) {
+    ++counts.buffers;
+    return *buffers.emplace_back(std::make_unique<StagingBuffer>(device_.get(), mode));
+  }
+
+  StagingBuffer& free_upload_buffer() {
+    while (true) {
+      for (const auto& buffer : upload_buffers_) {
+        if (!buffer->waiting()) return *buffer;
+      }
+      if (upload_buffers_.size() < kStagingBuffers) {
+        add_staging(upload_buffers_, WGPUMapMode_Write).map();
+      }
+      poll(software_);
+    }
+  }
+
+  /// Submits the pending uploads, then the commands, then the downloads.
+  void send(std::span<const Command> commands, std::span<const Copy> downloads) {
+    const Work work{uploads_, commands, downloads};
+    const OwnedCommands encoded = encoder_.encode(work);
+    if (filling_) filling_->unmap();
+    enqueue(encoded);
+    if (filling_) std::exchange(filling_, nullptr)->map();
+    counts.passes += commands.empty() ? 0 : 1;
+    counts.dispatches += commands.size();
+
+    const std::vector<Copy> sent = std::exchange(uploads_, {});
+    const auto targets = std::exchange(upload_targets_, {});
+    encoder_.prepare_repeat({sent, commands, downloads});
+  }
+
+  void enqueue(const OwnedCommands& commands) {
+    check_not_lost();
+    const WGPUCommandBuffer handle = commands.get();
+    wgpuQueueSubmit(queue_.get(), 1, &handle);
+    ++counts.submits;
+  }
+
+  /// Answers the requests to map that it can, and returns whether all work is done.
+  bool poll(bool block) {
+    check_not_lost();
+    return wgpuDevicePoll(device_.get(), block, nullptr) != 0;
+  }
+
+  /// A software adapter needs the core that spinning would take.
+  void wait_until_idle() {
+    const auto start = std::chrono::steady_clock::now();
+    while (!poll(software_ || std::chrono::steady_clock::now() - start > kSpinTime)) {
+    }
+    check_errors("run commands");
+  }
+
+  void check_not_lost() const {
+    if (lost()) fail(ErrorCode::DeviceFailure, "the WebGPU device was lost; make a new session");
+  }
+
+  LostFlag lost_;
+  OwnedDevice device_;
+  Owned<WGPUQueue, wgpuQueueRelease> queue_;
+  Encoder encoder_;
+  bool software_;
+
+  StagingBuffers upload_buffers_, download_buffers_;
+  StagingBuffer* filling_ = nullptr;
+  std::vector<Copy> uploads_;  // out of `filling_`, and not yet submitted
+  std::vector<std::shared_ptr<const GpuBuffer>> upload_targets_;
+};
+
+}  // namespace
+
+std::unique_ptr<Gpu> make_native_gpu(OwnedDevice device, const Capabilities& capabilities,
+                                     bool software, LostFlag lost) {
+  auto gpu = std::make_unique<NativeGpu>(std::move(device), software, std::move(lost));
+  gpu->capabilities = capabilities;
+  return gpu;
+}
+
+}  // namespace sanderling::webgpu

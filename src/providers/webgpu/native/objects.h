@@ -1,0 +1,67 @@
+// webgpu.h's handles with ownership, and its errors as exceptions.
+#pragma once
+
+#include <wgpu.h>
+
+#include <string_view>
+
+#include "providers/webgpu/gpu.h"
+
+namespace sanderling::webgpu {
+
+template <auto release>
+struct Releaser {
+  template <class T>
+  void operator()(T* handle) const {
+    release(handle);
+  }
+};
+
+template <class Handle, void (*release)(Handle)>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<release>>;
+
+using OwnedDevice = Owned<WGPUDevice, wgpuDeviceRelease>;
+using OwnedCommands = Owned<WGPUCommandBuffer, wgpuCommandBufferRelease>;
+using OwnedEncoder = Owned<WGPUCommandEncoder, wgpuCommandEncoderRelease>;
+
+struct NativeBuffer : GpuBuffer {
+  NativeBuffer(WGPUDevice device, size_t bytes, WGPUBufferUsage usage);
+  ~NativeBuffer() override;
+
+  Owned<WGPUBuffer, wgpuBufferRelease> handle;
+};
+
+struct NativePipeline : Pipeline {
+  NativePipeline(WGPUDevice device, const PipelineSource& source);
+
+  Owned<WGPUBindGroupLayout, wgpuBindGroupLayoutRelease> layout;
+  Owned<WGPUComputePipeline, wgpuComputePipelineRelease> handle;
+};
+
+struct NativeBindGroup : BindGroup {
+  NativeBindGroup(WGPUDevice device, std::shared_ptr<const Pipeline> pipeline,
+                  std::span<const BufferRange> ranges);
+
+  std::shared_ptr<const NativePipeline> pipeline;
+  Owned<WGPUBindGroup, wgpuBindGroupRelease> handle;
+};
+
+inline WGPUBuffer handle_of(const GpuBuffer& buffer) {
+  return static_cast<const NativeBuffer&>(buffer).handle.get();
+}
+
+std::string string_of(WGPUStringView view);
+
+/// The device's callback. wgpu reports an error on the thread that caused it, before the call that
+/// failed returns.
+void note_error(const WGPUDevice*, WGPUErrorType type, WGPUStringView message, void*, void*);
+/// Throws the first error that this thread has caused since the last check.
+void check_errors(std::string_view action);
+
+/// Set when the device is lost.
+using LostFlag = std::shared_ptr<std::atomic<bool>>;
+
+std::unique_ptr<Gpu> make_native_gpu(OwnedDevice device, const Capabilities& capabilities,
+                                     bool software, LostFlag lost);
+
+}  // namespace sanderling::webgpu

@@ -1,0 +1,56 @@
+#include "providers/webgpu/native/staging.h"
+
+#include <algorithm>
+
+namespace sanderling::webgpu {
+namespace {
+
+constexpr size_t kCacheLine = 64;
+
+WGPUBufferUsage usage_for(WGPUMapMode mode) {
+  return mode == WGPUMapMode_Read ? WGPUBufferUsage_MapRead | WGPUBufferUsage_CopyDst
+                                  : WGPUBufferUsage_MapWrite | WGPUBufferUsage_CopySrc;
+}
+
+}  // namespace
+
+StagingBuffer::StagingBuffer(WGPUDevice device, WGPUMapMode mode)
+    : NativeBuffer(device, kBytes, usage_for(mode)), mode_(mode) {}
+
+void StagingBuffer::map() {
+  using Shared = std::shared_ptr<std::atomic<State>>;
+  const auto answer = [](WGPUMapAsyncStatus status, WGPUStringView, void* shared, void*) {
+    const std::unique_ptr<Shared> state(static_cast<Shared*>(shared));
+    **state = status == WGPUMapAsyncStatus_Success ? State::Mapped : State::Unmapped;
+  };
+  *state_ = State::Waiting;
+  wgpuBufferMapAsync(handle.get(), mode_, 0, size,
+                     {.mode = WGPUCallbackMode_AllowSpontaneous,
+                      .callback = answer,
+                      .userdata1 = new Shared(state_)});
+}
+
+std::byte* StagingBuffer::bytes() const {
+  if (*state_ != State::Mapped) {
+    check_errors("map a buffer");
+    fail(ErrorCode::DeviceFailure, "WebGPU could not map a buffer");
+  }
+  const void* range = mode_ == WGPUMapMode_Read
+                          ? wgpuBufferGetConstMappedRange(handle.get(), 0, size)
+                          : wgpuBufferGetMappedRange(handle.get(), 0, size);
+  return static_cast<std::byte*>(const_cast<void*>(range));
+}
+
+void StagingBuffer::unmap() {
+  if (*state_ != State::Unmapped) wgpuBufferUnmap(handle.get());
+  *state_ = State::Unmapped;
+  used = 0;
+}
+
+BufferRange StagingBuffer::take(size_t wanted) {
+  const BufferRange range{this, used, std::min(wanted, size - used)};
+  used += (range.size + kCacheLine - 1) / kCacheLine * kCacheLine;
+  return range;
+}
+
+}  // namespace sanderling::webgpu

@@ -1,0 +1,36 @@
+// Buffers that the host can map, through which all bytes travel to and from the GPU. They are kept
+// from run to run: making one costs more than filling it.
+#pragma once
+
+#include "providers/webgpu/native/objects.h"
+
+namespace sanderling::webgpu {
+
+class StagingBuffer : public NativeBuffer {
+ public:
+  static constexpr size_t kBytes = 4 << 20;
+
+  /// `mode` is WGPUMapMode_Read or WGPUMapMode_Write.
+  StagingBuffer(WGPUDevice device, WGPUMapMode mode);
+
+  /// Asks for the buffer once the work submitted so far is done. Polling the device answers.
+  void map();
+  bool waiting() const { return *state_ == State::Waiting; }
+  /// Throws unless the answer has come and was yes.
+  std::byte* bytes() const;
+  void unmap();
+
+  /// Takes up to `wanted` bytes of the room that is left, and returns their range.
+  BufferRange take(size_t wanted);
+  bool full() const { return used == size; }
+  size_t used = 0;
+
+ private:
+  enum class State { Unmapped, Waiting, Mapped };
+
+  WGPUMapMode mode_;
+  // Shared with the callback, which may come after the buffer is gone.
+  std::shared_ptr<std::atomic<State>> state_ = std::make_shared<std::atomic<State>>();
+};
+
+}  // namespace sanderling::webgpu
