@@ -1,0 +1,12 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(sanderling_cli ${sources})
+set_target_properties(sanderling_cli PROPERTIES
+  OUTPUT_NAME sanderling RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+target_compile_options(sanderling_cli PRIVATE ${SANDERLING_WARNINGS})
+# Models are run through the public library. The base layer lends only text and scalar helpers.
+target_link_libraries(sanderling_cli PRIVATE
+  sanderling::sanderling sanderling_base CLI11::CLI11 miniz::miniz nlohmann_json::nlohmann_json)
+
+# Parsing and reporting take no time to run, but CLI11 and JSON take long to optimise.
+set_source_files_properties(check.cc inspect.cc main.cc report.cc run.cc timing.cc
+  PROPERTIES COMPILE_OPTIONS -O0)
