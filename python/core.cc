@@ -1,0 +1,225 @@
+// The public C++ API, nearly one to one. ONNX Runtime's surface is built on it in Python.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
+
+#include "sanderling/sanderling.h"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace sanderling {
+namespace {
+
+/// Every call that takes a session's lock gives up the GIL first, because a running session may
+/// need the GIL to let go of a borrowed array.
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+struct CancelFlag {
+  std::atomic<bool> value = false;
+};
+
+struct Borrowed {
+  std::span<std::byte> bytes;
+  std::shared_ptr<const void> owner;
+};
+
+/// The memory of a contiguous Python object, which any thread may release.
+Borrowed borrow(nb::handle object) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_SIMPLE) != 0) throw nb::python_error();
+  auto release = [view](const void*) mutable {
+    if (!nb::is_alive()) return;
+    const nb::gil_scoped_acquire gil;
+    PyBuffer_Release(&view);
+  };
+  return {{static_cast<std::byte*>(view.buf), static_cast<size_t>(view.len)},
+          std::shared_ptr<const void>(view.obj, release)};
+}
+
+/// The buffer protocol, through which NumPy uses a tensor's memory in place.
+int lend(PyObject* self, Py_buffer* view, int flags) noexcept {
+  try {
+    const std::span<std::byte> bytes = nb::inst_ptr<Tensor>(self)->bytes();
+    return PyBuffer_FillInfo(view, self, bytes.data(), static_cast<Py_ssize_t>(bytes.size()),
+                             /*readonly=*/0, flags);
+  } catch (const std::exception& error) {
+    view->obj = nullptr;
+    PyErr_SetString(PyExc_BufferError, error.what());
+    return -1;
+  }
+}
+
+void translate(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::bytes message(error.what(), std::strlen(error.what()));
+    const nb::object raised =
+        nb::module_::import_("sanderling._errors").attr("of_code")(name_of(error.code()), message);
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+  }
+}
+
+void bind_tensor(nb::module_& m) {
+  nb::enum_<DeviceKind>(m, "DeviceKind")
+      .value("cpu", DeviceKind::Cpu)
+      .value("webgpu", DeviceKind::WebGpu);
+  nb::class_<Device>(m, "Device")
+      .def(nb::init<DeviceKind, int>())
+      .def_ro("kind", &Device::kind)
+      .def_ro("index", &Device::index);
+
+  static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(lend)}, {}};
+  nb::class_<Tensor>(m, "Tensor", nb::type_slots(slots))
+      .def(nb::init<std::vector<std::string>, std::vector<int64_t>>())
+      .def_static("view_of",
+                  [](uint8_t dtype, std::vector<int64_t> shape, nb::handle memory) {
+                    Borrowed borrowed = borrow(memory);
+                    return Tensor::view_of(static_cast<DType>(dtype), std::move(shape),
+                                           borrowed.bytes, std::move(borrowed.owner));
+                  })
+      .def_prop_ro("dtype", [](const Tensor& tensor) { return static_cast<int>(tensor.dtype()); })
+      .def_prop_ro("shape", &Tensor::shape)
+      .def_prop_ro("device", &Tensor::device)
+      .def("strings", &Tensor::strings)
+      .def("to", &Tensor::to, WithoutGil());
+}
+
+void bind_model(nb::module_& m) {
+  nb::class_<Axis>(m, "Axis").def_ro("size", &Axis::size).def_ro("name", &Axis::name);
+  nb::class_<ValueInfo>(m, "ValueInfo")
+      .def_ro("name", &ValueInfo::name)
+      .def_prop_ro("dtype", [](const ValueInfo& value) { return static_cast<int>(value.dtype); })
+      .def_ro("shape", &ValueInfo::shape)
+      .def_ro("sequence", &ValueInfo::sequence)
+      .def_ro("optional", &ValueInfo::optional);
+  nb::class_<ModelInfo>(m, "ModelInfo")
+      .def_ro("inputs", &ModelInfo::inputs)
+      .def_ro("overridable_inputs", &ModelInfo::overridable_inputs)
+      .def_ro("outputs", &ModelInfo::outputs)
+      .def_ro("producer", &ModelInfo::producer)
+      .def_ro("graph_name", &ModelInfo::graph_name)
+      .def_ro("graph_description", &ModelInfo::graph_description)
+      .def_ro("domain", &ModelInfo::domain)
+      .def_ro("description", &ModelInfo::description)
+      .def_ro("version", &ModelInfo::version)
+      .def_ro("metadata", &ModelInfo::metadata);
+}
+
+void bind_reports(nb::module_& m) {
+  nb::class_<DeviceInfo>(m, "DeviceInfo")
+      .def_ro("device", &DeviceInfo::device)
+      .def_ro("name", &DeviceInfo::name)
+      .def_ro("software", &DeviceInfo::software)
+      .def_ro("details", &DeviceInfo::details);
+  nb::class_<StepInfo>(m, "StepInfo")
+      .def_ro("stage", &StepInfo::stage)
+      .def_ro("provider", &StepInfo::provider)
+      .def_ro("op", &StepInfo::op)
+      .def_ro("kernel", &StepInfo::kernel)
+      .def_ro("nodes", &StepInfo::nodes)
+      .def_ro("type", &StepInfo::type)
+      .def_ro("reason", &StepInfo::reason);
+  nb::class_<KernelTime>(m, "KernelTime")
+      .def_ro("provider", &KernelTime::provider)
+      .def_ro("node", &KernelTime::node)
+      .def_ro("op", &KernelTime::op)
+      .def_ro("kernel", &KernelTime::kernel)
+      .def_ro("start_us", &KernelTime::start_us)
+      .def_ro("duration_us", &KernelTime::duration_us);
+  nb::class_<Statistics>(m, "Statistics")
+      .def_ro("runs", &Statistics::runs)
+      .def_ro("compiles", &Statistics::compiles)
+      .def_ro("binds", &Statistics::binds)
+      .def_ro("weight_bytes", &Statistics::weight_bytes)
+      .def_ro("plan_bytes", &Statistics::plan_bytes)
+      .def_ro("buffers", &Statistics::buffers)
+      .def_ro("bind_groups", &Statistics::bind_groups)
+      .def_ro("pipelines", &Statistics::pipelines)
+      .def_ro("passes", &Statistics::passes)
+      .def_ro("dispatches", &Statistics::dispatches)
+      .def_ro("submits", &Statistics::submits)
+      .def_ro("readbacks", &Statistics::readbacks);
+}
+
+using Strings = std::map<std::string, std::string>;
+
+SessionOptions session_options(const std::vector<std::pair<std::string, Strings>>& providers,
+                               int threads, bool optimize,
+                               std::map<std::string, int64_t> dimensions, Strings config,
+                               int log_level) {
+  SessionOptions options{.threads = threads,
+                         .optimize = optimize,
+                         .dimensions = std::move(dimensions),
+                         .config = std::move(config),
+                         .log_level = static_cast<LogLevel>(log_level)};
+  for (const auto& [name, settings] : providers) options.providers.push_back({name, settings});
+  return options;
+}
+
+Session from_path(const nb::bytes& path, const SessionOptions& options) {
+  const std::filesystem::path file = std::string(path.c_str(), path.size());
+  const nb::gil_scoped_release unlocked;
+  return Session(file, options);
+}
+
+Session from_bytes(const nb::bytes& model, const SessionOptions& options) {
+  const Borrowed borrowed = borrow(model);
+  const nb::gil_scoped_release unlocked;
+  return Session(borrowed.bytes, options, borrowed.owner);
+}
+
+std::pair<std::vector<AnyValue>, std::vector<KernelTime>> run(
+    Session& session, const std::map<std::string, AnyValue>& inputs,
+    std::vector<std::string> outputs, std::map<std::string, Device> output_devices,
+    const CancelFlag* cancel, bool profile) {
+  std::vector<KernelTime> times;
+  const RunOptions options{.outputs = std::move(outputs),
+                           .output_devices = std::move(output_devices),
+                           .cancel = cancel ? &cancel->value : nullptr,
+                           .profile = profile ? &times : nullptr};
+  std::vector<AnyValue> results = session.run_any(inputs, options);
+  return {std::move(results), std::move(times)};
+}
+
+void bind_session(nb::module_& m) {
+  nb::class_<CancelFlag>(m, "CancelFlag")
+      .def(nb::init<>())
+      .def_prop_rw(
+          "value", [](const CancelFlag& flag) { return flag.value.load(); },
+          [](CancelFlag& flag, bool value) { flag.value = value; });
+  nb::class_<SessionOptions>(m, "SessionOptions")
+      .def_static("of", session_options, "providers"_a, "threads"_a, "optimize"_a, "dimensions"_a,
+                  "config"_a, "log_level"_a);
+  nb::class_<Session>(m, "Session")
+      .def_static("from_path", from_path)
+      .def_static("from_bytes", from_bytes)
+      .def("model", &Session::model, nb::rv_policy::reference_internal)
+      .def("device", &Session::device, nb::rv_policy::copy)
+      .def("run", run, "inputs"_a, "outputs"_a, "output_devices"_a, "cancel"_a.none(), "profile"_a,
+           WithoutGil())
+      .def("steps", &Session::steps, WithoutGil())
+      .def("statistics", &Session::statistics, WithoutGil());
+}
+
+}  // namespace
+}  // namespace sanderling
+
+NB_MODULE(_core, m) {
+  // Sessions in module globals and daemon threads outlive the interpreter, which is no leak.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(sanderling::translate);
+  sanderling::bind_tensor(m);
+  sanderling::bind_model(m);
+  sanderling::bind_reports(m);
+  sanderling::bind_session(m);
+  m.def("version", sanderling::version);
+  m.def("devices", sanderling::devices, sanderling::WithoutGil());
+}

@@ -1,0 +1,57 @@
+"""Runs ONNX models on any GPU or CPU, behind ONNX Runtime's API."""
+
+from sanderling import _core
+from sanderling._binding import IOBinding
+from sanderling._errors import (
+    Cancelled,
+    DeviceFailure,
+    Error,
+    InvalidArgument,
+    InvalidModel,
+    NoSuchFile,
+    OutOfMemory,
+    ProviderUnavailable,
+    Unsupported,
+)
+from sanderling._info import ModelMetadata, NodeArg, Statistics, Step
+from sanderling._options import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    set_default_logger_severity,
+)
+from sanderling._providers import get_all_providers, get_available_providers, get_device
+from sanderling._session import InferenceSession
+from sanderling._value import OrtValue
+
+__version__ = _core.version()
+
+__all__ = [
+    "Cancelled",
+    "DeviceFailure",
+    "Error",
+    "ExecutionMode",
+    "ExecutionOrder",
+    "GraphOptimizationLevel",
+    "IOBinding",
+    "InferenceSession",
+    "InvalidArgument",
+    "InvalidModel",
+    "ModelMetadata",
+    "NoSuchFile",
+    "NodeArg",
+    "OrtValue",
+    "OutOfMemory",
+    "ProviderUnavailable",
+    "RunOptions",
+    "SessionOptions",
+    "Statistics",
+    "Step",
+    "Unsupported",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
+    "set_default_logger_severity",
+]

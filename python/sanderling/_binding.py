@@ -1,0 +1,119 @@
+"""Inputs and outputs that are named once and then stay where they are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy.typing as npt
+
+from sanderling import _arrays, _core
+from sanderling._errors import InvalidArgument
+from sanderling._options import RunOptions
+from sanderling._value import OrtValue, device_named, from_pointer
+
+if TYPE_CHECKING:
+    from sanderling._session import InferenceSession
+
+
+class IOBinding:
+    """The arguments of `InferenceSession.run_with_iobinding`."""
+
+    def __init__(self, session: InferenceSession) -> None:
+        self._inputs: dict[str, OrtValue] = {}
+        # A device for the session to allocate on, or the caller's value to fill.
+        self._targets: dict[str, _core.Device | OrtValue] = {}
+        self._results: list[OrtValue] | None = None
+
+    def bind_cpu_input(self, name: str, arr_on_cpu: _arrays.Array) -> None:
+        self._inputs[name] = OrtValue(_arrays.to_tensor(arr_on_cpu))
+
+    def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
+        self._inputs[name] = ortvalue
+
+    def bind_input(
+        self,
+        name: str,
+        device_type: str,
+        device_id: int,
+        element_type: int | npt.DTypeLike,
+        shape: Sequence[int],
+        buffer_ptr: int,
+    ) -> None:
+        device = device_named(device_type, device_id)
+        self._inputs[name] = from_pointer(device, element_type, shape, buffer_ptr)
+
+    def bind_output(
+        self,
+        name: str,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        element_type: int | npt.DTypeLike | None = None,
+        shape: Sequence[int] | None = None,
+        buffer_ptr: int | None = None,
+    ) -> None:
+        """Asks for an output on a device: in new memory, or at `buffer_ptr`."""
+        device = device_named(device_type, device_id)
+        if buffer_ptr is None:
+            self._targets[name] = device
+        elif element_type is None or shape is None:
+            raise InvalidArgument("an output bound by pointer needs element_type and shape")
+        else:
+            self._targets[name] = from_pointer(device, element_type, shape, buffer_ptr)
+
+    def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
+        self._targets[name] = ortvalue
+
+    def get_outputs(self) -> list[OrtValue]:
+        """The results of the latest run, in the order in which they were bound."""
+        if self._results is None:
+            raise InvalidArgument("there are no outputs until run_with_iobinding has succeeded")
+        return list(self._results)
+
+    def copy_outputs_to_cpu(self) -> list[Any]:
+        return [_copy_to_cpu(result._value) for result in self.get_outputs()]
+
+    def clear_binding_inputs(self) -> None:
+        self._inputs.clear()
+
+    def clear_binding_outputs(self) -> None:
+        self._targets.clear()
+        self._results = None
+
+    def synchronize_inputs(self) -> None:
+        """Has nothing to wait for: a run is ordered after the copies that made its inputs."""
+
+    def synchronize_outputs(self) -> None:
+        """Has nothing to wait for: a run returns once its outputs are computed."""
+
+    def _run(self, session: InferenceSession, run_options: RunOptions | None) -> None:
+        if not self._targets:
+            raise InvalidArgument("no output is bound")
+        self._results = None
+        devices = {
+            name: target._tensor.device if isinstance(target, OrtValue) else target
+            for name, target in self._targets.items()
+        }
+        values = session._run(list(devices), self._inputs, run_options, devices)
+        self._results = [
+            self._store(name, OrtValue(value)) for name, value in zip(devices, values, strict=True)
+        ]
+
+    def _store(self, name: str, result: OrtValue) -> OrtValue:
+        target = self._targets[name]
+        if not isinstance(target, OrtValue):
+            return result
+        try:
+            target.update_inplace(result)
+        except InvalidArgument as error:
+            raise InvalidArgument(f"output '{name}': {error}") from None
+        return target
+
+
+def _copy_to_cpu(value: _core.AnyValue) -> Any:
+    if isinstance(value, list):
+        return [_copy_to_cpu(tensor) for tensor in value]
+    if value is None:
+        return None
+    array = OrtValue(value).numpy()
+    return array.copy() if value.device.kind is _core.DeviceKind.cpu else array

@@ -1,0 +1,71 @@
+"""Which providers there are, and the caller's choice among them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from sanderling import _core
+from sanderling._errors import InvalidArgument
+
+Options: TypeAlias = Mapping[str, object]
+Providers: TypeAlias = Sequence[str | tuple[str, Options]]
+Choice: TypeAlias = tuple[str, dict[str, str]]
+
+CPU = "CPUExecutionProvider"
+WEBGPU = "WebGpuExecutionProvider"
+ORT_NAMES = {"cpu": CPU, "webgpu": WEBGPU}
+
+
+@functools.cache
+def _gpus() -> list[_core.DeviceInfo]:
+    return [info for info in _core.devices() if info.device.kind is _core.DeviceKind.webgpu]
+
+
+def get_device() -> str:
+    """`GPU` if this machine has a hardware GPU, else `CPU`."""
+    return "GPU" if any(not gpu.software for gpu in _gpus()) else "CPU"
+
+
+def get_all_providers() -> list[str]:
+    """The providers in this build."""
+    return [WEBGPU, CPU]
+
+
+def get_available_providers() -> list[str]:
+    """The providers that can start here, best first: an emulated GPU comes after the CPU."""
+    if not _gpus():
+        return [CPU]
+    return [WEBGPU, CPU] if get_device() == "GPU" else [CPU, WEBGPU]
+
+
+def _as_text(options: object) -> dict[str, str]:
+    if not isinstance(options, Mapping):
+        raise InvalidArgument(f"a provider's options must be a dict, not {options!r}")
+    return {
+        str(key): str(int(value) if isinstance(value, bool) else value)
+        for key, value in options.items()
+    }
+
+
+def _choice(provider: object) -> Choice:
+    match provider:
+        case str(name):
+            return name, {}
+        case [str(name), options]:
+            return name, _as_text(options)
+    raise InvalidArgument(f"a provider is a name or (name, options), not {provider!r}")
+
+
+def choices(providers: Providers | None, options: Sequence[Options] | None) -> list[Choice]:
+    """Both of ONNX Runtime's ways to give provider options, as one list."""
+    if isinstance(providers, str):
+        raise InvalidArgument(f"providers must be a list, such as ['{providers}']")
+    chosen = [_choice(provider) for provider in providers or []]
+    if not options:
+        return chosen
+    if len(options) != len(chosen):
+        raise InvalidArgument("providers and provider_options must have the same length")
+    pairs = zip(chosen, options, strict=True)
+    return [(name, own | _as_text(more)) for (name, own), more in pairs]

@@ -1,0 +1,195 @@
+"""ONNX Runtime's `InferenceSession`."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from sanderling import _arrays, _core, _info, _providers
+from sanderling._binding import IOBinding
+from sanderling._errors import InvalidArgument
+from sanderling._info import ModelMetadata, NodeArg, Statistics, Step
+from sanderling._options import RunOptions, SessionOptions
+from sanderling._profile import Profile
+from sanderling._value import OrtValue
+
+
+class InferenceSession:
+    """A model that is ready to run. Threads may share it; their runs take turns."""
+
+    def __init__(
+        self,
+        path_or_bytes: str | os.PathLike[str] | bytes,
+        sess_options: SessionOptions | None = None,
+        providers: _providers.Providers | None = None,
+        provider_options: Sequence[_providers.Options] | None = None,
+        **ignored: object,
+    ) -> None:
+        if isinstance(path_or_bytes, bytes | bytearray | memoryview):
+            self._open, self._source = _core.Session.from_bytes, bytes(path_or_bytes)
+        else:
+            self._open, self._source = _core.Session.from_path, os.fsencode(path_or_bytes)
+        self._options = options = sess_options or SessionOptions()
+        self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
+        self.set_providers(providers, provider_options)
+
+    def set_providers(
+        self,
+        providers: _providers.Providers | None = None,
+        provider_options: Sequence[_providers.Options] | None = None,
+    ) -> None:
+        """Loads the model again, on the first of these providers that starts."""
+        choices = _providers.choices(providers, provider_options)
+        self._native = self._open(self._source, self._options._native(choices))
+        self._choices = choices
+        self._model = model = self._native.model()
+        self._declared = {value.name: value for value in model.inputs + model.overridable_inputs}
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+    ) -> list[Any]:
+        """Returns the outputs named, or all of them: arrays, lists of arrays, or None."""
+        outputs = self._run(output_names, input_feed, run_options, {})
+        return [_arrays.to_python(output) for output in outputs]
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        outputs = self._run(output_names, input_dict_ort_values, run_options, {})
+        return [OrtValue(output) for output in outputs]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Runs on another thread, which then calls `callback(outputs, user_data, error_text)`."""
+        feed = dict(input_feed)
+
+        def work() -> None:
+            try:
+                outputs, problem = self.run(output_names, feed, run_options), ""
+            except Exception as error:
+                outputs, problem = [], str(error)
+            callback(outputs, user_data, problem)
+
+        threading.Thread(target=work).start()
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        iobinding._run(self, run_options)
+
+    def get_inputs(self) -> list[NodeArg]:
+        return [_info.node_arg(value) for value in self._model.inputs]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [_info.node_arg(value) for value in self._model.outputs]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return [_info.node_arg(value) for value in self._model.overridable_inputs]
+
+    def get_modelmeta(self) -> ModelMetadata:
+        model = self._model
+        return ModelMetadata(
+            producer_name=model.producer,
+            graph_name=model.graph_name,
+            graph_description=model.graph_description,
+            domain=model.domain,
+            description=model.description,
+            version=model.version,
+            custom_metadata_map=model.metadata,
+        )
+
+    def get_session_options(self) -> SessionOptions:
+        return self._options
+
+    def get_providers(self) -> list[str]:
+        """The provider that started, and the CPU behind it."""
+        first = _providers.ORT_NAMES[self._native.device().device.kind.name]
+        return [first] if first == _providers.CPU else [first, _providers.CPU]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        given = {_providers.ORT_NAMES.get(name, name): options for name, options in self._choices}
+        return {name: dict(given.get(name, {})) for name in self.get_providers()}
+
+    def disable_fallback(self) -> None:
+        """Has no effect: a run that fails is never tried again on another provider."""
+
+    def enable_fallback(self) -> None:
+        """Has no effect, like `disable_fallback`."""
+
+    def end_profiling(self) -> str:
+        """Writes the Chrome trace and returns its path, which is empty if profiling was off."""
+        profile, self._profile = self._profile, None
+        return profile.write() if profile else ""
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self._profile.start_ns if self._profile else 0
+
+    def get_device_name(self) -> str:
+        """The processor that the first provider computes on."""
+        return self._native.device().name
+
+    def get_steps(self) -> list[Step]:
+        """The kernels of the latest run: what was fused, where it ran, and why."""
+        return [_info.copy_fields(Step, step) for step in self._native.steps()]
+
+    def get_statistics(self) -> Statistics:
+        return _info.copy_fields(Statistics, self._native.statistics())
+
+    def _run(
+        self,
+        output_names: Sequence[str] | None,
+        feed: Mapping[str, Any],
+        run_options: RunOptions | None,
+        devices: Mapping[str, _core.Device],
+    ) -> list[_core.AnyValue]:
+        inputs = {name: self._input(name, value) for name, value in feed.items()}
+        cancel = run_options._cancel if run_options else None
+        profile = self._profile
+        start_us = profile.now_us() if profile else 0
+        outputs, times = self._native.run(
+            inputs, output_names or (), devices, cancel, bool(profile)
+        )
+        if profile:
+            profile.add_run(start_us, times)
+        return outputs
+
+    def _input(self, name: str, value: Any) -> _core.AnyValue:
+        if value is None:
+            return None
+        if isinstance(value, OrtValue):
+            return value._value
+        declared = self._declared.get(name)
+        try:
+            if declared and declared.sequence and isinstance(value, list | tuple):
+                return [_tensor(item, declared) for item in value]
+            return _tensor(value, declared)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InvalidArgument(f"input '{name}': {error}") from None
+
+
+def _tensor(value: Any, declared: _core.ValueInfo | None) -> _core.Tensor:
+    """Arrays keep their type; plain Python values take the one that the model declares."""
+    if not isinstance(value, np.ndarray):
+        typed = hasattr(value, "dtype")
+        element = _arrays.BY_NUMBER.get(declared.dtype) if declared and not typed else None
+        value = np.asarray(value, element.dtype if element else None)
+    return _arrays.to_tensor(value)

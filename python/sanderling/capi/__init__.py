@@ -1,0 +1,1 @@
+"""The module path from which programs import ONNX Runtime's exceptions."""

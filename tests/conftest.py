@@ -1,0 +1,63 @@
+"""What all the Python suites share: providers, a cache for downloads, and `--all`."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import sanderling
+
+# Every way in which a model can be run here, as an entry of `providers`.
+PROVIDERS = {
+    "cpu": ("cpu", {}),
+    "webgpu": ("webgpu", {}),
+    "webgpu-default-limits": ("webgpu", {"limits": "default"}),
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the tests marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--all"):
+        return
+    for item in items:
+        if item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.skip(reason="slow: `make test-all` runs it"))
+
+
+@pytest.fixture(scope="session")
+def cache():
+    """A folder for downloaded and exported models, which lasts between runs."""
+    default = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "sanderling"
+    folder = Path(os.environ.get("SANDERLING_CACHE", default))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@pytest.fixture(scope="session", params=["cpu", "webgpu"])
+def provider(request):
+    """Each provider's short name."""
+    return request.param
+
+
+@pytest.fixture(scope="session", params=list(PROVIDERS))
+def any_provider(request):
+    """The same, and WebGPU again at its default limits with no optional features."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def open_session():
+    """Opens a path, bytes or a ModelProto on one provider. A GPU gets no help from the CPU."""
+
+    def open_on(model, provider, *, fallback=False, options=None):
+        options = options or sanderling.SessionOptions()
+        if provider != "cpu" and not fallback:
+            options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+        if hasattr(model, "SerializeToString"):
+            model = model.SerializeToString()
+        return sanderling.InferenceSession(model, options, [PROVIDERS[provider]])
+
+    return open_on
