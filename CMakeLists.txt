@@ -1,17 +1,31 @@
 cmake_minimum_required(VERSION 3.28)
+include(cmake/environment.cmake)
 project(sanderling VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SANDERLING_TESTS "Build the C++ tests" OFF)
+option(SANDERLING_CLI "Build the sanderling command" ${PROJECT_IS_TOP_LEVEL})
+option(SANDERLING_PYTHON "Build the Python package" ${SANDERLING_TESTS})
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(SANDERLING_WARNINGS -Wall -Wextra -Wno-missing-field-initializers)
+# Without this, position-independent code inlines no function that has external linkage.
+add_compile_options($<$<CONFIG:Release>:-fno-semantic-interposition>)
 
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
+include(cmake/library.cmake)
 
+if(SANDERLING_CLI)
+  add_subdirectory(cli)
+endif()
+if(SANDERLING_PYTHON)
+  add_subdirectory(python)
+endif()
 if(SANDERLING_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+include(cmake/install.cmake)

@@ -1,0 +1,30 @@
+set(programs sanderling)
+if(SANDERLING_CLI)
+  list(APPEND programs sanderling_cli)
+endif()
+
+if(SKBUILD)
+  # A wheel carries the libraries that it links, so it outlives the environment that built it.
+  set_target_properties(${programs} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+  install(TARGETS ${programs} RUNTIME_DEPENDENCY_SET bundled
+    RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+  install(RUNTIME_DEPENDENCY_SET bundled
+    PRE_INCLUDE_REGEXES "^lib(wgpu_native|hwy|fmt|miniz)" PRE_EXCLUDE_REGEXES ".*"
+    DESTINATION lib)
+  return()
+endif()
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set_target_properties(${programs} PROPERTIES
+  INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}" INSTALL_RPATH_USE_LINK_PATH ON)
+# Until 1.0, each minor version may change the ABI.
+set_target_properties(sanderling PROPERTIES
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+install(TARGETS ${programs} EXPORT sanderling INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/sanderling TYPE INCLUDE)
+
+set(package ${CMAKE_INSTALL_LIBDIR}/cmake/sanderling)
+install(EXPORT sanderling NAMESPACE sanderling:: FILE sanderlingConfig.cmake DESTINATION ${package})
+write_basic_package_version_file(sanderlingConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/sanderlingConfigVersion.cmake DESTINATION ${package})

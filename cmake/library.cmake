@@ -1,0 +1,14 @@
+# The shared library that users link. The three layers named here define the public API.
+add_library(sanderling SHARED
+  $<TARGET_OBJECTS:sanderling_base>
+  $<TARGET_OBJECTS:sanderling_onnx>
+  $<TARGET_OBJECTS:sanderling_session>)
+add_library(sanderling::sanderling ALIAS sanderling)
+target_link_libraries(sanderling PRIVATE sanderling_session)
+target_compile_features(sanderling PUBLIC cxx_std_20)
+target_include_directories(sanderling PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+
+set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
+target_link_options(sanderling PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+set_target_properties(sanderling PROPERTIES
+  LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
