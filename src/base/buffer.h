@@ -14,7 +14,8 @@ namespace sanderling {
 
 class DeviceMemory;
 
-/// Bytes on the host (`host` is set) or on a device (`memory` is set; its provider subclasses this).
+/// Bytes on the host (`host` is set) or on a device (`memory` is set; its provider subclasses
+/// this).
 class Buffer {
  public:
   virtual ~Buffer() = default;

@@ -38,6 +38,8 @@ Value move_axis(Value x, int64_t from, int64_t to);
 Value slice(Value x, int64_t axis, Dim start, Dim length, int64_t step = 1);
 Value flip(Value x, int64_t axis);
 Value broadcast(Value x, const Shape& shape);
+/// What `x` repeats if it is a Broadcast, else `x`.
+Value without_broadcast(Value x);
 Value squeeze(Value x, int64_t axis);
 /// `axis` is the new axis's place in the result.
 Value unsqueeze(Value x, int64_t axis);
@@ -48,8 +50,8 @@ std::vector<int> inverse(const std::vector<int>& order);
 
 /// A value, or a number that takes the type of the values beside it.
 struct Term {
-  Term(Value value) : value(value) {}   // NOLINT(google-explicit-constructor)
-  Term(Dim whole) : whole(whole) {}     // NOLINT(google-explicit-constructor)
+  Term(Value value) : value(value) {}  // NOLINT(google-explicit-constructor)
+  Term(Dim whole) : whole(whole) {}    // NOLINT(google-explicit-constructor)
   template <class T>
     requires std::is_arithmetic_v<T>
   Term(T number) {  // NOLINT(google-explicit-constructor)

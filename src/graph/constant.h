@@ -23,6 +23,7 @@ struct Constant {
   std::optional<Op> recipe;
   std::vector<const Constant*> operands;
   int result = 0;
+  size_t cost = 1;  // the loads and recipes that it takes to compute
 
   int64_t size() const;
   size_t bytes() const { return static_cast<size_t>(size()) * size_of(dtype); }

@@ -95,6 +95,7 @@ class Graph {
   std::vector<const Origin*> origins;
 
  private:
+  std::vector<TensorType> results_of(const Op& op, std::span<const Value> operands) const;
   const Node& intern(Node node);
 
   std::deque<Node> nodes_;

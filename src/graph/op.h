@@ -249,9 +249,10 @@ struct Attention {
 struct Recurrent {
   enum Cell : uint8_t { Plain, Gru, Lstm } cell;
   bool reverse;
-  bool linear_before_reset;          // Gru
-  bool couple_forget;                // Lstm: forget = 1 - input
-  std::vector<Program> activations;  // ONNX's f, g and h (as many as g - 1, or 1), clipping included
+  bool linear_before_reset;  // Gru
+  bool couple_forget;        // Lstm: forget = 1 - input
+  std::vector<Program>
+      activations;  // ONNX's f, g and h (as many as g - 1, or 1), clipping included
   bool operator==(const Recurrent&) const = default;
 };
 
@@ -270,15 +271,16 @@ struct Host {
 
 }  // namespace op
 
-using Op = std::variant<op::Input, op::Const, op::Literal, op::Reshape, op::Permute, op::Slice,
-                        op::Broadcast, op::Concat, op::Map, op::Iota, op::Random, op::Pad,
-                        op::Gather, op::Scatter, op::Reduce, op::ArgReduce, op::Cumulative,
-                        op::TopK, op::MatMul, op::QuantMatMul, op::Conv, op::ConvTranspose,
-                        op::Pool, op::Resize, op::Softmax, op::Norm, op::Attention, op::Recurrent,
-                        op::Host>;
+using Op =
+    std::variant<op::Input, op::Const, op::Literal, op::Reshape, op::Permute, op::Slice,
+                 op::Broadcast, op::Concat, op::Map, op::Iota, op::Random, op::Pad, op::Gather,
+                 op::Scatter, op::Reduce, op::ArgReduce, op::Cumulative, op::TopK, op::MatMul,
+                 op::QuantMatMul, op::Conv, op::ConvTranspose, op::Pool, op::Resize, op::Softmax,
+                 op::Norm, op::Attention, op::Recurrent, op::Host>;
 
 const char* name_of(const Op& op);
 bool is_view(const Op& op);
+void for_each_dim(Op& op, const std::function<void(Dim&)>& visit);
 
 /// The types of an op's results. Throws if the operands do not fit, and records the guards under
 /// which they do.

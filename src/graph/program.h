@@ -86,6 +86,10 @@ inline bool is_copy(const Program& program) {
   return program.size() == 1 && program[0].opcode == Opcode::Input;
 }
 
+/// Adds `other` to `program`, with instruction inputs[i] in place of its input i. An instruction
+/// that is there already is not repeated. Returns the instruction that holds its result.
+int append(Program& program, const Program& other, std::span<const int> inputs);
+
 /// What an opcode means: one element, slowly. `operand` is the type of the first argument.
 Scalar evaluate(Opcode opcode, DType result, DType operand, Scalar a, Scalar b = 0, Scalar c = 0);
 

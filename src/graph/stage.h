@@ -61,6 +61,10 @@ struct Stage {
     bool element;  // else a length
     int position;
   };
+  struct Write {
+    int index;
+    bool varies;
+  };
 
   std::unique_ptr<Graph> graph;
   std::vector<Read> reads;
@@ -68,7 +72,8 @@ struct Stage {
 
   // After the graph has run, in this order:
   std::vector<std::pair<int, int>> moves;  // to, from: all at once; from -1 gives an empty optional
-  std::vector<int> writes;                 // the register for each of the graph's outputs
+  std::vector<Write> writes;               // one for each of the graph's outputs
+  std::vector<std::pair<int, const Constant*>> constant_writes;
   std::optional<Call> call;
   std::vector<int> releases;  // registers that nothing reads again
   int next = kEnd;
@@ -99,13 +104,15 @@ class Tracer {
 
  private:
   Stage::Read& assume(int index);
-  const std::vector<Dim>& elements_of_register(int index, uint64_t dynamic);
+  std::vector<Dim> elements_of_register(int index, uint64_t dynamic);
+  std::vector<Dim> evaluate(Value value);
 
   std::span<const Register> registers_;
   std::span<const ValueInfo> names_;
   Stage stage_;
   std::map<int, size_t> read_positions_;
   std::map<int, Value> values_;
+  std::map<const Node*, std::vector<Dim>> elements_;
 };
 
 /// A model, as the runtime sees it.

@@ -1,0 +1,78 @@
+#include "base/buffer.h"
+
+#include <algorithm>
+#include <new>
+
+#include "base/scalar.h"
+
+namespace sanderling {
+
+int64_t element_count(std::span<const int64_t> shape) {
+  // Empty tensors are held to the limit too, so that no product of some of their lengths overflows.
+  int64_t count = 1;
+  for (const int64_t length : shape) {
+    if (length < 0) {
+      fail(ErrorCode::InvalidArgument, "shape {} has a negative length", describe(shape));
+    }
+    if (length > kMaxTensorBytes / count) {
+      fail(ErrorCode::OutOfMemory, "a tensor of shape {} is past the limit of 1 TiB",
+           describe(shape));
+    }
+    count *= std::max<int64_t>(length, 1);
+  }
+  return std::ranges::count(shape, 0) ? 0 : count;
+}
+
+size_t byte_count(DType type, std::span<const int64_t> shape) {
+  if (!is_known(type)) {
+    fail(ErrorCode::InvalidArgument, "{} is not an element type", static_cast<int>(type));
+  }
+  const uint64_t bytes = static_cast<uint64_t>(element_count(shape)) * size_of(type);
+  if (bytes > std::min<uint64_t>(kMaxTensorBytes, SIZE_MAX)) {
+    fail(ErrorCode::OutOfMemory, "a tensor {}{} is past the limit of 1 TiB", name_of(type),
+         describe(shape));
+  }
+  return static_cast<size_t>(bytes);
+}
+
+std::shared_ptr<Buffer> allocate_host(size_t bytes) {
+  static constexpr std::align_val_t kAlignment{64};
+  void* memory = ::operator new(std::max<size_t>(bytes, 1), kAlignment, std::nothrow);
+  if (!memory) fail(ErrorCode::OutOfMemory, "could not allocate {} bytes", bytes);
+  std::shared_ptr<void> owner(memory, [](void* block) { ::operator delete(block, kAlignment); });
+  auto buffer = std::make_shared<Buffer>();
+  buffer->size = bytes;
+  buffer->host = static_cast<std::byte*>(memory);
+  buffer->owner = std::move(owner);
+  return buffer;
+}
+
+Tensor uninitialized_tensor(DType type, std::vector<int64_t> shape) {
+  auto buffer = allocate_host(byte_count(type, shape));
+  return TensorAccess::make(type, std::move(shape), std::move(buffer));
+}
+
+std::string describe(std::span<const int64_t> shape) {
+  std::string lengths;
+  for (const int64_t length : shape) lengths += text("{}{}", lengths.empty() ? "" : ", ", length);
+  return "[" + lengths + "]";
+}
+
+Tensor TensorAccess::make(DType type, std::vector<int64_t> shape, std::shared_ptr<Buffer> buffer) {
+  Tensor tensor;
+  tensor.dtype_ = type;
+  tensor.shape_ = std::move(shape);
+  tensor.buffer_ = std::move(buffer);
+  return tensor;
+}
+
+Task<Tensor> to_host(Tensor tensor) {
+  const Buffer& buffer = *TensorAccess::buffer(tensor);
+  if (!buffer.memory) co_return tensor;
+  Tensor copy = uninitialized_tensor(tensor.dtype(), tensor.shape());
+  const DeviceMemory::Download download{&buffer, copy.bytes()};
+  co_await buffer.memory->finish({&download, 1});
+  co_return copy;
+}
+
+}  // namespace sanderling

@@ -1,0 +1,146 @@
+#include "graph/constant.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <set>
+#include <string_view>
+
+#include "base/buffer.h"
+
+namespace sanderling {
+namespace {
+
+uint64_t stored_bytes(const Constant& constant) {
+  return (static_cast<uint64_t>(constant.size()) * bits_of(constant.dtype) + 7) / 8;
+}
+
+Tensor tensor_of(const Constant& constant, Bytes stored) {
+  const int bits = bits_of(constant.dtype);
+  if (bits < 8) {
+    Tensor tensor = uninitialized_tensor(constant.dtype, constant.shape);
+    size_t bit = 0;
+    for (std::byte& element : tensor.bytes()) {
+      element = (stored.span[bit / 8] >> (bit % 8)) & std::byte((1 << bits) - 1);
+      bit += bits;
+    }
+    return tensor;
+  }
+  // Protobuf puts a tensor's bytes wherever they happen to fall.
+  if (reinterpret_cast<uintptr_t>(stored.span.data()) % size_of(constant.dtype) != 0) {
+    return Tensor::copy_of(constant.dtype, constant.shape, stored.span);
+  }
+  const std::span bytes(const_cast<std::byte*>(stored.span.data()), stored.span.size());
+  return Tensor::view_of(constant.dtype, constant.shape, bytes, std::move(stored.owner));
+}
+
+const Constant* first_in_source(const Constant* constant) {
+  if (constant->resident) return nullptr;
+  if (constant->source) return constant;
+  for (const Constant* operand : constant->operands) {
+    if (const Constant* found = first_in_source(operand)) return found;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+int64_t Constant::size() const { return element_count(shape); }
+
+struct Constants::Pool {
+  Evaluator evaluator;
+  std::deque<Constant> all;
+  std::map<std::tuple<DType, std::vector<int64_t>, std::string_view>, const Constant*> by_value;
+  /// A recipe's results, found by its operands.
+  std::multimap<std::vector<const Constant*>, std::vector<const Constant*>> by_operands;
+  std::map<const Constant*, std::vector<const Constant*>> results_beside;
+  std::set<const Constant*> already_read;
+
+  const Constant* keep(Constant constant) { return &all.emplace_back(std::move(constant)); }
+};
+
+Constants::Constants(Evaluator evaluator) : pool_(std::make_unique<Pool>()) {
+  pool_->evaluator = std::move(evaluator);
+}
+Constants::~Constants() = default;
+
+const Constant* Constants::add(Tensor tensor) {
+  const std::span bytes = tensor.bytes();
+  const Constant constant{tensor.dtype(), tensor.shape(), std::move(tensor)};
+  if (constant.dtype == DType::String) return pool_->keep(constant);
+  // By value, so that a stage that is compiled again finds the constants that it made before.
+  const std::string_view contents(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const Constant*& known = pool_->by_value[{constant.dtype, constant.shape, contents}];
+  if (!known) known = pool_->keep(constant);
+  return known;
+}
+
+const Constant* Constants::add(DType type, std::vector<int64_t> shape,
+                               std::shared_ptr<const Source> source, uint64_t offset) {
+  Constant constant{
+      .dtype = type, .shape = std::move(shape), .source = std::move(source), .offset = offset};
+  byte_count(type, constant.shape);
+  const uint64_t size = constant.source->size();
+  if (offset > size || stored_bytes(constant) > size - offset) {
+    fail(ErrorCode::InvalidModel, "{}{} takes {} bytes from offset {}, but its file has only {}",
+         name_of(type), describe(constant.shape), stored_bytes(constant), offset, size);
+  }
+  return pool_->keep(std::move(constant));
+}
+
+std::vector<const Constant*> Constants::derive(const Op& op, std::vector<const Constant*> operands,
+                                               std::span<const TensorType> results) {
+  for (auto [known, end] = pool_->by_operands.equal_range(operands); known != end; ++known) {
+    if (known->second[0]->recipe == op) return known->second;
+  }
+  size_t cost = 1;
+  for (const Constant* operand : operands) cost += operand->cost;
+  std::vector<const Constant*> derived;
+  for (const TensorType& type : results) {
+    derived.push_back(pool_->keep({.dtype = type.dtype,
+                                   .shape = values_of(type.shape),
+                                   .recipe = op,
+                                   .operands = operands,
+                                   .result = static_cast<int>(derived.size()),
+                                   .cost = cost}));
+  }
+  for (const Constant* result : derived) pool_->results_beside[result] = derived;
+  pool_->by_operands.emplace(std::move(operands), derived);
+  return derived;
+}
+
+Task<Tensor> Constants::load(const Constant* constant) {
+  if (constant->resident) co_return constant->resident;
+  if (!constant->recipe) {
+    Bytes stored = co_await constant->source->read(constant->offset, stored_bytes(*constant));
+    if (on_read && pool_->already_read.insert(constant).second) on_read(stored.span.size());
+    co_return tensor_of(*constant, std::move(stored));
+  }
+  std::vector<Tensor> operands;
+  for (const Constant* operand : constant->operands) {
+    Tensor loaded = co_await load(operand);
+    operands.push_back(std::move(loaded));
+  }
+  if (std::holds_alternative<op::Reshape>(*constant->recipe)) {
+    co_return TensorAccess::make(constant->dtype, constant->shape,
+                                 TensorAccess::buffer(operands[0]));
+  }
+  std::vector<Tensor> results;
+  for (const Constant* result : pool_->results_beside[constant]) {
+    results.push_back(uninitialized_tensor(result->dtype, result->shape));
+  }
+  pool_->evaluator(*constant->recipe, operands, results);
+  co_return results[constant->result];
+}
+
+Tensor Constants::read(const Constant* constant) {
+  if (first_in_source(constant)) throw NeedsConstant{constant};
+  return load(constant).get();
+}
+
+Task<> Constants::make_resident(const Constant* constant) {
+  Tensor loaded = co_await load(constant);
+  const_cast<Constant*>(constant)->resident = std::move(loaded);  // the pool owns it
+}
+
+}  // namespace sanderling

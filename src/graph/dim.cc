@@ -1,0 +1,364 @@
+// The arithmetic of dimensions.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/fail.h"
+#include "graph/dim_node.h"
+
+namespace sanderling {
+namespace {
+
+using Kind = DimNode::Kind;
+using Polynomial = DimNode::Polynomial;
+
+constexpr double kUnbounded = std::numeric_limits<double>::infinity();
+/// A crafted model could otherwise square its way to a polynomial that fills the memory.
+constexpr size_t kMaxTerms = 64, kMaxDegree = 32, kMaxText = 200;
+
+// Shape tensors are int64 tensors like any other, so their arithmetic wraps.
+int64_t wrapping_add(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+}
+int64_t wrapping_mul(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+}
+int64_t divide_down(int64_t a, int64_t b) {
+  if (b == 0 || b == -1) return wrapping_mul(a, b);
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+struct Bounds {
+  double low, high;
+};
+
+Bounds bounds_of(Dim dim) {
+  if (const DimNode* node = DimNode::of(dim)) return {node->low, node->high};
+  return {static_cast<double>(dim.value()), static_cast<double>(dim.value())};
+}
+
+Bounds times(Bounds a, Bounds b) {
+  const auto corner = [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; };
+  const auto [low, high] = std::minmax(
+      {corner(a.low, b.low), corner(a.low, b.high), corner(a.high, b.low), corner(a.high, b.high)});
+  return {low, high};
+}
+
+Bounds bounds_of(const DimNode& node) {
+  const Bounds a = bounds_of(node.arguments[0]);
+  const Bounds b = bounds_of(node.arguments[1]);
+  if (node.kind == Kind::Min) return {std::min(a.low, b.low), std::min(a.high, b.high)};
+  if (node.kind == Kind::Max) return {std::max(a.low, b.low), std::max(a.high, b.high)};
+  if (node.kind == Kind::FloorDiv && b.low > 0 && b.low == b.high) {
+    return {std::floor(a.low / b.low), std::floor(a.high / b.low)};
+  }
+  if (node.kind == Kind::FloorDiv && a.low >= 0 && b.low >= 0) return {0, a.high};
+  if (node.kind != Kind::Polynomial) return {-kUnbounded, kUnbounded};
+  Bounds sum{0, 0};
+  for (const auto& [atoms, coefficient] : node.terms) {
+    Bounds term = bounds_of(coefficient);
+    for (const DimNode* atom : atoms) term = times(term, {atom->low, atom->high});
+    sum = {sum.low + term.low, sum.high + term.high};
+  }
+  return sum;
+}
+
+Dim intern(DimNode node) {
+  std::vector<int64_t> key = {static_cast<int64_t>(node.kind), node.function_id,
+                              reinterpret_cast<intptr_t>(node.function)};
+  for (const Dim argument : node.arguments) {
+    const DimNode* source = DimNode::of(argument);
+    if (source) node.table = source->table;
+    key.insert(key.end(), {source != nullptr, source ? source->id : argument.value()});
+  }
+  for (const auto& [atoms, coefficient] : node.terms) {
+    key.insert(key.end(), {coefficient, std::ssize(atoms)});
+    for (const DimNode* atom : atoms) key.push_back(atom->id);
+    if (!atoms.empty()) node.table = atoms[0]->table;
+  }
+  if (!node.table) return node.evaluate();
+
+  DimNode*& entry = node.table->interned[key];
+  if (!entry) {
+    const Bounds bounds = bounds_of(node);
+    node.low = bounds.low;
+    node.high = bounds.high;
+    node.cell.value = node.evaluate();
+    entry = &node.table->add(std::move(node));
+  }
+  return entry->dim();
+}
+
+Dim atom(Kind kind, Dim a, Dim b) { return simplify(intern({.kind = kind, .arguments = {a, b}})); }
+
+Dim as_one_atom(Dim dim) {
+  return opaque([](int64_t, int64_t a, int64_t, int64_t) { return a; }, 0, {dim});
+}
+
+void add_term(Polynomial& sum, const std::vector<DimNode*>& atoms, int64_t coefficient) {
+  int64_t& total = sum[atoms];
+  total = wrapping_add(total, coefficient);
+  if (total == 0) sum.erase(atoms);
+}
+
+bool is_unwieldy(const Polynomial& terms) {
+  return terms.size() > kMaxTerms ||
+         std::ranges::any_of(terms, [](auto& term) { return term.first.size() > kMaxDegree; });
+}
+
+/// The polynomial q with a = q * b, if long division finds one.
+std::optional<Dim> exact_quotient(Dim a, Dim b) {
+  const Polynomial divisor = polynomial_of(b);
+  const auto& [lead_atoms, lead] = *divisor.rbegin();
+  Dim quotient = 0;
+  for (size_t step = 0; step < kMaxTerms; ++step) {
+    const Polynomial rest = polynomial_of(a - quotient * b);
+    if (rest.empty()) return quotient;
+    const auto& [atoms, coefficient] = *rest.rbegin();
+    const int64_t factor = divide_down(coefficient, lead);
+    if (wrapping_mul(factor, lead) != coefficient) break;
+    if (!std::ranges::includes(atoms, lead_atoms, DimNode::ById())) break;
+    std::vector<DimNode*> others;
+    std::ranges::set_difference(atoms, lead_atoms, std::back_inserter(others), DimNode::ById());
+    quotient = quotient + dim_of({{others, factor}});
+  }
+  return std::nullopt;
+}
+
+Dim rebuild(const DimNode& node) {
+  const auto& [a, b, c] = node.arguments;
+  switch (node.kind) {
+    case Kind::Symbol: return node.dim();
+    case Kind::FloorDiv: return floor_div(a, b);
+    case Kind::Min: return min(a, b);
+    case Kind::Max: return max(a, b);
+    case Kind::Opaque: return opaque(node.function, node.function_id, node.arguments);
+    case Kind::Polynomial: break;
+  }
+  Dim sum = 0;
+  for (const auto& [atoms, coefficient] : node.terms) {
+    Dim term = coefficient;
+    for (const DimNode* factor : atoms) term = term * factor->dim();
+    sum = sum + term;
+  }
+  return sum;
+}
+
+/// In one order, so that min(a, b) and min(b, a) are one node.
+Dim symmetric_atom(Kind kind, Dim a, Dim b) {
+  const DimNode* first = DimNode::of(a);
+  const DimNode* second = DimNode::of(b);
+  return !first || (second && second->id < first->id) ? atom(kind, b, a) : atom(kind, a, b);
+}
+
+std::string text_of(Dim dim, int depth) {
+  const DimNode* node = DimNode::of(dim);
+  if (!node) return std::to_string(dim.value());
+  if (node->kind == Kind::Symbol) return node->name;
+  if (depth > 4) return "...";
+  if (node->kind != Kind::Polynomial) {
+    static constexpr std::array kNames = {"", "", "div", "min", "max", "f"};
+    return text("{}({}, {})", kNames[static_cast<size_t>(node->kind)],
+                text_of(node->arguments[0], depth + 1), text_of(node->arguments[1], depth + 1));
+  }
+  std::string sum;
+  for (auto term = node->terms.rbegin(); term != node->terms.rend(); ++term) {
+    if (sum.size() > kMaxText) return sum + "...";
+    const auto& [atoms, coefficient] = *term;
+    std::string factors = std::to_string(coefficient).substr(coefficient < 0);
+    if (factors == "1" && !atoms.empty()) factors.clear();
+    for (const DimNode* factor : atoms) {
+      factors += (factors.empty() ? "" : "*") + text_of(factor->dim(), depth + 1);
+    }
+    sum += coefficient < 0 ? (sum.empty() ? "-" : " - ") : (sum.empty() ? "" : " + ");
+    sum += factors;
+  }
+  return sum;
+}
+
+}  // namespace
+
+// By degree first, which makes it an order that long division can use.
+bool DimNode::ById::operator()(const std::vector<DimNode*>& a,
+                               const std::vector<DimNode*>& b) const {
+  if (a.size() != b.size()) return a.size() < b.size();
+  return std::ranges::lexicographical_compare(a, b, *this);
+}
+
+int64_t DimNode::evaluate() const {
+  const int64_t a = arguments[0].value();
+  const int64_t b = arguments[1].value();
+  switch (kind) {
+    case Kind::Symbol: return cell.value;
+    case Kind::FloorDiv: return divide_down(a, b);
+    case Kind::Min: return std::min(a, b);
+    case Kind::Max: return std::max(a, b);
+    case Kind::Opaque: return function(function_id, a, b, arguments[2].value());
+    case Kind::Polynomial: break;
+  }
+  int64_t sum = 0;
+  for (const auto& [atoms, coefficient] : terms) {
+    int64_t term = coefficient;
+    for (const DimNode* factor : atoms) term = wrapping_mul(term, factor->cell.value);
+    sum = wrapping_add(sum, term);
+  }
+  return sum;
+}
+
+std::string DimNode::written(Dim dim) { return text_of(dim, 0); }
+
+Dim simplify(Dim dim) {
+  DimNode* node = DimNode::of(dim);
+  if (!node || node->table->replacements == 0) return dim;
+  if (node->simplified_at != node->table->replacements) {
+    // Set first, so that a rebuild that arrives at this node again stops here.
+    node->simplified_at = node->table->replacements;
+    node->simplified = dim;
+    node->simplified = node->replacement ? simplify(*node->replacement) : rebuild(*node);
+  }
+  return node->simplified;
+}
+
+Polynomial polynomial_of(Dim dim) {
+  dim = simplify(dim);
+  DimNode* node = DimNode::of(dim);
+  if (!node) return dim.value() == 0 ? Polynomial() : Polynomial{{{}, dim.value()}};
+  return node->kind == Kind::Polynomial ? node->terms : Polynomial{{{node}, 1}};
+}
+
+Dim dim_of(Polynomial terms) {
+  if (terms.size() == 1) {
+    const auto& [atoms, coefficient] = *terms.begin();
+    if (atoms.size() == 1 && coefficient == 1) return atoms[0]->dim();
+  }
+  const Dim result = intern({.kind = Kind::Polynomial, .terms = std::move(terms)});
+  if (DimNode* node = DimNode::of(result)) {  // built from simplified atoms
+    node->simplified = result;
+    node->simplified_at = node->table->replacements;
+  }
+  return result;
+}
+
+bool Dim::is_constant() const { return !current_ || !simplify(*this).current_; }
+std::string Dim::text() const { return text_of(simplify(*this), 0); }
+
+bool operator==(Dim a, Dim b) {
+  if (a.value() != b.value()) return false;
+  return a.current_ == b.current_ || simplify(a).current_ == simplify(b).current_;
+}
+
+Dim operator+(Dim a, Dim b) {
+  if (a.is_constant() && b.is_constant()) return wrapping_add(a.value(), b.value());
+  Polynomial sum = polynomial_of(a);
+  for (const auto& [atoms, coefficient] : polynomial_of(b)) add_term(sum, atoms, coefficient);
+  return dim_of(std::move(sum));
+}
+
+Dim operator-(Dim a) { return a * -1; }
+Dim operator-(Dim a, Dim b) { return a + -b; }
+
+Dim operator*(Dim a, Dim b) {
+  if (a.is_constant() && b.is_constant()) return wrapping_mul(a.value(), b.value());
+  const auto factor_of = [](Dim dim) {
+    Polynomial terms = polynomial_of(dim);
+    return is_unwieldy(terms) ? polynomial_of(as_one_atom(dim)) : terms;
+  };
+  const Polynomial right = factor_of(b);
+  Polynomial sum;
+  for (const auto& [left_atoms, left_coefficient] : factor_of(a)) {
+    for (const auto& [right_atoms, right_coefficient] : right) {
+      std::vector<DimNode*> atoms;
+      std::ranges::merge(left_atoms, right_atoms, std::back_inserter(atoms), DimNode::ById());
+      add_term(sum, atoms, wrapping_mul(left_coefficient, right_coefficient));
+    }
+  }
+  return dim_of(std::move(sum));
+}
+
+Dim floor_div(Dim a, Dim b) {
+  a = simplify(a);
+  b = simplify(b);
+  if (b == 0) return 0;
+  if (a.is_constant() && b.is_constant()) return divide_down(a.value(), b.value());
+  if (!b.is_constant() || b.value() < 0) {
+    // Where b is zero so is a, and the quotient is the length that a Reshape's -1 stands for.
+    const std::optional<Dim> quotient = exact_quotient(a, b);
+    return quotient ? *quotient : atom(Kind::FloorDiv, a, b);
+  }
+  // Whole multiples leave the division, so that equal sizes tend to look the same.
+  const int64_t divisor = b.value();
+  Polynomial whole;
+  Polynomial rest;
+  for (const auto& [atoms, coefficient] : polynomial_of(a)) {
+    const bool leaves = atoms.empty() || coefficient % divisor == 0;
+    const int64_t quotient = leaves ? divide_down(coefficient, divisor) : 0;
+    add_term(whole, atoms, quotient);
+    add_term(rest, atoms, wrapping_add(coefficient, wrapping_mul(quotient, -divisor)));
+  }
+  return dim_of(std::move(whole)) + atom(Kind::FloorDiv, dim_of(std::move(rest)), b);
+}
+
+Dim ceil_div(Dim a, Dim b) {
+  return known_less_equal(0, b) ? floor_div(a + b - 1, b) : -floor_div(-a, b);
+}
+Dim floor_mod(Dim a, Dim b) { return a - floor_div(a, b) * b; }
+
+Dim min(Dim a, Dim b) {
+  if (known_less_equal(a, b)) return simplify(a);
+  if (known_less_equal(b, a)) return simplify(b);
+  return symmetric_atom(Kind::Min, simplify(a), simplify(b));
+}
+
+Dim max(Dim a, Dim b) {
+  if (known_less_equal(a, b)) return simplify(b);
+  if (known_less_equal(b, a)) return simplify(a);
+  return symmetric_atom(Kind::Max, simplify(a), simplify(b));
+}
+
+Dim opaque(DimFunction function, int64_t id, std::array<Dim, 3> arguments) {
+  for (Dim& argument : arguments) argument = simplify(argument);
+  return simplify(intern(
+      {.kind = Kind::Opaque, .arguments = arguments, .function = function, .function_id = id}));
+}
+
+bool known_less_equal(Dim a, Dim b) {
+  if (a.value() > b.value()) return false;
+  if (a.is_constant() && b.is_constant()) return true;
+  a = simplify(a);
+  b = simplify(b);
+  if (bounds_of(a).high <= bounds_of(b).low) return true;
+  const DimNode* left = DimNode::of(a);
+  if (left && left->kind == Kind::Min &&
+      std::ranges::count(std::span(left->arguments).first(2), b)) {
+    return true;
+  }
+  // Exporters write "to the end" as a huge constant, from which a difference would wrap.
+  constexpr int64_t kHuge = int64_t{1} << 62;
+  if (a.value() < -kHuge || b.value() > kHuge) return false;
+  return bounds_of(b - a).low >= 0;
+}
+
+bool known_multiple(Dim a, int64_t factor) { return floor_mod(a, factor) == 0; }
+
+Dim product(std::span<const Dim> dims) {
+  Dim result = 1;
+  for (const Dim dim : dims) result = result * dim;
+  return result;
+}
+
+Shape to_shape(std::span<const int64_t> lengths) { return {lengths.begin(), lengths.end()}; }
+
+std::vector<int64_t> values_of(std::span<const Dim> dims) {
+  std::vector<int64_t> values;
+  values.reserve(dims.size());
+  for (const Dim dim : dims) values.push_back(dim.value());
+  return values;
+}
+
+std::string describe(std::span<const Dim> shape) {
+  std::string lengths;
+  for (const Dim length : shape) lengths += (lengths.empty() ? "" : ", ") + length.text();
+  return "[" + lengths + "]";
+}
+
+}  // namespace sanderling

@@ -1,0 +1,146 @@
+// Symbols, and the guards on them.
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "base/buffer.h"
+#include "graph/dim_node.h"
+
+namespace sanderling {
+namespace {
+
+DimNode::Table& table_of(Dim a, Dim b) { return *DimNode::of(a.is_constant() ? b : a)->table; }
+
+bool mentions(Dim dim, const DimNode* atom, std::set<const DimNode*>& seen) {
+  const DimNode* node = DimNode::of(dim);
+  if (!node || !seen.insert(node).second) return false;
+  if (node == atom) return true;
+  for (const auto& term : node->terms) {
+    for (const DimNode* factor : term.first) {
+      if (mentions(factor->dim(), atom, seen)) return true;
+    }
+  }
+  return std::ranges::any_of(node->arguments, [&](Dim part) { return mentions(part, atom, seen); });
+}
+
+/// Solves `zero` = 0 for one of its atoms, so that the two sides of the guard become one
+/// expression.
+void learn(Dim zero) {
+  const DimNode::Polynomial terms = polynomial_of(zero);
+  DimNode* best = nullptr;
+  Dim best_solution;
+  // Prefer what is plainly a length (mask = past + seq, not seq = mask - past), then the newest
+  // atom.
+  std::pair<bool, int> best_rank = {false, -1};
+  for (const auto& [atoms, coefficient] : terms) {
+    if (atoms.size() != 1 || (coefficient != 1 && coefficient != -1)) continue;
+    const Dim solution = atoms[0]->dim() - zero * coefficient;
+    std::set<const DimNode*> seen;
+    if (mentions(solution, atoms[0], seen)) continue;
+    const std::pair rank = {known_less_equal(0, solution), atoms[0]->id};
+    if (rank <= best_rank) continue;
+    best = atoms[0];
+    best_solution = solution;
+    best_rank = rank;
+  }
+  if (!best) return;
+  best->replacement = best_solution;
+  ++best->table->replacements;
+}
+
+}  // namespace
+
+bool DimNode::guard(Table& table, Dim a, Dim b, bool less) {
+  const bool outcome = less ? a.value() < b.value() : a.value() == b.value();
+  std::vector<Guards::Guard>& guards = table.recording->guards_;
+  const bool repeated = std::ranges::any_of(guards, [&](const Guards::Guard& old) {
+    return old.less == less && old.a == a && old.b == b;
+  });
+  if (!repeated) guards.push_back({simplify(a), simplify(b), less, outcome});
+  return outcome;
+}
+
+bool decide_equal(Dim a, Dim b) {
+  if (a == b) return true;
+  if (a.is_constant() && b.is_constant()) return false;
+  const Dim difference = a - b;
+  if (known_less_equal(1, difference) || known_less_equal(difference, -1)) return false;
+  DimNode::Table& table = table_of(a, b);
+  const bool equal = DimNode::guard(table, a, b, false);
+  if (equal && table.recording == &table.compile_guards) learn(difference);
+  return equal;
+}
+
+bool decide_less(Dim a, Dim b) {
+  if (known_less_equal(b, a)) return false;
+  if (a.value() < b.value() && known_less_equal(a + 1, b)) return true;
+  return DimNode::guard(table_of(a, b), a, b, true);
+}
+
+int64_t pin(Dim a) {
+  decide_equal(a, a.value());
+  return a.value();
+}
+
+bool Guards::Guard::holds() const {
+  return (less ? a.value() < b.value() : a.value() == b.value()) == outcome;
+}
+
+bool Guards::hold() const { return std::ranges::all_of(guards_, &Guard::holds); }
+
+std::string Guards::first_failure() const {
+  const auto failed = std::ranges::find_if_not(guards_, &Guard::holds);
+  if (failed == guards_.end()) return "";
+  const char* relation =
+      failed->less ? (failed->outcome ? "<" : ">=") : (failed->outcome ? "=" : "!=");
+  return text("{} {} {}", DimNode::written(failed->a), relation, DimNode::written(failed->b));
+}
+
+DimNode& Symbols::Table::add(DimNode node) {
+  DimNode& added = nodes.emplace_back(std::move(node));
+  added.cell.node = &added;
+  added.table = this;
+  added.id = static_cast<int>(nodes.size());
+  if (added.kind == DimNode::Kind::Symbol) symbols.push_back(&added);
+  return added;
+}
+
+Symbols::Symbols() : table_(std::make_unique<Table>()) {}
+Symbols::~Symbols() = default;
+
+Dim Symbols::add_length(std::string name, int64_t value) {
+  constexpr auto kLongest = static_cast<double>(kMaxTensorBytes);
+  return table_->add({.cell = {value}, .low = 0, .high = kLongest, .name = std::move(name)}).dim();
+}
+
+Dim Symbols::add_scalar(std::string name, int64_t value) {
+  constexpr double kAny = std::numeric_limits<double>::infinity();
+  return table_->add({.cell = {value}, .low = -kAny, .high = kAny, .name = std::move(name)}).dim();
+}
+
+bool Symbols::assign(std::span<const int64_t> values) {
+  bool changed = false;
+  for (size_t i = 0; i < values.size(); ++i) {
+    changed |= std::exchange(table_->symbols[i]->cell.value, values[i]) != values[i];
+  }
+  if (!changed) return false;
+  for (DimNode& node : table_->nodes) node.cell.value = node.evaluate();
+  ++table_->epoch;
+  return true;
+}
+
+uint64_t Symbols::epoch() const { return table_->epoch; }
+const Guards& Symbols::guards() const { return table_->compile_guards; }
+
+Guards Symbols::record(const std::function<void()>& choose) {
+  Guards guards;
+  struct Restore {
+    Table& table;
+    Guards* outer;
+    ~Restore() { table.recording = outer; }
+  } const restore{*table_, std::exchange(table_->recording, &guards)};
+  choose();
+  return guards;
+}
+
+}  // namespace sanderling

@@ -1,0 +1,66 @@
+#include "runtime/memory_plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace sanderling {
+namespace {
+
+bool overlap(const Block& a, const Block& b) {
+  return a.first_step <= b.last_step && b.first_step <= a.last_step;
+}
+
+/// Large blocks are placed first, and small ones fill the gaps that they leave.
+std::vector<size_t> largest_first(std::span<const Block> blocks) {
+  std::vector<size_t> order(blocks.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return blocks[i].bytes; });
+  return order;
+}
+
+}  // namespace
+
+ArenaPlan plan_arena(std::span<const Block> blocks, size_t alignment) {
+  ArenaPlan plan{std::vector<size_t>(blocks.size())};
+  std::vector<size_t> placed;  // by offset
+  for (const size_t block : largest_first(blocks)) {
+    size_t offset = 0;
+    for (const size_t other : placed) {
+      if (!overlap(blocks[block], blocks[other])) continue;
+      if (offset + blocks[block].bytes <= plan.offsets[other]) break;
+      const size_t end = plan.offsets[other] + blocks[other].bytes;
+      offset = std::max(offset, (end + alignment - 1) / alignment * alignment);
+    }
+    plan.offsets[block] = offset;
+    plan.bytes = std::max(plan.bytes, offset + blocks[block].bytes);
+    const auto offset_of = [&](size_t other) { return plan.offsets[other]; };
+    placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), block);
+  }
+  return plan;
+}
+
+SlotPlan plan_slots(std::span<const Block> blocks) {
+  SlotPlan plan{std::vector<int>(blocks.size())};
+  std::vector<std::vector<Block>> tenants;
+  for (const size_t block : largest_first(blocks)) {
+    const auto is_free = [&](const std::vector<Block>& slot) {
+      return std::ranges::none_of(slot, [&](auto& other) { return overlap(blocks[block], other); });
+    };
+    const auto slot = std::ranges::find_if(tenants, is_free) - tenants.begin();
+    if (slot == std::ssize(tenants)) {
+      tenants.emplace_back();
+      plan.slot_bytes.push_back(blocks[block].bytes);
+    }
+    tenants[slot].push_back(blocks[block]);
+    plan.slots[block] = static_cast<int>(slot);
+  }
+  return plan;
+}
+
+size_t with_headroom(size_t bytes) {
+  const size_t step = std::max<size_t>(std::bit_floor(bytes) / 4, 1);
+  return (bytes + step - 1) / step * step;
+}
+
+}  // namespace sanderling
