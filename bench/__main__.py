@@ -1,0 +1,112 @@
+"""Races Sanderling against ONNX Runtime (ORT) and prints the figures side by side."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from bench import report, trial
+from bench.exporters import ROOT, export_python
+from bench.suite import SUITE
+from bench.trial import Result, Trial
+
+CAPTURE = {
+    "enableGraphCapture": "1",
+    "enableInt64": "1",
+    "enableRobustness": "0",
+    "validationMode": "disabled",
+}
+ORT_GPU_SETTINGS = {
+    "defaults": {},
+    "capture": CAPTURE,
+    "capture, NCHW": CAPTURE | {"preferredLayout": "NCHW"},
+}
+# All that a GPU emulated by the CPU gets through in a minute or two.
+SOFTWARE_GPU_CASES = ["mobilenetv2-b1", "minilm-b1"]
+LEGEND = "Each figure is ours, then ORT's best, then ORT's over ours: a gain under 1 is a loss."
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    add = parser.add_argument
+    add("--models", nargs="+", choices=SUITE, metavar="NAME", help=", ".join(SUITE))
+    add("--providers", nargs="+", choices=["webgpu", "cpu"], default=["webgpu", "cpu"])
+    add("--runtimes", nargs="+", choices=["sanderling", "ort"], default=["sanderling", "ort"])
+    add("--seconds", type=float, default=2, help="how long to time each figure (default: 2)")
+    add("--threads", type=int, default=0, help="CPU threads for both (default: their own choice)")
+    add("--folder", type=Path, default=ROOT / "build/bench", help="where the models are kept")
+    add("--markdown", action="store_true", help="print the tables as Markdown")
+    add("--json", type=Path, metavar="FILE", help="also write every trial's figures there")
+    return parser.parse_args()
+
+
+def devices() -> dict[str, tuple[str, bool]]:
+    """For each provider, the name of its first device and whether that is emulated."""
+    command = [sys.executable, "-m", "sanderling", "devices", "--json"]
+    listed = json.loads(subprocess.check_output(command))["devices"]
+    return {d["provider"]: (d["name"], d["software"]) for d in listed if d["index"] == 0}
+
+
+def export_missing(names: list[str], folder: Path) -> None:
+    if missing := [name for name in names if not SUITE[name].model(folder).exists()]:
+        print(f"Exporting {', '.join(missing)} to {folder}", file=sys.stderr)
+        command = [export_python(), "-m", "bench.export", str(folder), *missing]
+        subprocess.run(command, cwd=ROOT, check=True)
+
+
+def settings(plain: Trial) -> list[Trial]:
+    """We run as we come. ORT runs with every setting that may be its fastest."""
+    if plain.runtime == "sanderling":
+        return [plain]
+    if plain.on_gpu:
+        return [replace(plain, setting=name, options=o) for name, o in ORT_GPU_SETTINGS.items()]
+    if plain.threads:
+        return [plain]
+    return [plain, replace(plain, setting="all threads", threads=len(os.sched_getaffinity(0)))]
+
+
+def race(provider: str, names: list[str], args: argparse.Namespace) -> list[Result]:
+    folder = args.folder.resolve()
+    export_missing(names, folder)
+    results = []
+    for name in names:
+        for runtime in args.runtimes:
+            plain = Trial(name, str(folder), provider, runtime, args.seconds, args.threads)
+            for setting in settings(plain):
+                result = trial.run(setting)
+                outcome = result.problem or f"{result.figures['host_to_host_ms']:.2f} ms"
+                print(
+                    f"{provider}, {name}, {runtime}, {setting.setting}: {outcome}", file=sys.stderr
+                )
+                results.append(result)
+    return results
+
+
+def main() -> int:
+    args = arguments()
+    found = devices()
+    results: list[Result] = []
+    sections = []
+    for provider in args.providers:
+        if provider not in found:
+            sections.append(f"{provider}: not run, as this machine has no device for it.\n")
+            continue
+        device, software = found[provider]
+        title = f"{provider} on {device}"
+        if software:
+            title += ", a software adapter: it shows that both runtimes work, not how fast they are"
+        raced = race(provider, args.models or list(SOFTWARE_GPU_CASES if software else SUITE), args)
+        sections.append(report.section(title, raced, args.markdown))
+        results += raced
+
+    print("", *sections, LEGEND, sep="\n")
+    if args.json:
+        args.json.write_text(json.dumps([asdict(result) for result in results], indent=1))
+    return any(result.problem for result in results if result.trial.runtime == "sanderling")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,112 @@
+"""Results as tables, in plain text or Markdown."""
+
+import statistics
+from dataclasses import dataclass
+
+from bench.suite import SUITE
+from bench.trial import Result
+
+Row = list[str]
+
+HEADINGS = {
+    "host_to_host_ms": "Host to host (ms)",
+    "on_gpu_ms": "Data on the GPU (ms)",
+    "create_ms": "Create (ms)",
+    "first_run_ms": "First run (ms)",
+    "peak_mb": "Peak memory (MB)",
+}
+STEADY = ["host_to_host_ms", "on_gpu_ms"]
+START_UP = ["create_ms", "first_run_ms", "peak_mb"]
+
+
+@dataclass(frozen=True)
+class Match:
+    """Every trial of one model on one provider."""
+
+    title: str
+    results: list[Result]
+
+    def best(self, runtime: str, figure: str) -> Result | None:
+        finished = [r for r in self.results if r.trial.runtime == runtime and figure in r.figures]
+        return min(finished, key=lambda result: result.figures[figure], default=None)
+
+    def ratio(self, figure: str) -> float | None:
+        ours, theirs = self.best("sanderling", figure), self.best("ort", figure)
+        return theirs.figures[figure] / ours.figures[figure] if ours and theirs else None
+
+    def cells(self, figure: str) -> Row:
+        pair = self.best("sanderling", figure), self.best("ort", figure)
+        numbers = [number(result.figures[figure]) if result else "-" for result in pair]
+        return [*numbers, times(self.ratio(figure))]
+
+
+def number(value: float) -> str:
+    return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f}"
+
+
+def times(ratio: float | None) -> str:
+    return "-" if ratio is None else f"{ratio:.2f}x"
+
+
+def mean_ratio(matches: list[Match], figure: str) -> float | None:
+    """None unless every model has a ratio: a mean of those that happened to run would flatter."""
+    ratios = [ratio for match in matches if (ratio := match.ratio(figure))]
+    return statistics.geometric_mean(ratios) if len(ratios) == len(matches) else None
+
+
+def comparison(matches: list[Match], figures: list[str]) -> list[Row]:
+    rows = [["Model", *(cell for figure in figures for cell in (HEADINGS[figure], "ORT", "Gain"))]]
+    for match in matches:
+        rows.append([match.title, *(cell for figure in figures for cell in match.cells(figure))])
+
+    groups = {"Geometric mean": matches}
+    single = [match for match in matches if SUITE[match.results[0].trial.case].batch == 1]
+    if 0 < len(single) < len(matches):
+        groups["Geometric mean, batch 1"] = single
+    for title, group in groups.items():
+        means = [times(mean_ratio(group, figure)) for figure in figures]
+        rows.append([title, *(cell for mean in means for cell in ("", "", mean))])
+    return rows
+
+
+def with_details(rows: list[Row], matches: list[Match]) -> list[Row]:
+    details = [["Difference", "ORT's best setting"]]
+    for match in matches:
+        ours = match.best("sanderling", "difference")
+        winners = [result.trial.setting for f in STEADY if (result := match.best("ort", f))]
+        difference = f"{ours.figures['difference']:.0e}" if ours else "-"
+        details.append([difference, " / ".join(dict.fromkeys(winners)) or "-"])
+    details += [["", ""]] * (len(rows) - len(details))
+    return [row + more for row, more in zip(rows, details, strict=True)]
+
+
+def table(rows: list[Row], markdown: bool) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rule = ["-" * width for width in widths]
+    if markdown:
+        rule[1:] = [dashes[1:] + ":" for dashes in rule[1:]]
+
+    def line(row: Row) -> str:
+        cells = [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]
+        return f"| {' | '.join(cells)} |" if markdown else "  ".join(cells).rstrip()
+
+    return "\n".join(map(line, [rows[0], rule, *rows[1:]]))
+
+
+def section(title: str, results: list[Result], markdown: bool) -> str:
+    """The tables for one provider."""
+    cases = dict.fromkeys(result.trial.case for result in results)
+    matches = [Match(SUITE[c].title, [r for r in results if r.trial.case == c]) for c in cases]
+    steady = STEADY if results[0].trial.on_gpu else STEADY[:1]
+    parts = [
+        f"### {title}" if markdown else title,
+        table(with_details(comparison(matches, steady), matches), markdown),
+        table(comparison(matches, START_UP), markdown),
+    ]
+    for result in results:
+        if result.problem:
+            trial = result.trial
+            parts.append(
+                f"Failed: {trial.runtime}, {trial.setting}, {trial.case}: {result.problem}"
+            )
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,56 @@
+"""One runtime with one setting on one model, timed in a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import asdict, dataclass, field
+
+from bench.exporters import ROOT, export_python
+
+# Drivers keep compiled shaders on disk, which would favour whichever trial comes later.
+COLD_SHADER_CACHES = {"__GL_SHADER_DISK_CACHE": "0", "MESA_SHADER_CACHE_DISABLE": "true"}
+TIME_LIMIT_S = 600
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: str
+    folder: str
+    provider: str
+    runtime: str
+    seconds: float
+    threads: int
+    setting: str = "defaults"
+    options: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.provider != "cpu"
+
+
+@dataclass(frozen=True)
+class Result:
+    trial: Trial
+    # Empty if the trial failed or gave a wrong answer. `problem` then says how.
+    figures: dict[str, float]
+    problem: str = ""
+
+
+def run(trial: Trial) -> Result:
+    python = export_python() if trial.runtime == "ort" else sys.executable
+    try:
+        process = subprocess.run(
+            [python, "-m", "bench.measure", json.dumps(asdict(trial))],
+            cwd=ROOT,
+            env=COLD_SHADER_CACHES | dict(os.environ),
+            capture_output=True,
+            text=True,
+            timeout=TIME_LIMIT_S,
+        )
+    except subprocess.TimeoutExpired:
+        return Result(trial, {}, f"no result in {TIME_LIMIT_S} s")
+    if process.returncode != 0:
+        last_words = process.stderr.strip().rpartition("\n")[2]
+        return Result(trial, {}, f"exit status {process.returncode}: {last_words}")
+    return Result(trial, json.loads(process.stdout.splitlines()[-1]))
