@@ -1,11 +1,9 @@
 """Makes the test models that nobody publishes as ONNX. It needs bench/environment.yml.
 
-Usage: python -m tests.models.recipes RECIPE FOLDER
+Usage: python -m tests.models.recipes RECIPE FILE
 """
 
 import sys
-import tempfile
-from pathlib import Path
 
 import onnx
 import torch
@@ -93,7 +91,7 @@ def minilm_f16(path):
 def minilm_q4(path):
     quantizer = MatMulNBitsQuantizer(minilm(), block_size=32, is_symmetric=True)
     quantizer.process()
-    quantizer.model.save_model_to_file(str(path))
+    quantizer.model.save_model_to_file(path)
 
 
 RECIPES = {
@@ -102,11 +100,6 @@ RECIPES = {
 }
 
 if __name__ == "__main__":
-    recipe, folder = RECIPES[sys.argv[1]], Path(sys.argv[2])
     torch.manual_seed(0)
-    # The folder appears only when complete, so that an interrupted export is made again.
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, torch.no_grad():
-        unfinished = Path(scratch, "model")
-        unfinished.mkdir()
-        recipe(unfinished / "model.onnx")
-        unfinished.rename(folder)
+    with torch.no_grad():
+        RECIPES[sys.argv[1]](sys.argv[2])
