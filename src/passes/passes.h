@@ -1,0 +1,41 @@
+// Graph to graph, a file for each. They are declared in the order in which they run.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace sanderling {
+
+/// Computes all of F16 and BF16 in F32, for a reference. Inputs and outputs keep their types.
+void compute_in_f32(Graph& graph);
+
+// Find the composites that an exporter wrote out in pieces.
+void recognise_norms(Graph& graph);
+void recognise_gelu(Graph& graph);
+void recognise_attention(Graph& graph);
+
+/// Moves Permutes past the ops that read them, until they meet and cancel. Convolutions are
+/// channels-last, so this leaves whole convolutional regions channels-last.
+void sink_permutes(Graph& graph);
+
+/// Folds a scale after a Conv or MatMul, such as BatchNorm's, into its weights.
+void fold_scales(Graph& graph);
+
+/// Makes one MatMul of those that read the same value, such as Q, K and V.
+void merge_siblings(Graph& graph);
+
+/// Cuts weights that are larger than a kernel can address into columns.
+void split_weights(Graph& graph, int64_t max_bytes);
+
+/// Which provider would run a node: 0 for the first choice, more for a fallback.
+using Preference = std::function<int(const Node&)>;
+
+/// Widens or decomposes a node wherever that gets it to a better provider.
+void lower(Graph& graph, const Preference& preference);
+
+/// Moves Reshapes past the Maps that read them, so that those can fuse with what is below.
+void sink_reshapes(Graph& graph);
+
+/// Makes one Map of connected Maps, and an epilogue of it where it follows another op.
+void fuse(Graph& graph, const Preference& preference);
+
+}  // namespace sanderling

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace sanderling {
+
+/// The node's results, computed in F32 where its operands are narrower floats, and not cast back.
+/// `to_f32` converts each such operand. None if there is no such operand, or the op cannot be
+/// widened.
+std::vector<Value> widened(const Node& node, const std::function<Value(Value)>& to_f32);
+
+/// Casts each value to the type of the node's result.
+std::vector<Value> narrowed(std::vector<Value> values, const Node& node);
+
+}  // namespace sanderling
