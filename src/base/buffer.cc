@@ -66,6 +66,12 @@ Tensor TensorAccess::make(DType type, std::vector<int64_t> shape, std::shared_pt
   return tensor;
 }
 
+std::span<Tensor> tensors_in(AnyValue& value) {
+  if (auto* tensor = std::get_if<Tensor>(&value)) return {tensor, 1};
+  if (auto* sequence = std::get_if<std::vector<Tensor>>(&value)) return *sequence;
+  return {};
+}
+
 Task<Tensor> to_host(Tensor tensor) {
   const Buffer& buffer = *TensorAccess::buffer(tensor);
   if (!buffer.memory) co_return tensor;

@@ -24,6 +24,7 @@ class Buffer {
   std::byte* host = nullptr;
   std::shared_ptr<DeviceMemory> memory;
   std::shared_ptr<const void> owner;  // keeps `host`, and any strings it points to, alive
+  bool borrowed = false;              // `host` is someone else's memory
 };
 
 /// The memory of one device that is not the CPU. Its work happens in the order it was asked for.
@@ -66,6 +67,9 @@ struct TensorAccess {
   static Tensor make(DType type, std::vector<int64_t> shape, std::shared_ptr<Buffer> buffer);
   static const std::shared_ptr<Buffer>& buffer(const Tensor& tensor) { return tensor.buffer_; }
 };
+
+/// None, one, or those of a sequence.
+std::span<Tensor> tensors_in(AnyValue& value);
 
 /// The tensor itself if it is on the host, else a copy there.
 Task<Tensor> to_host(Tensor tensor);

@@ -21,7 +21,10 @@ class Dim {
 
   /// The value now. It records no guard, so only sizes, messages and kernels at run time use it.
   int64_t value() const { return current_ ? *current_ : constant_; }
+  /// Whether the guards so far leave it only one value.
   bool is_constant() const;
+  /// Whether it has no symbol in it at all.
+  bool is_number() const { return !current_; }
   /// As an expression, such as "2*seq + 1".
   std::string text() const;
 

@@ -20,11 +20,6 @@ size_t hash_of(const Node& node) {
   return hash;
 }
 
-bool is_leaf(const Op& op) {
-  return std::holds_alternative<op::Input>(op) || std::holds_alternative<op::Const>(op) ||
-         std::holds_alternative<op::Literal>(op);
-}
-
 }  // namespace
 
 Dim Value::dim(int64_t axis) const { return shape()[normalize_axis(axis, rank())]; }

@@ -17,6 +17,11 @@ const char* name_of(const Op& op) {
   return kNames[op.index()];
 }
 
+bool is_leaf(const Op& op) {
+  return std::holds_alternative<op::Input>(op) || std::holds_alternative<op::Const>(op) ||
+         std::holds_alternative<op::Literal>(op);
+}
+
 bool is_view(const Op& op) {
   return std::holds_alternative<op::Reshape>(op) || std::holds_alternative<op::Permute>(op) ||
          std::holds_alternative<op::Slice>(op) || std::holds_alternative<op::Broadcast>(op);

@@ -279,6 +279,7 @@ using Op =
                  op::Norm, op::Attention, op::Recurrent, op::Host>;
 
 const char* name_of(const Op& op);
+bool is_leaf(const Op& op);
 bool is_view(const Op& op);
 void for_each_dim(Op& op, const std::function<void(Dim&)>& visit);
 

@@ -1,0 +1,59 @@
+#include "runtime/compile.h"
+
+#include <algorithm>
+
+#include "passes/passes.h"
+
+namespace sanderling {
+namespace {
+
+void check_no_fallback(const Schedule& schedule) {
+  std::vector<std::string> work;
+  for (const Schedule::Part& part : schedule.parts) {
+    for (size_t step = 0; !part.provider->memory() && step < part.placements.size(); ++step) {
+      const Placement& placement = part.placements[step];
+      if (placement.shape_arithmetic) continue;
+      work.push_back(text("{}: {}", describe_origin(*part.region.steps[step].node),
+                          placement.reason.empty() ? "the session has no other provider"
+                                                   : placement.reason.c_str()));
+    }
+  }
+  if (!work.empty()) refuse_fallback(work);
+}
+
+}  // namespace
+
+void refuse_fallback(std::span<const std::string> work) {
+  constexpr size_t kListed = 8;
+  std::string list;
+  for (const std::string& line : work.first(std::min(work.size(), kListed))) list += "\n  " + line;
+  if (work.size() > kListed) list += text("\n  and {} more", work.size() - kListed);
+  fail(ErrorCode::Unsupported,
+       "session.disable_cpu_ep_fallback is set, but this would run on the CPU:{}", list);
+}
+
+Schedule compile(Graph& graph, const EngineOptions& options) {
+  const Placer placer(*options.primary, *options.cpu, options.cpu_fallback);
+  const Preference preference = [&](const Node& node) { return placer.preference(node); };
+
+  if (options.compute_in_f32) compute_in_f32(graph);
+  if (options.optimize) {
+    recognise_norms(graph);
+    recognise_gelu(graph);
+    recognise_attention(graph);
+    sink_permutes(graph);
+    fold_scales(graph);
+    merge_siblings(graph);
+  }
+  split_weights(graph, options.primary->max_tensor_bytes());
+  lower(graph, preference);
+  if (options.optimize) {
+    sink_reshapes(graph);
+    fuse(graph, preference);
+  }
+  Schedule schedule = make_schedule(graph, placer);
+  if (!options.cpu_fallback) check_no_fallback(schedule);
+  return schedule;
+}
+
+}  // namespace sanderling

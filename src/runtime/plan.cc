@@ -1,0 +1,159 @@
+#include "runtime/plan.h"
+
+#include "graph/shape_arithmetic.h"
+#include "runtime/memory_plan.h"
+
+namespace sanderling {
+namespace {
+
+std::vector<std::string> node_names(const Node& node) {
+  std::vector<std::string> names;
+  names.reserve(node.origins.size());
+  for (const Origin* origin : node.origins) names.push_back(origin->name);
+  return names;
+}
+
+void record_times(const Schedule::Part& part, std::span<const StepTime> times, RunState& state) {
+  const double start = state.clock_us;
+  for (const StepTime& time : times) {
+    const Node& node = *part.region.steps[time.step].node;
+    state.profile->push_back({name_of(part.provider->device().device.kind),
+                              node.origins.empty() ? "" : node.origins[0]->name, describe_op(node),
+                              time.kernel, start + time.start_us, time.duration_us});
+    state.clock_us = start + time.start_us + time.duration_us;
+  }
+}
+
+}  // namespace
+
+void RunState::check_cancelled() const {
+  if (cancel && *cancel) fail(ErrorCode::Cancelled, "the run was cancelled");
+}
+
+Plan::Plan(Schedule schedule, Graph& graph, Statistics& statistics, HostPool& pool)
+    : schedule_(std::move(schedule)),
+      graph_(graph),
+      statistics_(statistics),
+      pool_(pool),
+      own_(schedule_.storages.size()) {
+  for (const Schedule::Part& part : schedule_.parts) {
+    executables_.push_back(part.provider->compile(part.region));
+    if (part.provider->memory()) memory_ = part.provider->memory();
+  }
+}
+
+Plan::~Plan() { statistics_.plan_bytes -= own_bytes_; }
+
+Task<> Plan::bind() {
+  if (bound_epoch_ == graph_.symbols.epoch()) co_return;
+  bytes_.clear();
+  for (const Schedule::Stored& stored : schedule_.storages) {
+    bytes_.push_back(Storage{stored.type}.bytes());
+  }
+  for (const std::unique_ptr<Executable>& executable : executables_) co_await executable->bind();
+  bound_epoch_ = graph_.symbols.epoch();
+}
+
+const std::shared_ptr<Buffer>& Plan::own_buffer(int storage, DeviceMemory* memory) {
+  std::shared_ptr<Buffer>& buffer = own_[storage].on(memory);
+  if (buffer && buffer->size >= bytes_[storage]) return buffer;
+  const size_t bytes = buffer ? with_headroom(bytes_[storage]) : bytes_[storage];
+  std::shared_ptr<Buffer> larger = memory ? memory->allocate(bytes) : allocate_host(bytes);
+  const uint64_t growth = larger->size - (buffer ? buffer->size : 0);
+  own_bytes_ += growth;
+  statistics_.plan_bytes += growth;
+  return buffer = std::move(larger);
+}
+
+Task<> Plan::gather_leaves(const RunState& state, std::vector<Buffers>& present) const {
+  for (size_t storage = 0; storage < present.size(); ++storage) {
+    const Node* leaf = schedule_.storages[storage].leaf;
+    if (!leaf) continue;
+    const auto* input = leaf->as<op::Input>();
+    Tensor tensor = input ? std::get<Tensor>(state.registers[input->index].value)
+                          : tensor_of(*leaf->as<op::Literal>());
+    if (TensorAccess::buffer(tensor)->memory != memory_) tensor = co_await to_host(tensor);
+    const std::shared_ptr<Buffer>& buffer = TensorAccess::buffer(tensor);
+    present[storage].on(buffer->memory.get()) = buffer;
+  }
+}
+
+Task<> Plan::run_part(size_t index, RunState& state, std::vector<Buffers>& present,
+                      const std::vector<bool>& leaves_plan) {
+  const Schedule::Part& part = schedule_.parts[index];
+  DeviceMemory* memory = part.provider->memory().get();
+  std::vector<std::shared_ptr<Buffer>> buffers(part.storages.size());
+  std::vector<DeviceMemory::Download> downloads;
+  for (size_t local = 0; local < buffers.size(); ++local) {
+    if (!part.region.storages[local].external) continue;
+    const int storage = part.storages[local];
+    const size_t bytes = bytes_[storage];
+    Buffers& copies = present[storage];
+    std::shared_ptr<Buffer>& here = copies.on(memory);
+    if (!here && schedule_.storages[storage].writer != part.provider) {
+      here = own_buffer(storage, memory);
+      if (memory) {
+        memory->upload({copies.host->host, bytes}, *here);
+      } else {
+        downloads.push_back({copies.device.get(), {here->host, bytes}});
+      }
+    } else if (!here && leaves_plan[storage]) {
+      here = memory ? memory->allocate(bytes) : pool_.allocate(bytes);
+    } else if (!here) {
+      here = own_buffer(storage, memory);
+    }
+    buffers[local] = here;
+  }
+  if (!downloads.empty()) co_await memory_->finish(downloads);
+
+  state.check_cancelled();
+  std::vector<StepTime> times;
+  const RunContext context{buffers, state.cancel, state.profile ? &times : nullptr, &state.strings};
+  co_await executables_[index]->run(context);
+  record_times(part, times, state);
+}
+
+Task<std::vector<Tensor>> Plan::run(RunState& state, const std::vector<bool>& lent) {
+  co_await bind();
+  std::vector<Buffers> present(own_.size());
+  co_await gather_leaves(state, present);
+  std::vector<bool> leaves_plan(own_.size());
+  for (size_t i = 0; i < schedule_.outputs.size(); ++i) {
+    const Operand& output = schedule_.outputs[i];
+    const Provider* writer = output.constant ? nullptr : schedule_.storages[output.storage].writer;
+    if (writer && (!lent[i] || !writer->memory())) leaves_plan[output.storage] = true;
+  }
+  const std::vector<Buffers> given = present;
+  for (size_t i = 0; i < executables_.size(); ++i)
+    co_await run_part(i, state, present, leaves_plan);
+
+  std::vector<Tensor> outputs;
+  for (const Operand& output : schedule_.outputs) {
+    std::shared_ptr<Buffer> buffer;
+    if (output.constant) {
+      const Tensor loaded = co_await graph_.constants.load(output.constant);
+      buffer = TensorAccess::buffer(loaded);
+    } else if (const Provider* writer = schedule_.storages[output.storage].writer) {
+      buffer = present[output.storage].on(writer->memory().get());
+    } else {
+      buffer =
+          given[output.storage].host ? given[output.storage].host : given[output.storage].device;
+    }
+    outputs.push_back(TensorAccess::make(output.dtype, values_of(output.layout.shape), buffer));
+  }
+  co_return outputs;
+}
+
+void Plan::describe_steps(int stage, std::vector<StepInfo>& steps) const {
+  for (size_t index = 0; index < executables_.size(); ++index) {
+    const Schedule::Part& part = schedule_.parts[index];
+    for (int step = 0; step < std::ssize(part.region.steps); ++step) {
+      const Node& node = *part.region.steps[step].node;
+      steps.push_back({stage, name_of(part.provider->device().device.kind), describe_op(node),
+                       bound_epoch_ ? executables_[index]->kernel_name(step) : "", node_names(node),
+                       describe(node.results[0]), part.placements[step].reason});
+    }
+  }
+}
+
+}  // namespace sanderling

@@ -1,0 +1,59 @@
+// A compiled graph: its regions, and the buffers that pass between them.
+#pragma once
+
+#include "graph/stage.h"
+#include "runtime/host_pool.h"
+#include "runtime/schedule.h"
+
+namespace sanderling {
+
+/// What lasts for one run of a model, through all its stages.
+struct RunState {
+  std::vector<Register> registers;
+  std::vector<Tensor> strings;  // what string elements may still point into
+  const std::atomic<bool>* cancel = nullptr;
+  std::vector<KernelTime>* profile = nullptr;
+  double clock_us = 0;  // where the next profiled kernel starts
+
+  void check_cancelled() const;
+};
+
+class Plan {
+ public:
+  Plan(Schedule schedule, Graph& graph, Statistics& statistics, HostPool& pool);
+  Plan(const Plan&) = delete;
+  ~Plan();
+
+  /// Makes the plan fit the present values of its graph's symbols.
+  Task<> bind();
+  /// Returns the graph's outputs, each where it was computed. One that is `lent` may be in a device
+  /// buffer of the plan's own, which the caller must read back before the next run.
+  Task<std::vector<Tensor>> run(RunState& state, const std::vector<bool>& lent);
+
+  void describe_steps(int stage, std::vector<StepInfo>& steps) const;
+
+ private:
+  /// A storage on the host and on the device.
+  struct Buffers {
+    std::shared_ptr<Buffer> host, device;
+    std::shared_ptr<Buffer>& on(const DeviceMemory* memory) { return memory ? device : host; }
+  };
+
+  Task<> run_part(size_t index, RunState& state, std::vector<Buffers>& present,
+                  const std::vector<bool>& leaves_plan);
+  Task<> gather_leaves(const RunState& state, std::vector<Buffers>& present) const;
+  const std::shared_ptr<Buffer>& own_buffer(int storage, DeviceMemory* memory);
+
+  Schedule schedule_;
+  Graph& graph_;
+  Statistics& statistics_;
+  HostPool& pool_;
+  std::shared_ptr<DeviceMemory> memory_;
+  std::vector<std::unique_ptr<Executable>> executables_;
+  std::vector<Buffers> own_;
+  std::vector<size_t> bytes_;  // of each storage, as bound
+  uint64_t own_bytes_ = 0;
+  uint64_t bound_epoch_ = 0;
+};
+
+}  // namespace sanderling

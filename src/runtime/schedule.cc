@@ -1,0 +1,220 @@
+#include "runtime/schedule.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "passes/rewrite.h"
+
+namespace sanderling {
+namespace {
+
+bool is_plain(const Layout& layout) { return layout.is_dense() && layout.offset == 0; }
+
+class Scheduler {
+ public:
+  Scheduler(Graph& graph, const Placer& placer)
+      : graph_(graph),
+        placer_(placer),
+        placements_(placer.place_all(graph)),
+        uses_(graph),
+        located_(graph.node_count()) {}
+
+  Schedule run() && {
+    const std::vector<const Node*> nodes = graph_.live_nodes();
+    for (const Node* node : std::views::reverse(nodes)) {
+      if (node->as<op::Concat>()) reserve_parts(*node);
+    }
+    for (const Node* node : nodes) add(*node);
+    for (const Value output : graph_.outputs) add_output(output);
+    split_into_parts();
+    return std::move(schedule_);
+  }
+
+ private:
+  struct PlacedStep {
+    Step step;
+    Placement placement;
+    int level = 0;
+  };
+
+  const Operand& location(Value value) const { return located_[value.node->id][value.index]; }
+
+  Operand new_storage(const TensorType& type, Provider* writer, const Node* leaf = nullptr) {
+    schedule_.storages.push_back({type, writer, leaf});
+    return {type.dtype, Layout::dense(type.shape), nullptr,
+            static_cast<int>(schedule_.storages.size()) - 1};
+  }
+
+  std::vector<Operand> parts_of(const Node& concat) const {
+    const int axis = concat.as<op::Concat>()->axis;
+    std::vector<Operand> parts;
+    Dim start = 0;
+    for (const Value operand : concat.operands) {
+      Operand& part = parts.emplace_back(location(concat.result()));
+      part.layout = *viewed(part.layout, op::Slice{axis, start, operand.dim(axis), 1});
+      start = start + operand.dim(axis);
+    }
+    return parts;
+  }
+
+  /// Lets what only a Concat reads be computed in its place there. As nothing else can see a part
+  /// before the Concat is whole, no step reads the storage that it writes.
+  void reserve_parts(const Node& concat) {
+    Provider* provider = placements_.at(&concat).provider;
+    std::vector<Operand>& whole = located_[concat.id];
+    if (whole.empty()) whole = {new_storage(concat.results[0], provider)};
+    const std::vector<Operand> parts = parts_of(concat);
+    for (size_t i = 0; i < parts.size(); ++i) {
+      const Node& source = *concat.operands[i].node;
+      const auto placement = placements_.find(&source);
+      if (placement == placements_.end() || placement->second.provider != provider) continue;
+      if (source.results.size() != 1 || uses_.of(source.result()) != 1) continue;
+      if (source.as<op::Map>() || source.as<op::Concat>() ||
+          provider->writes(source, parts[i].layout)) {
+        located_[source.id] = {parts[i]};
+      }
+    }
+  }
+
+  void add(const Node& node) {
+    std::vector<Operand>& results = located_[node.id];
+    const TensorType& type = node.results[0];
+    if (const Constant* constant = node.result().constant()) {
+      results = {{type.dtype, Layout::dense(type.shape), constant}};
+    } else if (is_leaf(node.op)) {
+      results = {new_storage(type, nullptr, &node)};
+    } else if (is_view(node.op)) {
+      Operand view = location(node.operands[0]);
+      if (!viewed(view.layout, node.op)) view = dense_copy(node.operands[0], node);
+      view.layout = *viewed(view.layout, node.op);
+      results = {view};
+    } else if (node.as<op::Concat>()) {
+      const std::vector<Operand> parts = parts_of(node);
+      for (size_t i = 0; i < parts.size(); ++i) {
+        if (location(node.operands[i]).storage == parts[i].storage) continue;
+        add_copy(node.operands[i], parts[i], node, placements_.at(&node));
+      }
+    } else {
+      add_kernel(node);
+    }
+  }
+
+  void add_kernel(const Node& node) {
+    const Placement& placement = placements_.at(&node);
+    Step step{&node};
+    for (int i = 0; i < std::ssize(node.operands); ++i) {
+      const Operand& operand = location(node.operands[i]);
+      const bool readable = node.as<op::Map>() || i >= node.own_operands ||
+                            is_plain(operand.layout) ||
+                            placement.provider->reads(node, i, operand.layout);
+      step.operands.push_back(readable ? operand : dense_copy(node.operands[i], node, &placement));
+    }
+    std::vector<Operand>& results = located_[node.id];
+    for (size_t i = results.size(); i < node.results.size(); ++i) {
+      results.push_back(new_storage(node.results[i], placement.provider));
+    }
+    step.results = results;
+    steps_.push_back({std::move(step), placement});
+  }
+
+  void add_copy(Value value, const Operand& to, const Node& cause, const Placement& placement) {
+    const Node& node = schedule_.copies.emplace_back(copy_node(value, cause.origins));
+    steps_.push_back({{&node, {location(value)}, {to}}, placement});
+  }
+
+  /// Made by `reader`'s provider if that is known, and otherwise where the value is.
+  Operand dense_copy(Value value, const Node& cause, const Placement* reader = nullptr) {
+    const auto writer = placements_.find(view_of(value).base.node);
+    Placement placement = reader ? *reader : placer_.place(copy_node(value, cause.origins));
+    if (!reader && writer != placements_.end() && !writer->second.reason.empty()) {
+      placement = writer->second;
+    }
+    const auto [copy, is_new] = copies_.try_emplace({value.node, value.index, placement.provider});
+    if (is_new) {
+      copy->second = new_storage(value.type(), placement.provider);
+      add_copy(value, copy->second, cause, placement);
+    }
+    return copy->second;
+  }
+
+  void add_output(Value value) {
+    const Operand& operand = location(value);
+    const Dim stored = operand.constant ? Dim(operand.constant->size())
+                                        : product(schedule_.storages[operand.storage].type.shape);
+    const bool is_whole = is_plain(operand.layout) && stored == value.size();
+    schedule_.outputs.push_back(is_whole ? operand : dense_copy(value, *value.node));
+  }
+
+  /// Even levels are the CPU's and odd ones the device's. A step takes the first that it can.
+  void assign_levels() {
+    std::vector<int> complete_at(schedule_.storages.size());
+    for (auto& [step, placement, level] : steps_) {
+      for (const Operand& operand : step.operands) {
+        if (!operand.constant) level = std::max(level, complete_at[operand.storage]);
+      }
+      if (level % 2 != (placement.provider->memory() != nullptr)) ++level;
+      for (const Operand& result : step.results) {
+        complete_at[result.storage] = std::max(complete_at[result.storage], level);
+      }
+    }
+    std::ranges::stable_sort(steps_, {}, &PlacedStep::level);
+  }
+
+  void split_into_parts() {
+    assign_levels();
+    std::vector<int> parts_using(schedule_.storages.size());
+    std::map<int, int> local_numbers;
+    int level = -1;
+    for (PlacedStep& placed : steps_) {
+      if (std::exchange(level, placed.level) != placed.level) {
+        schedule_.parts.push_back({placed.placement.provider, {&graph_}});
+        local_numbers.clear();
+      }
+      Schedule::Part& part = schedule_.parts.back();
+      const int index = static_cast<int>(part.region.steps.size());
+      const auto renumber = [&](Operand& operand) {
+        if (operand.constant) return;
+        const auto [local, is_new] =
+            local_numbers.try_emplace(operand.storage, part.storages.size());
+        if (is_new) {
+          part.storages.push_back(operand.storage);
+          part.region.storages.push_back({schedule_.storages[operand.storage].type, false, index});
+          ++parts_using[operand.storage];
+        }
+        operand.storage = local->second;
+        part.region.storages[operand.storage].last_step = index;
+      };
+      std::ranges::for_each(placed.step.operands, renumber);
+      std::ranges::for_each(placed.step.results, renumber);
+      part.region.steps.push_back(std::move(placed.step));
+      part.placements.push_back(std::move(placed.placement));
+    }
+    for (const Operand& output : schedule_.outputs) {
+      if (!output.constant) ++parts_using[output.storage];
+    }
+    for (Schedule::Part& part : schedule_.parts) {
+      for (size_t i = 0; i < part.storages.size(); ++i) {
+        const int storage = part.storages[i];
+        part.region.storages[i].external =
+            schedule_.storages[storage].leaf || parts_using[storage] > 1;
+      }
+    }
+  }
+
+  Graph& graph_;
+  const Placer& placer_;
+  const std::map<const Node*, Placement> placements_;
+  const Uses uses_;
+  std::vector<std::vector<Operand>> located_;  // by node id and result
+  std::map<std::tuple<const Node*, int, const Provider*>, Operand> copies_;
+  std::vector<PlacedStep> steps_;
+  Schedule schedule_;
+};
+
+}  // namespace
+
+Schedule make_schedule(Graph& graph, const Placer& placer) {
+  return Scheduler(graph, placer).run();
+}
+
+}  // namespace sanderling

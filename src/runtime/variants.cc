@@ -1,0 +1,131 @@
+#include "runtime/variants.h"
+
+#include <algorithm>
+
+#include "runtime/compile.h"
+
+namespace sanderling {
+namespace {
+
+/// For each stage. Past it, the one that has been unused for longest goes.
+constexpr size_t kMaxVariants = 12;
+
+const Tensor& tensor_in(const Register& contents) { return std::get<Tensor>(contents.value); }
+
+Scalar element_of(const Tensor& tensor, size_t position) {
+  return load_scalar(tensor.dtype(), &tensor.bytes()[position * size_of(tensor.dtype())]);
+}
+
+bool has_form(const Stage::Read& read, const Register& contents) {
+  if (read.constant != contents.constant || read.kind != contents.value.index()) return false;
+  return !read.tensor || (tensor_in(contents).dtype() == read.dtype &&
+                          tensor_in(contents).shape().size() == read.lengths.size());
+}
+
+/// A bit for each number that the trace took as fixed, and that has changed.
+uint64_t changes(std::span<const Dim> assumed, const std::function<int64_t(size_t)>& actual) {
+  uint64_t bits = 0;
+  for (size_t i = 0; i < assumed.size(); ++i) {
+    if (assumed[i].is_number() && assumed[i].value() != actual(i)) {
+      bits |= uint64_t{1} << std::min<size_t>(i, 63);
+    }
+  }
+  return bits;
+}
+
+/// Whether the stage was traced for registers like these. Notes what has changed since.
+Task<bool> fits(const Stage& stage, std::vector<Register>& registers,
+                std::map<int, std::pair<uint32_t, uint64_t>>& changing) {
+  for (const Stage::Read& read : stage.reads) {
+    if (!has_form(read, registers[read.index])) co_return false;
+  }
+  bool same = true;
+  for (const Stage::Read& read : stage.reads) {
+    if (!read.tensor) continue;
+    auto& tensor = std::get<Tensor>(registers[read.index].value);
+    const uint64_t axes = changes(read.lengths, [&](size_t i) { return tensor.shape()[i]; });
+    uint64_t elements = 0;
+    if (!read.elements.empty()) {
+      same = same && tensor.size() == std::ssize(read.elements);
+      if (tensor.size() == std::ssize(read.elements)) {
+        tensor = co_await to_host(tensor);
+        elements = changes(read.elements, [&](size_t i) { return element_of(tensor, i); });
+      }
+    }
+    if (axes == 0 && elements == 0) continue;
+    changing[read.index].first |= axes;
+    changing[read.index].second |= elements;
+    same = false;
+  }
+  if (!same) co_return false;
+
+  std::vector<int64_t> values;
+  for (const auto& [index, is_element, position] : stage.symbol_sources) {
+    const Tensor& tensor = tensor_in(registers[index]);
+    values.push_back(is_element ? element_of(tensor, position) : tensor.shape()[position]);
+  }
+  stage.graph->symbols.assign(values);
+  co_return stage.graph->symbols.guards().hold();
+}
+
+}  // namespace
+
+Variants::Variants(const FrontEnd& model, ProviderContext context, EngineOptions options,
+                   HostPool& pool)
+    : model_(model), context_(std::move(context)), options_(options), pool_(pool) {}
+
+Task<std::shared_ptr<Variant>> Variants::find(int entry, std::vector<Register>& registers) {
+  auto& variants = entries_[entry].variants;
+  auto& changing = entries_[entry].changing;
+  for (auto variant = variants.begin(); variant != variants.end(); ++variant) {
+    const bool found = co_await fits((*variant)->stage, registers, changing);
+    if (!found) continue;
+    variants.splice(variants.begin(), variants, variant);
+    co_return variants.front();
+  }
+  if (!variants.empty() && context_.log.wants(LogLevel::Info)) {
+    const std::string guard = variants.front()->stage.graph->symbols.guards().first_failure();
+    context_.log.write(LogLevel::Info, text("compiling again, as {} no longer holds",
+                                            guard.empty() ? "a type or a fixed length" : guard));
+  }
+  for (const auto& [index, bits] : changing) {
+    registers[index].dynamic_axes |= bits.first;
+    registers[index].dynamic_elements |= bits.second;
+  }
+  std::shared_ptr<Variant> variant = co_await compile_variant(entry, registers);
+  if (variant) variants.push_front(variant);
+  if (variants.size() > kMaxVariants) variants.pop_back();
+  co_return variant;
+}
+
+/// Tracing and the passes cannot wait. When they need something that takes waiting they throw, and
+/// start again once it has come.
+Task<std::shared_ptr<Variant>> Variants::compile_variant(int entry,
+                                                         std::vector<Register>& registers) {
+  while (true) {
+    const Constant* needed_constant = nullptr;
+    int needed_register = 0;
+    try {
+      Tracer tracer(*context_.constants, registers, model_.info().inputs);
+      auto variant = std::make_shared<Variant>(model_.trace(tracer, entry));
+      Graph& graph = *variant->stage.graph;
+      variant->plan =
+          std::make_unique<Plan>(compile(graph, options_), graph, *context_.statistics, pool_);
+      ++context_.statistics->compiles;
+      co_return variant;
+    } catch (const NeedsConstant& need) {
+      needed_constant = need.constant;
+    } catch (const NeedsRegister& need) {
+      needed_register = need.index;
+    }
+    if (needed_constant) {
+      co_await context_.constants->make_resident(needed_constant);
+      continue;
+    }
+    auto& tensor = std::get<Tensor>(registers[needed_register].value);
+    if (!TensorAccess::buffer(tensor)->memory) co_return nullptr;
+    tensor = co_await to_host(tensor);
+  }
+}
+
+}  // namespace sanderling
