@@ -17,4 +17,7 @@ struct Capabilities {
   int cores = 16;
 };
 
+/// About as many threads as it takes to keep the memory busy.
+inline int64_t busy_threads(const Capabilities& gpu) { return int64_t{1024} * gpu.cores; }
+
 }  // namespace sanderling::webgpu

@@ -22,6 +22,16 @@ std::string Shader::word(Dim value) {
   return text("uniforms.word{}", index);
 }
 
+std::string Shader::uniform(Dim value) {
+  uniforms_.push_back(value);
+  return text("uniforms.word{}", uniforms_.size() - 1);
+}
+
+void Shader::set_sizes(const std::string& name, const Shape& values) {
+  const auto entry = [&](size_t i) { return word(values[i]); };
+  set(name, text("array({})", codegen::comma_list(values.size(), entry)));
+}
+
 codegen::WordOf Shader::word_of() {
   return [this](Dim value) { return word(value); };
 }
@@ -59,8 +69,7 @@ void Shader::can_fault(std::string message) {
     kernel_.fault = std::move(fault);
   }
   // The id is a uniform, so that equal kernels of different nodes share a pipeline.
-  uniforms_.emplace_back(static_cast<int64_t>(kernel_.fault->id));
-  set("fault_id", text("uniforms.word{}", uniforms_.size() - 1));
+  set("fault_id", uniform(static_cast<int64_t>(kernel_.fault->id)));
   set("faults", bind({Resource::Faults}, "atomic<u32>", Access::Write));
   declare(codegen::expand(shader_file("fault"), values_, shader_file));
 }

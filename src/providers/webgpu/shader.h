@@ -24,9 +24,13 @@ class Shader {
   void set(const std::string& name, int64_t value) { set(name, std::to_string(value)); }
   /// A u32: a literal if the Dim is constant, else a uniform. `int_of($name)` gives an i32.
   void set_size(const std::string& name, Dim value) { set(name, word(value)); }
+  /// An array of such.
+  void set_sizes(const std::string& name, const Shape& values);
   void set_real(const std::string& name, double value);
   /// The expression that set_size uses.
   std::string word(Dim value);
+  /// Always a uniform, so that dispatches which differ only in it share a pipeline.
+  std::string uniform(Dim value);
 
   // ---- Accessors, for any type and layout. With a width of 4 they move a quad: four neighbours
   // along the last coordinate, which must be a multiple of 4. Lanes past its end read as zero and

@@ -9,6 +9,19 @@ namespace sanderling::webgpu {
 
 const KernelType* kernel_for(const Op& op) {
   SANDERLING_KERNEL(Map);
+  SANDERLING_KERNEL(Iota);
+  SANDERLING_KERNEL(Pad);
+  SANDERLING_KERNEL(Gather);
+  SANDERLING_KERNEL(Scatter);
+  SANDERLING_KERNEL(Resize);
+  SANDERLING_KERNEL(Reduce);
+  SANDERLING_KERNEL(ArgReduce);
+  SANDERLING_KERNEL(Cumulative);
+  SANDERLING_KERNEL(TopK);
+  SANDERLING_KERNEL(Pool);
+  SANDERLING_KERNEL(Softmax);
+  SANDERLING_KERNEL(Norm);
+  SANDERLING_KERNEL(Recurrent);
 
   return nullptr;
 }

@@ -1,0 +1,16 @@
+// The ways in which kernels combine and order elements, as WGSL.
+#pragma once
+
+#include "providers/webgpu/shader.h"
+
+namespace sanderling::webgpu {
+
+/// Sum is Add, and so on. Not for Replace.
+Opcode opcode_of(op::Combine combine);
+/// Sets `$combined`, an expression of `a` and `b`, which are of the type `$operand`, and
+/// `$nothing`, the value that it ignores.
+void set_combination(Shader& shader, Opcode opcode, DType type);
+/// Sets what order_key.wgsl needs.
+void set_order(Shader& shader, DType type, bool largest);
+
+}  // namespace sanderling::webgpu

@@ -1,0 +1,9 @@
+// Copies out what recurrent.wgsl leaves in its memory.
+#include slabs
+
+fn compute(row: u32, unit: u32, inner: u32) {
+  last_state(row, unit, memory(row, 0u, unit));
+#if lstm
+  last_cell(row, unit, memory(row, 1u, unit));
+#end
+}

@@ -1,0 +1,32 @@
+// For kernels that work along some axes of a tensor and treat the rest alike. They see it as
+// [outer, position, inner], and each thread takes one element or one quad along `inner`.
+#pragma once
+
+#include "providers/webgpu/shader.h"
+
+namespace sanderling::webgpu {
+
+class Slabs {
+ public:
+  /// The axes from `first` up to `end` make up the position.
+  Slabs(Shape shape, int first, int end);
+  Slabs(Shape shape, int axis) : Slabs(std::move(shape), axis, axis + 1) {}
+
+  const Coordinates& coordinates() const { return coordinates_; }
+  /// 4 if `inner` is long enough to fill quads, else 1.
+  int width() const { return width_; }
+  /// The threads that one position keeps busy.
+  Dim threads_per_position() const;
+
+  /// `file` includes slabs.wgsl, and defines `fn compute(outer: u32, position: u32, inner: u32)`.
+  void dispatch(Shader& shader, std::string_view file) const;
+
+ private:
+  Dim length(int coordinate) const { return length_of(shape_, coordinates_[coordinate]); }
+
+  Shape shape_;
+  Coordinates coordinates_;
+  int width_;
+};
+
+}  // namespace sanderling::webgpu

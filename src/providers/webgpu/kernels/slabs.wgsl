@@ -1,0 +1,6 @@
+fn run(group: u32, thread: u32) {
+  let id = group * $threads + thread;
+  if (id >= $slab_threads) { return; }
+  let row = id / $slab_columns;
+  compute(row / $slab_positions, row % $slab_positions, id % $slab_columns * $width);
+}
