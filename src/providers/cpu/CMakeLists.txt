@@ -1,1 +1,5 @@
 sanderling_layer(cpu providers/cpu sanderling_runtime hwy::hwy)
+
+# Kernels are optimised in every kind of build: unoptimised, they would make the tests crawl.
+set_source_files_properties(simd/loops.cc simd/rows.cc simd/tiles.cc plain_loops.cc
+  PROPERTIES COMPILE_OPTIONS -O2)

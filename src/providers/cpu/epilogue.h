@@ -1,0 +1,55 @@
+// Takes a kernel's result a part at a time, while it is in cache, through the epilogue to its
+// place.
+#pragma once
+
+#include "providers/cpu/kernel.h"
+#include "providers/cpu/pointwise.h"
+#include "providers/cpu/simd/tiles.h"
+
+namespace sanderling::cpu {
+
+class Epilogue {
+ public:
+  /// What the kernel can do by itself.
+  enum Ability : uint8_t {
+    OnlyScratch,  // it writes whole vectors, so never into the result
+    WritesRows,
+    Finishes,  // it also applies a Finish
+  };
+
+  /// Where a kernel is to put a part, and what it is to do on the way.
+  struct Target {
+    std::byte* data;
+    int64_t stride;  // in elements
+    Finish finish;
+  };
+
+  /// The result's `column_axes` are the columns, and the others number the rows.
+  static bool fits(const Spec& spec, std::span<const int> column_axes);
+  Epilogue(const Spec& spec, std::span<const int> column_axes, DType computed, Ability ability);
+  /// With the last axis as the columns.
+  Epilogue(const Spec& spec, DType computed, Ability ability);
+
+  /// Whether parts go straight into the result, with nothing left to do.
+  bool is_direct() const { return !rest_; }
+  int64_t scratch_bytes() const { return rest_ ? rest_->scratch_bytes() : 0; }
+
+  /// `buffer` has room for the part in rows of `width` elements, unless is_direct().
+  Target target(const Call& call, const Rectangle& part, std::byte* buffer, int64_t width) const;
+  void complete(const Call& call, const Rectangle& part, const Target& target,
+                std::byte* scratch) const;
+
+ private:
+  Program take_finish(Program program, const std::vector<View>& views);
+  bool take(const Instruction& instruction, const Instruction& other,
+            const std::vector<View>& views);
+
+  int last_own_;  // the operand before the epilogue's input 1
+  int64_t computed_bytes_;
+  int64_t result_stride_ = 0;
+  Finish finish_;
+  int bias_ = 0, residual_ = 0;  // the epilogue's inputs, if not zero
+  std::optional<Pointwise> rest_;
+};
+
+}  // namespace sanderling::cpu

@@ -1,0 +1,212 @@
+// Binds a region's steps to kernels and memory, and replays them.
+#include "providers/cpu/executable.h"
+
+#include <chrono>
+
+#include "runtime/memory_plan.h"
+
+namespace sanderling::cpu {
+namespace {
+
+View view_of(const Operand& operand) {
+  return {operand.dtype, values_of(operand.layout.shape), values_of(operand.layout.strides)};
+}
+
+/// The dimensions that a step's kernel depends on and that may change from run to run.
+std::vector<Dim> varying_dimensions(const Step& step) {
+  std::vector<Dim> dims;
+  const auto add = [&](Dim dim) {
+    if (!dim.is_constant()) dims.push_back(dim);
+  };
+  for (const auto* operands : {&step.operands, &step.results}) {
+    for (const Operand& operand : *operands) {
+      std::ranges::for_each(operand.layout.shape, add);
+      std::ranges::for_each(operand.layout.strides, add);
+      if (operand.constant) add(operand.layout.offset);
+    }
+  }
+  Op op = step.node->op;
+  for_each_dim(op, add);
+  for (const Instruction& instruction : step.node->epilogue) add(instruction.immediate);
+  return dims;
+}
+
+/// Whether operand 1 is the same in every run, so that packing it once is enough.
+bool has_constant_weights(const Step& step) {
+  if (step.node->own_operands < 2 || !step.operands[1].constant) return false;
+  const Layout& layout = step.operands[1].layout;
+  for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    if (!layout.shape[axis].is_constant() || !layout.strides[axis].is_constant()) return false;
+  }
+  return layout.offset.is_constant();
+}
+
+[[noreturn]] void fail_at(const Step& step, const Error& error) {
+  fail(error.code(), "{}: {}", describe_origin(*step.node), error.what());
+}
+
+class Replay : public Executable {
+ public:
+  Replay(const Region& region, Resources& resources)
+      : region_(region),
+        resources_(resources),
+        arena_(&resources.context.statistics->plan_bytes),
+        room_(region.storages.size()),
+        addresses_(region.storages.size()) {
+    for (const Step& step : region.steps) {
+      steps_.push_back(
+          {.dims = varying_dimensions(step),
+           .pointers = std::vector<std::byte*>(step.operands.size() + step.results.size())});
+    }
+  }
+
+  Task<> bind() override {
+    bool changed = bind_memory();
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      BoundStep& bound = steps_[i];
+      if (bound.values && std::ranges::equal(bound.dims, *bound.values, {}, &Dim::value)) continue;
+      changed |= co_await bind_step(region_.steps[i], bound);
+    }
+    resources_.context.statistics->binds += changed;
+  }
+
+  Task<> run(const RunContext& context) override {
+    for (size_t i = 0; i < addresses_.size(); ++i) {
+      if (region_.storages[i].external) addresses_[i] = context.buffers[i]->host;
+    }
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point start = context.times ? Clock::now() : Clock::time_point();
+    const auto elapsed = [&] {
+      return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
+    };
+    for (int i = 0; i < std::ssize(steps_); ++i) {
+      if (context.cancel && *context.cancel) fail(ErrorCode::Cancelled, "the run was cancelled");
+      if (!steps_[i].kernel) continue;
+      const double before = context.times ? elapsed() : 0;
+      run_step(region_.steps[i], steps_[i], context);
+      if (!context.times) continue;
+      const double duration = elapsed() - before;
+      context.times->push_back({i, kernel_name(i), before, duration});
+    }
+    co_return;
+  }
+
+  std::string kernel_name(int step) const override {
+    return steps_[step].kernel ? steps_[step].kernel->name : "";
+  }
+
+ private:
+  struct BoundStep {
+    std::vector<Dim> dims;
+    std::optional<Lengths> values;     // of the dims, once the rest fits them
+    std::unique_ptr<Kernel> kernel;    // null if the results are empty
+    std::vector<std::byte*> pointers;  // to the operands, then the results
+  };
+
+  /// Returns whether the arena was laid out anew.
+  bool bind_memory() {
+    std::vector<Block> blocks;
+    for (size_t i = 0; i < room_.size(); ++i) {
+      const Storage& storage = region_.storages[i];
+      if (storage.external || storage.bytes() <= room_[i]) continue;
+      const bool fixed = std::ranges::all_of(storage.type.shape, &Dim::is_constant);
+      room_[i] = fixed ? storage.bytes() : with_headroom(storage.bytes());
+      laid_out_ = false;
+    }
+    if (laid_out_) return false;
+    for (size_t i = 0; i < room_.size(); ++i) {
+      blocks.push_back({room_[i], region_.storages[i].first_step, region_.storages[i].last_step});
+    }
+    const ArenaPlan plan = plan_arena(blocks, kAlignment);
+    try {
+      arena_.reserve(static_cast<int64_t>(plan.bytes));
+    } catch (...) {
+      std::ranges::fill(room_, 0);  // smaller inputs must not ask for as much again
+      throw;
+    }
+    for (size_t i = 0; i < room_.size(); ++i) addresses_[i] = arena_.data() + plan.offsets[i];
+    laid_out_ = true;
+    return true;
+  }
+
+  /// Returns whether that took more memory or another kind of kernel.
+  Task<bool> bind_step(const Step& step, BoundStep& bound) {
+    bound.values.reset();
+    const std::unique_ptr<Kernel> previous = std::move(bound.kernel);
+    bound.kernel = make_kernel_for(step);
+    bool changed = false;
+    if (const Kernel* kernel = bound.kernel.get()) {
+      changed = resources_.workspace.make_room_for(*kernel) || !previous ||
+                previous->name != kernel->name;
+      for (size_t i = 0; i < step.operands.size(); ++i) {
+        const Operand& operand = step.operands[i];
+        if (!operand.constant) continue;
+        if (i == 1 && kernel->packing) {
+          bound.pointers[i] = co_await resources_.weights.packed(
+              operand.constant, operand.layout.offset.value(), *kernel->packing);
+        } else {
+          bound.pointers[i] =
+              first_element(operand, co_await resources_.weights.plain(operand.constant));
+        }
+      }
+    }
+    bound.values = values_of(bound.dims);
+    co_return changed;
+  }
+
+  std::unique_ptr<Kernel> make_kernel_for(const Step& step) const {
+    Spec spec = {.op = &step.node->op,
+                 .epilogue = step.node->epilogue,
+                 .own_operands = step.node->own_operands,
+                 .threads = resources_.workspace.pool.size(),
+                 .constant_weights = has_constant_weights(step)};
+    std::ranges::transform(step.operands, std::back_inserter(spec.operands), view_of);
+    std::ranges::transform(step.results, std::back_inserter(spec.results), view_of);
+    try {
+      return make_kernel(spec);
+    } catch (const Error& error) {
+      fail_at(step, error);
+    }
+  }
+
+  static std::byte* first_element(const Operand& operand, std::byte* start) {
+    return start + operand.layout.offset.value() * static_cast<int64_t>(size_of(operand.dtype));
+  }
+
+  void run_step(const Step& step, BoundStep& bound, const RunContext& context) {
+    std::byte** pointer = bound.pointers.data();
+    for (const auto* operands : {&step.operands, &step.results}) {
+      for (const Operand& operand : *operands) {
+        if (!operand.constant) *pointer = first_element(operand, addresses_[operand.storage]);
+        ++pointer;
+      }
+    }
+    const std::span pointers(bound.pointers);
+    Call call = resources_.workspace.call(pointers.first(step.operands.size()),
+                                          pointers.last(step.results.size()));
+    call.keep = context.keep;
+    if (step.node->as<op::Random>()) call.run_number = resources_.random_steps++;
+    try {
+      bound.kernel->run(call);
+    } catch (const Error& error) {
+      fail_at(step, error);
+    }
+  }
+
+  const Region& region_;
+  Resources& resources_;
+  std::vector<BoundStep> steps_;
+  CountedMemory arena_;
+  bool laid_out_ = false;
+  // For each storage.
+  std::vector<size_t> room_;
+  std::vector<std::byte*> addresses_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> make_executable(const Region& region, Resources& resources) {
+  return std::make_unique<Replay>(region, resources);
+}
+
+}  // namespace sanderling::cpu

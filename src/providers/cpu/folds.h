@@ -1,0 +1,31 @@
+// What the kernels that fold elements one by one have in common.
+#pragma once
+
+#include <cmath>
+
+#include "graph/op.h"
+
+namespace sanderling::cpu {
+
+inline Scalar number_as(DType type, int64_t number) {
+  return cast_scalar(number, DType::I64, type);
+}
+
+/// Add, Mul, Min or Max.
+inline Opcode opcode_of(op::Combine combine) {
+  if (combine == op::Combine::Sum) return Opcode::Add;
+  if (combine == op::Combine::Product) return Opcode::Mul;
+  return combine == op::Combine::Min ? Opcode::Min : Opcode::Max;
+}
+
+/// What folding nothing gives for elements of `stored`, as a `type`.
+inline Scalar identity_of(Opcode opcode, DType stored, DType type) {
+  if (opcode == Opcode::Add || opcode == Opcode::Mul) return number_as(type, opcode == Opcode::Mul);
+  if (is_float(stored)) {
+    const Scalar infinity = from_real(opcode == Opcode::Min ? INFINITY : -INFINITY);
+    if (cast_scalar(infinity, DType::F64, stored) == infinity) return infinity;
+  }
+  return cast_scalar(opcode == Opcode::Min ? highest_of(stored) : lowest_of(stored), stored, type);
+}
+
+}  // namespace sanderling::cpu

@@ -1,0 +1,200 @@
+#include "providers/cpu/interpreter.h"
+
+#include <algorithm>
+
+#include "providers/cpu/plain_loops.h"
+
+namespace sanderling::cpu {
+namespace {
+
+constexpr int64_t kEveryElement = -1;  // a Stream's mask
+
+DType computed_as(DType type) { return is_narrow_float(type) ? DType::F32 : type; }
+
+bool is_contiguous(const Plane& plane, int64_t rows, int64_t columns, int64_t size) {
+  return plane.column_stride == size && (rows == 1 || plane.row_stride == columns * size);
+}
+
+bool is_number(const Instruction& instruction, double number) {
+  return instruction.opcode == Opcode::Immediate && is_float(instruction.type) &&
+         to_real(instruction.immediate.value()) == number;
+}
+
+std::vector<bool> live_instructions(const Program& program) {
+  std::vector<bool> live(program.size());
+  live.back() = true;
+  for (size_t i = program.size(); i-- > 0;) {
+    for (int arg = 0; live[i] && arg < arity_of(program[i].opcode); ++arg) {
+      live[program[i].args[arg]] = true;
+    }
+  }
+  return live;
+}
+
+}  // namespace
+
+Interpreter::Interpreter(const Program& program, std::span<const View> views)
+    : input_count_(static_cast<int>(views.size()) - 1) {
+  operations_.reserve(program.size() + 1);
+  const std::vector<bool> live = live_instructions(program);
+  std::vector<int> places(program.size());  // the operation that gives each instruction's value
+  for (size_t i = 0; i < program.size(); ++i) {
+    if (live[i]) places[i] = translate(program[i], program, places, views);
+  }
+  result_ = converted(places.back(), views.back().dtype);
+  operations_.resize(result_ + 1);
+  assign_registers();
+}
+
+// A narrow float is held either as itself or as an F32, and converted when a use needs the other.
+int Interpreter::translate(const Instruction& instruction, const Program& program,
+                           std::span<const int> places, std::span<const View> views) {
+  const DType type = instruction.type;
+  const auto [a, b, c] = instruction.args;
+  const auto argument = [&](int index) {
+    return converted(places[index], computed_as(program[index].type));
+  };
+  switch (instruction.opcode) {
+    case Opcode::Input: {
+      const auto index = static_cast<int>(instruction.immediate.value());
+      const int input = add(Opcode::Input, views[index].dtype, {index});
+      return views[index].dtype == computed_as(type) ? input : converted(input, type);
+    }
+    case Opcode::Immediate: return add_immediate(computed_as(type), instruction.immediate.value());
+    case Opcode::Cast:
+      return converted(type == operations_[places[a]].type ? places[a] : argument(a), type);
+    case Opcode::Bitcast:
+      return add(Opcode::Bitcast, type, {converted(places[a], program[a].type)});
+    default: break;
+  }
+  if (instruction.opcode == Opcode::Pow && (is_number(program[b], 2) || is_number(program[b], 3))) {
+    const int base = argument(a);
+    const int square = add(Opcode::Mul, computed_as(type), {base, base});
+    return is_number(program[b], 2) ? square : add(Opcode::Mul, computed_as(type), {square, base});
+  }
+  std::array<int, 3> args = {};
+  for (int i = 0; i < arity_of(instruction.opcode); ++i) args[i] = argument(instruction.args[i]);
+  return add(instruction.opcode, computed_as(type), args);
+}
+
+int Interpreter::add(Opcode opcode, DType type, std::array<int, 3> args) {
+  Operation operation = {opcode, type, static_cast<int64_t>(size_of(type))};
+  if (opcode != Opcode::Input && opcode != Opcode::Immediate) {
+    operation.arity = arity_of(opcode);
+    for (int i = operation.arity; i < 3; ++i) args[i] = args[0];
+    const DType operand = operations_[args[operation.arity - 1]].type;
+    operation.loop = loops_->find(opcode, type, operand);
+    if (!operation.loop) operation.loop = find_plain_loop(opcode, type, operand);
+  }
+  operation.args = args;
+  operations_.push_back(operation);
+  return static_cast<int>(operations_.size()) - 1;
+}
+
+int Interpreter::add_immediate(DType type, Scalar value) {
+  const int place = add(Opcode::Immediate, type, {});
+  Operation& operation = operations_[place];
+  auto* chunk = reinterpret_cast<std::byte*>(operation.immediate.data());
+  store_scalar(type, value, chunk);
+  loops_->copy({chunk, 0, 0}, {chunk, 0, operation.size}, 1, kChunk, operation.size);
+  return place;
+}
+
+int Interpreter::converted(int place, DType type) {
+  return operations_[place].type == type ? place : add(Opcode::Cast, type, {place});
+}
+
+void Interpreter::assign_registers() {
+  const int count = static_cast<int>(operations_.size());
+  std::vector<int> last_use(count, count);
+  int64_t widest = 1;
+  for (int place = 0; place < count; ++place) {
+    const Operation& operation = operations_[place];
+    for (int i = 0; i < operation.arity; ++i) last_use[operation.args[i]] = place;
+    widest = std::max(widest, operation.size);
+  }
+  std::vector<int> holders;  // the operation whose value each register has
+  for (int place = 0; place < count; ++place) {
+    if (operations_[place].opcode == Opcode::Immediate) continue;
+    size_t free = 0;
+    while (free < holders.size() && last_use[holders[free]] >= place) ++free;
+    if (free == holders.size()) holders.emplace_back();
+    holders[free] = place;
+    operations_[place].register_offset = static_cast<int64_t>(free) * kBlock * widest;
+  }
+  register_bytes_ = std::ssize(holders) * kBlock * widest;
+}
+
+int64_t Interpreter::scratch_bytes() const {
+  return register_bytes_ + std::ssize(operations_) * int64_t{sizeof(Stream)};
+}
+
+/// Reads an input where it lies if a Stream can express its layout, else copies it to `spare`.
+Stream Interpreter::load(const Operation& input, const Plane& plane, int64_t rows, int64_t columns,
+                         std::byte* spare) const {
+  const int64_t size = input.size;
+  const bool one_row = rows == 1 || plane.row_stride == 0;
+  if (one_row && (columns == 1 || plane.column_stride == 0)) {
+    loops_->copy({plane.data, 0, 0}, {spare, 0, size}, 1, kChunk, size);
+    return {spare, 0};
+  }
+  if (is_contiguous(plane, rows, columns, size) && rows * columns % kChunk == 0) {
+    return {plane.data, kEveryElement};
+  }
+  const bool repeats_by_mask = columns >= kChunk && (columns & (columns - 1)) == 0;
+  if (one_row && plane.column_stride == size && repeats_by_mask) return {plane.data, columns - 1};
+  loops_->copy(plane, {spare, columns * size, size}, rows, columns, size);
+  return {spare, kEveryElement};
+}
+
+void Interpreter::evaluate_each(const Operation& operation, const Stream* streams,
+                                std::byte* result, int64_t count) const {
+  const DType operand = operations_[operation.args[0]].type;
+  for (int64_t i = 0; i < count; ++i) {
+    std::array<Scalar, 3> values = {};
+    for (int arg = 0; arg < operation.arity; ++arg) {
+      const Operation& source = operations_[operation.args[arg]];
+      const Stream& stream = streams[operation.args[arg]];
+      values[arg] = load_scalar(source.type, stream.data + (i & stream.mask) * source.size);
+    }
+    const auto [a, b, c] = values;
+    const Scalar value = evaluate(operation.opcode, operation.type, operand, a, b, c);
+    store_scalar(operation.type, value, result + i * operation.size);
+  }
+}
+
+void Interpreter::run(const Plane* planes, int64_t rows, int64_t columns,
+                      std::byte* scratch) const {
+  const Operation& last = operations_.back();
+  const Plane& result = planes[input_count_];
+  if (last.opcode == Opcode::Input) {
+    return loops_->copy(planes[last.args[0]], result, rows, columns, last.size);
+  }
+  const int64_t count = rows * columns;
+  const bool in_place =
+      last.arity > 0 && count % kChunk == 0 && is_contiguous(result, rows, columns, last.size);
+  auto* streams = reinterpret_cast<Stream*>(scratch + register_bytes_);
+  Stream* stream = streams;
+  for (const Operation& operation : operations_) {
+    std::byte* to =
+        in_place && &operation == &last ? result.data : scratch + operation.register_offset;
+    const auto [a, b, c] = operation.args;
+    *stream = {to, kEveryElement};
+    if (operation.loop) {
+      operation.loop(streams[a], streams[b], streams[c], to, count);
+    } else if (operation.opcode == Opcode::Input) {
+      *stream = load(operation, planes[a], rows, columns, to);
+    } else if (operation.opcode == Opcode::Immediate) {
+      *stream = {reinterpret_cast<const std::byte*>(operation.immediate.data()), 0};
+    } else {
+      evaluate_each(operation, streams, to, count);
+    }
+    ++stream;
+  }
+  if (in_place) return;
+  const int64_t step = last.opcode == Opcode::Immediate ? 0 : last.size;
+  const Plane values = {const_cast<std::byte*>(streams[result_].data), columns * step, step};
+  loops_->copy(values, result, rows, columns, last.size);
+}
+
+}  // namespace sanderling::cpu

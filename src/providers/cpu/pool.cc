@@ -1,0 +1,111 @@
+#include "providers/cpu/folds.h"
+#include "providers/cpu/kernels.h"
+#include "providers/cpu/simd/tiles.h"
+#include "providers/cpu/window.h"
+
+namespace sanderling::cpu {
+namespace {
+
+class Pool : public Kernel {
+ public:
+  explicit Pool(const Spec& spec)
+      : type_(spec.operands[0].dtype),
+        size_(spec.operands[0].element_bytes()),
+        channels_(spec.operands[0].shape.back()),
+        opcode_(spec.as<op::Pool>().kind == op::Pool::Max ? Opcode::Max : Opcode::Add),
+        window_(spec.as<op::Pool>().window, spec.operands[0], channels_),
+        output_(values_of(spec.as<op::Pool>().window.output)),
+        identity_(identity_of(opcode_, spec.stored_type, type_)),
+        padding_(window_.segment_bytes()) {
+    name = "pool";
+    for (int64_t i = 0; i < channels_; ++i) store_scalar(type_, identity_, &padding_[i * size_]);
+    thread_scratch.add(window_.segments() * kTileRows * int64_t{sizeof(std::byte*)});
+    if (spec.as<op::Pool>().kind == op::Pool::Mean)
+      count_taps(spec.as<op::Pool>(), spec.operands[0]);
+  }
+
+  void run(const Call& call) override {
+    const auto work = [&](int64_t begin, int64_t end, int thread) {
+      auto* table = reinterpret_cast<const std::byte**>(call.scratch(thread));
+      Tile tile = {.columns = channels_, .a = table, .segments = window_.segments()};
+      tile.c_stride = channels_;
+      for (int64_t pixel = begin * kTileRows; pixel < end * kTileRows; pixel += kTileRows) {
+        tile.rows = std::min(kTileRows, window_.pixels() - pixel);
+        tile.c = call.results[0] + pixel * channels_ * size_;
+        window_.locate(call.operands[0], padding_.data(), pixel, tile.rows, table);
+        fold(tile);
+        if (!counted_.empty()) divide(tile, pixel);
+      }
+    };
+    for_ranges(*call.pool, divide_up(window_.pixels(), kTileRows),
+               kTileRows * channels_ * divide_up(window_.segments(), 4), work);
+  }
+
+ private:
+  void count_taps(const op::Pool& pool, const View& x) {
+    const op::Window& window = pool.window;
+    for (size_t axis = 0; axis < output_.size(); ++axis) {
+      const int64_t first = -pool.counted_before[axis].value();
+      const int64_t end = x.shape[axis + 1] + pool.counted_after[axis].value();
+      Lengths& counts = counted_.emplace_back(output_[axis]);
+      for (int64_t i = 0; i < output_[axis]; ++i) {
+        const int64_t start = i * window.stride[axis] - window.pad[axis].value();
+        const auto taps_before = [&](int64_t limit) {
+          const int64_t room = std::max<int64_t>(limit - start, 0);
+          return std::min(divide_up(room, window.dilation[axis]), window.size[axis]);
+        };
+        counts[i] = taps_before(end) - taps_before(first);
+      }
+    }
+  }
+
+  void fold(const Tile& tile) const {
+    if (type_ == DType::F32) {
+      return opcode_ == Opcode::Max ? tiles_->pool_max(tile) : tiles_->pool_sum(tile);
+    }
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      Scalar* totals = reinterpret_cast<Scalar*>(tile.c) + row * channels_;
+      std::fill_n(totals, channels_, identity_);
+      for (int64_t tap = 0; tap < tile.segments; ++tap) {
+        const auto* terms = reinterpret_cast<const Scalar*>(tile.a[tap * kTileRows + row]);
+        for (int64_t i = 0; i < channels_; ++i) {
+          totals[i] = evaluate(opcode_, type_, type_, totals[i], terms[i]);
+        }
+      }
+    }
+  }
+
+  void divide(const Tile& tile, int64_t first_pixel) const {
+    Position pixel;
+    set_position(pixel, output_, first_pixel);
+    for (int64_t row = 0; row < tile.rows; ++row, advance(pixel, output_)) {
+      int64_t taps = 1;
+      for (size_t axis = 0; axis < counted_.size(); ++axis) taps *= counted_[axis][pixel[axis]];
+      if (type_ == DType::F32) {
+        float* totals = reinterpret_cast<float*>(tile.c) + row * channels_;
+        for (int64_t i = 0; i < channels_; ++i) totals[i] /= static_cast<float>(taps);
+        continue;
+      }
+      for (Scalar& total :
+           std::span(reinterpret_cast<Scalar*>(tile.c) + row * channels_, channels_)) {
+        total = evaluate(Opcode::Div, type_, type_, total, number_as(type_, taps));
+      }
+    }
+  }
+
+  const TileKernels* tiles_ = &tile_kernels();
+  DType type_;
+  int64_t size_, channels_;
+  Opcode opcode_;
+  Window window_;
+  Lengths output_;
+  Scalar identity_;
+  std::vector<std::byte> padding_;
+  std::vector<Lengths> counted_;  // for Mean, the taps at each position along each axis
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_pool(const Spec& spec) { return std::make_unique<Pool>(spec); }
+
+}  // namespace sanderling::cpu

@@ -1,0 +1,257 @@
+#include "providers/cpu/product.h"
+
+#include "base/fail.h"
+
+namespace sanderling::cpu {
+namespace {
+
+constexpr int64_t kPassDepth = 768;
+constexpr int64_t kMostTilesInTask = 24;
+constexpr int64_t kMostColumnsInTask = 512;
+constexpr int64_t kCacheLine = 64;
+
+/// For F64, and for 64-bit integers, which are unsigned so that they wrap.
+template <class T>
+void multiply_plainly(const Tile& tile) {
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    T* c = reinterpret_cast<T*>(tile.c) + row * tile.c_stride;
+    if (!tile.accumulate) std::fill_n(c, tile.columns, 0);
+    const T* b = reinterpret_cast<const T*>(tile.b);
+    for (int64_t segment = 0; segment < tile.segments; ++segment) {
+      const std::byte* a = tile.a[segment * kTileRows + row] + tile.a_offset;
+      for (int64_t k = 0; k < tile.depth; ++k, b += tile.b_stride) {
+        const T factor = *reinterpret_cast<const T*>(a + k * tile.a_step);
+        for (int64_t column = 0; column < tile.columns; ++column) c[column] += factor * b[column];
+      }
+    }
+  }
+}
+
+TileFunction tile_function(DType type) {
+  if (is_quantized(type)) return tile_kernels().multiply_words;
+  if (type == DType::F32) return tile_kernels().multiply;
+  return type == DType::F64 ? multiply_plainly<double> : multiply_plainly<uint64_t>;
+}
+
+Epilogue epilogue_for(const Spec& spec) {
+  const DType type = spec.operands[0].dtype;
+  if (is_quantized(type)) return {spec, DType::I32, Epilogue::OnlyScratch};
+  return {spec, type, type == DType::F32 ? Epilogue::Finishes : Epilogue::WritesRows};
+}
+
+}  // namespace
+
+Product::Product(const Spec& spec, Problem problem)
+    : problem_(std::move(problem)),
+      a_type_(spec.operands[0].dtype),
+      quantized_(is_quantized(a_type_)),
+      panels_(problem_.b),
+      epilogue_(epilogue_for(spec)),
+      multiply_(tile_function(a_type_)),
+      matrices_(problem_.b.count(0, problem_.b.rank() - 2)) {
+  name = text("{} {}", problem_.rows == 1 ? "gemv" : "gemm", name_of(a_type_));
+  packing = panels_.packing();
+  if (quantized_) {
+    plan_passes(1, panels_.depth());  // make_words joins the segments
+  } else {
+    plan_passes(problem_.segments, problem_.depth);
+  }
+  plan_tasks(spec.threads);
+
+  const int64_t width = tiles_->panel_width;
+  const int64_t open_panels = passes_.size() > 1 ? divide_up(panels_.count(), column_blocks_) : 1;
+  const int64_t buffer_units = epilogue_.is_direct() ? 0 : open_panels * most_rows_ * width;
+  table_ = thread_scratch.add(most_rows_ * problem_.segments * int64_t{sizeof(std::byte*)});
+  located_ = thread_scratch.add(problem_.locate_bytes + most_rows_ * problem_.locate_row_bytes);
+  buffer_ = thread_scratch.add(buffer_units * panels_.unit_bytes());
+  epilogue_scratch_ = thread_scratch.add(epilogue_.scratch_bytes());
+  if (quantized_) {
+    // to_words may write two vectors past the end.
+    word_row_bytes_ = round_up(panels_.depth() * 4, kCacheLine) + 3 * kCacheLine;
+    words_ = thread_scratch.add(most_rows_ * word_row_bytes_);
+    zero_points_ = thread_scratch.add((2 * most_rows_ + width) * int64_t{sizeof(int32_t)});
+  }
+}
+
+void Product::plan_passes(int64_t segments, int64_t depth) {
+  // A single tile reads each weight once, so nothing is gained by keeping them in cache.
+  if (problem_.rows <= kTileRows || segments * depth <= kPassDepth) {
+    passes_.push_back({0, segments, 0, depth});
+  } else if (depth <= kPassDepth) {
+    const int64_t step = divide_up(segments, divide_up(segments, kPassDepth / depth));
+    for (int64_t first = 0; first < segments; first += step) {
+      passes_.push_back({first, std::min(step, segments - first), 0, depth});
+    }
+  } else {
+    const int64_t step = round_up(divide_up(depth, divide_up(depth, kPassDepth)), kChunk);
+    for (int64_t segment = 0; segment < segments; ++segment) {
+      for (int64_t start = 0; start < depth; start += step) {
+        passes_.push_back({segment, 1, start, std::min(step, depth - start)});
+      }
+    }
+  }
+}
+
+/// Cuts rows and columns into the blocks with which the busiest thread finishes first.
+void Product::plan_tasks(int threads) {
+  // Costs in multiply-adds: of fetching an element from beyond this core's cache, and of a task.
+  constexpr double kFetch = 12;
+  constexpr double kTask = 16384;
+  constexpr double kStartingThreads = 4 * kTask;
+
+  const int64_t tiles = divide_up(problem_.rows, kTileRows);
+  const int64_t panels = panels_.count();
+  const auto depth = static_cast<double>(panels_.depth());
+  const double new_in_row = depth / static_cast<double>(std::min<int64_t>(problem_.segments, 4));
+  const int64_t fewest_row_blocks = divide_up(tiles, kMostTilesInTask);
+  const int64_t fewest_column_blocks = divide_up(panels * tiles_->panel_width, kMostColumnsInTask);
+
+  double best = std::numeric_limits<double>::infinity();
+  for (int64_t across = fewest_column_blocks;
+       across <= std::min(panels, fewest_column_blocks + 2 * threads); ++across) {
+    const auto columns = static_cast<double>(divide_up(panels, across) * panels_.width(0));
+    for (int64_t down = fewest_row_blocks; down <= std::min(tiles, fewest_row_blocks + threads);
+         ++down) {
+      const auto rows = static_cast<double>(divide_up(problem_.rows, down));
+      const double task =
+          rows * columns * depth + kFetch * (columns * depth + rows * new_in_row) + kTask;
+      const int64_t tasks = matrices_ * down * across;
+      const double cost = task * static_cast<double>(divide_up(tasks, threads)) +
+                          (tasks > 1 ? kStartingThreads : 0);
+      if (cost >= best) continue;
+      best = cost;
+      row_blocks_ = down;
+      column_blocks_ = across;
+    }
+  }
+  most_rows_ = round_up(divide_up(problem_.rows, row_blocks_), kTileRows);
+}
+
+void Product::run(const Call& call) {
+  const int64_t blocks = row_blocks_ * column_blocks_;
+  call.pool->run(matrices_ * blocks, [&](int64_t index, int thread) {
+    const int64_t down = index % blocks / column_blocks_;
+    const int64_t across = index % column_blocks_;
+    const int64_t row = problem_.rows * down / row_blocks_;
+    run_task(call, {.matrix = index / blocks,
+                    .row = row,
+                    .rows = problem_.rows * (down + 1) / row_blocks_ - row,
+                    .first_panel = panels_.count() * across / column_blocks_,
+                    .end_panel = panels_.count() * (across + 1) / column_blocks_,
+                    .scratch = call.scratch(thread)});
+  });
+}
+
+void Product::run_task(const Call& call, const Task& task) const {
+  locate(call, task.matrix, task.row, task.rows,
+         reinterpret_cast<const std::byte**>(task.scratch + table_), task.scratch + located_);
+  if (quantized_) make_words(call, task);
+  for (size_t pass = 0; pass < passes_.size(); ++pass) {
+    for (int64_t panel = task.first_panel; panel < task.end_panel; ++panel) {
+      multiply_panel(call, task, pass, panel);
+    }
+  }
+}
+
+/// The weights that this thread will most likely need after these.
+const std::byte* Product::upcoming(const Call& call, const Task& task, size_t pass,
+                                   int64_t panel) const {
+  if (++panel == task.end_panel) {
+    pass = (pass + 1) % passes_.size();
+    if (pass > 0) panel = task.first_panel;
+  }
+  return call.operands[1] +
+         panels_.offset(task.matrix, panel % panels_.count(), first_k(passes_[pass]));
+}
+
+void Product::multiply_panel(const Call& call, const Task& task, size_t pass_index,
+                             int64_t panel) const {
+  const Pass& pass = passes_[pass_index];
+  const bool last = pass_index + 1 == passes_.size();
+  const int64_t unit = panels_.unit_bytes();
+  const int64_t width = panels_.width(panel);
+  Rectangle part = {task.row, task.rows, panels_.first_column(panel), panels_.columns(panel)};
+  if (problem_.side_by_side) {
+    part.column += task.matrix * problem_.b.shape.back();
+  } else {
+    part.row += task.matrix * problem_.rows;
+  }
+  const int64_t open_panel = passes_.size() > 1 ? panel - task.first_panel : 0;
+  std::byte* buffer = task.scratch + buffer_ + open_panel * most_rows_ * tiles_->panel_width * unit;
+  const Epilogue::Target target = epilogue_.target(call, part, buffer, width);
+
+  const int64_t a_step = problem_.a_stride * unit;
+  Tile tile = {
+      .columns = part.columns,
+      .a = reinterpret_cast<const std::byte**>(task.scratch + table_) + pass.segment * kTileRows,
+      .segments = pass.segments,
+      .depth = pass.depth,
+      .a_offset = pass.start * a_step,
+      .a_step = a_step,
+      .b = call.operands[1] + panels_.offset(task.matrix, panel, first_k(pass)),
+      .b_stride = width,
+      .c = target.data,
+      .c_stride = target.stride,
+      .accumulate = pass_index > 0,
+      .finish = last ? target.finish : Finish()};
+  const std::byte* next = upcoming(call, task, pass_index, panel);
+  const int64_t fetching_tiles = task.rows > kTileRows ? divide_up(width * unit, kCacheLine) : 0;
+  for (int64_t index = 0; index * kTileRows < task.rows; ++index) {
+    tile.rows = std::min(kTileRows, task.rows - index * kTileRows);
+    tile.upcoming =
+        index < fetching_tiles ? next + index * pass.segments * pass.depth * kCacheLine : nullptr;
+    multiply_(tile);
+    tile.a += kTileRows * problem_.segments;
+    tile.c += kTileRows * tile.c_stride * unit;
+    if (tile.finish.residual) tile.finish.residual += kTileRows * tile.finish.residual_stride;
+  }
+  if (!last) return;
+  if (quantized_) remove_zero_points(call, task, panel, target.data);
+  epilogue_.complete(call, part, target, task.scratch + epilogue_scratch_);
+}
+
+// The sum over k of (a - za)(b - zb) is sum(ab) - za sum(b) - zb sum(a - za).
+
+/// Turns the task's rows into unsigned words, and points each row's first segment at them.
+void Product::make_words(const Call& call, const Task& task) const {
+  auto* table = reinterpret_cast<const std::byte**>(task.scratch + table_);
+  auto* zeros = reinterpret_cast<int32_t*>(task.scratch + zero_points_);
+  int32_t* sums = zeros + most_rows_;
+  const uint8_t flip = a_type_ == DType::I8 ? kSignFlip : 0;
+  const int64_t segment_bytes = problem_.depth * 4 / tiles_->word_depth;
+  const View& zero = problem_.a_zero;
+  for (int64_t row = 0; row < task.rows; ++row) {
+    const std::byte** segments =
+        table + row / kTileRows * kTileRows * problem_.segments + row % kTileRows;
+    std::byte* words = task.scratch + words_ + row * word_row_bytes_;
+    const int64_t index = task.matrix * problem_.rows + task.row + row;
+    zeros[row] = call.operand<uint8_t>(2)[zero.offset_of(index, zero.rank() - 1)] ^ flip;
+    int64_t sum = -zeros[row] * problem_.segments * problem_.depth;
+    for (int64_t i = 0; i < problem_.segments; ++i) {
+      sum += tiles_->to_words(segments[i * kTileRows], problem_.depth, flip,
+                              words + i * segment_bytes);
+    }
+    sums[row] = static_cast<int32_t>(sum);
+    segments[0] = words;
+  }
+}
+
+void Product::remove_zero_points(const Call& call, const Task& task, int64_t panel,
+                                 std::byte* c) const {
+  auto* row_zeros = reinterpret_cast<int32_t*>(task.scratch + zero_points_);
+  int32_t* column_zeros = row_zeros + 2 * most_rows_;
+  const View& zero = problem_.b_zero;
+  const int64_t stride = zero.strides.back();
+  const uint8_t* zeros = call.operand<uint8_t>(3) + zero.offset_of(task.matrix, zero.rank() - 2) +
+                         panels_.first_column(panel) * stride;
+  const uint8_t flip = zero.dtype == DType::U8 ? kSignFlip : 0;
+  for (int64_t i = 0, count = panels_.columns(panel); i < count; ++i) {
+    column_zeros[i] = static_cast<int8_t>(zeros[i * stride] ^ flip);
+  }
+  const auto* column_sums =
+      reinterpret_cast<const int32_t*>(call.operands[1] + panels_.sums_offset(task.matrix, panel));
+  tiles_->remove_zero_points({row_zeros, row_zeros + most_rows_, column_zeros, column_sums},
+                             reinterpret_cast<int32_t*>(c), task.rows, panels_.width(panel));
+}
+
+}  // namespace sanderling::cpu

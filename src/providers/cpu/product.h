@@ -1,0 +1,70 @@
+// The blocked, parallel matrix product behind MatMul and Conv, which differ in how they find the
+// rows of the left operand.
+#pragma once
+
+#include "providers/cpu/epilogue.h"
+#include "providers/cpu/panels.h"
+
+namespace sanderling::cpu {
+
+class Product : public Kernel {
+ public:
+  void run(const Call& call) final;
+
+ protected:
+  struct Problem {
+    int64_t rows = 0;  // for each matrix of b
+    int64_t segments = 1, depth = 0;
+    int64_t a_stride = 1;  // between the elements of a segment
+    View b;                // [matrices..., segments * depth, columns]
+    /// Whether the matrices' results lie side by side, as groups do, or one below the other.
+    bool side_by_side = false;
+    /// For 8-bit operands: [matrices..., rows, 1] and [matrices..., 1, columns].
+    View a_zero, b_zero;
+    /// The scratch memory that `locate` needs: once, and for each row.
+    int64_t locate_bytes = 0, locate_row_bytes = 0;
+  };
+
+  Product(const Spec& spec, Problem problem);
+
+  /// Fills `table` as Tile::a, tile after tile, for `rows` rows.
+  virtual void locate(const Call& call, int64_t matrix, int64_t first_row, int64_t rows,
+                      const std::byte** table, std::byte* scratch) const = 0;
+
+ private:
+  /// A part of the depth, short enough for its part of a panel to stay in the L2 cache.
+  struct Pass {
+    int64_t segment, segments, start, depth;
+  };
+  struct Task {
+    int64_t matrix, row, rows, first_panel, end_panel;
+    std::byte* scratch;
+  };
+
+  void plan_passes(int64_t segments, int64_t depth);
+  void plan_tasks(int threads);
+  void run_task(const Call& call, const Task& task) const;
+  void multiply_panel(const Call& call, const Task& task, size_t pass, int64_t panel) const;
+  const std::byte* upcoming(const Call& call, const Task& task, size_t pass, int64_t panel) const;
+  int64_t first_k(const Pass& pass) const { return pass.segment * problem_.depth + pass.start; }
+
+  void make_words(const Call& call, const Task& task) const;
+  void remove_zero_points(const Call& call, const Task& task, int64_t panel, std::byte* c) const;
+
+  const TileKernels* tiles_ = &tile_kernels();
+  Problem problem_;
+  DType a_type_;
+  bool quantized_;
+  Panels panels_;
+  Epilogue epilogue_;
+  TileFunction multiply_;
+  std::vector<Pass> passes_;
+  int64_t matrices_;
+  int64_t row_blocks_ = 1, column_blocks_ = 1;
+  int64_t most_rows_ = 0;  // in a task, as whole tiles
+  int64_t word_row_bytes_ = 0;
+  // Offsets in a thread's scratch memory.
+  int64_t table_, located_, buffer_, epilogue_scratch_, words_ = 0, zero_points_ = 0;
+};
+
+}  // namespace sanderling::cpu

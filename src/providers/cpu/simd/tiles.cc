@@ -1,0 +1,286 @@
+#include "providers/cpu/simd/tiles.h"
+
+#include <algorithm>
+#include <cstring>
+
+#define SANDERLING_WANTS_BYTE_DOT_PRODUCTS
+#include "providers/cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "providers/cpu/simd/tiles.cc"
+#include <hwy/foreach_target.h>
+// These are compiled again for each target.
+#include "providers/cpu/simd/vectors-inl.h"
+
+// Arrays of vectors stay in registers only if every loop over them is unrolled.
+#define SANDERLING_UNROLLED(index, count) \
+  HWY_UNROLL(8) for (int index = 0; index < (count); ++index)
+
+HWY_BEFORE_NAMESPACE();
+namespace sanderling::cpu::HWY_NAMESPACE {
+namespace {
+
+// Three quarters of the registers hold sums, and the rest hold operands.
+constexpr int kPanelVectors = HWY_REGISTERS * 3 / 4 / kTileRows;
+constexpr int64_t kCacheLine = 64;
+constexpr bool kByteDotProducts = HWY_TARGET == HWY_AVX3_DL;
+constexpr hn::Repartition<uint8_t, decltype(kI32)> kU8;
+constexpr hn::Repartition<int8_t, decltype(kI32)> kI8;
+constexpr hn::Repartition<int16_t, decltype(kI32)> kI16;
+
+template <class T>
+HWY_INLINE const T* segment_row(const Tile& tile, int64_t segment, int64_t row) {
+  return reinterpret_cast<const T*>(tile.a[segment * kTileRows + row] + tile.a_offset);
+}
+
+// ---- Storing sums
+
+/// For a tile that ends inside a vector or has spare rows.
+HWY_NOINLINE void finish_ragged(const float* sums, int64_t width, const Tile& tile, int64_t first) {
+  const Finish finish = tile.finish;
+  const int64_t end = std::min(tile.columns, first + width);
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    float* c = reinterpret_cast<float*>(tile.c) + row * tile.c_stride;
+    for (int64_t i = first; i < end; i += kLanes) {
+      Floats x = load(sums + row * width + i - first);
+      if (tile.accumulate) x += load(c + i, end - i);
+      if (finish.bias) x += load(finish.bias + i, end - i);
+      if (finish.residual) x += load(finish.residual + row * finish.residual_stride + i, end - i);
+      store(at_most(at_least(x, splat(finish.low)), splat(finish.high)), c + i, end - i);
+    }
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void add_to(Floats (&sums)[kRows][kVectors], const float* terms, int64_t stride) {
+  SANDERLING_UNROLLED(row, kRows) {
+    SANDERLING_UNROLLED(v, kVectors) sums[row][v] += load(terms + row * stride + v * kLanes);
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void store_all(const Floats (&sums)[kRows][kVectors], float* to, int64_t stride) {
+  SANDERLING_UNROLLED(row, kRows) {
+    SANDERLING_UNROLLED(v, kVectors) store(sums[row][v], to + row * stride + v * kLanes);
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void finish(Floats (&sums)[kRows][kVectors], const Tile& tile, int64_t first) {
+  constexpr int64_t kWidth = kVectors * kLanes;
+  if (tile.rows < kRows || first + kWidth > tile.columns) {
+    HWY_ALIGN float spilled[kRows * kWidth];
+    store_all(sums, spilled, kWidth);
+    return finish_ragged(spilled, kWidth, tile, first);
+  }
+  const Finish& finish = tile.finish;
+  float* c = reinterpret_cast<float*>(tile.c) + first;
+  if (tile.accumulate) add_to(sums, c, tile.c_stride);
+  if (finish.bias) add_to(sums, finish.bias + first, 0);
+  if (finish.residual) add_to(sums, finish.residual + first, finish.residual_stride);
+  if (finish.low > -kInfinity || finish.high < kInfinity) {
+    SANDERLING_UNROLLED(row, kRows) {
+      SANDERLING_UNROLLED(v, kVectors) {
+        sums[row][v] = at_most(at_least(sums[row][v], splat(finish.low)), splat(finish.high));
+      }
+    }
+  }
+  store_all(sums, c, tile.c_stride);
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void finish(Ints (&sums)[kRows][kVectors], const Tile& tile, int64_t first) {
+  int32_t* c = reinterpret_cast<int32_t*>(tile.c) + first;
+  const int64_t stride = tile.c_stride;
+  const bool accumulate = tile.accumulate;
+  SANDERLING_UNROLLED(row, kRows) {
+    SANDERLING_UNROLLED(v, kVectors) {
+      int32_t* to = c + row * stride + v * kLanes;
+      hn::StoreU(accumulate ? sums[row][v] + hn::LoadU(kI32, to) : sums[row][v], kI32, to);
+    }
+  }
+}
+
+// ---- Products
+
+HWY_INLINE Floats add_product(Floats a, Floats b, Floats sum) { return multiply_add(a, b, sum); }
+
+HWY_INLINE Ints add_pair_products(Ints a, Ints b, Ints sum) {
+  return sum + hn::WidenMulPairwiseAdd(kI32, hn::BitCast(kI16, a), hn::BitCast(kI16, b));
+}
+
+HWY_INLINE Ints add_product(Ints a, Ints b, Ints sum) {
+  if constexpr (kByteDotProducts) {
+    return hn::SumOfMulQuadAccumulate(kI32, hn::BitCast(kU8, a), hn::BitCast(kI8, b), sum);
+  } else {
+    return add_pair_products(a, b, sum);
+  }
+}
+
+template <class T, int kRows, int kVectors>
+void multiply_tile(const Tile& tile) {
+  constexpr LanesOf<T> kTag;
+  hn::Vec<LanesOf<T>> sums[kRows][kVectors];
+  SANDERLING_UNROLLED(row, kRows) SANDERLING_UNROLLED(v, kVectors) sums[row][v] = hn::Zero(kTag);
+
+  const T* b = reinterpret_cast<const T*>(tile.b);
+  const std::byte* upcoming = tile.upcoming ? tile.upcoming : tile.b;
+  for (int64_t segment = 0; segment < tile.segments; ++segment) {
+    const std::byte* a[kRows];
+    SANDERLING_UNROLLED(row, kRows) a[row] = tile.a[segment * kTileRows + row];
+    const T* end = b + tile.depth * kVectors * kLanes;
+    for (int64_t k = tile.a_offset; b < end; k += tile.a_step, b += kVectors * kLanes) {
+      __builtin_prefetch(upcoming, 0, 2);
+      upcoming += kCacheLine;
+      hn::Vec<LanesOf<T>> columns[kVectors];
+      SANDERLING_UNROLLED(v, kVectors) columns[v] = hn::LoadU(kTag, b + v * kLanes);
+      SANDERLING_UNROLLED(row, kRows) {
+        const auto factor = hn::Set(kTag, *reinterpret_cast<const T*>(a[row] + k));
+        SANDERLING_UNROLLED(v, kVectors) {
+          sums[row][v] = add_product(factor, columns[v], sums[row][v]);
+        }
+      }
+    }
+  }
+  finish(sums, tile, 0);
+}
+
+/// Picks the code for the tile's size.
+template <class T, int kRows = kTileRows, int kVectors = kPanelVectors>
+void multiply(const Tile& tile) {
+  if constexpr (kVectors > 1 && kRows == kTileRows) {
+    if (tile.b_stride < kVectors * kLanes) return multiply<T, kRows, kVectors - 1>(tile);
+  }
+  if constexpr (kRows > 1) {
+    if (tile.rows < kRows) return multiply<T, kRows - 1, kVectors>(tile);
+  }
+  multiply_tile<T, kRows, kVectors>(tile);
+}
+
+int32_t to_words(const std::byte* from, int64_t count, uint8_t flip, std::byte* to) {
+  constexpr int64_t kWidth = 4 * kLanes;
+  constexpr hn::Repartition<uint64_t, decltype(kI32)> kU64;
+  const auto* bytes = reinterpret_cast<const uint8_t*>(from);
+  auto sums = hn::Zero(kU64);
+  for (int64_t i = 0; i < count; i += kWidth) {
+    const auto flips = hn::Set(kU8, flip);
+    const auto x = flips ^ (i + kWidth <= count ? hn::LoadU(kU8, bytes + i)
+                                                : hn::LoadNOr(flips, kU8, bytes + i, count - i));
+    sums += hn::SumsOf8(x);
+    if constexpr (kByteDotProducts) {
+      hn::StoreU(x, kU8, reinterpret_cast<uint8_t*>(to) + i);
+    } else {
+      int16_t* pairs = reinterpret_cast<int16_t*>(to) + i;
+      hn::StoreU(hn::PromoteLowerTo(kI16, x), kI16, pairs);
+      hn::StoreU(hn::PromoteUpperTo(kI16, x), kI16, pairs + kWidth / 2);
+    }
+  }
+  return static_cast<int32_t>(hn::ReduceSum(kU64, sums));
+}
+
+void remove_zero_points(const ZeroPoints& points, int32_t* c, int64_t rows, int64_t width) {
+  for (int64_t i = 0; i < width; i += kLanes) {
+    const Ints sums = hn::LoadU(kI32, points.column_sums + i);
+    const Ints zeros = hn::LoadU(kI32, points.column_zeros + i);
+    for (int64_t row = 0; row < rows; ++row) {
+      int32_t* at = c + row * width + i;
+      const Ints excess =
+          hn::Set(kI32, points.row_zeros[row]) * sums + hn::Set(kI32, points.row_sums[row]) * zeros;
+      hn::StoreU(hn::LoadU(kI32, at) - excess, kI32, at);
+    }
+  }
+}
+
+// ---- Windows, each channel by itself
+
+template <int kVectors, bool kRagged>
+HWY_INLINE void depthwise_columns(const Tile& tile, int64_t first) {
+  const int64_t count = kRagged ? tile.columns - first : kLanes;
+  Floats sums[kTileRows][kVectors];
+  SANDERLING_UNROLLED(row, kTileRows) SANDERLING_UNROLLED(v, kVectors) sums[row][v] = splat(0);
+  for (int64_t segment = 0; segment < tile.segments; ++segment) {
+    const float* b = reinterpret_cast<const float*>(tile.b) + segment * tile.b_stride + first;
+    Floats weights[kVectors];
+    SANDERLING_UNROLLED(v, kVectors) weights[v] = load(b + v * kLanes, count);
+    SANDERLING_UNROLLED(row, kTileRows) {
+      const float* a = segment_row<float>(tile, segment, row) + first;
+      SANDERLING_UNROLLED(v, kVectors) {
+        sums[row][v] = multiply_add(load(a + v * kLanes, count), weights[v], sums[row][v]);
+      }
+    }
+  }
+  finish(sums, tile, first);
+}
+
+void depthwise(const Tile& tile) {
+  int64_t i = 0;
+  for (; i + 2 * kLanes <= tile.columns; i += 2 * kLanes) depthwise_columns<2, false>(tile, i);
+  for (; i < tile.columns; i += kLanes) depthwise_columns<1, true>(tile, i);
+}
+
+void depthwise_bytes(const Tile& tile, uint8_t flip, int32_t zero) {
+  constexpr LanesOf<uint8_t> kBytes;
+  const Ints flips = hn::Set(kI32, flip);
+  for (int64_t first = 0; first < tile.columns; first += kLanes) {
+    const int64_t count = tile.columns - first;
+    Ints sums[kTileRows][1];
+    Ints weight_sum = hn::Zero(kI32);
+    SANDERLING_UNROLLED(row, kTileRows) sums[row][0] = hn::Zero(kI32);
+    for (int64_t segment = 0; segment < tile.segments; ++segment) {
+      const auto* b = reinterpret_cast<const int32_t*>(tile.b) + segment * tile.b_stride;
+      const Ints weights = hn::LoadU(kI32, b + first);
+      weight_sum += weights;
+      SANDERLING_UNROLLED(row, kTileRows) {
+        const uint8_t* a = segment_row<uint8_t>(tile, segment, row) + first;
+        const auto x = count >= kLanes ? hn::LoadU(kBytes, a) : hn::LoadN(kBytes, a, count);
+        // The upper half of each pair is zero in x, and a weight fits the lower half.
+        sums[row][0] = add_pair_products(hn::PromoteTo(kI32, x) ^ flips, weights, sums[row][0]);
+      }
+    }
+    SANDERLING_UNROLLED(row, kTileRows) sums[row][0] -= weight_sum * hn::Set(kI32, zero);
+    finish(sums, tile, first);
+  }
+}
+
+template <bool kMax>
+void pool(const Tile& tile) {
+  for (int64_t first = 0; first < tile.columns; first += kLanes) {
+    const int64_t count = tile.columns - first;
+    Floats sums[kTileRows][1];
+    SANDERLING_UNROLLED(row, kTileRows) sums[row][0] = splat(kMax ? -kInfinity : 0);
+    for (int64_t segment = 0; segment < tile.segments; ++segment) {
+      SANDERLING_UNROLLED(row, kTileRows) {
+        const Floats x = load(segment_row<float>(tile, segment, row) + first, count);
+        sums[row][0] = kMax ? maximum(sums[row][0], x) : sums[row][0] + x;
+      }
+    }
+    finish(sums, tile, first);
+  }
+}
+
+const TileKernels* kernels() {
+  static const TileKernels kKernels = {.target = hwy::TargetName(HWY_TARGET),
+                                       .lanes = kLanes,
+                                       .panel_width = kPanelVectors * kLanes,
+                                       .multiply = multiply<float>,
+                                       .depthwise = depthwise,
+                                       .pool_max = pool<true>,
+                                       .pool_sum = pool<false>,
+                                       .word_depth = kByteDotProducts ? 4 : 2,
+                                       .multiply_words = multiply<int32_t>,
+                                       .to_words = to_words,
+                                       .remove_zero_points = remove_zero_points,
+                                       .depthwise_bytes = depthwise_bytes};
+  return &kKernels;
+}
+
+}  // namespace
+}  // namespace sanderling::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sanderling::cpu {
+HWY_EXPORT(kernels);
+const TileKernels& tile_kernels() { return *HWY_DYNAMIC_DISPATCH(kernels)(); }
+}  // namespace sanderling::cpu
+#endif

@@ -1,0 +1,76 @@
+// Microkernels: each keeps a tile of sums in registers while it runs through their terms.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+namespace sanderling::cpu {
+
+constexpr int64_t kTileRows = 6;
+
+/// The part of an epilogue that is applied in registers, in this order.
+struct Finish {
+  const float* bias = nullptr;  // one for each column
+  const float* residual = nullptr;
+  int64_t residual_stride = 0;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+};
+
+/// A few rows of c = a b. The rows of a are reached through pointers, in segments: a convolution
+/// has a segment for each tap, and so needs no copy of its input.
+struct Tile {
+  int64_t rows = 0, columns = 0;
+  const std::byte* const* a = nullptr;  // [segments][kTileRows], all of them readable
+  int64_t segments = 1, depth = 1;
+  int64_t a_offset = 0, a_step = 0;  // bytes to a segment's first element, and between elements
+  const std::byte* b = nullptr;      // [segments * depth][b_stride]
+  int64_t b_stride = 0;              // for a product: the columns, rounded up to whole vectors
+  std::byte* c = nullptr;
+  int64_t c_stride = 0;
+  bool accumulate = false;  // adds what c holds
+  Finish finish;
+  /// A product fetches a cache line from here on for each row of b, for a later tile.
+  const std::byte* upcoming = nullptr;
+};
+
+using TileFunction = void (*)(const Tile&);
+
+/// 8-bit operands are brought to one signedness by flipping their top bit, which moves them and
+/// their zero point by 128.
+constexpr uint8_t kSignFlip = 0x80;
+
+/// c[i][j] -= row_zeros[i] * column_sums[j] + row_sums[i] * column_zeros[j]
+struct ZeroPoints {
+  const int32_t *row_zeros, *row_sums, *column_zeros, *column_sums;
+};
+
+struct TileKernels {
+  const char* target;
+  int64_t lanes;        // 32-bit elements in a vector
+  int64_t panel_width;  // the most columns that a product's tile may have
+
+  TileFunction multiply;
+  /// Each column by itself: c[i][j] is the sum over segments s of a[s][i][j] * b[s][j].
+  TileFunction depthwise;
+  /// The same without b.
+  TileFunction pool_max, pool_sum;
+
+  /// Integers are multiplied a 32-bit word at a time, which holds four bytes (unsigned in a, signed
+  /// in b) where the processor has an exact dot product of those, and two 16-bit integers
+  /// elsewhere.
+  int64_t word_depth;
+  /// Writes whole vectors, and has no Finish.
+  TileFunction multiply_words;
+  /// Flips bytes and writes them as a's words, in whole vectors. Returns their sum.
+  int32_t (*to_words)(const std::byte* from, int64_t count, uint8_t flip, std::byte* to);
+  void (*remove_zero_points)(const ZeroPoints&, int32_t* c, int64_t rows, int64_t width);
+  /// `depthwise` on (a ^ flip) - zero, for bytes a and 32-bit b. Writes whole vectors.
+  void (*depthwise_bytes)(const Tile&, uint8_t flip, int32_t zero);
+};
+
+/// The best for this processor.
+const TileKernels& tile_kernels();
+
+}  // namespace sanderling::cpu

@@ -1,0 +1,41 @@
+#include "providers/cpu/workspace.h"
+
+#include "runtime/memory_plan.h"
+
+namespace sanderling::cpu {
+
+bool CountedMemory::reserve(int64_t bytes) {
+  if (buffer_ && bytes <= bytes_) return false;
+  release();
+  buffer_ = allocate_host(bytes);
+  bytes_ = bytes;
+  if (counter_) *counter_ += bytes_;
+  return true;
+}
+
+void CountedMemory::release() {
+  if (counter_) *counter_ -= bytes_;
+  buffer_.reset();
+  bytes_ = 0;
+}
+
+bool Workspace::make_room_for(const Kernel& kernel) {
+  const auto grown = [](int64_t held, int64_t needed) {
+    return needed <= held ? held
+                          : round_up(static_cast<int64_t>(with_headroom(needed)), 2 * kAlignment);
+  };
+  const int64_t shared = grown(shared_bytes_, kernel.shared_scratch.bytes);
+  const int64_t each = grown(thread_bytes_, kernel.thread_scratch.bytes);
+  const bool grew = scratch_.reserve(shared + each * pool.size());
+  shared_bytes_ = shared;
+  thread_bytes_ = each;
+  return grew;
+}
+
+Call Workspace::call(std::span<std::byte* const> operands, std::span<std::byte* const> results) {
+  scratch_.reserve(shared_bytes_ + thread_bytes_ * pool.size());  // a failure to grow released it
+  return {operands,     results, &pool, scratch_.data(), scratch_.data() + shared_bytes_,
+          thread_bytes_};
+}
+
+}  // namespace sanderling::cpu
