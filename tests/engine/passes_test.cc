@@ -1,0 +1,162 @@
+// Each case checks the steps that a graph becomes, and its result both fused and unfused.
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "support/harness.h"
+
+namespace sanderling::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::StartsWith;
+
+std::vector<std::string> ops_in(Setting setting, const Args& args, const Build& build) {
+  Model(setting, build, {.optimize = false}).check(args);
+  Model model(setting, build);
+  model.check(args);
+  return model.ops();
+}
+
+SUITE_IN_EVERY_SETTING(Passes);
+
+Arg weights(Index shape) { return Arg(F32, std::move(shape)).constant(); }
+Value mean(Value x) { return reduce(op::Reduce::Mean, x, {-1}); }
+Value relu(Value x) { return maximum(x, 0); }
+
+/// A 3x3 convolution as ONNX has it: channels first.
+Value conv(Value x, Value w) {
+  const op::Window window{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {x.dim(2), x.dim(3)}};
+  const Value y =
+      x.graph().add(op::Conv{window, 1}, {move_axis(x, 1, -1), permute(w, {2, 3, 1, 0})});
+  return move_axis(y, -1, 1);
+}
+
+Value heads(Value x) { return swap_axes(reshape(x, {x.dim(0), x.dim(1), 2, 16}), 1, 2); }
+Value scores(Value q, Value k) { return matmul(heads(q), swap_axes(heads(k), 2, 3)); }
+Value attend(Value probabilities, Value v) {
+  return reshape(swap_axes(matmul(probabilities, heads(v)), 1, 2), v.shape());
+}
+
+TEST_P(Passes, MapsFuseAcrossADiamond) {
+  const auto silu = [](Value x, Value y) { return (x + y) * apply(Opcode::Sigmoid, x + y); };
+  EXPECT_THAT(ops_in(GetParam(), {Arg(F32, {5, 7}), Arg(F32, {7})}, silu),
+              ElementsAre("Add+Sigmoid+Mul"));
+}
+
+TEST_P(Passes, AValueThatIsReadTwiceIsComputedOnce) {
+  const auto build = [](Value x, Value w) {
+    const Value y = matmul(x, w);
+    return Values{y, relu(y)};
+  };
+  EXPECT_THAT(ops_in(GetParam(), {Arg(F32, {5, 8}), weights({8, 12})}, build),
+              ElementsAre("MatMul", "Max"));
+}
+
+TEST_P(Passes, AMapOfManyInputsIsCutToFitTheBindings) {
+  const auto sum = [](const Values& x) {
+    Value total = x[0];
+    for (size_t i = 1; i < x.size(); ++i) total = total + x[i];
+    return total;
+  };
+  EXPECT_LE(ops_in(GetParam(), Args(30, Arg(F32, {3, 5})), sum).size(), 6);
+}
+
+TEST_P(Passes, AnEpilogueReachesThroughReshapes) {
+  const auto build = [](Value x, Value w, Value bias) {
+    const Value y = matmul(reshape(x, {x.dim(0) * x.dim(1), 12}), w);
+    return relu(reshape(y, x.shape()) + bias) + x;
+  };
+  const Args args = {Arg(F32, {2, 5, 12}).dynamic({0, 1}), weights({12, 12}), weights({12})};
+  EXPECT_THAT(ops_in(GetParam(), args, build), ElementsAre("MatMul+Add+Max+Add"));
+}
+
+TEST_P(Passes, NormsAreRecognised) {
+  const auto layer = [](Value x, Value scale) {
+    const Value centered = x - mean(x);
+    return centered / apply(Opcode::Sqrt, mean(apply(Opcode::Pow, centered, 2)) + 1e-5) * scale;
+  };
+  const auto rms = [](Value x, Value scale) {
+    return scale * (x * (1 / apply(Opcode::Sqrt, mean(x * x) + 1e-6)));
+  };
+  const Args args = {Arg(F32, {3, 5, 24}).dynamic({1}), weights({24})};
+  EXPECT_THAT(ops_in(GetParam(), args, layer), ElementsAre("Norm+Mul"));
+  EXPECT_THAT(ops_in(GetParam(), args, rms), ElementsAre("Norm+Mul"));
+}
+
+TEST_P(Passes, GeluIsRecognisedInAnyOrder) {
+  const auto gate = [](Value x) { return apply(Opcode::Erf, x / std::sqrt(2.0)) + 1; };
+  const std::vector<Build> forms = {[&](Value x) { return x * gate(x) * 0.5; },
+                                    [&](Value x) { return x * 0.5 * gate(x); },
+                                    [&](Value x) { return x * (0.5 * gate(x)); }};
+  for (const Build& form : forms) {
+    EXPECT_THAT(ops_in(GetParam(), {Arg(F32, {37})}, form), ElementsAre("Gelu"));
+  }
+  const auto other = [&](Value x) { return x * gate(x) * 0.4; };
+  EXPECT_THAT(ops_in(GetParam(), {Arg(F32, {37})}, other), ElementsAre(StartsWith("Div+Erf")));
+}
+
+TEST_P(Passes, AttentionIsRecognised) {
+  const Arg tokens = Arg(F32, {2, 7, 32}).dynamic({0, 1});
+  const Args args = {tokens, tokens, tokens, Arg(F32, {2, 1, 1, 7}).dynamic({0, 3})};
+  const auto plain = [](Value q, Value k, Value v, Value mask) {
+    return attend(softmax(scores(q, k) / 4 + mask, -1), v);
+  };
+  const auto scaled_early = [](Value q, Value k, Value v, Value mask) {
+    const Value weights = softmax(mask + scores(q * 0.5, k * 0.5), -1);
+    return attend(select(apply(Opcode::IsNan, weights), 0, weights), v);
+  };
+  const auto filled = [](Value q, Value k, Value v, Value mask) {
+    return attend(softmax(select(less(mask, 0.5), scores(q, k), -3e38), -1), v);
+  };
+  EXPECT_THAT(ops_in(GetParam(), args, plain), ElementsAre("Attention"));
+  EXPECT_THAT(ops_in(GetParam(), args, scaled_early), ElementsAre("Attention"));
+  EXPECT_THAT(ops_in(GetParam(), args, filled), ElementsAre("Less+Select", "Attention"));
+}
+
+TEST_P(Passes, SiblingProjectionsMergeAndAreReadInPlace) {
+  const auto build = [](const Values& x) {
+    const Value q = matmul(x[0], x[1]) + x[4];
+    const Value v = matmul(x[0], x[3]) + x[5];
+    return attend(softmax(scores(q, matmul(x[0], x[2])), -1), v);
+  };
+  const Arg w = weights({32, 32}).between(-0.2, 0.2);
+  const Args args = {Arg(F32, {2, 7, 32}).dynamic({1}), w, w, w, weights({32}), weights({32})};
+  EXPECT_THAT(ops_in(GetParam(), args, build), ElementsAre("MatMul+Add", "Attention"));
+}
+
+TEST_P(Passes, AConvolutionalRegionStaysChannelsLastAndFoldsBatchNorm) {
+  const auto build = [](const Values& x) {
+    const Value first = relu((conv(x[0], x[1]) + x[3]) * x[4] + x[3]);
+    const Value second = relu(conv(first, x[2]) + first);
+    return reshape(reduce(op::Reduce::Mean, second, {2, 3}), {2, 8});
+  };
+  const Args args = {Arg(F32, {2, 3, 6, 5}).dynamic({2, 3}), weights({8, 3, 3, 3}),
+                     weights({8, 8, 3, 3}), weights({8, 1, 1}), weights({8, 1, 1})};
+  std::vector<std::string> ops = ops_in(GetParam(), args, build);
+  if (ops[0] == "Copy") ops.erase(ops.begin());  // the image itself, where a kernel needs that
+  EXPECT_THAT(ops, ElementsAre("Conv+Add+Max", "Conv+Add+Max", "Reduce"));
+}
+
+TEST_P(Passes, PartsOfAConcatAreComputedInPlace) {
+  const auto build = [](Value x, Value y) { return concat({relu(x), concat({-y, y * x}, 1)}, 1); };
+  EXPECT_THAT(ops_in(GetParam(), {Arg(F32, {3, 5}), Arg(F32, {3, 5})}, build),
+              testing::UnorderedElementsAre("Max", "Neg", "Mul"));
+}
+
+TEST_P(Passes, PermutesSinkPastEveryOpThatAllowsIt) {
+  const auto build = [](Value x, Value picks) {
+    const Value y = pad(permute(x, {2, 0, 1}), op::Pad::Edge, {1, 0, 2}, {0, 1, 0});
+    const Value grouped = reshape(slice(y, 0, 1, 6), {2, 3, 4, 7});
+    return Values{norm(grouped, {1, 2}, true, 1e-5F),
+                  softmax(y, 1),
+                  gather(y, picks, 2),
+                  concat({y, relu(y)}, 0),
+                  reshape(y, {7, 28}),
+                  reshape(y, {28, 7})};
+  };
+  check({Arg(F32, {3, 5, 6}), Arg(I64, {4}).between(-7, 6)}, build);
+}
+
+}  // namespace
+}  // namespace sanderling::test
