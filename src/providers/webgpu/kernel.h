@@ -82,6 +82,10 @@ class Kernel {
   const Region& region_;
 };
 
+/// A length to choose a variant by: a constant itself, else one that stands for all the lengths
+/// from above one power of four up to the next. The guard is on that range.
+int64_t typical(Dim length);
+
 /// How the provider runs one core op. kernels/table.cc lists them all.
 struct KernelType {
   void (*plan)(Kernel& kernel);

@@ -61,6 +61,10 @@ void Shader::define(const std::string& name, const Program& program,
   declare(codegen::wgsl_function(name, program, inputs, word_of()));
 }
 
+void Shader::include(std::string_view file) {
+  declare(codegen::expand(shader_file(file), values_, shader_file));
+}
+
 void Shader::can_fault(std::string message) {
   if (!kernel_.fault) {
     auto fault = std::make_shared<Fault>();
@@ -71,20 +75,21 @@ void Shader::can_fault(std::string message) {
   // The id is a uniform, so that equal kernels of different nodes share a pipeline.
   set("fault_id", uniform(static_cast<int64_t>(kernel_.fault->id)));
   set("faults", bind({Resource::Faults}, "atomic<u32>", Access::Write));
-  declare(codegen::expand(shader_file("fault"), values_, shader_file));
+  include("fault");
 }
 
-std::string Shader::entry_point(Dim groups, int threads) {
+void Shader::add_entry_point(Dim groups, int threads) {
   set("threads", threads);
   set("entry_has_subgroups", subgroups_);
   const bool folded = !groups.is_constant() || groups.value() > kMostGroups;
   set("entry_groups", folded ? word(groups) : "");
-  return codegen::expand(shader_file("entry"), values_, shader_file);
+  include("entry");
 }
 
 void Shader::dispatch(std::string_view file, Dim groups, int threads) {
-  std::string code = declarations_ + entry_point(groups, threads);
-  code += codegen::expand(shader_file(file), values_, shader_file);
+  add_entry_point(groups, threads);
+  include(file);
+  std::string code = std::move(declarations_);
 
   Dispatch dispatch{.uniforms = uniforms_, .groups = groups};
   std::vector<Access>& accesses = dispatch.source.bindings;

@@ -56,6 +56,8 @@ class Shader {
   /// Defines a function of one value for each of `inputs`.
   void define(const std::string& name, const Program& program, std::span<const DType> inputs);
   void declare(const std::string& code) { declarations_ += code; }
+  /// Declares a template, with the values as they are now.
+  void include(std::string_view file);
   /// Defines `fn report_fault(value: i32)`. A call to it fails the run with an InvalidArgument
   /// error that names the node and has the value in place of the message's {}. Takes a binding.
   void can_fault(std::string message);
@@ -74,7 +76,7 @@ class Shader {
   };
 
   codegen::WordOf word_of();
-  std::string entry_point(Dim groups, int threads);
+  void add_entry_point(Dim groups, int threads);
   void read_element(const std::string& name, const View& view, const Indexing& at);
   void read_quad(const std::string& name, const View& view, const Indexing& at);
   void write_element(const std::string& name, const View& view, const Indexing& at);

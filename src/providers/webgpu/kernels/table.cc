@@ -22,6 +22,10 @@ const KernelType* kernel_for(const Op& op) {
   SANDERLING_KERNEL(Softmax);
   SANDERLING_KERNEL(Norm);
   SANDERLING_KERNEL(Recurrent);
+  SANDERLING_KERNEL(MatMul);
+  SANDERLING_KERNEL(QuantMatMul);
+  SANDERLING_KERNEL(Conv);
+  SANDERLING_KERNEL(Attention);
 
   return nullptr;
 }

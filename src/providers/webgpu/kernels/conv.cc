@@ -1,0 +1,168 @@
+// Convolution: a matrix product that gathers its windows as it goes, or a kernel of its own where
+// each channel stands alone.
+#include <algorithm>
+
+#include "providers/webgpu/kernels/product.h"
+
+namespace sanderling::webgpu {
+namespace {
+
+/// Shaders see every convolution as one over this many axes.
+constexpr int kSpatialAxes = 3;
+constexpr int kDepthwiseThreads = 128;
+constexpr int64_t kMostUnrolledTaps = 32;
+
+/// Splits the last axis into `groups` parts.
+View in_groups(View view, int64_t groups) {
+  Layout& layout = view.layout;
+  const Dim length = floor_div(layout.shape.back(), groups);
+  layout.shape.back() = groups;
+  layout.shape.push_back(length);
+  layout.strides.insert(layout.strides.end() - 1, length * layout.strides.back());
+  return view;
+}
+
+class Convolution {
+ public:
+  explicit Convolution(Kernel& kernel)
+      : kernel_(kernel),
+        window_(kernel.op<op::Conv>().window),
+        groups_(kernel.op<op::Conv>().groups),
+        x_(kernel.operand(0)),
+        w_(kernel.operand(1)),
+        last_(x_.rank() - 1),
+        taps_(product(to_shape(window_.size)).value()),
+        quantized_(!is_float(x_.dtype)) {}
+
+  void plan() {
+    const Dim outputs = floor_div(w_.shape().back(), groups_);
+    if (groups_ > 1 && channels() == 1 && outputs == 1) return plan_depthwise();
+    const char* form = groups_ > 1 ? "grouped conv" : is_pointwise() ? "pointwise conv" : "conv";
+    plan_product(kernel_, {.name = text("{}{}", quantized_ ? "int8 " : "", form),
+                           .batches = groups_,
+                           .rows = x_.shape()[0] * product(window_.output),
+                           .depth = channels() * taps_,
+                           .columns = outputs,
+                           .a_type = x_.dtype,
+                           .b_type = w_.dtype,
+                           .define_operands = [this](Shader& shader) { define_operands(shader); },
+                           .define_store = [this](Shader& shader) { define_store(shader); }});
+  }
+
+ private:
+  /// In each group.
+  Dim channels() const { return w_.shape()[last_ - 1]; }
+  Shape input_lengths() const { return {x_.shape().begin() + 1, x_.shape().end() - 1}; }
+
+  bool is_pointwise() const {
+    return taps_ == 1 && product(to_shape(window_.stride)) == 1 &&
+           window_.pad == Shape(window_.pad.size(), 0) && window_.output == input_lengths();
+  }
+
+  /// The batch, then three spatial coordinates, then `rest`.
+  Coordinates spatial_coordinates(const Coordinates& rest) const {
+    Coordinates coordinates = {{0}};
+    for (int axis = last_ - kSpatialAxes; axis < last_; ++axis) {
+      coordinates.push_back(axes_between(std::max(axis, 1), axis + 1));
+    }
+    coordinates.insert(coordinates.end(), rest.begin(), rest.end());
+    return coordinates;
+  }
+
+  /// What conv_window.wgsl needs.
+  void define_window(Shader& shader) const {
+    const auto set_vector = [&](const char* name, Shape values, int64_t missing) {
+      values.insert(values.begin(), kSpatialAxes - values.size(), missing);
+      const auto word = [&](size_t axis) { return shader.word(values[axis]); };
+      shader.set(name, text("vec3u({})", codegen::comma_list(kSpatialAxes, word)));
+    };
+    set_vector("input_lengths", input_lengths(), 1);
+    set_vector("output_lengths", window_.output, 1);
+    set_vector("window_lengths", to_shape(window_.size), 1);
+    set_vector("strides", to_shape(window_.stride), 1);
+    set_vector("dilations", to_shape(window_.dilation), 1);
+    set_vector("pads", window_.pad, 0);
+    shader.set("quantized", quantized_);
+    if (quantized_) shader.read("x_zero", kernel_.operand(2), {{}});
+    shader.include("conv_window");
+  }
+
+  void define_operands(Shader& shader) const {
+    const View x = in_groups(x_, groups_);
+    const View w = in_groups(groups_ == 1 ? with_aligned_rows(w_) : w_, groups_);
+    shader.read("b", w, {{last_}, axes_between(0, last_), {last_ + 1}}, 4);
+    if (quantized_) shader.read("b_zero", in_groups(kernel_.operand(3), groups_), {{0}, {1}}, 4);
+
+    const bool in_quads = known_multiple(channels(), 4);
+    if (is_pointwise()) {
+      shader.read("a", x, {{last_}, axes_between(0, last_), {last_ + 1}}, 4);
+    } else {
+      shader.read("x", x, spatial_coordinates({{last_}, {last_ + 1}}), in_quads ? 4 : 1);
+    }
+    shader.set("gathers", !is_pointwise());
+    shader.set("in_quads", in_quads);
+    shader.set("x_quad", codegen::wgsl_type(x_.dtype, 4));
+    shader.set_size("channels", channels() == 0 ? 1 : channels());
+    define_window(shader);
+    shader.include("conv_operands");
+  }
+
+  void define_store(Shader& shader) const {
+    // A quad must not reach into the next group.
+    const bool in_quads = groups_ == 1 || known_multiple(w_.shape().back(), 4 * groups_);
+    shader.set("in_quads", in_quads);
+    shader.write_result("result", {axes_between(0, last_), {last_}}, in_quads ? 4 : 1);
+    shader.include("conv_store");
+  }
+
+  void plan_depthwise() {
+    const Shape shape = kernel_.result().shape();
+    const Dim quads = ceil_div(shape[last_], 4);
+    const Dim width = shape[last_ - 1];
+    const Dim lines = length_of(shape, axes_between(0, last_ - 1));
+    // Neighbours along a line share loads, but only a large result has threads to spare for that.
+    const bool large = decide_less(kernel_.gpu.cores * 2048, lines * width * quads);
+    const int run = large ? 4 : 1;
+    kernel_.name = text("{}depthwise conv x{}", quantized_ ? "int8 " : "", run);
+
+    Shader shader(kernel_);
+    define_window(shader);
+    shader.read("x", x_, spatial_coordinates({{last_}}), 4);
+    shader.read("w", with_aligned_rows(w_), {axes_between(0, last_), {last_}}, 4);
+    if (quantized_) shader.read("w_zero", kernel_.operand(3), {{0}}, 4);
+    shader.write_result("store", {axes_between(0, last_), {last_}}, 4);
+    const int64_t line_taps = window_.size.back() <= kMostUnrolledTaps ? window_.size.back() : 1;
+    shader.set("unrolled_taps", taps_ <= kMostUnrolledTaps ? taps_ : line_taps);
+    shader.set("taps", taps_);
+    shader.set("run", run);
+    shader.set_size("quads", quads);
+    shader.set_size("lines", lines);
+    shader.dispatch("conv_depthwise",
+                    ceil_div(lines * ceil_div(width, run) * quads, kDepthwiseThreads),
+                    kDepthwiseThreads);
+  }
+
+  Kernel& kernel_;
+  const op::Window& window_;
+  int64_t groups_;
+  View x_, w_;
+  int last_;  // the axis of the channels
+  int64_t taps_;
+  bool quantized_;
+};
+
+void plan(Kernel& kernel) { Convolution(kernel).plan(); }
+
+std::optional<std::string> declines(const Node& node, const Capabilities&) {
+  const size_t axes = node.as<op::Conv>()->window.size.size();
+  if (axes == 0 || axes > kSpatialAxes) return "WebGPU convolves over one to three axes";
+  const DType type = node.operands[0].dtype();
+  if (!is_float(type) && size_of(type) != 1) return "WebGPU convolves floats and 8-bit integers";
+  return std::nullopt;
+}
+
+}  // namespace
+
+extern const KernelType kConv = {.plan = plan, .declines = declines, .fuses = true};
+
+}  // namespace sanderling::webgpu

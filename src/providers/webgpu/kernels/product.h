@@ -1,0 +1,29 @@
+// The matrix product under MatMul, QuantMatMul and Conv, which differ only in how they read their
+// operands and store their result.
+#pragma once
+
+#include "providers/webgpu/kernels/tiling.h"
+#include "providers/webgpu/shader.h"
+
+namespace sanderling::webgpu {
+
+/// For each batch, a [rows, depth] times b [depth, columns].
+struct Product {
+  std::string name;
+  Dim batches, rows, depth, columns;
+  /// Of the operands. 8-bit integers have zero points, and give I32.
+  DType a_type, b_type;
+  /// Defines the quads `a(batch, row, k)` and `b(batch, k, column)`, and for 8-bit integers
+  /// `a_zero(batch, row)` and the quad `b_zero(batch, column)`.
+  std::function<void(Shader&)> define_operands;
+  /// Defines `store(batch, row, column, quad)`.
+  std::function<void(Shader&)> define_store;
+};
+
+void plan_product(Kernel& kernel, const Product& product);
+void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling);
+
+/// If the view is a whole weight, has each of its rows start on a quad. Else leaves it as it is.
+View with_aligned_rows(View view);
+
+}  // namespace sanderling::webgpu

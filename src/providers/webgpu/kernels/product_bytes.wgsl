@@ -1,0 +1,60 @@
+// The product of 8-bit integers. Unsigned ones are moved into the signed range, zero points too.
+// The zero points are taken off at the end:
+//   sum((a - a0) * (b - b0)) = sum(a * b) - a0 * sum(b) - b0 * sum(a) + depth * a0 * b0
+const ONES = 0x01010101u;
+
+fn word_of_a(batch: u32, row: u32, k: u32) -> u32 {
+  if (k >= $depth) { return 0u; }
+  let inside = vec4u($depth - k) > vec4u(0, 1, 2, 3);
+  return pack4xI8(select(vec4i(), vec4i(a(batch, row, k)) - $a_offset, inside));
+}
+
+fn load_a(batch: u32, row: u32, word: u32) -> Words {
+  var words: Words;
+#for i in 4
+  words[$i] = word_of_a(batch, row, 4u * (word + $i));
+#end
+  return words;
+}
+
+fn load_b(batch: u32, word: u32, column: u32) -> Words {
+  var words = Words();
+#for i in 4
+  if (4u * word + $i < $depth) {
+    let row = vec4i(b(batch, 4u * word + $i, column)) - $b_offset;
+    words |= vec4u(row & vec4i(255)) << vec4u(8 * $i);
+  }
+#end
+  return words;
+}
+
+fn dot_bytes(left: u32, right: Words) -> Sum {
+  return Sum(dot4I8Packed(left, right.x), dot4I8Packed(left, right.y), dot4I8Packed(left, right.z),
+             dot4I8Packed(left, right.w));
+}
+
+fn add_operands(sums: ptr<function, Sums>, left: array<Words, $thread_rows>,
+                right: array<array<Words, $thread_quads>, 4>) {
+#for k in 4
+  #for i in thread_rows
+  (*sums).of_a[$i] += dot4I8Packed(ONES, left[$i][$k]);
+  #end
+  #for j in thread_quads
+  (*sums).of_b[$j] += dot_bytes(ONES, right[$k][$j]);
+  #end
+#end
+}
+
+// Each slice of each split corrects its own sums. The first of them all adds the last term.
+fn remove_zero_points(sums: ptr<function, Sums>, tile: Tile, slice: u32, y: u32, x: u32) {
+  let depth = select(0i, int_of($depth), tile.split == 0u && slice == 0u);
+#for i in thread_rows
+  #for j in thread_quads
+  {
+    let a0 = i32(a_zero(tile.batch, row_in(tile, y + $i * $down))) - $a_offset;
+    let b0 = vec4i(b_zero(tile.batch, column_in(tile, x + $j * $across))) - $b_offset;
+    (*sums).quads[$i][$j] -= a0 * (*sums).of_b[$j] + b0 * ((*sums).of_a[$i] - depth * a0);
+  }
+  #end
+#end
+}
