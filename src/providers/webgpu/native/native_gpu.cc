@@ -1,9 +1,6 @@
 // The Gpu on webgpu.h, as wgpu-native implements it.
 #include <algorithm>
 #include <chrono>
-#include <cstring>
-#include <future>
-#include <thread>
 
 #include "providers/webgpu/native/encoder.h"
 #include "providers/webgpu/native/staging.h"
@@ -39,17 +36,11 @@ class NativeGpu : public Gpu {
       std::span<const PipelineSource* const> sources) override {
     counts.pipelines += sources.size();
     std::vector<std::shared_ptr<const Pipeline>> pipelines(sources.size());
-    std::atomic<size_t> next = 0;
-    const auto compile = [&] {
-      for (size_t i; (i = next++) < sources.size();) {
-        pipelines[i] = std::make_shared<NativePipeline>(device_.get(), *sources[i]);
-      }
-    };
-    const size_t threads = std::min<size_t>(sources.size(), std::thread::hardware_concurrency());
-    std::vector<std::future<void>> helpers;
-    for (size_t i = 1; i < threads; ++i) helpers.push_back(std::async(std::launch::async, compile));
-    compile();
-    for (std::future<void>& helper : helpers) helper.get();
+    if (sources.empty()) co_return pipelines;
+    ThreadPool threads(std::min(available_cores(), static_cast<int>(sources.size())));
+    threads.run(std::ssize(sources), [&](int64_t i, int) {
+      pipelines[i] = std::make_shared<NativePipeline>(device_.get(), *sources[i]);
+    });
     co_return pipelines;
   }
 
@@ -65,7 +56,8 @@ class NativeGpu : public Gpu {
       if (filling_ && filling_->full()) submit({});
       if (!filling_) filling_ = &free_upload_buffer();
       const BufferRange range = filling_->take(from.size() - done);
-      std::memcpy(filling_->bytes() + range.offset, from.data() + done, range.size);
+      copier_.add(filling_->bytes() + range.offset, from.data() + done, range.size);
+      copier_.run();
       uploads_.push_back({range, to.get(), done});
       upload_targets_.push_back(to);
       done += range.size;
@@ -95,11 +87,15 @@ class NativeGpu : public Gpu {
     wait_until_idle();
 
     if (used > 0) ++counts.readbacks;
-    for (size_t i = 0; i < downloads.size(); ++i) {
-      const auto& [from, staging, offset] = downloads[i];
-      const std::byte* bytes = static_cast<const StagingBuffer*>(staging)->bytes();
-      std::memcpy(destinations[i], bytes + offset, from.size);
+    // All are asked before any copy is added, as each may throw.
+    std::vector<const std::byte*> sources;
+    for (const Copy& copy : downloads) {
+      sources.push_back(static_cast<const StagingBuffer*>(copy.to)->bytes() + copy.offset);
     }
+    for (size_t i = 0; i < downloads.size(); ++i) {
+      copier_.add(destinations[i], sources[i], downloads[i].from.size);
+    }
+    copier_.run();
     if (used > kStagingBuffers) download_buffers_.resize(kStagingBuffers);
     co_return;
   }
@@ -196,6 +192,7 @@ class NativeGpu : public Gpu {
   OwnedDevice device_;
   Owned<WGPUQueue, wgpuQueueRelease> queue_;
   Encoder encoder_;
+  Copier copier_;
   bool software_;
 
   StagingBuffers upload_buffers_, download_buffers_;
