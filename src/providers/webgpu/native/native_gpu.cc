@@ -170,16 +170,24 @@ class NativeGpu : public Gpu {
     ++counts.submits;
   }
 
-  /// Answers the requests to map that it can, and returns whether all work is done.
-  bool poll(bool block) {
+  /// Calls back for what is done. Its own result says that the queue is empty even when it is not.
+  void poll(bool block) {
     check_not_lost();
-    return wgpuDevicePoll(device_.get(), block, nullptr) != 0;
+    wgpuDevicePoll(device_.get(), block, nullptr);
   }
 
-  /// A software adapter needs the core that spinning would take.
   void wait_until_idle() {
+    const auto count_down = [](WGPUQueueWorkDoneStatus, void* waits, void*) {
+      --*static_cast<int*>(waits);
+    };
+    ++waits_;
+    wgpuQueueOnSubmittedWorkDone(
+        queue_.get(),
+        {.mode = WGPUCallbackMode_AllowSpontaneous, .callback = count_down, .userdata1 = &waits_});
     const auto start = std::chrono::steady_clock::now();
-    while (!poll(software_ || std::chrono::steady_clock::now() - start > kSpinTime)) {
+    while (waits_ > 0 || std::ranges::any_of(download_buffers_, &StagingBuffer::waiting)) {
+      // A software adapter needs the core that spinning would take.
+      poll(software_ || std::chrono::steady_clock::now() - start > kSpinTime);
     }
     check_errors("run commands");
   }
@@ -188,7 +196,9 @@ class NativeGpu : public Gpu {
     if (lost()) fail(ErrorCode::DeviceFailure, "the WebGPU device was lost; make a new session");
   }
 
+  // These two outlive the device, whose callbacks write to them.
   LostFlag lost_;
+  int waits_ = 0;
   OwnedDevice device_;
   Owned<WGPUQueue, wgpuQueueRelease> queue_;
   Encoder encoder_;
