@@ -8,8 +8,9 @@
 namespace sanderling::onnx {
 
 struct LoadOptions {
-  /// The only place from which external data is read. Absent for a model that was given as bytes.
-  std::optional<std::filesystem::path> folder;
+  /// The model's path. External data is read only from its folder, so a model that was given as
+  /// bytes can have none.
+  std::optional<std::filesystem::path> file;
   /// Values of the main graph to add to its outputs.
   std::vector<std::string> extra_outputs;
 };

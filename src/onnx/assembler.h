@@ -1,0 +1,53 @@
+// From a model's nested graphs to a script.
+#pragma once
+
+#include "onnx/script.h"
+
+namespace sanderling::onnx {
+
+/// The script's inputs are the graph's `inputs`, and its outputs the values named `outputs`. The
+/// model must outlive it.
+Script assemble(const ModelDef& model, Constants& constants, std::span<const ValueInfo> inputs,
+                std::span<const ValueInfo> outputs);
+
+class Assembler;
+
+/// What an operator with subgraphs sees as it writes its steps. Each int is a variable.
+class Expansion : public Attributes {
+ public:
+  Expansion(const Site& site, Assembler& assembler, std::vector<int> inputs, int output_count);
+
+  const std::vector<int> inputs;
+  const int output_count;
+  /// To be filled in.
+  std::vector<int> outputs;
+
+  Constants& constants() const;
+  int constant(const Constant* constant);
+  int constant(Tensor tensor) { return constant(constants().add(std::move(tensor))); }
+  /// For move() to set.
+  std::vector<int> variables(size_t count, bool varies = false);
+
+  /// A step that is traced like a node with this one's attributes. Returns its outputs.
+  std::vector<int> compute(std::vector<int> arguments, size_t results,
+                           std::function<void(Context&)> lower);
+  void compute_into(std::vector<int> results, std::vector<int> arguments,
+                    std::function<void(Context&)> lower);
+  void move(std::vector<int> to, std::vector<int> from);
+  /// Writes the steps of a graph attribute. Returns its outputs.
+  std::vector<int> inline_graph(std::string_view attribute, const std::vector<int>& arguments);
+
+  // Each function is called once, to write its steps.
+  void if_else(int condition, const std::function<void()>& then,
+               const std::function<void()>& otherwise);
+  void loop_while(const std::function<int()>& condition, const std::function<void()>& body);
+
+ private:
+  int add(Step step);
+  int here() const;
+
+  Assembler& assembler_;
+  Script& script_;
+};
+
+}  // namespace sanderling::onnx

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "graph/build.h"
+
+namespace sanderling::onnx {
+
+/// An activation function that other operators name in an attribute.
+struct Activation {
+  std::string_view name;
+  Value (*function)(Value x, float alpha, float beta);
+  /// The parameters that it takes, with their defaults.
+  std::optional<float> alpha = {}, beta = {};
+};
+
+/// Ignores case. Throws if there is none.
+const Activation& find_activation(std::string_view name);
+
+Value silu(Value x);
+Value gelu_by_tanh(Value x);
+
+}  // namespace sanderling::onnx

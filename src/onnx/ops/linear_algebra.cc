@@ -1,0 +1,82 @@
+#include <algorithm>
+#include <cmath>
+
+#include "onnx/ops/common.h"
+#include "onnx/ops/einsum.h"
+
+namespace sanderling::onnx {
+namespace {
+
+Value scaled(Value x, float factor) {
+  if (factor == 1) return x;
+  return is_float(x.dtype()) ? x * factor : cast(to_float(x) * factor, x.dtype());
+}
+
+Value gemm(Context& node) {
+  const auto matrix = [&](int index, const char* transposed) {
+    const Value x = node.input(index, 2);
+    return node.flag(transposed) ? swap_axes(x, 0, 1) : x;
+  };
+  const Value y = scaled(matmul(matrix(0, "transA"), matrix(1, "transB")), node.real("alpha", 1));
+  const float beta = node.real("beta", 1);
+  if (!node.has(2) || beta == 0) return y;
+  return y + broadcast(scaled(node[2], beta), y.shape());
+}
+
+// By Gaussian elimination with partial pivoting, which uses up the matrix.
+double determinant_of(double* matrix, int64_t n) {
+  double result = 1;
+  for (int64_t column = 0; column < n; ++column) {
+    double* top = matrix + column * n;
+    double* pivot = top;
+    for (double* row = top + n; row < matrix + n * n; row += n) {
+      if (std::abs(row[column]) > std::abs(pivot[column])) pivot = row;
+    }
+    if (pivot != top) {
+      std::swap_ranges(top, top + n, pivot);
+      result = -result;
+    }
+    if (top[column] == 0) return 0;
+    result *= top[column];
+    for (double* row = top + n; row < matrix + n * n; row += n) {
+      const double factor = row[column] / top[column];
+      for (int64_t i = column; i < n; ++i) row[i] -= factor * top[i];
+    }
+  }
+  return result;
+}
+
+Tensor determinants(std::span<const Tensor> in) {
+  const std::vector<int64_t>& shape = in[0].shape();
+  const int64_t n = shape.back();
+  Tensor results(DType::F64, {shape.begin(), shape.end() - 2});
+  const double* next = in[0].elements<double>().data();
+  for (double& result : results.elements<double>()) {
+    std::vector<double> matrix(next, next + n * n);
+    result = determinant_of(matrix.data(), n);
+    next += n * n;
+  }
+  return results;
+}
+
+Value determinant(Context& node) {
+  const Value x = node[0];
+  require(decide_equal(x.dim(-2), x.dim(-1)), "the matrices are not square");
+  const TensorType type{DType::F64, lengths_of(x, 0, x.rank() - 2)};
+  return cast(host("Det", {cast(x, DType::F64)}, type, determinants), x.dtype());
+}
+
+constexpr Operator kRows[] = {
+    {"Det", 1, determinant, 1, "On the CPU."},
+    {"Einsum",
+     {1, kMany},
+     [](Context& node) { return einsum(node.string("equation"), node.tensors()); }},
+    {"Gemm", {2, 3}, gemm},
+    {"MatMul", 2, [](Context& node) { return matmul(node[0], node[1]); }},
+};
+
+}  // namespace
+
+extern const Family kLinearAlgebra{"Linear algebra", "", kRows};
+
+}  // namespace sanderling::onnx

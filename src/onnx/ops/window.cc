@@ -1,0 +1,83 @@
+#include "onnx/ops/window.h"
+
+#include "onnx/ops/common.h"
+
+namespace sanderling::onnx {
+namespace {
+
+/// Keeps arithmetic on windows from overflowing.
+constexpr int64_t kLimit = int64_t{1} << 30;
+
+void require_within(const std::vector<int64_t>& values, int64_t least, const char* what) {
+  for (const int64_t value : values) {
+    require(value >= least && value <= kLimit, "{} of {} is out of range", what, value);
+  }
+}
+
+}  // namespace
+
+int64_t extent_of(const op::Window& window, size_t axis) {
+  return (window.size[axis] - 1) * window.dilation[axis] + 1;
+}
+
+AutoPad read_auto_pad(const Attributes& node) {
+  return static_cast<AutoPad>(
+      node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}));
+}
+
+PaddedWindow read_window(const Attributes& node, std::vector<int64_t> size) {
+  const size_t axes = size.size();
+  const std::vector<int64_t> pads = node.integers("pads", 2 * axes, 0);
+  op::Window window{std::move(size), node.integers("strides", axes, 1),
+                    node.integers("dilations", axes, 1), to_shape(std::span(pads).first(axes))};
+  require_within(window.size, 1, "a window's size");
+  require_within(window.stride, 1, "a stride");
+  require_within(window.dilation, 1, "a dilation");
+  require_within(pads, -kLimit, "a pad");
+  return {std::move(window), to_shape(std::span(pads).last(axes))};
+}
+
+PaddedWindow slide_window(const Attributes& node, std::vector<int64_t> size,
+                          std::span<const Dim> input) {
+  require(!input.empty() && size.size() == input.size(),
+          "the window has {} axes, and the input has {} besides batch and channels", size.size(),
+          input.size());
+  PaddedWindow padded = read_window(node, std::move(size));
+  op::Window& window = padded.window;
+  const AutoPad auto_pad = read_auto_pad(node);
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    const int64_t extent = extent_of(window, axis);
+    const int64_t stride = window.stride[axis];
+    Dim& before = window.pad[axis];
+    Dim& after = padded.pad_after[axis];
+    if (auto_pad == AutoPad::SameUpper || auto_pad == AutoPad::SameLower) {
+      window.output.push_back(ceil_div(input[axis], stride));
+      const Dim total = max((window.output.back() - 1) * stride + extent - input[axis], 0);
+      before = auto_pad == AutoPad::SameUpper ? floor_div(total, 2) : ceil_div(total, 2);
+      after = total - before;
+      continue;
+    }
+    if (auto_pad == AutoPad::Valid) before = after = 0;
+    const Dim room = input[axis] + before + after - extent;
+    Dim length = (node.flag("ceil_mode") ? ceil_div(room, stride) : floor_div(room, stride)) + 1;
+    if (node.flag("ceil_mode") && after.value() + stride > extent) {
+      length = min(length, ceil_div(input[axis] + before, stride));  // none starts in the padding
+    }
+    require(!decide_less(length, 0), "a window of {} does not fit an axis of {}", extent,
+            input[axis].value());
+    window.output.push_back(length);
+  }
+  return padded;
+}
+
+op::Conv read_conv(const Attributes& node, Value x, Value weights) {
+  const std::vector<int64_t> size = pin_all(lengths_of(weights, 2));
+  const std::vector<int64_t> declared = node.integers("kernel_shape");
+  require(declared.empty() || declared == size, "kernel_shape differs from the weights' shape");
+  return {slide_window(node, size, lengths_of(x, 1, x.rank() - 1)).window,
+          node.integer("group", 1)};
+}
+
+Value conv_weights(Value weights) { return move_axis(move_axis(weights, 1, -1), 0, -1); }
+
+}  // namespace sanderling::onnx

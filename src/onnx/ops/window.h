@@ -1,0 +1,29 @@
+// The attributes that convolutions and pools share.
+#pragma once
+
+#include "onnx/attributes.h"
+
+namespace sanderling::onnx {
+
+enum class AutoPad { NotSet, Valid, SameUpper, SameLower };
+
+struct PaddedWindow {
+  op::Window window;
+  Shape pad_after;
+};
+
+/// strides, dilations and pads, for a window of `size`. The output is left empty.
+PaddedWindow read_window(const Attributes& node, std::vector<int64_t> size);
+AutoPad read_auto_pad(const Attributes& node);
+/// The same with auto_pad and ceil_mode, moving over the spatial lengths `input`.
+PaddedWindow slide_window(const Attributes& node, std::vector<int64_t> size,
+                          std::span<const Dim> input);
+/// How much of the input a window spans along an axis.
+int64_t extent_of(const op::Window& window, size_t axis);
+
+/// The op for x [batch, spatial..., c] and ONNX's weights [m, c / groups, window...].
+op::Conv read_conv(const Attributes& node, Value x, Value weights);
+/// Those weights as op::Conv takes them.
+Value conv_weights(Value weights);
+
+}  // namespace sanderling::onnx

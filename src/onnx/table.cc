@@ -1,0 +1,51 @@
+#include "onnx/table.h"
+
+#include <algorithm>
+
+namespace sanderling::onnx {
+
+extern const Family kElementwise;
+extern const Family kActivations;
+extern const Family kCasts;
+extern const Family kShapes;
+extern const Family kMovement;
+extern const Family kGenerators;
+extern const Family kIndexing;
+extern const Family kReductions;
+extern const Family kLinearAlgebra;
+extern const Family kConvolutions;
+extern const Family kPools;
+extern const Family kNormalizations;
+extern const Family kControlFlow;
+extern const Family kSequences;
+
+std::span<const Family* const> families() {
+  static constexpr const Family* kAll[] = {
+      &kElementwise,     //
+      &kActivations,     //
+      &kCasts,           //
+      &kShapes,          //
+      &kMovement,        //
+      &kGenerators,      //
+      &kIndexing,        //
+      &kReductions,      //
+      &kLinearAlgebra,   //
+      &kConvolutions,    //
+      &kPools,           //
+      &kNormalizations,  //
+      &kControlFlow,     //
+      &kSequences,       //
+  };
+  return kAll;
+}
+
+const Operator* find_operator(std::string_view domain, std::string_view name) {
+  for (const Family* family : families()) {
+    if (family->domain != domain) continue;
+    const auto found = std::ranges::find(family->operators, name, &Operator::name);
+    if (found != family->operators.end()) return &*found;
+  }
+  return nullptr;
+}
+
+}  // namespace sanderling::onnx
