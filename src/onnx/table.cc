@@ -18,6 +18,8 @@ extern const Family kPools;
 extern const Family kNormalizations;
 extern const Family kControlFlow;
 extern const Family kSequences;
+extern const Family kQuantization;
+extern const Family kBlockWeights;
 
 std::span<const Family* const> families() {
   static constexpr const Family* kAll[] = {
@@ -35,6 +37,8 @@ std::span<const Family* const> families() {
       &kNormalizations,  //
       &kControlFlow,     //
       &kSequences,       //
+      &kQuantization,    //
+      &kBlockWeights,    //
   };
   return kAll;
 }

@@ -8,6 +8,10 @@ namespace sanderling {
 /// Computes all of F16 and BF16 in F32, for a reference. Inputs and outputs keep their types.
 void compute_in_f32(Graph& graph);
 
+/// Multiplies and gathers quantised tensors as the integers that they are, and dequantises what
+/// comes of that.
+void delay_dequantizing(Graph& graph);
+
 // Find the composites that an exporter wrote out in pieces.
 void recognise_norms(Graph& graph);
 void recognise_gelu(Graph& graph);

@@ -38,6 +38,7 @@ Schedule compile(Graph& graph, const EngineOptions& options) {
 
   if (options.compute_in_f32) compute_in_f32(graph);
   if (options.optimize) {
+    delay_dequantizing(graph);
     recognise_norms(graph);
     recognise_gelu(graph);
     recognise_attention(graph);

@@ -1,0 +1,32 @@
+// Tensors that stand for (values - zero) * scale.
+#pragma once
+
+#include "graph/build.h"
+
+namespace sanderling {
+
+/// The scale is F32. It and the zero point broadcast to the shape of the values.
+struct Quantized {
+  Value values, scale, zero;
+};
+
+/// As F32, and in a form that `match_dequantized` finds again, even if the values are constant.
+Value dequantize(Quantized x);
+/// The same from plain Maps, which fold and fuse as any others do.
+Value dequantize_in_pieces(const Quantized& x);
+/// What `dequantize` was given to make `x`, each part in x's shape.
+std::optional<Quantized> match_dequantized(Value x);
+
+/// An op and its operands.
+struct Making {
+  const Op* op;
+  std::vector<Value> operands;
+};
+/// What makes a value, which for a constant that was folded is its recipe.
+Making making_of(Value x);
+
+/// (a - a.zero) times (b - b.zero) as I32, with the shapes of numpy.matmul. The scales are not
+/// used. No zero point varies along the axis that is summed.
+Value integer_matmul(Quantized a, Quantized b);
+
+}  // namespace sanderling

@@ -1,0 +1,142 @@
+#include <algorithm>
+
+#include "graph/layout.h"
+#include "graph/quantized.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace sanderling {
+namespace {
+
+/// How many views and casts are looked through.
+constexpr int kMaxSteps = 12;
+constexpr int kNoAxis = -1;
+
+bool rounds_floats(const Making& making) {
+  const auto* map = std::get_if<op::Map>(making.op);
+  return map && map->program.size() == 2 && map->program[1].opcode == Opcode::Cast &&
+         map->program[0].type == DType::F32 && is_float(map->program[1].type) &&
+         bits_of(map->program[1].type) == 16 && making.operands.size() == 1;
+}
+
+/// The scalar or the vector that `x` repeats, if it varies along no axis but `axis`.
+Value compact(Value x, int axis) {
+  const auto [base, layout] = view_of(x);
+  if (base.size() == 1) return reshape(base, {});
+  if (axis == kNoAxis || base.size() != x.dim(axis) || layout.strides[axis] != 1) return {};
+  for (int other = 0; other < x.rank(); ++other) {
+    if (other != axis && x.dim(other) != 1 && layout.strides[other] != 0) return {};
+  }
+  return reshape(base, {x.dim(axis)});
+}
+
+/// The largest of some values is the largest once they are dequantised alike.
+std::optional<Quantized> pooled(const Quantized& x, const Op& pool) {
+  const Value scale = compact(x.scale, kNoAxis);
+  const Value zero = compact(x.zero, kNoAxis);
+  if (!scale || !zero || !(uniform_value(scale) > 0.0)) return std::nullopt;
+  const Value values = x.values.graph().add(pool, {x.values});
+  return Quantized{values, broadcast(scale, values.shape()), broadcast(zero, values.shape())};
+}
+
+/// The bytes that `x` is dequantised from, arranged as it is.
+std::optional<Quantized> find_bytes(Value x, int steps = kMaxSteps) {
+  if (const std::optional<Quantized> found = match_dequantized(x)) {
+    const DType type = found->values.dtype();
+    const bool bytes = (type == DType::U8 || type == DType::I8) && found->zero.dtype() == type;
+    return bytes ? found : std::nullopt;
+  }
+  const Making making = making_of(x);
+  const auto* pool = std::get_if<op::Pool>(making.op);
+  const bool keeps_values =
+      is_view(*making.op) || rounds_floats(making) || (pool && pool->kind == op::Pool::Max);
+  if (steps == 0 || !keeps_values) return std::nullopt;
+  std::optional<Quantized> found = find_bytes(making.operands[0], steps - 1);
+  if (!found || rounds_floats(making)) return found;
+  if (pool) return pooled(*found, *making.op);
+  for (Value* part : {&found->values, &found->scale, &found->zero}) {
+    *part = x.graph().add(*making.op, {*part});
+  }
+  return found;
+}
+
+/// The same with a scale and a zero point that are scalars, or vectors along `axis`.
+std::optional<Quantized> find_factor(Value x, int axis) {
+  const std::optional<Quantized> found = find_bytes(x);
+  if (!found) return std::nullopt;
+  const Quantized factor{found->values, compact(found->scale, axis), compact(found->zero, axis)};
+  return factor.scale && factor.zero ? std::optional(factor) : std::nullopt;
+}
+
+Value multiply_in_integers(const Node& node) {
+  const auto* conv = node.as<op::Conv>();
+  if (!conv && !node.as<op::MatMul>()) return {};
+  const std::vector<Value>& in = node.operands;
+  std::optional<Quantized> a = find_factor(in[0], conv ? kNoAxis : in[0].rank() - 2);
+  const std::optional<Quantized> b = a ? find_factor(in[1], in[1].rank() - 1) : std::nullopt;
+  if (!a || !b) return {};
+  for (Value* by_row : {&a->scale, &a->zero}) {
+    if (by_row->rank() == 1) *by_row = unsqueeze(*by_row, 1);
+  }
+  const Value sums = conv ? node.graph->add(*conv, {a->values, b->values, a->zero,
+                                                    broadcast(b->zero, {in[1].dim(-1)})})
+                          : integer_matmul(*a, *b);
+  const Value real = cast(sums, DType::F32);
+  // A scale for each row and one for each column would make a whole matrix of scales.
+  const Value scaled =
+      a->scale.rank() > 0 ? real * a->scale * b->scale : real * (a->scale * b->scale);
+  return cast(scaled, node.results[0].dtype);
+}
+
+/// A Gather from `x` that reads what x repeats, if it is a Broadcast.
+Value gather_repeated(Value x, Value indices, int axis) {
+  const Value source = without_broadcast(x);
+  if (source.dim(axis) != 1 || source == x) return gather(source, indices, axis);
+  Shape shape = source.shape();
+  shape.insert(shape.erase(shape.begin() + axis), indices.rank(), 1);
+  return reshape(source, shape);
+}
+
+/// The elements of a Gather, picked before the table is dequantised.
+Value gather_first(Value table, Value indices, int axis, int steps = kMaxSteps) {
+  if (const std::optional<Quantized> found = match_dequantized(table)) {
+    return dequantize({gather(found->values, indices, axis),
+                       gather_repeated(found->scale, indices, axis),
+                       gather_repeated(found->zero, indices, axis)});
+  }
+  const Making making = making_of(table);
+  const bool reshapes = std::holds_alternative<op::Reshape>(*making.op);
+  if (steps == 0 || !(reshapes || rounds_floats(making))) return {};
+  // Blocks split an axis, and may do so after the one that is gathered.
+  const Value source = making.operands[0];
+  const auto leading = [&](Value x) { return std::span(x.shape()).first(axis + 1); };
+  if (source.rank() <= axis || !std::ranges::equal(leading(source), leading(table))) return {};
+  return gather_first(source, indices, axis, steps - 1);
+}
+
+Value delay(const Node& node) {
+  const auto* gather = node.as<op::Gather>();
+  if (!gather) return multiply_in_integers(node);
+  const Value rows = gather_first(node.operands[0], node.operands[1], gather->axis);
+  return rows ? reshape(cast(rows, node.results[0].dtype), node.results[0].shape) : rows;
+}
+
+Value take_apart(const Node& node) {
+  std::optional<Quantized> found = match_dequantized(node.result());
+  if (!found) return {};
+  // A constant in memory again, so that a single number can become an immediate.
+  const Making making = making_of(found->values);
+  if (std::holds_alternative<op::Reshape>(*making.op)) {
+    found->values = reshape(making.operands[0], found->values.shape());
+  }
+  return dequantize_in_pieces(*found);
+}
+
+}  // namespace
+
+void delay_dequantizing(Graph& graph) {
+  rewrite(graph, [](const Node& node, const Uses&) { return one_or_none(delay(node)); });
+  rewrite(graph, [](const Node& node, const Uses&) { return one_or_none(take_apart(node)); });
+}
+
+}  // namespace sanderling
