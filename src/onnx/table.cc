@@ -16,6 +16,14 @@ extern const Family kLinearAlgebra;
 extern const Family kConvolutions;
 extern const Family kPools;
 extern const Family kNormalizations;
+extern const Family kResizing;
+extern const Family kSampling;
+extern const Family kRecurrent;
+extern const Family kSignal;
+extern const Family kRandom;
+extern const Family kLosses;
+extern const Family kSelection;
+extern const Family kStrings;
 extern const Family kControlFlow;
 extern const Family kSequences;
 extern const Family kQuantization;
@@ -35,6 +43,14 @@ std::span<const Family* const> families() {
       &kConvolutions,    //
       &kPools,           //
       &kNormalizations,  //
+      &kResizing,        //
+      &kSampling,        //
+      &kRecurrent,       //
+      &kSignal,          //
+      &kRandom,          //
+      &kLosses,          //
+      &kSelection,       //
+      &kStrings,         //
       &kControlFlow,     //
       &kSequences,       //
       &kQuantization,    //

@@ -5,8 +5,9 @@
 
 namespace sanderling::onnx {
 
-/// The length of the UTF-8 character that `bytes` starts with, or zero if they are not one.
-size_t character_length(std::string_view bytes);
+/// A byte that is not UTF-8 becomes U+FFFD.
+std::u32string decode_utf8(std::string_view bytes);
+std::string encode_utf8(std::u32string_view characters);
 /// Bytes that are not UTF-8 become \xNN, so that a name is safe in JSON and in other languages.
 std::string as_text(std::string_view bytes);
 

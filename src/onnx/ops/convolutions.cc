@@ -64,16 +64,9 @@ Value columns_to_image(Context& node) {
   const Dim area = product(image);
   require_countable(area + 1);
 
-  Value place = integer(graph, DType::I32, 0);
-  Value inside = integer(graph, DType::Bool, 1);
-  for (int axis = 0; axis < axes; ++axis) {
-    const Value tap = positions(graph, window.size[axis], axis, 2 * axes);
-    const Value block = positions(graph, window.output[axis], axes + axis, 2 * axes);
-    const Value at = tap * window.dilation[axis] + block * window.stride[axis] - window.pad[axis];
-    place = place * image[axis] + at;
-    inside = inside & less_equal(0, at) & less(at, image[axis]);
-  }
-  const Value rows = merge_axes(select(inside, place, area), 0);
+  const auto [place, inside] = tap_places(graph, window, image);
+  const Value by_block = merge_axes(merge_axes(select(inside, place, area), axes), 0, axes);
+  const Value rows = merge_axes(swap_axes(by_block, 0, 1), 0);
 
   const Dim taps = product(to_shape(window.size));
   const Dim channels = floor_div(x.dim(1), taps);

@@ -42,18 +42,8 @@ Value global_lp_pool(Context& node) {
 
 // Where in its plane, in row-major order, the first of each window's largest elements is.
 Value places_of_maxima(Value x, Value maxima, const op::Window& window) {
-  Graph& graph = x.graph();
   const int axes = x.rank() - 2;
-  Value place = integer(graph, DType::I32, 0);  // [output..., window...]
-  Value inside = integer(graph, DType::Bool, 1);
-  for (int axis = 0; axis < axes; ++axis) {
-    const Value at =
-        positions(graph, window.output[axis], axis, 2 * axes) * window.stride[axis] +
-        positions(graph, window.size[axis], axes + axis, 2 * axes) * window.dilation[axis] -
-        window.pad[axis];
-    place = place * x.dim(2 + axis) + clamp(at, 0, x.dim(2 + axis) - 1);
-    inside = inside & less_equal(0, at) & less(at, x.dim(2 + axis));
-  }
+  auto [place, inside] = tap_places(x.graph(), window, lengths_of(x, 2));
   place = merge_axes(place, axes);
   const Value candidates = gather(merge_axes(x, 2), place, 2);
   Value is_largest = equal(candidates, unsqueeze(maxima, -1));

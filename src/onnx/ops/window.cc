@@ -70,6 +70,24 @@ PaddedWindow slide_window(const Attributes& node, std::vector<int64_t> size,
   return padded;
 }
 
+Value tap_positions(Graph& graph, const op::Window& window, int axis) {
+  const int axes = static_cast<int>(window.size.size());
+  const Value start = positions(graph, window.output[axis], axis, 2 * axes) * window.stride[axis];
+  const Value tap = positions(graph, window.size[axis], axes + axis, 2 * axes);
+  return start + tap * window.dilation[axis] - window.pad[axis];
+}
+
+TapPlaces tap_places(Graph& graph, const op::Window& window, const Shape& plane) {
+  Value place = integer(graph, DType::I32, 0);
+  Value inside = integer(graph, DType::Bool, 1);
+  for (int axis = 0; axis < std::ssize(plane); ++axis) {
+    const Value at = tap_positions(graph, window, axis);
+    place = place * plane[axis] + clamp(at, 0, plane[axis] - 1);
+    inside = inside & less_equal(0, at) & less(at, plane[axis]);
+  }
+  return {place, inside};
+}
+
 op::Conv read_conv(const Attributes& node, Value x, Value weights) {
   const std::vector<int64_t> size = pin_all(lengths_of(weights, 2));
   const std::vector<int64_t> declared = node.integers("kernel_shape");

@@ -20,6 +20,15 @@ PaddedWindow slide_window(const Attributes& node, std::vector<int64_t> size,
                           std::span<const Dim> input);
 /// How much of the input a window spans along an axis.
 int64_t extent_of(const op::Window& window, size_t axis);
+/// The I32 position along `axis` of each tap, ready to broadcast to [output..., window...].
+Value tap_positions(Graph& graph, const op::Window& window, int axis);
+
+struct TapPlaces {
+  Value place, inside;
+};
+/// Both [output..., window...]: where in a flattened `plane` each tap falls, or comes closest, and
+/// whether it misses the padding.
+TapPlaces tap_places(Graph& graph, const op::Window& window, const Shape& plane);
 
 /// The op for x [batch, spatial..., c] and ONNX's weights [m, c / groups, window...].
 op::Conv read_conv(const Attributes& node, Value x, Value weights);
