@@ -196,7 +196,7 @@ class Replay : public Executable {
   const Region& region_;
   Resources& resources_;
   std::vector<BoundStep> steps_;
-  CountedMemory arena_;
+  Memory arena_;
   bool laid_out_ = false;
   // For each storage.
   std::vector<size_t> room_;

@@ -1,6 +1,7 @@
 // A session's constants as kernels read them. Every plan shares one copy of each arrangement.
 #pragma once
 
+#include <list>
 #include <map>
 
 #include "providers/cpu/workspace.h"
@@ -20,13 +21,16 @@ class Weights {
   Task<std::byte*> packed(const Constant* constant, int64_t offset, const Packing& packing);
 
  private:
-  using Key = std::pair<const Constant*, Lengths>;
-  std::byte* find(const Key& key) const;
-  std::byte* keep(Key key, std::shared_ptr<Buffer> buffer);
+  std::byte* allocate(int64_t bytes);
+  void count(int64_t bytes);
 
   const ProviderContext& context_;
   ThreadPool& pool_;
-  std::map<Key, std::shared_ptr<Buffer>> buffers_;
+  std::map<const Constant*, Tensor> plain_;
+  std::map<std::pair<const Constant*, Lengths>, std::byte*> packed_;
+  std::list<Memory> slabs_;
+  int64_t slab_used_ = 0;  // of the last one
+  int64_t bytes_ = 0;
 };
 
 }  // namespace sanderling::cpu

@@ -4,21 +4,6 @@
 
 namespace sanderling::cpu {
 
-bool CountedMemory::reserve(int64_t bytes) {
-  if (buffer_ && bytes <= bytes_) return false;
-  release();
-  buffer_ = allocate_host(bytes);
-  bytes_ = bytes;
-  if (counter_) *counter_ += bytes_;
-  return true;
-}
-
-void CountedMemory::release() {
-  if (counter_) *counter_ -= bytes_;
-  buffer_.reset();
-  bytes_ = 0;
-}
-
 bool Workspace::make_room_for(const Kernel& kernel) {
   const auto grown = [](int64_t held, int64_t needed) {
     return needed <= held ? held

@@ -1,30 +1,10 @@
 // The threads and scratch memory that kernels run with.
 #pragma once
 
-#include "base/buffer.h"
 #include "providers/cpu/kernel.h"
+#include "providers/cpu/memory.h"
 
 namespace sanderling::cpu {
-
-/// Host memory that only grows, and is counted in a statistic for as long as it is held.
-class CountedMemory {
- public:
-  /// `counter` may be null.
-  explicit CountedMemory(uint64_t* counter) : counter_(counter) {}
-  CountedMemory(const CountedMemory&) = delete;
-  ~CountedMemory() { release(); }
-
-  std::byte* data() const { return buffer_ ? buffer_->host : nullptr; }
-  /// Returns whether it had to grow, which loses its contents.
-  bool reserve(int64_t bytes);
-
- private:
-  void release();
-
-  uint64_t* counter_;
-  std::shared_ptr<Buffer> buffer_;
-  int64_t bytes_ = 0;
-};
 
 class Workspace {
  public:
@@ -38,7 +18,7 @@ class Workspace {
   ThreadPool pool;
 
  private:
-  CountedMemory scratch_;
+  Memory scratch_;
   int64_t shared_bytes_ = 0, thread_bytes_ = 0;
 };
 
