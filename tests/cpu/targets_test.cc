@@ -1,0 +1,175 @@
+// The other tests reach only the best instruction set. These run each vector kernel on every set
+// that was compiled and that this processor has.
+#include "providers/cpu/simd/targets.h"
+
+#include <hwy/targets.h>
+
+#include <cmath>
+
+#include "providers/cpu/provider.h"
+#include "support/harness.h"
+
+namespace sanderling::test {
+namespace {
+
+class Target : public testing::TestWithParam<int64_t> {
+ protected:
+  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+
+  static void check(const Args& args, const Build& build, const Tolerance& tolerance = {},
+                    Caller caller = Caller::current()) {
+    Model(Setting::Cpu, build, {.tolerance = tolerance}).check(args, caller);
+  }
+};
+
+/// A file that is not compiled for a set uses the next one down.
+std::vector<int64_t> targets() {
+  std::vector<int64_t> masks;
+  const int64_t usable = hwy::SupportedTargets() & (HWY_TARGETS | HWY_AVX3_DL);
+  for (int64_t rest = usable; rest != 0; rest &= rest - 1) masks.push_back(rest);
+  return masks;
+}
+
+const char* best_of(int64_t mask) { return hwy::TargetName(mask & -mask); }
+
+INSTANTIATE_TEST_SUITE_P(, Target, testing::ValuesIn(targets()),
+                         [](const auto& info) { return std::string(best_of(info.param)); });
+
+op::Window window(Value x, int64_t size) {
+  return {{size, size}, {1, 1}, {1, 1}, {size / 2, size / 2}, {x.dim(1), x.dim(2)}};
+}
+
+Value convolve(const Values& in) {
+  const int64_t groups = in[0].dim(3).value() / in[1].dim(2).value();
+  return in[0].graph().add(op::Conv{window(in[0], in[1].dim(0).value()), groups}, in);
+}
+
+TEST_P(Target, IsTheOneInUse) { EXPECT_EQ(cpu::device_info().details["simd"], best_of(GetParam())); }
+
+TEST_P(Target, EveryTileSize) {
+  for (int64_t rows = 1; rows <= 7; ++rows) {
+    for (int64_t columns : {3, 16, 24, 48, 64, 100}) {
+      check({Arg(F32, {rows, 5}), Arg(F32, {5, columns}).constant()}, matmul);
+    }
+  }
+}
+
+TEST_P(Target, EpiloguesInAndOutOfRegisters) {
+  const std::vector<Value (*)(Value, Value, Value)> epilogues = {
+      [](Value y, Value bias, Value skip) { return minimum(maximum(y + bias + skip, -1), 2); },
+      [](Value y, Value bias, Value skip) { return maximum(skip + y, 0) + bias; },
+      [](Value y, Value bias, Value skip) { return maximum(minimum(y + bias, -1), 2) * skip; },
+      [](Value y, Value bias, Value skip) { return (y + bias) * apply(Opcode::Sigmoid, y) + skip; },
+      [](Value y, Value bias, Value skip) { return less(y + bias, skip + 100); },
+  };
+  for (const auto epilogue : epilogues) {
+    for (int64_t depth : {7, 900}) {  // in one pass, and in two
+      check({Arg(F32, {13, depth}), Arg(F32, {depth, 70}).constant(), Arg(F32, {70}).constant(),
+             Arg(F32, {13, 70})},
+            [=](Value a, Value b, Value bias, Value skip) {
+              return epilogue(matmul(a, b), bias, skip);
+            },
+            {.scale = std::sqrt(depth)});
+    }
+  }
+}
+
+TEST_P(Target, ClampingKeepsNan) {
+  check({Arg(F32, {6, 1}).values({1, NAN, -9, 9}), Arg(F32, {1, 70}).constant()},
+        [](Value a, Value b) { return minimum(maximum(matmul(a, b), 0), 6); });
+}
+
+TEST_P(Target, Windows) {
+  const Arg x(F32, {2, 5, 7, 43});
+  check({x, Arg(F32, {3, 3, 43, 20}).constant()}, convolve);
+  check({x, Arg(F32, {3, 3, 1, 43}).constant()}, convolve);
+  check({Arg(F32, {1, 4, 4, 100}), Arg(F32, {3, 3, 100, 9}).constant()}, convolve);
+  for (const auto kind : {op::Pool::Max, op::Pool::Mean}) {
+    check({x}, [=](Value x) {
+      return x.graph().add(op::Pool{kind, window(x, 3), {0, 0}, {0, 0}}, {x});
+    });
+  }
+}
+
+TEST_P(Target, EightBitProducts) {
+  for (DType x : {U8, I8}) {
+    for (DType w : {U8, I8}) {
+      for (const auto& [channels, depth] : {std::pair{3, 3}, {67, 67}, {70, 1}}) {
+        check({Arg(x, {1, 4, 5, channels}), Arg(w, {3, 3, depth, 70}).constant(), Arg(x, {}),
+               Arg(w, {70}).constant()},
+              convolve);
+      }
+    }
+  }
+  check({Arg(U8, {1, 3, 3, 401}), Arg(I8, {3, 3, 401, 5}).constant(), Arg(U8, {}), Arg(I8, {5})},
+        convolve);
+}
+
+TEST_P(Target, Rows) {
+  for (int64_t length : {3, 150}) {
+    const Arg x(F32, {5, length, 70});
+    for (int axis : {1, 2}) {
+      check({x}, [=](Value x) { return Values{softmax(x, axis), softmax(x, axis, true)}; });
+      check({x}, [=](Value x) { return norm(x, {axis}, true, 1e-2F); });
+      for (const auto kind : {op::Reduce::Sum, op::Reduce::Min, op::Reduce::Max}) {
+        check({x}, [=](Value x) { return reduce(kind, x, {axis}); });
+      }
+    }
+  }
+}
+
+TEST_P(Target, Attention) {
+  for (int64_t queries : {1, 37}) {
+    check({Arg(F32, {1, queries, 2, 20}), Arg(F32, {1, 90, 1, 20}), Arg(F32, {1, 90, 1, 70}),
+           Arg(F32, {1, 2, queries, 90})},
+          [=](const Values& in) {
+            return in[0].graph().add(op::Attention{0.3F, true, 85 - queries}, in);
+          });
+  }
+}
+
+TEST_P(Target, Copies) {
+  for (DType type : {U8, F16, F32, I64}) {
+    check({Arg(type, {3, 37, 50})}, [](Value x) { return Values{swap_axes(x, 1, 2), slice(x, 2, 1, 45)}; });
+  }
+}
+
+TEST_P(Target, Casts) {
+  const std::vector<double> numbers = {0, 0.5, -1.5, 2.5, 127, 255, -129, 2049, 65520, 1e-6, 3e9, -1e20, NAN};
+  const std::vector<DType> types = {F32, F16, BF16, I32, I64, U8, I8, Bool};
+  for (DType from : types) {
+    const Arg x = is_float(from) ? Arg(from, {70}).values(numbers) : Arg(from, {70});
+    const auto casts = [&](Value x) {
+      Values results;
+      for (DType to : types) results.push_back(cast(x, to));
+      return results;
+    };
+    check({x}, casts, kExact);
+  }
+}
+
+TEST_P(Target, FunctionsAreAccurate) {
+  struct Case {
+    Opcode opcode;
+    double low, high;
+    double scale;  // where the function is smaller than this, the error is absolute
+  };
+  using enum Opcode;
+  const std::vector<Case> cases = {
+      {Exp, -87, 88, 0},  {Exp, -110, -87, 1e-38}, {Tanh, -1, 1, 0},      {Tanh, -12, 12, 0},
+      {Erf, -1, 1, 0},    {Erf, -5, 5, 0},         {Sigmoid, -70, 70, 0}, {Gelu, -8, 8, 0.5},
+      {Log, 0, 4, 0.1},   {Log, 0, 1e30, 0},       {Sin, -9, 9, 0.5},     {Cos, -2000, 2000, 0.5},
+      {Round, -9, 9, 0},  {Floor, -9, 9, 0},       {Sqrt, 0, 9, 0}};
+  for (const Case& c : cases) {
+    SCOPED_TRACE(name_of(c.opcode));
+    const auto function = [&](Value x) { return apply(c.opcode, x); };
+    const Tolerance tolerance = {5e-7, c.scale};
+    check({Arg(F32, {4000}).between(c.low, c.high)}, function, tolerance);
+    check({Arg(F32, {40}).values({0, -0.0, 1e-30, 1e30, -1e30, INFINITY, -INFINITY, NAN})}, function,
+          tolerance);
+  }
+}
+
+}  // namespace
+}  // namespace sanderling::test
