@@ -45,7 +45,9 @@ Value convolve(const Values& in) {
   return in[0].graph().add(op::Conv{window(in[0], in[1].dim(0).value()), groups}, in);
 }
 
-TEST_P(Target, IsTheOneInUse) { EXPECT_EQ(cpu::device_info().details["simd"], best_of(GetParam())); }
+TEST_P(Target, IsTheOneInUse) {
+  EXPECT_EQ(cpu::device_info().details["simd"], best_of(GetParam()));
+}
 
 TEST_P(Target, EveryTileSize) {
   for (int64_t rows = 1; rows <= 7; ++rows) {
@@ -131,12 +133,14 @@ TEST_P(Target, Attention) {
 
 TEST_P(Target, Copies) {
   for (DType type : {U8, F16, F32, I64}) {
-    check({Arg(type, {3, 37, 50})}, [](Value x) { return Values{swap_axes(x, 1, 2), slice(x, 2, 1, 45)}; });
+    check({Arg(type, {3, 37, 50})},
+          [](Value x) { return Values{swap_axes(x, 1, 2), slice(x, 2, 1, 45)}; });
   }
 }
 
 TEST_P(Target, Casts) {
-  const std::vector<double> numbers = {0, 0.5, -1.5, 2.5, 127, 255, -129, 2049, 65520, 1e-6, 3e9, -1e20, NAN};
+  const std::vector<double> numbers = {0,    0.5,   -1.5, 2.5, 127,   255, -129,
+                                       2049, 65520, 1e-6, 3e9, -1e20, NAN};
   const std::vector<DType> types = {F32, F16, BF16, I32, I64, U8, I8, Bool};
   for (DType from : types) {
     const Arg x = is_float(from) ? Arg(from, {70}).values(numbers) : Arg(from, {70});
@@ -157,17 +161,17 @@ TEST_P(Target, FunctionsAreAccurate) {
   };
   using enum Opcode;
   const std::vector<Case> cases = {
-      {Exp, -87, 88, 0},  {Exp, -110, -87, 1e-38}, {Tanh, -1, 1, 0},      {Tanh, -12, 12, 0},
-      {Erf, -1, 1, 0},    {Erf, -5, 5, 0},         {Sigmoid, -70, 70, 0}, {Gelu, -8, 8, 0.5},
-      {Log, 0, 4, 0.1},   {Log, 0, 1e30, 0},       {Sin, -9, 9, 0.5},     {Cos, -2000, 2000, 0.5},
-      {Round, -9, 9, 0},  {Floor, -9, 9, 0},       {Sqrt, 0, 9, 0}};
+      {Exp, -87, 88, 0}, {Exp, -110, -87, 1e-38}, {Tanh, -1, 1, 0},      {Tanh, -12, 12, 0},
+      {Erf, -1, 1, 0},   {Erf, -5, 5, 0},         {Sigmoid, -70, 70, 0}, {Gelu, -8, 8, 0.5},
+      {Log, 0, 4, 0.1},  {Log, 0, 1e30, 0},       {Sin, -9, 9, 0.5},     {Cos, -2000, 2000, 0.5},
+      {Round, -9, 9, 0}, {Floor, -9, 9, 0},       {Sqrt, 0, 9, 0}};
   for (const Case& c : cases) {
     SCOPED_TRACE(name_of(c.opcode));
     const auto function = [&](Value x) { return apply(c.opcode, x); };
     const Tolerance tolerance = {5e-7, c.scale};
     check({Arg(F32, {4000}).between(c.low, c.high)}, function, tolerance);
-    check({Arg(F32, {40}).values({0, -0.0, 1e-30, 1e30, -1e30, INFINITY, -INFINITY, NAN})}, function,
-          tolerance);
+    check({Arg(F32, {40}).values({0, -0.0, 1e-30, 1e30, -1e30, INFINITY, -INFINITY, NAN})},
+          function, tolerance);
   }
 }
 

@@ -120,7 +120,7 @@ template <class To, class V>
 HWY_INLINE auto convert(V x) {
   constexpr bool kFromFloats = std::is_same_v<V, Floats>;
   if constexpr (std::is_same_v<To, bool>) {
-    return truth(x != hn::Zero(hn::DFromV<V>()));
+    return truth(hn::Not(x == hn::Zero(hn::DFromV<V>())));  // true for NaN
   } else if constexpr (kFromFloats != std::is_integral_v<To>) {
     return x;
   } else if constexpr (kFromFloats) {
@@ -188,8 +188,10 @@ Loop find_for_floats(Opcode opcode) {
 Loop find(Opcode opcode, DType result, DType operand) {
   if (opcode == Cast) {
     if (Loop found = casts_of<int32_t, uint8_t, int8_t, bool>(result, operand)) return found;
-    return casts_of<float, int32_t, uint8_t, int8_t, bool, hwy::float16_t, hwy::bfloat16_t>(
-        result, operand);
+#if HWY_TARGET <= HWY_AVX2 || HWY_TARGET_IS_NEON  // elsewhere Highway loses infinities and NaN
+    if (Loop found = casts_of<float, hwy::float16_t>(result, operand)) return found;
+#endif
+    return casts_of<float, int32_t, uint8_t, int8_t, bool, hwy::bfloat16_t>(result, operand);
   }
   if (opcode == Select) return size_of(result) == 4 ? loop<Select, float, float, 3> : nullptr;
   if (operand == DType::F32) return find_for_floats(opcode);
