@@ -28,33 +28,51 @@ extern const Family kControlFlow;
 extern const Family kSequences;
 extern const Family kQuantization;
 extern const Family kBlockWeights;
+extern const Family kAttention;
+extern const Family kStateLayers;
+extern const Family kSimplifiedNorm;
+extern const Family kFusedAttention;
+extern const Family kFusedLayers;
+extern const Family kFusedNorms;
+extern const Family kQuantizedLayers;
+extern const Family kPreviewAttention;
+extern const Family kOptimizers;
 
 std::span<const Family* const> families() {
   static constexpr const Family* kAll[] = {
-      &kElementwise,     //
-      &kActivations,     //
-      &kCasts,           //
-      &kShapes,          //
-      &kMovement,        //
-      &kGenerators,      //
-      &kIndexing,        //
-      &kReductions,      //
-      &kLinearAlgebra,   //
-      &kConvolutions,    //
-      &kPools,           //
-      &kNormalizations,  //
-      &kResizing,        //
-      &kSampling,        //
-      &kRecurrent,       //
-      &kSignal,          //
-      &kRandom,          //
-      &kLosses,          //
-      &kSelection,       //
-      &kStrings,         //
-      &kControlFlow,     //
-      &kSequences,       //
-      &kQuantization,    //
-      &kBlockWeights,    //
+      &kElementwise,       //
+      &kActivations,       //
+      &kCasts,             //
+      &kShapes,            //
+      &kMovement,          //
+      &kGenerators,        //
+      &kIndexing,          //
+      &kReductions,        //
+      &kLinearAlgebra,     //
+      &kConvolutions,      //
+      &kPools,             //
+      &kNormalizations,    //
+      &kResizing,          //
+      &kSampling,          //
+      &kRecurrent,         //
+      &kSignal,            //
+      &kRandom,            //
+      &kLosses,            //
+      &kSelection,         //
+      &kStrings,           //
+      &kControlFlow,       //
+      &kSequences,         //
+      &kQuantization,      //
+      &kBlockWeights,      //
+      &kAttention,         //
+      &kStateLayers,       //
+      &kSimplifiedNorm,    //
+      &kFusedAttention,    //
+      &kFusedLayers,       //
+      &kFusedNorms,        //
+      &kQuantizedLayers,   //
+      &kPreviewAttention,  //
+      &kOptimizers,        //
   };
   return kAll;
 }
