@@ -12,14 +12,10 @@ using codegen::wgsl_type;
 /// The type that holds a quad's bits.
 const char* quad_storage(DType type) {
   switch (size_of(type)) {
-    case 1:
-      return "u32";
-    case 2:
-      return "vec2u";
-    case 4:
-      return "vec4u";
-    default:
-      return "array<vec2u, 4>";
+    case 1: return "u32";
+    case 2: return "vec2u";
+    case 4: return "vec4u";
+    default: return "array<vec2u, 4>";
   }
 }
 

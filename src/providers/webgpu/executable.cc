@@ -48,11 +48,13 @@ bool is_empty(const Operand& operand) {
 
 class GpuExecutable : public Executable {
  public:
-  GpuExecutable(const Region& region, GpuMemory& memory, Weights& weights, Statistics& statistics)
+  GpuExecutable(const Region& region, GpuMemory& memory, Weights& weights, Statistics& statistics,
+                uint32_t& draws)
       : region_(region),
         memory_(memory),
         weights_(weights),
         statistics_(statistics),
+        draws_(draws),
         workspace_(region, memory, statistics),
         variants_(region.steps.size()) {}
 
@@ -203,6 +205,10 @@ class GpuExecutable : public Executable {
       const Dispatch& dispatch = variant.kernel.dispatches[i];
       const int64_t groups = dispatch.groups.value();
       if (groups <= 0) continue;
+      if (dispatch.draws) {
+        uniform_words_[variant.launches[i].uniforms.offset / sizeof(uint32_t)] = draws_++;
+        memory_.write(std::as_bytes(std::span(uniform_words_)), uniform_buffer_);
+      }
       const int64_t rows = (groups + kMostGroups - 1) / kMostGroups;
       commands.push_back({bind_group(dispatch, variant.launches[i], context),
                           static_cast<uint32_t>((groups + rows - 1) / rows),
@@ -250,6 +256,7 @@ class GpuExecutable : public Executable {
   GpuMemory& memory_;
   Weights& weights_;
   Statistics& statistics_;
+  uint32_t& draws_;
   Workspace workspace_;
 
   std::vector<std::list<Variant>> variants_;  // for each step, the last used first
@@ -266,8 +273,9 @@ class GpuExecutable : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> make_executable(const Region& region, GpuMemory& memory,
-                                            Weights& weights, Statistics& statistics) {
-  return std::make_unique<GpuExecutable>(region, memory, weights, statistics);
+                                            Weights& weights, Statistics& statistics,
+                                            uint32_t& draws) {
+  return std::make_unique<GpuExecutable>(region, memory, weights, statistics, draws);
 }
 
 }  // namespace sanderling::webgpu

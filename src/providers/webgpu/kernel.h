@@ -44,6 +44,8 @@ struct Dispatch {
   std::vector<Resource> resources;
   std::vector<Dim> uniforms;
   Dim groups;
+  /// If so, its first uniform is the number of such dispatches that the session ran before it.
+  bool draws = false;
 };
 
 struct Fault;

@@ -74,7 +74,7 @@ class GpuProvider : public Provider {
   }
 
   std::unique_ptr<Executable> compile(const Region& region) override {
-    return make_executable(region, *memory_, weights_, *context_.statistics);
+    return make_executable(region, *memory_, weights_, *context_.statistics, draws_);
   }
 
  private:
@@ -83,6 +83,7 @@ class GpuProvider : public Provider {
   std::shared_ptr<GpuMemory> memory_;
   const Capabilities& gpu_;
   Weights weights_;
+  uint32_t draws_ = 0;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@ namespace sanderling::webgpu {
 const KernelType* kernel_for(const Op& op) {
   SANDERLING_KERNEL(Map);
   SANDERLING_KERNEL(Iota);
+  SANDERLING_KERNEL(Random);
   SANDERLING_KERNEL(Pad);
   SANDERLING_KERNEL(Gather);
   SANDERLING_KERNEL(Scatter);
