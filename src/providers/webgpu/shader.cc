@@ -62,7 +62,8 @@ void Shader::define(const std::string& name, const Program& program,
 }
 
 void Shader::include(std::string_view file) {
-  declare(codegen::expand(shader_file(file), values_, shader_file));
+  const std::string code = codegen::expand(shader_file(file), values_, shader_file);
+  if (declarations_.find(code) == std::string::npos) declare(code);
 }
 
 void Shader::can_fault(std::string message) {

@@ -56,7 +56,7 @@ class Shader {
   /// Defines a function of one value for each of `inputs`.
   void define(const std::string& name, const Program& program, std::span<const DType> inputs);
   void declare(const std::string& code) { declarations_ += code; }
-  /// Declares a template, with the values as they are now.
+  /// Declares a template, with the values as they are now, unless it has been already.
   void include(std::string_view file);
   /// Defines `fn report_fault(value: i32)`. A call to it fails the run with an InvalidArgument
   /// error that names the node and has the value in place of the message's {}. Takes a binding.

@@ -2,25 +2,14 @@
 // each channel stands alone.
 #include <algorithm>
 
+#include "providers/webgpu/kernels/conv_window.h"
 #include "providers/webgpu/kernels/product.h"
 
 namespace sanderling::webgpu {
 namespace {
 
-/// Shaders see every convolution as one over this many axes.
-constexpr int kSpatialAxes = 3;
 constexpr int kDepthwiseThreads = 128;
 constexpr int64_t kMostUnrolledTaps = 32;
-
-/// Splits the last axis into `groups` parts.
-View in_groups(View view, int64_t groups) {
-  Layout& layout = view.layout;
-  const Dim length = floor_div(layout.shape.back(), groups);
-  layout.shape.back() = groups;
-  layout.shape.push_back(length);
-  layout.strides.insert(layout.strides.end() - 1, length * layout.strides.back());
-  return view;
-}
 
 class Convolution {
  public:
@@ -52,39 +41,16 @@ class Convolution {
  private:
   /// In each group.
   Dim channels() const { return w_.shape()[last_ - 1]; }
-  Shape input_lengths() const { return {x_.shape().begin() + 1, x_.shape().end() - 1}; }
 
   bool is_pointwise() const {
     return taps_ == 1 && product(to_shape(window_.stride)) == 1 &&
-           window_.pad == Shape(window_.pad.size(), 0) && window_.output == input_lengths();
+           window_.pad == Shape(window_.pad.size(), 0) && window_.output == spatial_lengths(x_);
   }
 
-  /// The batch, then three spatial coordinates, then `rest`.
-  Coordinates spatial_coordinates(const Coordinates& rest) const {
-    Coordinates coordinates = {{0}};
-    for (int axis = last_ - kSpatialAxes; axis < last_; ++axis) {
-      coordinates.push_back(axes_between(std::max(axis, 1), axis + 1));
-    }
-    coordinates.insert(coordinates.end(), rest.begin(), rest.end());
-    return coordinates;
-  }
-
-  /// What conv_window.wgsl needs.
   void define_window(Shader& shader) const {
-    const auto set_vector = [&](const char* name, Shape values, int64_t missing) {
-      values.insert(values.begin(), kSpatialAxes - values.size(), missing);
-      const auto word = [&](size_t axis) { return shader.word(values[axis]); };
-      shader.set(name, text("vec3u({})", codegen::comma_list(kSpatialAxes, word)));
-    };
-    set_vector("input_lengths", input_lengths(), 1);
-    set_vector("output_lengths", window_.output, 1);
-    set_vector("window_lengths", to_shape(window_.size), 1);
-    set_vector("strides", to_shape(window_.stride), 1);
-    set_vector("dilations", to_shape(window_.dilation), 1);
-    set_vector("pads", window_.pad, 0);
     shader.set("quantized", quantized_);
     if (quantized_) shader.read("x_zero", kernel_.operand(2), {{}});
-    shader.include("conv_window");
+    include_window(shader, window_, x_);
   }
 
   void define_operands(Shader& shader) const {
@@ -97,7 +63,7 @@ class Convolution {
     if (is_pointwise()) {
       shader.read("a", x, {{last_}, axes_between(0, last_), {last_ + 1}}, 4);
     } else {
-      shader.read("x", x, spatial_coordinates({{last_}, {last_ + 1}}), in_quads ? 4 : 1);
+      shader.read("x", x, spatial_coordinates(x_, {{last_}, {last_ + 1}}), in_quads ? 4 : 1);
     }
     shader.set("gathers", !is_pointwise());
     shader.set("in_quads", in_quads);
@@ -127,7 +93,7 @@ class Convolution {
 
     Shader shader(kernel_);
     define_window(shader);
-    shader.read("x", x_, spatial_coordinates({{last_}}), 4);
+    shader.read("x", x_, spatial_coordinates(x_, {{last_}}), 4);
     shader.read("w", with_aligned_rows(w_), {axes_between(0, last_), {last_}}, 4);
     if (quantized_) shader.read("w_zero", kernel_.operand(3), {{0}}, 4);
     shader.write_result("store", {axes_between(0, last_), {last_}}, 4);

@@ -26,6 +26,7 @@ const KernelType* kernel_for(const Op& op) {
   SANDERLING_KERNEL(MatMul);
   SANDERLING_KERNEL(QuantMatMul);
   SANDERLING_KERNEL(Conv);
+  SANDERLING_KERNEL(ConvTranspose);
   SANDERLING_KERNEL(Attention);
 
   return nullptr;

@@ -1,0 +1,46 @@
+#include "providers/webgpu/kernels/conv_window.h"
+
+#include <algorithm>
+
+namespace sanderling::webgpu {
+
+View in_groups(View view, int64_t groups) {
+  Layout& layout = view.layout;
+  const Dim length = floor_div(layout.shape.back(), groups);
+  layout.shape.back() = groups;
+  layout.shape.push_back(length);
+  layout.strides.insert(layout.strides.end() - 1, length * layout.strides.back());
+  return view;
+}
+
+Shape spatial_lengths(const View& view) {
+  return {view.shape().begin() + 1, view.shape().end() - 1};
+}
+
+Coordinates spatial_coordinates(const View& view, const Coordinates& rest) {
+  const int end = view.rank() - 1;
+  Coordinates coordinates = {{0}};
+  for (int axis = end - kSpatialAxes; axis < end; ++axis) {
+    coordinates.push_back(axes_between(std::max(axis, 1), axis + 1));
+  }
+  coordinates.insert(coordinates.end(), rest.begin(), rest.end());
+  return coordinates;
+}
+
+void set_spatial(Shader& shader, const char* name, Shape values, int64_t missing) {
+  values.insert(values.begin(), kSpatialAxes - values.size(), missing);
+  const auto word = [&](size_t axis) { return shader.word(values[axis]); };
+  shader.set(name, text("vec3u({})", codegen::comma_list(kSpatialAxes, word)));
+}
+
+void include_window(Shader& shader, const op::Window& window, const View& input) {
+  set_spatial(shader, "input_lengths", spatial_lengths(input), 1);
+  set_spatial(shader, "output_lengths", window.output, 1);
+  set_spatial(shader, "window_lengths", to_shape(window.size), 1);
+  set_spatial(shader, "strides", to_shape(window.stride), 1);
+  set_spatial(shader, "dilations", to_shape(window.dilation), 1);
+  set_spatial(shader, "pads", window.pad, 0);
+  shader.include("conv_window");
+}
+
+}  // namespace sanderling::webgpu
