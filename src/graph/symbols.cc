@@ -1,6 +1,7 @@
 // Symbols, and the guards on them.
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <set>
 
 #include "base/buffer.h"
@@ -26,6 +27,12 @@ bool mentions(Dim dim, const DimNode* atom, std::set<const DimNode*>& seen) {
 /// Solves `zero` = 0 for one of its atoms, so that the two sides of the guard become one
 /// expression.
 void learn(Dim zero) {
+  uint64_t common_factor = 0;
+  for (const auto& [atoms, coefficient] : polynomial_of(zero)) {
+    const auto bits = static_cast<uint64_t>(coefficient);
+    common_factor = std::gcd(common_factor, coefficient < 0 ? -bits : bits);
+  }
+  zero = floor_div(zero, static_cast<int64_t>(common_factor));
   const DimNode::Polynomial terms = polynomial_of(zero);
   DimNode* best = nullptr;
   Dim best_solution;

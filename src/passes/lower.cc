@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "graph/decompose.h"
 #include "passes/passes.h"
@@ -21,7 +22,11 @@ int worst_preference(std::vector<Value> values, const Node& node, const Preferen
     const Node* next = values.back().node;
     values.pop_back();
     if (!seen.insert(next).second) continue;
-    worst = std::max(worst, preference(*next));
+    int best = preference(*next);
+    if (const Value parts = best > 0 ? decompose(*next) : Value()) {
+      best = std::min(best, worst_preference({parts}, *next, preference));
+    }
+    worst = std::max(worst, best);
     values.insert(values.end(), next->operands.begin(), next->operands.end());
   }
   return worst;
@@ -30,7 +35,8 @@ int worst_preference(std::vector<Value> values, const Node& node, const Preferen
 }  // namespace
 
 void lower(Graph& graph, const Preference& preference) {
-  rewrite(graph, [&](const Node& node, const Uses&) {
+  bool changed = true;
+  const Rule rule = [&](const Node& node, const Uses&) {
     std::vector<Value> best;
     int to_beat = preference(node);
     const auto consider = [&](std::vector<Value> values) {
@@ -43,8 +49,11 @@ void lower(Graph& graph, const Preference& preference) {
       consider(narrowed(widened(node, [](Value x) { return cast(x, DType::F32); }), node));
     }
     if (to_beat > 0) consider(one_or_none(decompose(node)));
+    changed = changed || !best.empty();
     return best;
-  });
+  };
+  // A decomposition may hold a composite itself.
+  while (std::exchange(changed, false)) rewrite(graph, rule);
 }
 
 }  // namespace sanderling

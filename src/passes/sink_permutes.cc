@@ -97,6 +97,8 @@ std::vector<Value> sink(const Node& node, const Uses&) {
   const bool all_operands = node.as<op::Map>() || node.as<op::Concat>();
   std::vector<Value> operands = node.operands;
   const std::span permuted = std::span(operands).first(all_operands ? operands.size() : 1);
+  // A cache that grows from an input is also an output, and both have their layout given.
+  if (node.as<op::Concat>() && operands[0].as<op::Input>() && operands.size() == 2) return {};
   const Order* order = common_order(permuted);
   const std::optional<Op> sunk = order ? below_permute(node, *order) : std::nullopt;
   if (!sunk) return {};

@@ -139,9 +139,12 @@ class Scheduler {
 
   void add_output(Value value) {
     const Operand& operand = location(value);
-    const Dim stored = operand.constant ? Dim(operand.constant->size())
-                                        : product(schedule_.storages[operand.storage].type.shape);
-    const bool is_whole = is_plain(operand.layout) && stored == value.size();
+    const Value base = view_of(value).base;
+    Value view = value;
+    while (view != base && (view.as<op::Reshape>() || view.as<op::Permute>())) {
+      view = view.node->operands[0];
+    }
+    const bool is_whole = is_plain(operand.layout) && view.size() == base.size();
     schedule_.outputs.push_back(is_whole ? operand : dense_copy(value, *value.node));
   }
 

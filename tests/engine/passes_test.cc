@@ -144,6 +144,12 @@ TEST_P(Passes, PartsOfAConcatAreComputedInPlace) {
               testing::UnorderedElementsAre("Max", "Neg", "Mul"));
 }
 
+TEST_P(Passes, AGrowingCacheKeepsItsLayout) {
+  const auto grow = [](Value past, Value x) { return concat({past, heads(x)}, 2); };
+  const Args args = {Arg(F32, {1, 2, 5, 16}).dynamic({2}), Arg(F32, {1, 3, 32}).dynamic({1})};
+  EXPECT_THAT(ops_in(GetParam(), args, grow), ElementsAre("Copy", "Copy"));
+}
+
 TEST_P(Passes, PermutesSinkPastEveryOpThatAllowsIt) {
   const auto build = [](Value x, Value picks) {
     const Value y = pad(permute(x, {2, 0, 1}), op::Pad::Edge, {1, 0, 2}, {0, 1, 0});

@@ -57,6 +57,11 @@ TEST_F(Dims, AGuardIsARelationAndNotAValue) {
   EXPECT_EQ(symbols.guards().first_failure(), "mask = seq + past");
 }
 
+TEST_F(Dims, ACommonFactorDoesNotHideAnEquality) {
+  EXPECT_TRUE(decide_equal(mask * 384, (past + seq) * 384));
+  EXPECT_EQ(mask, past + seq);
+}
+
 TEST_F(Dims, AClampThatDoesNotBiteIsGuardedAway) {
   EXPECT_TRUE(decide_equal(min(seq, 512), seq));
   EXPECT_EQ(min(seq, 512) * 2, seq * 2);
