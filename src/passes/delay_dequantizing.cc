@@ -21,6 +21,14 @@ bool rounds_floats(const Making& making) {
 
 /// The scalar or the vector that `x` repeats, if it varies along no axis but `axis`.
 Value compact(Value x, int axis) {
+  if (const std::optional<double> number = uniform_value(x)) {
+    return real(x.graph(), x.dtype(), *number);
+  }
+  if (axis != kNoAxis && x.constant() && x.constant()->resident && x.size() != 0) {
+    // The repeats of a tiny constant have been written out.
+    const Value line = slice(reshape(move_axis(x, axis, -1), {x.size()}), 0, 0, x.dim(axis));
+    return uniform_value(equal(move_axis(x, axis, -1), line)) == 1.0 ? line : Value();
+  }
   const auto [base, layout] = view_of(x);
   if (base.size() == 1) return reshape(base, {});
   if (axis == kNoAxis || base.size() != x.dim(axis) || layout.strides[axis] != 1) return {};
@@ -28,15 +36,6 @@ Value compact(Value x, int axis) {
     if (other != axis && x.dim(other) != 1 && layout.strides[other] != 0) return {};
   }
   return reshape(base, {x.dim(axis)});
-}
-
-/// The largest of some values is the largest once they are dequantised alike.
-std::optional<Quantized> pooled(const Quantized& x, const Op& pool) {
-  const Value scale = compact(x.scale, kNoAxis);
-  const Value zero = compact(x.zero, kNoAxis);
-  if (!scale || !zero || !(uniform_value(scale) > 0.0)) return std::nullopt;
-  const Value values = x.values.graph().add(pool, {x.values});
-  return Quantized{values, broadcast(scale, values.shape()), broadcast(zero, values.shape())};
 }
 
 /// The bytes that `x` is dequantised from, arranged as it is.
@@ -47,13 +46,9 @@ std::optional<Quantized> find_bytes(Value x, int steps = kMaxSteps) {
     return bytes ? found : std::nullopt;
   }
   const Making making = making_of(x);
-  const auto* pool = std::get_if<op::Pool>(making.op);
-  const bool keeps_values =
-      is_view(*making.op) || rounds_floats(making) || (pool && pool->kind == op::Pool::Max);
-  if (steps == 0 || !keeps_values) return std::nullopt;
+  if (steps == 0 || !(is_view(*making.op) || rounds_floats(making))) return std::nullopt;
   std::optional<Quantized> found = find_bytes(making.operands[0], steps - 1);
   if (!found || rounds_floats(making)) return found;
-  if (pool) return pooled(*found, *making.op);
   for (Value* part : {&found->values, &found->scale, &found->zero}) {
     *part = x.graph().add(*making.op, {*part});
   }

@@ -54,9 +54,11 @@ Quantized aligned(Context& node, Quantized x) {
   return x;
 }
 
-// The integers that `x` is a view of, if quantising it again would only give them back.
+// What quantising `x` would give, if `x` only picks from integers that were dequantised alike.
 Value requantized(Value x, Value scale, Value zero, int steps = 8) {
-  if (steps > 0 && is_view(x.node->op)) {
+  const auto* pool = x.as<op::Pool>();
+  const bool takes_largest = pool && pool->kind == op::Pool::Max && uniform_value(scale) > 0.0;
+  if (steps > 0 && (is_view(x.node->op) || takes_largest)) {
     const Value source = requantized(x.node->operands[0], scale, zero, steps - 1);
     return source ? x.graph().add(x.node->op, {source}) : source;
   }
