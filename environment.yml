@@ -35,3 +35,4 @@ dependencies:
       - pytest==9.2.0
       - pytest-xdist==3.9.0
       - ruff==0.17.8
+      - sympy==1.14.0  # onnxruntime.quantization imports it
