@@ -60,6 +60,20 @@ bool can_have_epilogue(const Node& node) {
          node.as<op::Pool>();
 }
 
+/// The group's one Map that reads `node`, if all else that it reads is constant. Where two
+/// convolutions meet, each then adds its own bias.
+const Node* own_bias(const Node& node, const Group& group) {
+  const auto reads_node = [&](const Node* map) {
+    return std::ranges::count(map->operands, node.result()) > 0;
+  };
+  if (std::ranges::count_if(group.maps, reads_node) != 1) return nullptr;
+  const Node* reader = *std::ranges::find_if(group.maps, reads_node);
+  const bool is_own = std::ranges::all_of(reader->operands, [&](Value operand) {
+    return operand == node.result() || without_broadcast(operand).constant();
+  });
+  return is_own ? reader : nullptr;
+}
+
 /// From the outputs back: a node joins a group if nothing outside the group reads it. Returns the
 /// groups by their last Map.
 std::map<const Node*, Group> find_groups(const Graph& graph, const Preference& preference) {
@@ -90,9 +104,15 @@ std::map<const Node*, Group> find_groups(const Graph& graph, const Preference& p
   }
   for (const Node* node : std::views::reverse(nodes)) {
     Group* group = only_reader[node];
-    if (!group || group->head || !can_have_epilogue(*node)) continue;
-    group->head = node;
-    if (!keeps_provider(*group, *node)) group->head = nullptr;
+    if (!group || !can_have_epilogue(*node)) continue;
+    if (!group->head) {
+      group->head = node;
+      if (!keeps_provider(*group, *node)) group->head = nullptr;
+    } else if (const Node* bias = own_bias(*node, *group);
+               bias && keeps_provider({{bias}, node}, *node)) {
+      std::erase(group->maps, bias);
+      groups[bias] = {{bias}, node};
+    }
   }
   return groups;
 }

@@ -30,6 +30,9 @@ void merge_siblings(Graph& graph);
 /// Cuts weights that are larger than a kernel can address into columns.
 void split_weights(Graph& graph, int64_t max_bytes);
 
+/// Computes other tensors that are too large a piece at a time, where they lead to smaller ones.
+void split_activations(Graph& graph, int64_t max_bytes);
+
 /// Which provider would run a node: 0 for the first choice, more for a fallback.
 using Preference = std::function<int(const Node&)>;
 

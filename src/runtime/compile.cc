@@ -46,7 +46,10 @@ Schedule compile(Graph& graph, const EngineOptions& options) {
     fold_scales(graph);
     merge_siblings(graph);
   }
-  split_weights(graph, options.primary->max_tensor_bytes());
+  if (const int64_t max_bytes = options.primary->max_tensor_bytes(); max_bytes < kMaxTensorBytes) {
+    split_weights(graph, max_bytes);
+    split_activations(graph, max_bytes);
+  }
   lower(graph, preference);
   if (options.optimize) {
     sink_reshapes(graph);

@@ -144,6 +144,14 @@ TEST_P(Passes, PartsOfAConcatAreComputedInPlace) {
               testing::UnorderedElementsAre("Max", "Neg", "Mul"));
 }
 
+TEST_P(Passes, ProductsThatMeetEachAddTheirOwnBias) {
+  const auto build = [](Value x, Value y, Value w, Value bias) {
+    return relu((matmul(x, w) + bias) + (matmul(y, w) + bias));
+  };
+  const Args args = {Arg(F32, {5, 8}), Arg(F32, {5, 8}), weights({8, 12}), weights({12})};
+  EXPECT_THAT(ops_in(GetParam(), args, build), ElementsAre("MatMul+Add", "MatMul+Add+Add+Max"));
+}
+
 TEST_P(Passes, AGrowingCacheKeepsItsLayout) {
   const auto grow = [](Value past, Value x) { return concat({past, heads(x)}, 2); };
   const Args args = {Arg(F32, {1, 2, 5, 16}).dynamic({2}), Arg(F32, {1, 3, 32}).dynamic({1})};

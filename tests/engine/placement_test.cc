@@ -109,6 +109,23 @@ TEST_F(Placing, WeightsPastTheBindingLimitAreSplit) {
               testing::Contains("webgpu MatMul").Times(2));
 }
 
+TEST_F(Placing, ActivationsPastTheBindingLimitAreComputedInPieces) {
+  limited.max_bytes = 2048;
+  const auto build = [](Value x) {
+    const Value outer = unsqueeze(x, 2) * constant(x.graph(), ramp({50}));
+    const Value weights = softmax(swap_axes(outer, 1, 2) + unsqueeze(x, 1), 1);
+    return reduce(op::Reduce::Max, project(weights), {1});
+  };
+  EXPECT_THAT(steps(build, false), testing::Contains("webgpu Softmax").Times(4));
+}
+
+TEST_F(Placing, WhatCannotBeCutRunsOnTheCpuWithAReason) {
+  limited.max_bytes = 2048;
+  const auto outer = [](Value x) { return unsqueeze(x, 2) * constant(x.graph(), ramp({50})); };
+  EXPECT_THAT(steps(outer), ElementsAre("cpu Mul"));
+  EXPECT_THAT(rig.engine->steps()[0].reason, HasSubstr("6400 bytes"));
+}
+
 TEST_F(Placing, ATablePastTheBindingLimitIsSplit) {
   limited.max_bytes = 8192;
   const auto look_up = [](Value x) {
