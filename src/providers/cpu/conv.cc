@@ -116,10 +116,11 @@ class Depthwise : public Kernel {
     window_.locate(call.operands[0], scratch + padding_, first, count, table);
     Tile tile = {.columns = channels_,
                  .a = table,
+                 .a_stride = round_up(count, kTileRows),
                  .segments = window_.segments(),
                  .b = quantized_ ? call.shared_scratch : call.operands[1],
                  .b_stride = quantized_ ? width_ : channels_};
-    for (int64_t done = 0; done < count; done += kTileRows, tile.a += tile.segments * kTileRows) {
+    for (int64_t done = 0; done < count; done += kTileRows, tile.a += kTileRows) {
       const Rectangle part = {first + done, std::min(kTileRows, count - done), 0, channels_};
       const Epilogue::Target target = epilogue_.target(call, part, scratch + buffer_, width_);
       tile.rows = part.rows;

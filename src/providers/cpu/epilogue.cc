@@ -89,13 +89,9 @@ bool Epilogue::take(const Instruction& instruction, const Instruction& other,
   if (instruction.opcode == Opcode::Add && other.opcode == Opcode::Input && unclamped) {
     const auto input = static_cast<int>(other.immediate.value());
     const std::optional<int64_t> stride = row_stride_of(views[input]);
-    if (!stride || residual_) return false;
-    if (*stride == 0 && !bias_) {
-      bias_ = input;
-    } else {
-      residual_ = input;
-      finish_.residual_stride = *stride;
-    }
+    if (!stride || finish_.term_count == std::ssize(finish_.terms)) return false;
+    finish_.terms[finish_.term_count++].stride = *stride;
+    term_operands_.push_back(last_own_ + input);
     return true;
   }
   if (other.opcode != Opcode::Immediate) return false;
@@ -114,11 +110,10 @@ bool Epilogue::take(const Instruction& instruction, const Instruction& other,
 Epilogue::Target Epilogue::target(const Call& call, const Rectangle& part, std::byte* buffer,
                                   int64_t width) const {
   Finish finish = finish_;
-  if (bias_) finish.bias = call.operand<float>(last_own_ + bias_) + part.column;
-  if (residual_) {
-    finish.residual = call.operand<float>(last_own_ + residual_) +
-                      part.row * finish.residual_stride + part.column;
+  for (int i = 0; i < finish.term_count; ++i) {
+    finish.terms[i].data = call.operand<float>(term_operands_[i]);
   }
+  finish.move_by(part.row, part.column);
   if (rest_) return {buffer, width, finish};
   const int64_t offset = part.row * result_stride_ + part.column;
   return {call.results[0] + offset * computed_bytes_, result_stride_, finish};

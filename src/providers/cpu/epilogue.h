@@ -48,7 +48,7 @@ class Epilogue {
   int64_t computed_bytes_;
   int64_t result_stride_ = 0;
   Finish finish_;
-  int bias_ = 0, residual_ = 0;  // the epilogue's inputs, if not zero
+  std::vector<int> term_operands_;
   std::optional<Pointwise> rest_;
 };
 

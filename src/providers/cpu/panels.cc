@@ -6,10 +6,27 @@
 
 namespace sanderling::cpu {
 
-Panels::Panels(View source)
+namespace {
+
+/// The widest, unless panels of three vectors, which are nearly as fast, share out more evenly.
+/// The rows play no part, so that one packing serves every shape.
+int64_t choose_width(int64_t padded_columns, int threads) {
+  const int64_t widest = tile_kernels().panel_width;
+  const int64_t narrower = 3 * tile_kernels().lanes;
+  if (narrower >= widest || padded_columns % narrower != 0) return widest;
+  const auto share = [&](int64_t width) {
+    return divide_up(divide_up(padded_columns, width), threads) * width;
+  };
+  return share(narrower) < share(widest) ? narrower : widest;
+}
+
+}  // namespace
+
+Panels::Panels(View source, int threads)
     : source_(std::move(source)),
       columns_(source_.shape.back()),
-      padded_columns_(round_up(columns_, tiles_->lanes)) {
+      padded_columns_(round_up(columns_, tiles_->lanes)),
+      full_width_(choose_width(padded_columns_, threads)) {
   const bool quantized = is_quantized(source_.dtype);
   depth_ = divide_up(source_.shape.end()[-2], quantized ? tiles_->word_depth : 1);
   unit_bytes_ = quantized ? 4 : source_.element_bytes();

@@ -14,16 +14,16 @@ inline bool is_quantized(DType type) { return type == DType::U8 || type == DType
 class Panels {
  public:
   /// `source` is [matrices..., k, n].
-  explicit Panels(View source);
+  Panels(View source, int threads);
 
   Packing packing() const;
 
   int64_t depth() const { return depth_; }
   int64_t unit_bytes() const { return unit_bytes_; }
-  int64_t count() const { return divide_up(columns_, tiles_->panel_width); }
-  int64_t first_column(int64_t panel) const { return panel * tiles_->panel_width; }
+  int64_t count() const { return divide_up(columns_, full_width_); }
+  int64_t first_column(int64_t panel) const { return panel * full_width_; }
   int64_t columns(int64_t panel) const {
-    return std::min(tiles_->panel_width, columns_ - first_column(panel));
+    return std::min(full_width_, columns_ - first_column(panel));
   }
   /// The columns in whole vectors.
   int64_t width(int64_t panel) const { return round_up(columns(panel), tiles_->lanes); }
@@ -43,7 +43,7 @@ class Panels {
 
   const TileKernels* tiles_ = &tile_kernels();
   View source_;
-  int64_t columns_, padded_columns_, depth_, unit_bytes_, matrix_bytes_;
+  int64_t columns_, padded_columns_, full_width_, depth_, unit_bytes_, matrix_bytes_;
 };
 
 }  // namespace sanderling::cpu

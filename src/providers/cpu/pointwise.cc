@@ -24,7 +24,9 @@ void Pointwise::run(const Rectangle& part, std::span<std::byte* const> inputs, s
   const int row_axis = views_[0].rank() - 2;
   const int64_t run_length = views_[0].shape[row_axis];  // rows that are evenly spaced
   const int64_t block_columns = std::min(part.columns, Interpreter::kBlock);
-  const int64_t block_rows = Interpreter::kBlock / block_columns;
+  // A block of one row is read and written where it lies, whatever the rows' strides.
+  const bool long_rows = block_columns >= Interpreter::kBlock / 4 && block_columns % kChunk == 0;
+  const int64_t block_rows = long_rows ? 1 : Interpreter::kBlock / block_columns;
 
   for (int64_t done = 0; done < part.rows;) {
     const int64_t first = part.row + done;

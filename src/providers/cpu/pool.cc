@@ -27,7 +27,8 @@ class Pool : public Kernel {
   void run(const Call& call) override {
     const auto work = [&](int64_t begin, int64_t end, int thread) {
       auto* table = reinterpret_cast<const std::byte**>(call.scratch(thread));
-      Tile tile = {.columns = channels_, .a = table, .segments = window_.segments()};
+      Tile tile = {
+          .columns = channels_, .a = table, .a_stride = kTileRows, .segments = window_.segments()};
       tile.c_stride = channels_;
       for (int64_t pixel = begin * kTileRows; pixel < end * kTileRows; pixel += kTileRows) {
         tile.rows = std::min(kTileRows, window_.pixels() - pixel);

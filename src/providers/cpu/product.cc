@@ -18,7 +18,7 @@ void multiply_plainly(const Tile& tile) {
     if (!tile.accumulate) std::fill_n(c, tile.columns, 0);
     const T* b = reinterpret_cast<const T*>(tile.b);
     for (int64_t segment = 0; segment < tile.segments; ++segment) {
-      const std::byte* a = tile.a[segment * kTileRows + row] + tile.a_offset;
+      const std::byte* a = tile.a[segment * tile.a_stride + row] + tile.a_offset;
       for (int64_t k = 0; k < tile.depth; ++k, b += tile.b_stride) {
         const T factor = *reinterpret_cast<const T*>(a + k * tile.a_step);
         for (int64_t column = 0; column < tile.columns; ++column) c[column] += factor * b[column];
@@ -45,7 +45,7 @@ Product::Product(const Spec& spec, Problem problem)
     : problem_(std::move(problem)),
       a_type_(spec.operands[0].dtype),
       quantized_(is_quantized(a_type_)),
-      panels_(problem_.b),
+      panels_(problem_.b, spec.threads),
       epilogue_(epilogue_for(spec)),
       multiply_(tile_function(a_type_)),
       matrices_(problem_.b.count(0, problem_.b.rank() - 2)) {
@@ -58,7 +58,7 @@ Product::Product(const Spec& spec, Problem problem)
   }
   plan_tasks(spec.threads);
 
-  const int64_t width = tiles_->panel_width;
+  const int64_t width = panels_.width(0);
   const int64_t open_panels = passes_.size() > 1 ? divide_up(panels_.count(), column_blocks_) : 1;
   const int64_t buffer_units = epilogue_.is_direct() ? 0 : open_panels * most_rows_ * width;
   table_ = thread_scratch.add(most_rows_ * problem_.segments * int64_t{sizeof(std::byte*)});
@@ -104,7 +104,7 @@ void Product::plan_tasks(int threads) {
   const auto depth = static_cast<double>(panels_.depth());
   const double new_in_row = depth / static_cast<double>(std::min<int64_t>(problem_.segments, 4));
   const int64_t fewest_row_blocks = divide_up(tiles, kMostTilesInTask);
-  const int64_t fewest_column_blocks = divide_up(panels * tiles_->panel_width, kMostColumnsInTask);
+  const int64_t fewest_column_blocks = divide_up(panels * panels_.width(0), kMostColumnsInTask);
 
   double best = std::numeric_limits<double>::infinity();
   for (int64_t across = fewest_column_blocks;
@@ -177,13 +177,15 @@ void Product::multiply_panel(const Call& call, const Task& task, size_t pass_ind
     part.row += task.matrix * problem_.rows;
   }
   const int64_t open_panel = passes_.size() > 1 ? panel - task.first_panel : 0;
-  std::byte* buffer = task.scratch + buffer_ + open_panel * most_rows_ * tiles_->panel_width * unit;
+  std::byte* buffer = task.scratch + buffer_ + open_panel * most_rows_ * panels_.width(0) * unit;
   const Epilogue::Target target = epilogue_.target(call, part, buffer, width);
 
   const int64_t a_step = problem_.a_stride * unit;
+  const int64_t table_stride = round_up(task.rows, kTileRows);
   Tile tile = {
       .columns = part.columns,
-      .a = reinterpret_cast<const std::byte**>(task.scratch + table_) + pass.segment * kTileRows,
+      .a = reinterpret_cast<const std::byte**>(task.scratch + table_) + pass.segment * table_stride,
+      .a_stride = table_stride,
       .segments = pass.segments,
       .depth = pass.depth,
       .a_offset = pass.start * a_step,
@@ -201,9 +203,9 @@ void Product::multiply_panel(const Call& call, const Task& task, size_t pass_ind
     tile.upcoming =
         index < fetching_tiles ? next + index * pass.segments * pass.depth * kCacheLine : nullptr;
     multiply_(tile);
-    tile.a += kTileRows * problem_.segments;
+    tile.a += kTileRows;
     tile.c += kTileRows * tile.c_stride * unit;
-    if (tile.finish.residual) tile.finish.residual += kTileRows * tile.finish.residual_stride;
+    tile.finish.move_by(kTileRows, 0);
   }
   if (!last) return;
   if (quantized_) remove_zero_points(call, task, panel, target.data);
@@ -219,20 +221,19 @@ void Product::make_words(const Call& call, const Task& task) const {
   int32_t* sums = zeros + most_rows_;
   const uint8_t flip = a_type_ == DType::I8 ? kSignFlip : 0;
   const int64_t segment_bytes = problem_.depth * 4 / tiles_->word_depth;
+  const int64_t table_stride = round_up(task.rows, kTileRows);
   const View& zero = problem_.a_zero;
   for (int64_t row = 0; row < task.rows; ++row) {
-    const std::byte** segments =
-        table + row / kTileRows * kTileRows * problem_.segments + row % kTileRows;
     std::byte* words = task.scratch + words_ + row * word_row_bytes_;
     const int64_t index = task.matrix * problem_.rows + task.row + row;
     zeros[row] = call.operand<uint8_t>(2)[zero.offset_of(index, zero.rank() - 1)] ^ flip;
     int64_t sum = -zeros[row] * problem_.segments * problem_.depth;
     for (int64_t i = 0; i < problem_.segments; ++i) {
-      sum += tiles_->to_words(segments[i * kTileRows], problem_.depth, flip,
+      sum += tiles_->to_words(table[i * table_stride + row], problem_.depth, flip,
                               words + i * segment_bytes);
     }
     sums[row] = static_cast<int32_t>(sum);
-    segments[0] = words;
+    table[row] = words;
   }
 }
 

@@ -27,7 +27,7 @@ class Product : public Kernel {
 
   Product(const Spec& spec, Problem problem);
 
-  /// Fills `table` as Tile::a, tile after tile, for `rows` rows.
+  /// Fills `table` as Tile::a for `rows` rows. Its stride is their number in whole tiles.
   virtual void locate(const Call& call, int64_t matrix, int64_t first_row, int64_t rows,
                       const std::byte** table, std::byte* scratch) const = 0;
 

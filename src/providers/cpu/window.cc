@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/buffer.h"
 #include "providers/cpu/simd/tiles.h"
@@ -31,85 +32,96 @@ Window::Window(const op::Window& window, const View& x, int64_t channels, bool j
       channels_(channels),
       tap_bytes_(channels * x.element_bytes()) {
   for (size_t axis = 0; axis < output_.size(); ++axis) {
-    const int64_t length = x.shape[axis + 1];
-    const int64_t reach = (window.size[axis] - 1) * window.dilation[axis];
-    axes_.push_back({length, x.strides[axis + 1] * x.element_bytes(), window.stride[axis],
-                     window.pad[axis].value(), length - 1 - reach});
+    axes_.push_back({x.shape[axis + 1], x.strides[axis + 1] * x.element_bytes(),
+                     window.stride[axis], window.pad[axis].value()});
   }
   Lengths size = window.size;
-  if (join_taps && !axes_.empty() && window.dilation.back() == 1 &&
-      axes_.back().byte_stride == tap_bytes_) {
+  Lengths dilation = window.dilation;
+  if (axes_.empty()) {
+    axes_ = {{1, 0, 1, 0}};
+    output_ = size = dilation = {1};
+  }
+  const Axis& last = axes_.back();
+  if (join_taps && dilation.back() == 1 && last.byte_stride == tap_bytes_) {
     std::swap(joined_taps_, size.back());
   }
-  offsets_.resize(element_count(size));
+  const auto pixels_before = [&](int64_t start) {
+    return divide_up(std::max<int64_t>(start + last.pad, 0), last.stride);
+  };
+  segments_.resize(element_count(size));
   Position tap = {};
-  for (int64_t& offset : offsets_) {
+  for (Segment& segment : segments_) {
     for (size_t axis = 0; axis < axes_.size(); ++axis) {
-      taps_.push_back(tap[axis] * window.dilation[axis]);
-      offset += taps_.back() * axes_[axis].byte_stride;
+      taps_.push_back(tap[axis] * dilation[axis]);
+      segment.offset += taps_.back() * axes_[axis].byte_stride;
     }
+    segment.first_inside = pixels_before(-taps_.back());
+    segment.end_inside = pixels_before(last.length - taps_.back() - joined_taps_ + 1);
     advance(tap, size);
   }
 }
 
 void Window::locate(const std::byte* x, const std::byte* padding, int64_t first_pixel,
                     int64_t count, const std::byte** table, std::byte* patches) const {
-  const int64_t segments = this->segments();
-  const int64_t* offsets = offsets_.data();
+  const int64_t stride = round_up(count, kTileRows);
   Position pixel;
-  Position start;
   x += set_position(pixel, output_, first_pixel) * image_bytes_;
-  for (int64_t done = 0; done < count; table += segments * kTileRows) {
-    for (int64_t row = 0; row < kTileRows; ++row, ++done) {
-      if (done >= count) {
-        for (int64_t i = 0; i < segments; ++i) table[i * kTileRows + row] = padding;
-        continue;
-      }
-      const std::byte* corner = x;
-      bool inside = true;
-      for (size_t i = 0; i < axes_.size(); ++i) {
-        const Axis& axis = axes_[i];
-        start[i] = pixel[i] * axis.stride - axis.pad;
-        corner += start[i] * axis.byte_stride;
-        inside &= start[i] >= 0 && start[i] <= axis.last_inner_start;
-      }
-      if (inside) {
-        for (int64_t i = 0; i < segments; ++i) table[i * kTileRows + row] = corner + offsets[i];
-      } else {
-        locate_at_edge(corner, start, padding, table + row, patches + done * patch_bytes());
-      }
-      if (advance(pixel, output_)) x += image_bytes_;
-    }
+  int64_t& along = pixel[axes_.size() - 1];
+  for (int64_t done = 0; done < count;) {
+    const int64_t length = std::min(count - done, output_.back() - along);
+    locate_line({x, pixel, length}, padding, table + done, stride, patches);
+    done += length;
+    along += length - 1;
+    if (advance(pixel, output_)) x += image_bytes_;
+  }
+  for (int64_t i = 0; count < stride && i < segments(); ++i) {
+    std::fill_n(table + i * stride + count, stride - count, padding);
   }
 }
 
-void Window::locate_at_edge(const std::byte* corner, const Position& start,
-                            const std::byte* padding, const std::byte** segments,
-                            std::byte* patch) const {
-  const size_t rank = axes_.size();
-  const size_t separate_axes = joined_taps_ > 1 ? rank - 1 : rank;
-  int64_t first = 0;  // of the joined taps that are inside
-  int64_t end = joined_taps_;
-  if (joined_taps_ > 1) {
-    first = std::clamp<int64_t>(-start[rank - 1], 0, end);
-    end = std::clamp(axes_.back().length - start[rank - 1], first, end);
+void Window::locate_line(const Line& line, const std::byte* padding, const std::byte** table,
+                         int64_t table_stride, std::byte*& patches) const {
+  const size_t last = axes_.size() - 1;
+  Position start;
+  const std::byte* corner = line.image;
+  for (size_t axis = 0; axis <= last; ++axis) {
+    start[axis] = line.first[axis] * axes_[axis].stride - axes_[axis].pad;
+    corner += start[axis] * axes_[axis].byte_stride;
   }
-  for (size_t i = 0; i < offsets_.size(); ++i) {
-    bool inside = first < end;
-    for (size_t axis = 0; axis < separate_axes; ++axis) {
-      const int64_t at = start[axis] + taps_[i * rank + axis];
-      inside &= at >= 0 && at < axes_[axis].length;
+  const int64_t step = axes_[last].stride * axes_[last].byte_stride;
+  const int64_t count = line.count;
+  const int64_t along = line.first[last];
+  const int64_t* tap = taps_.data();
+  for (const Segment& segment : segments_) {
+    bool inside = true;
+    for (size_t axis = 0; axis < last; ++axis) {
+      inside &= start[axis] + tap[axis] >= 0 && start[axis] + tap[axis] < axes_[axis].length;
     }
-    const std::byte* segment = inside ? corner + offsets_[i] : padding;
-    if (inside && end - first < joined_taps_) {
-      std::memcpy(patch, padding, segment_bytes());
-      std::memcpy(patch + first * tap_bytes_, segment + first * tap_bytes_,
-                  (end - first) * tap_bytes_);
-      segment = patch;
-      patch += segment_bytes();
-    }
-    segments[i * kTileRows] = segment;
+    const std::byte* source = corner + segment.offset;
+    const int64_t first = std::clamp<int64_t>(segment.first_inside - along, 0, count);
+    const int64_t end = inside ? std::clamp(segment.end_inside - along, first, count) : first;
+    const bool patched = inside && joined_taps_ > 1;
+    const auto at_edge = [&](int64_t i) {
+      return patched ? patch(source + i * step, along + i, padding, patches) : padding;
+    };
+    for (int64_t i = 0; i < first; ++i) table[i] = at_edge(i);
+    for (int64_t i = first; i < end; ++i) table[i] = source + i * step;
+    for (int64_t i = end; i < count; ++i) table[i] = at_edge(i);
+    table += table_stride;
+    tap += axes_.size();
   }
+}
+
+/// A copy of a segment of joined taps, with padding for those that are outside.
+const std::byte* Window::patch(const std::byte* segment, int64_t pixel, const std::byte* padding,
+                               std::byte*& patches) const {
+  const int64_t start = pixel * axes_.back().stride - axes_.back().pad;
+  const int64_t first = std::clamp<int64_t>(-start, 0, joined_taps_);
+  const int64_t end = std::clamp(axes_.back().length - start, first, joined_taps_);
+  std::memcpy(patches, padding, segment_bytes());
+  std::memcpy(patches + first * tap_bytes_, segment + first * tap_bytes_,
+              (end - first) * tap_bytes_);
+  return std::exchange(patches, patches + segment_bytes());
 }
 
 }  // namespace sanderling::cpu

@@ -23,28 +23,42 @@ class Window {
   Window(const op::Window& window, const View& x, int64_t channels, bool join_taps = false);
 
   int64_t pixels() const { return pixels_; }
-  int64_t segments() const { return std::ssize(offsets_); }
+  int64_t segments() const { return std::ssize(segments_); }
   int64_t depth() const { return joined_taps_ * channels_; }
   int64_t segment_bytes() const { return joined_taps_ * tap_bytes_; }
   /// The scratch memory that each pixel needs, for segments that are partly padding.
   int64_t patch_bytes() const { return joined_taps_ > 1 ? segments() * segment_bytes() : 0; }
 
-  /// Fills `table` as Tile::a, tile after tile. `padding` holds one segment.
+  /// Fills `table` as Tile::a, with `count` in whole tiles as its stride. `padding` holds one
+  /// segment.
   void locate(const std::byte* x, const std::byte* padding, int64_t first_pixel, int64_t count,
               const std::byte** table, std::byte* patches = nullptr) const;
 
  private:
-  void locate_at_edge(const std::byte* corner, const Position& start, const std::byte* padding,
-                      const std::byte** segments, std::byte* patch) const;
-
   struct Axis {
     int64_t length, byte_stride, stride, pad;
-    int64_t last_inner_start;  // of a window that lies wholly inside
   };
+  struct Segment {
+    int64_t offset;  // in bytes, from the window's corner
+    /// The positions along the last axis at which it is wholly inside along that axis.
+    int64_t first_inside, end_inside;
+  };
+  /// Pixels that differ only along the last axis.
+  struct Line {
+    const std::byte* image;
+    const Position& first;
+    int64_t count;
+  };
+
+  void locate_line(const Line& line, const std::byte* padding, const std::byte** table,
+                   int64_t table_stride, std::byte*& patches) const;
+  const std::byte* patch(const std::byte* segment, int64_t pixel, const std::byte* padding,
+                         std::byte*& patches) const;
+
   std::vector<Axis> axes_;
   Lengths output_;
-  Lengths offsets_;  // for each segment, its bytes from the window's corner
-  Lengths taps_;     // for each segment, its place in the window along each axis
+  std::vector<Segment> segments_;
+  Lengths taps_;  // for each segment, its place in the window along each axis
   int64_t pixels_, image_bytes_, channels_, tap_bytes_;
   int64_t joined_taps_ = 1;
 };

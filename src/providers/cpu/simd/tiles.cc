@@ -23,6 +23,7 @@ namespace {
 // Three quarters of the registers hold sums, and the rest hold operands.
 constexpr int kPanelVectors = HWY_REGISTERS * 3 / 4 / kTileRows;
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kReadAhead = 256;  // elements of b, on their way from the L2 cache to L1
 constexpr bool kByteDotProducts = HWY_TARGET == HWY_AVX3_DL;
 constexpr hn::Repartition<uint8_t, decltype(kI32)> kU8;
 constexpr hn::Repartition<int8_t, decltype(kI32)> kI8;
@@ -30,22 +31,23 @@ constexpr hn::Repartition<int16_t, decltype(kI32)> kI16;
 
 template <class T>
 HWY_INLINE const T* segment_row(const Tile& tile, int64_t segment, int64_t row) {
-  return reinterpret_cast<const T*>(tile.a[segment * kTileRows + row] + tile.a_offset);
+  return reinterpret_cast<const T*>(tile.a[segment * tile.a_stride + row] + tile.a_offset);
 }
 
 // ---- Storing sums
 
 /// For a tile that ends inside a vector or has spare rows.
 HWY_NOINLINE void finish_ragged(const float* sums, int64_t width, const Tile& tile, int64_t first) {
-  const Finish finish = tile.finish;
+  const Finish& finish = tile.finish;
   const int64_t end = std::min(tile.columns, first + width);
   for (int64_t row = 0; row < tile.rows; ++row) {
     float* c = reinterpret_cast<float*>(tile.c) + row * tile.c_stride;
     for (int64_t i = first; i < end; i += kLanes) {
       Floats x = load(sums + row * width + i - first);
       if (tile.accumulate) x += load(c + i, end - i);
-      if (finish.bias) x += load(finish.bias + i, end - i);
-      if (finish.residual) x += load(finish.residual + row * finish.residual_stride + i, end - i);
+      for (int t = 0; t < finish.term_count; ++t) {
+        x += load(finish.terms[t].data + row * finish.terms[t].stride + i, end - i);
+      }
       store(at_most(at_least(x, splat(finish.low)), splat(finish.high)), c + i, end - i);
     }
   }
@@ -76,8 +78,9 @@ HWY_INLINE void finish(Floats (&sums)[kRows][kVectors], const Tile& tile, int64_
   const Finish& finish = tile.finish;
   float* c = reinterpret_cast<float*>(tile.c) + first;
   if (tile.accumulate) add_to(sums, c, tile.c_stride);
-  if (finish.bias) add_to(sums, finish.bias + first, 0);
-  if (finish.residual) add_to(sums, finish.residual + first, finish.residual_stride);
+  for (int t = 0; t < finish.term_count; ++t) {
+    add_to(sums, finish.terms[t].data + first, finish.terms[t].stride);
+  }
   if (finish.low > -kInfinity || finish.high < kInfinity) {
     SANDERLING_UNROLLED(row, kRows) {
       SANDERLING_UNROLLED(v, kVectors) {
@@ -127,13 +130,16 @@ void multiply_tile(const Tile& tile) {
   const std::byte* upcoming = tile.upcoming ? tile.upcoming : tile.b;
   for (int64_t segment = 0; segment < tile.segments; ++segment) {
     const std::byte* a[kRows];
-    SANDERLING_UNROLLED(row, kRows) a[row] = tile.a[segment * kTileRows + row];
+    SANDERLING_UNROLLED(row, kRows) a[row] = tile.a[segment * tile.a_stride + row];
     const T* end = b + tile.depth * kVectors * kLanes;
     for (int64_t k = tile.a_offset; b < end; k += tile.a_step, b += kVectors * kLanes) {
       __builtin_prefetch(upcoming, 0, 2);
       upcoming += kCacheLine;
       hn::Vec<LanesOf<T>> columns[kVectors];
-      SANDERLING_UNROLLED(v, kVectors) columns[v] = hn::LoadU(kTag, b + v * kLanes);
+      SANDERLING_UNROLLED(v, kVectors) {
+        if (v * kLanes * 4 % kCacheLine == 0) __builtin_prefetch(b + v * kLanes + kReadAhead);
+        columns[v] = hn::LoadU(kTag, b + v * kLanes);
+      }
       SANDERLING_UNROLLED(row, kRows) {
         const auto factor = hn::Set(kTag, *reinterpret_cast<const T*>(a[row] + k));
         SANDERLING_UNROLLED(v, kVectors) {

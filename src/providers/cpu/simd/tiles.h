@@ -1,6 +1,7 @@
 // Microkernels: each keeps a tile of sums in registers while it runs through their terms.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -11,18 +12,27 @@ constexpr int64_t kTileRows = 6;
 
 /// The part of an epilogue that is applied in registers, in this order.
 struct Finish {
-  const float* bias = nullptr;  // one for each column
-  const float* residual = nullptr;
-  int64_t residual_stride = 0;
+  /// Rows of floats to add. A bias has the stride zero.
+  struct Term {
+    const float* data;
+    int64_t stride;
+  };
+  std::array<Term, 3> terms = {};
+  int term_count = 0;
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
+
+  void move_by(int64_t rows, int64_t columns) {
+    for (int i = 0; i < term_count; ++i) terms[i].data += rows * terms[i].stride + columns;
+  }
 };
 
 /// A few rows of c = a b. The rows of a are reached through pointers, in segments: a convolution
 /// has a segment for each tap, and so needs no copy of its input.
 struct Tile {
   int64_t rows = 0, columns = 0;
-  const std::byte* const* a = nullptr;  // [segments][kTileRows], all of them readable
+  const std::byte* const* a = nullptr;  // [segments][a_stride], with kTileRows readable in each
+  int64_t a_stride = 0;
   int64_t segments = 1, depth = 1;
   int64_t a_offset = 0, a_step = 0;  // bytes to a segment's first element, and between elements
   const std::byte* b = nullptr;      // [segments * depth][b_stride]
