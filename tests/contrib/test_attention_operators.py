@@ -1,7 +1,19 @@
 import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
-from single_node import Fixed, Node, i8, i32, integers, microsoft, normal, scales, table, u8
+from single_node import (
+    Fixed,
+    Node,
+    assert_close,
+    i8,
+    i32,
+    integers,
+    microsoft,
+    normal,
+    scales,
+    table,
+    u8,
+)
 
 import sanderling
 
@@ -254,6 +266,24 @@ def test_new_lengths_cost_no_compile(row, provider, open_session):
     compiles = session.get_statistics().compiles
     for node in others:
         node.check(session)
+    assert session.get_statistics().compiles == compiles
+
+
+def test_generates_from_a_padded_batch(provider, open_session):
+    """The prompts end at different places, and each step reads the cache that the last one left."""
+    lasts = np.array([4, 1])
+    prompt = grouped(5, 0, lasts=list(lasts), do_rotary=1)
+    session = open_session(prompt.model([grouped(do_rotary=1)]), provider)
+    y, *cache = session.run(None, prompt.feeds)
+    expected = prompt.expected()[0]
+    for row, last in enumerate(lasts):
+        assert_close(y[row, : last + 1], expected[row, : last + 1])
+    compiles = session.get_statistics().compiles
+    for done in range(3):
+        step = grouped(1, 5 + done, lasts=list(lasts + done + 1), do_rotary=1)
+        step.inputs = (*step.inputs[:3], *cache, *step.inputs[5:])
+        step.check(session)
+        cache = session.run(None, step.feeds)[1:]
     assert session.get_statistics().compiles == compiles
 
 

@@ -1,5 +1,6 @@
 """Quantised models run on integer products, and agree with ONNX Runtime."""
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -163,6 +164,15 @@ def scales_by_row(net):
     return net.MatMul(x, net.DequantizeLinear(i8(16, 4), scales(4)))
 
 
+def transposed_activations(net):
+    return net.MatMul(net.Transpose(activations(net)), net.DequantizeLinear(i8(4, 3), scales(3)))
+
+
+def nibble_weights(net):
+    values = integers(np.int8, 16, 6, low=-8, high=7).astype(ml_dtypes.int4)
+    return net.MatMul(activations(net), net.DequantizeLinear(values, scales(6)))
+
+
 def scales_along_the_sum(net):
     return net.MatMul(activations(net), net.DequantizeLinear(i8(16, 16), scales(16), axis=0))
 
@@ -183,6 +193,8 @@ def wide_integers(net):
         (reshaped_weights, True),
         (large_weights, True),
         (scales_by_row, True),
+        (transposed_activations, True),
+        (nibble_weights, True),
         (scales_along_the_sum, False),
         (blocks, False),
         (wide_integers, False),
@@ -194,6 +206,20 @@ def test_finds_integer_products(build, in_integers, provider, open_session):
     session = open_session(model, provider)
     assert_close(session.run(None, feeds)[0], run_onnxruntime(model, feeds)[0])
     assert [len(steps) for steps in products(session)] == [in_integers, not in_integers]
+
+
+def test_float16_products_are_integer_too(provider, open_session):
+    x, weights, by_column = normal(4, 16), i8(16, 6), scales(6, dtype=np.float16)
+    net = Builder()
+    halves = activations(net, net.Cast("x", to=onnx.TensorProto.FLOAT16), np.float16)
+    y = net.MatMul(halves, net.DequantizeLinear(weights, by_column))
+    model = net.model(floats("x", [4, 16]), net.Cast(y, to=onnx.TensorProto.FLOAT))
+    session = open_session(model, provider)
+    # By NumPy, since ONNX Runtime truncates where it should round a float16.
+    step = np.float32(np.float16(0.03))
+    steps = np.rint(np.float32(np.float16(x)) / step).clip(-120, 135)
+    assert_close(session.run(None, {"x": x})[0], steps * step @ weights * by_column, 1e-3)
+    assert [len(found) for found in products(session)] == [1, 0]
 
 
 @table(

@@ -281,6 +281,7 @@ def test_dynamic_lstm_is_the_lstm_of_its_weights(per_column, provider, open_sess
         "huge": (n_bits(K=2**31 - 1, N=2**31 - 1), "the weights should have the shape"),
         "table": (gather_blocks(u8(5, 16), (5, 3)), "the scales should have the shape"),
         "row": (gather_blocks(u8(3, 16), (3, 2)), "out of range"),
+        "float table": (gather_blocks(normal(5, 16), (5, 1)), "does not take float32"),
         "code book": (bnb4(2, 16, 2), "quant_type"),
     }
 )

@@ -124,6 +124,8 @@ Value gather_block_quantized(Context& node) {
     return gather(rows, block_of, axis);
   };
   const auto in_bytes = [](Value x) {
+    require(is_integer(x.dtype()) && bits_of(x.dtype()) <= 8, "it does not take {}",
+            name_of(x.dtype()));
     return cast(x, is_signed(x.dtype()) ? DType::I8 : DType::U8);
   };
   Value values = gather(in_bytes(data), indices, picked);
