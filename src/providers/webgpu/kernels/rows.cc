@@ -92,6 +92,7 @@ void plan_rows(Kernel& kernel, std::string_view file, const std::vector<int>& ax
     shader.set("writes_items", writes_items);
     shader.set("width", width);
     shader.set("team", teams.size);
+    shader.set("teamwork", teams.size > 1);
     shader.set_size("jobs", teams.jobs);
     shader.set_size("turns", teams.turns);
     shader.set_size("parts", teams.parts);

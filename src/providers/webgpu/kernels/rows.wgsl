@@ -24,32 +24,41 @@ const member_stride = 1u;
 const team_stride = team;
 #end
 
-var<workgroup> exchange: array<Item, $threads>;
+var<workgroup> exchange: array<Items, $threads>;
+
+fn combine_each(a: Items, b: Items) -> Items {
+  var both: Items;
+#for row in width
+  both[$row] = combine(a[$row], b[$row]);
+#end
+  return both;
+}
 
 // Gives every member of a team the combination of all their items.
-fn combine_in_team(item: Item, thread: u32, lanes: u32) -> Item {
+fn combine_in_team(items: Items, thread: u32, lanes: u32) -> Items {
   const span = team * member_stride;
-  var total = item;
+  var totals = items;
   var stride = member_stride;
 #if subgroups
   for (; stride < min(lanes, span); stride *= 2u) {
-    total = combine(total, subgroupShuffleXor(total, stride));
+#for row in width
+    totals[$row] = combine(totals[$row], subgroupShuffleXor(totals[$row], stride));
+#end
   }
 #end
   while (stride < span) {
-    let ways = min(span / stride, 4u);
+    let ways = min(span / stride, 8u);
     let first = thread & ~((ways - 1u) * stride);
-    exchange[thread] = total;
+    exchange[thread] = totals;
     workgroupBarrier();
-    total = combine(exchange[first], exchange[first + stride]);
-    if (ways == 4u) {
-      let third = first + 2u * stride;
-      total = combine(total, combine(exchange[third], exchange[third + stride]));
+    totals = exchange[first];
+    for (var way = 1u; way < ways; way++) {
+      totals = combine_each(totals, exchange[first + way * stride]);
     }
     workgroupBarrier();
     stride *= ways;
   }
-  return total;
+  return totals;
 }
 
 #if reads_x
@@ -153,8 +162,8 @@ fn run(group: u32, thread: u32) {
     totals = fold_elements(job, first_turn);
 #end
   }
-#for row in width
-  totals[$row] = combine_in_team(totals[$row], thread, lanes);
+#if teamwork
+  totals = combine_in_team(totals, thread, lanes);
 #end
   if (job >= $jobs) { return; }
 
