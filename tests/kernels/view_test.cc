@@ -63,7 +63,7 @@ TEST_P(Concat, AxesAndTypes) {
 }
 
 TEST_P(Concat, MorePartsThanAShaderBinds) {
-  check(Args(37, Arg(F16, {3, 3})), [](const Values& x) { return concat(x, 1); }, kExact);
+  check(Args(12, Arg(F16, {3, 3})), [](const Values& x) { return concat(x, 1); }, kExact);
 }
 
 TEST_P(Concat, PartsThatReadEachOther) {

@@ -86,18 +86,12 @@ Tensor Arg::generate(uint64_t seed) const {
 
 Value Arg::view_of(Value fed) const {
   switch (view_for(*this)) {
-    case View::Dense:
-      break;
-    case View::Transposed:
-      return swap_axes(fed, -1, -2);
-    case View::Rotated:
-      return move_axis(fed, 1, -1);
-    case View::Aligned:
-      return slice(fed, -1, 4, fed.dim(-1) - 8);
-    case View::Misaligned:
-      return slice(fed, -1, 1, fed.dim(-1) - 3);
-    case View::Backwards:
-      return slice(fed, -1, fed.dim(-1) - 1, floor_div(fed.dim(-1), 2), -2);
+    case View::Dense: break;
+    case View::Transposed: return swap_axes(fed, -1, -2);
+    case View::Rotated: return move_axis(fed, 1, -1);
+    case View::Aligned: return slice(fed, -1, 4, fed.dim(-1) - 8);
+    case View::Misaligned: return slice(fed, -1, 1, fed.dim(-1) - 3);
+    case View::Backwards: return slice(fed, -1, fed.dim(-1) - 1, floor_div(fed.dim(-1), 2), -2);
     case View::Repeated: {
       Shape repeated = fed.shape();
       repeated.front() = shape.front();

@@ -6,16 +6,13 @@
 namespace sanderling::test::reference {
 namespace {
 
-// Sums of products of 8-bit integers are exact in a double, so one loop serves them and the floats.
-
-double number(const Array& x, size_t offset) {
-  const Scalar element = x.elements[offset];
-  return is_float(x.dtype) ? to_real(element) : static_cast<double>(element);
-}
-
-void add_to(Array& y, size_t offset, double term) {
-  const double sum = number(y, offset) + term;
-  y.elements[offset] = is_float(y.dtype) ? from_real(sum) : static_cast<Scalar>(sum);
+/// y[to] += a[i] * b[j]. Integers wrap.
+void add_product(Array& y, size_t to, const Array& a, size_t i, const Array& b, size_t j) {
+  const Scalar sum = y.elements[to];
+  const Scalar left = a.elements[i];
+  const Scalar right = b.elements[j];
+  y.elements[to] = is_float(y.dtype) ? from_real(to_real(sum) + to_real(left) * to_real(right))
+                                     : static_cast<Scalar>(sum + __int128{left} * right);
 }
 
 /// x - zero, where `zero` broadcasts as in NumPy.
@@ -37,7 +34,7 @@ void multiply(const Array& a, const Array& b, Array& y) {
     const size_t row = element / n;
     const size_t matrix = b.shape.size() == 2 ? 0 : row / m;
     for (size_t i = 0; i < k; ++i) {
-      add_to(y, element, number(a, row * k + i) * number(b, (matrix * k + i) * n + element % n));
+      add_product(y, element, a, row * k + i, b, (matrix * k + i) * n + element % n);
     }
   }
 }
@@ -72,8 +69,7 @@ void add_tap(const Array& x, const Index& from, const Array& w, const Index& tap
   for (int64_t m = 0; m < outputs; ++m) {
     const int64_t group = m / (outputs / groups);
     for (int64_t c = 0; c < inputs; ++c) {
-      add_to(y, y_first + m,
-             number(x, x_first + group * inputs + c) * number(w, w_first + c * outputs + m));
+      add_product(y, y_first + m, x, x_first + group * inputs + c, w, w_first + c * outputs + m);
     }
   }
 }
@@ -145,8 +141,9 @@ void compute(const op::Attention& op, const Arrays& in, Arrays& out) {
       const size_t q_first = q.offset(join(query, {0}));
       const size_t k_first = k.offset({batch, t, kv_head, 0});
       double dot = 0;
-      for (int64_t d = 0; d < q.shape[3]; ++d)
-        dot += number(q, q_first + d) * number(k, k_first + d);
+      for (int64_t d = 0; d < q.shape[3]; ++d) {
+        dot += to_real(q.elements[q_first + d]) * to_real(k.elements[k_first + d]);
+      }
       const double bias = in.size() > 3 ? in[3].real({batch, head, query[1], t}) : 0;
       scores.push_back(op.scale * dot + bias);
       largest = std::max(largest, scores.back());
@@ -160,7 +157,8 @@ void compute(const op::Attention& op, const Arrays& in, Arrays& out) {
       const double weight = std::exp(scores[t] - largest) / sum;
       const size_t v_first = v.offset({batch, t, kv_head, 0});
       for (int64_t d = 0; d < v.shape[3]; ++d) {
-        add_to(out[0], y_first + d, weight * number(v, v_first + d));
+        Scalar& y = out[0].elements[y_first + d];
+        y = from_real(to_real(y) + weight * to_real(v.elements[v_first + d]));
       }
     }
   });
