@@ -17,6 +17,8 @@ PROVIDERS = {
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests marked slow")
+    parser.addoption("--graphs", type=int, help="how many random graphs to check on each provider")
+    parser.addoption("--seed", type=int, default=0, help="the first of those graphs")
 
 
 def pytest_collection_modifyitems(config, items):
