@@ -63,6 +63,7 @@ class Depthwise : public Kernel {
   explicit Depthwise(const Spec& spec)
       : channels_(spec.operands[0].shape.back()),
         width_(round_up(channels_, tiles_->lanes)),
+        pixels_at_once_(round_up(divide_up(kElementsAtOnce, width_), kTileRows)),
         x_type_(spec.operands[0].dtype),
         quantized_(is_quantized(x_type_)),
         window_(spec.as<op::Conv>().window, spec.operands[0], channels_),
@@ -71,8 +72,8 @@ class Depthwise : public Kernel {
     name = quantized_ ? "depthwise 8-bit" : "depthwise";
     const int64_t taps = window_.segments();
     padding_ = thread_scratch.add(window_.segment_bytes());
-    table_ = thread_scratch.add(kPixelsAtOnce * taps * int64_t{sizeof(std::byte*)});
-    buffer_ = thread_scratch.add(epilogue_.is_direct() ? 0 : kTileRows * width_ * 4);
+    table_ = thread_scratch.add(pixels_at_once_ * taps * int64_t{sizeof(std::byte*)});
+    buffer_ = thread_scratch.add(epilogue_.is_direct() ? 0 : pixels_at_once_ * width_ * 4);
     epilogue_scratch_ = thread_scratch.add(epilogue_.scratch_bytes());
     if (quantized_) {
       weight_zero_ = spec.operands[3];
@@ -86,8 +87,8 @@ class Depthwise : public Kernel {
       std::byte* scratch = call.scratch(thread);
       std::memset(scratch + padding_, padding_byte(call, quantized_), window_.segment_bytes());
       end = std::min(end * kTileRows, window_.pixels());
-      for (int64_t pixel = begin * kTileRows; pixel < end; pixel += kPixelsAtOnce) {
-        run_pixels(call, pixel, std::min(kPixelsAtOnce, end - pixel), scratch);
+      for (int64_t pixel = begin * kTileRows; pixel < end; pixel += pixels_at_once_) {
+        run_pixels(call, pixel, std::min(pixels_at_once_, end - pixel), scratch);
       }
     };
     for_ranges(*call.pool, divide_up(window_.pixels(), kTileRows),
@@ -95,7 +96,7 @@ class Depthwise : public Kernel {
   }
 
  private:
-  static constexpr int64_t kPixelsAtOnce = 8 * kTileRows;
+  static constexpr int64_t kElementsAtOnce = 4 * Interpreter::kBlock;
 
   /// Writes the weights, less their zero points, to the shared scratch memory.
   void center_weights(const Call& call) const {
@@ -114,31 +115,31 @@ class Depthwise : public Kernel {
   void run_pixels(const Call& call, int64_t first, int64_t count, std::byte* scratch) const {
     auto* table = reinterpret_cast<const std::byte**>(scratch + table_);
     window_.locate(call.operands[0], scratch + padding_, first, count, table);
+    const Rectangle part = {first, count, 0, channels_};
+    const Epilogue::Target target = epilogue_.target(call, part, scratch + buffer_, width_);
     Tile tile = {.columns = channels_,
                  .a = table,
                  .a_stride = round_up(count, kTileRows),
                  .segments = window_.segments(),
                  .b = quantized_ ? call.shared_scratch : call.operands[1],
-                 .b_stride = quantized_ ? width_ : channels_};
-    for (int64_t done = 0; done < count; done += kTileRows, tile.a += kTileRows) {
-      const Rectangle part = {first + done, std::min(kTileRows, count - done), 0, channels_};
-      const Epilogue::Target target = epilogue_.target(call, part, scratch + buffer_, width_);
-      tile.rows = part.rows;
-      tile.c = target.data;
-      tile.c_stride = target.stride;
-      tile.finish = target.finish;
+                 .b_stride = quantized_ ? width_ : channels_,
+                 .c = target.data,
+                 .c_stride = target.stride,
+                 .finish = target.finish};
+    for (int64_t left = count; left > 0; left -= kTileRows, tile.move_down(4)) {
+      tile.rows = std::min(kTileRows, left);
       if (quantized_) {
         const uint8_t flip = x_type_ == DType::I8 ? kSignFlip : 0;
         tiles_->depthwise_bytes(tile, flip, *call.operand<uint8_t>(2) ^ flip);
       } else {
         tiles_->depthwise(tile);
       }
-      epilogue_.complete(call, part, target, scratch + epilogue_scratch_);
     }
+    epilogue_.complete(call, part, target, scratch + epilogue_scratch_);
   }
 
   const TileKernels* tiles_ = &tile_kernels();
-  int64_t channels_, width_;
+  int64_t channels_, width_, pixels_at_once_;
   DType x_type_;
   bool quantized_;
   Window window_;

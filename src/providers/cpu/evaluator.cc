@@ -9,15 +9,6 @@ namespace {
 View view_of(const Tensor& tensor) { return View::dense(tensor.dtype(), tensor.shape()); }
 std::byte* data_of(const Tensor& tensor) { return TensorAccess::buffer(tensor)->host; }
 
-void run_once(Kernel& kernel, std::span<std::byte* const> operands,
-              std::span<std::byte* const> results, std::vector<Tensor>* keep = nullptr) {
-  Workspace workspace(1, nullptr);
-  workspace.make_room_for(kernel);
-  Call call = workspace.call(operands, results);
-  call.keep = keep;
-  kernel.run(call);
-}
-
 void copy(const View& from, std::byte* source, const View& to, std::byte* target) {
   run_once(*make_copy(from, to), {&source, 1}, {&target, 1});
 }

@@ -1,6 +1,7 @@
 #include "providers/cpu/interpreter.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "providers/cpu/plain_loops.h"
 
@@ -43,6 +44,7 @@ Interpreter::Interpreter(const Program& program, std::span<const View> views)
   }
   result_ = converted(places.back(), views.back().dtype);
   operations_.resize(result_ + 1);
+  make_chains();
   assign_registers();
 }
 
@@ -104,6 +106,52 @@ int Interpreter::converted(int place, DType type) {
   return operations_[place].type == type ? place : add(Opcode::Cast, type, {place});
 }
 
+/// The operation as a link, if it can be one, whose value is the argument numbered `value_arg`.
+std::optional<Link::Kind> Interpreter::link_for(const Operation& operation, int value_arg) const {
+  if (operation.type != DType::F32 || value_arg >= operation.arity) return {};
+  const Operation& other = operations_[operation.args[1 - value_arg]];
+  const bool is_bound = other.opcode == Opcode::Immediate &&
+                        !std::isnan(to_real(load_scalar(other.type, other.immediate.data())));
+  const Opcode opcode = operation.opcode;
+  if (opcode == Opcode::Add) return Link::Add;
+  if (opcode == Opcode::Sub) return value_arg == 0 ? Link::Subtract : Link::SubtractFrom;
+  if (opcode == Opcode::Mul) return Link::Multiply;
+  if (opcode == Opcode::Div) return value_arg == 0 ? Link::Divide : Link::DivideInto;
+  if (opcode == Opcode::Max && is_bound) return Link::AtLeast;
+  if (opcode == Opcode::Min && is_bound) return Link::AtMost;
+  if (opcode == Opcode::Round) return Link::Round;
+  if (opcode == Opcode::Cast && other.type == DType::I32) return Link::FromInts;
+  return {};
+}
+
+/// Joins runs of cheap arithmetic, which would spend longer on their loads and stores.
+void Interpreter::make_chains() {
+  std::vector<int> readers(operations_.size());
+  for (const Operation& operation : operations_) {
+    for (int i = 0; i < operation.arity; ++i) ++readers[operation.args[i]];
+  }
+  const auto can_extend = [&](int place) {
+    return readers[place] == 1 && !operations_[place].links.empty();
+  };
+  for (Operation& operation : operations_) {
+    if (operation.arity == 0) continue;
+    const int value_arg =
+        operation.arity == 2 && (can_extend(operation.args[1]) || !link_for(operation, 0));
+    const std::optional<Link::Kind> kind = link_for(operation, value_arg);
+    if (!kind) continue;
+    int first = operation.args[value_arg];
+    const int operand = operation.args[1 - value_arg];
+    if (can_extend(first)) {
+      Operation& previous = operations_[first];
+      previous.absorbed = true;
+      operation.links = std::move(previous.links);
+      first = previous.args[0];
+    }
+    operation.links.push_back({*kind, operation.arity == 2 ? operand : first});
+    operation.args.fill(first);
+  }
+}
+
 void Interpreter::assign_registers() {
   const int count = static_cast<int>(operations_.size());
   std::vector<int> last_use(count, count);
@@ -111,11 +159,12 @@ void Interpreter::assign_registers() {
   for (int place = 0; place < count; ++place) {
     const Operation& operation = operations_[place];
     for (int i = 0; i < operation.arity; ++i) last_use[operation.args[i]] = place;
+    for (const Link& link : operation.links) last_use[link.operand] = place;
     widest = std::max(widest, operation.size);
   }
   std::vector<int> holders;  // the operation whose value each register has
   for (int place = 0; place < count; ++place) {
-    if (operations_[place].opcode == Opcode::Immediate) continue;
+    if (operations_[place].opcode == Opcode::Immediate || operations_[place].absorbed) continue;
     size_t free = 0;
     while (free < holders.size() && last_use[holders[free]] >= place) ++free;
     if (free == holders.size()) holders.emplace_back();
@@ -174,13 +223,17 @@ void Interpreter::run(const Plane* planes, int64_t rows, int64_t columns,
   const bool in_place =
       last.arity > 0 && count % kChunk == 0 && is_contiguous(result, rows, columns, last.size);
   auto* streams = reinterpret_cast<Stream*>(scratch + register_bytes_);
-  Stream* stream = streams;
+  Stream* next = streams;
   for (const Operation& operation : operations_) {
     std::byte* to =
         in_place && &operation == &last ? result.data : scratch + operation.register_offset;
     const auto [a, b, c] = operation.args;
+    Stream* stream = next++;
     *stream = {to, kEveryElement};
-    if (operation.loop) {
+    if (operation.absorbed) continue;
+    if (!operation.links.empty()) {
+      loops_->chain(streams, a, operation.links, to, count);
+    } else if (operation.loop) {
       operation.loop(streams[a], streams[b], streams[c], to, count);
     } else if (operation.opcode == Opcode::Input) {
       *stream = load(operation, planes[a], rows, columns, to);
@@ -189,7 +242,6 @@ void Interpreter::run(const Plane* planes, int64_t rows, int64_t columns,
     } else {
       evaluate_each(operation, streams, to, count);
     }
-    ++stream;
   }
   if (in_place) return;
   const int64_t step = last.opcode == Opcode::Immediate ? 0 : last.size;

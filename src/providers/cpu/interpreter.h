@@ -2,6 +2,8 @@
 // the L1 cache: fusion without a JIT.
 #pragma once
 
+#include <optional>
+
 #include "graph/program.h"
 #include "providers/cpu/simd/loops.h"
 #include "providers/cpu/view.h"
@@ -29,6 +31,8 @@ class Interpreter {
     int arity = 0;
     std::array<int, 3> args = {};  // spare ones repeat the first; for Input, the input's number
     Loop loop = nullptr;           // without one, the elements are evaluated one by one
+    std::vector<Link> links;       // or these are applied to args[0]
+    bool absorbed = false;         // into the links of its only reader
     int64_t register_offset = 0;
     std::array<Scalar, kChunk> immediate = {};  // a chunk of them
   };
@@ -38,6 +42,8 @@ class Interpreter {
   int add(Opcode opcode, DType type, std::array<int, 3> args);
   int add_immediate(DType type, Scalar value);
   int converted(int place, DType type);
+  std::optional<Link::Kind> link_for(const Operation& operation, int value_arg) const;
+  void make_chains();
   void assign_registers();
 
   Stream load(const Operation& input, const Plane& plane, int64_t rows, int64_t columns,

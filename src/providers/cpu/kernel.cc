@@ -68,7 +68,8 @@ class Chooser {
 
   KernelMaker* operator()(const op::ConvTranspose&) {
     compute_in(widened(type()), 2);
-    return all_dense(make_conv_transpose);
+    for (View& view : std::span(spec_.operands).first(2)) stage_unless(view, view.is_dense());
+    return make_conv_transpose;
   }
 
   KernelMaker* operator()(const op::Pool& op) {

@@ -203,9 +203,7 @@ void Product::multiply_panel(const Call& call, const Task& task, size_t pass_ind
     tile.upcoming =
         index < fetching_tiles ? next + index * pass.segments * pass.depth * kCacheLine : nullptr;
     multiply_(tile);
-    tile.a += kTileRows;
-    tile.c += kTileRows * tile.c_stride * unit;
-    tile.finish.move_by(kTileRows, 0);
+    tile.move_down(unit);
   }
   if (!last) return;
   if (quantized_) remove_zero_points(call, task, panel, target.data);

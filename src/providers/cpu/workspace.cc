@@ -23,4 +23,13 @@ Call Workspace::call(std::span<std::byte* const> operands, std::span<std::byte* 
           thread_bytes_};
 }
 
+void run_once(Kernel& kernel, std::span<std::byte* const> operands,
+              std::span<std::byte* const> results, std::vector<Tensor>* keep) {
+  Workspace workspace(1, nullptr);
+  workspace.make_room_for(kernel);
+  Call call = workspace.call(operands, results);
+  call.keep = keep;
+  kernel.run(call);
+}
+
 }  // namespace sanderling::cpu

@@ -22,4 +22,8 @@ class Workspace {
   int64_t shared_bytes_ = 0, thread_bytes_ = 0;
 };
 
+/// On the caller's thread, with scratch memory of its own.
+void run_once(Kernel& kernel, std::span<std::byte* const> operands,
+              std::span<std::byte* const> results, std::vector<Tensor>* keep = nullptr);
+
 }  // namespace sanderling::cpu

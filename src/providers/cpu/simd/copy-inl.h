@@ -70,14 +70,12 @@ inline void transpose_words(Plane from, Plane to, int64_t rows, int64_t columns)
   for (int64_t column = 0; column < whole_columns; column += kLanes) {
     for (int64_t row = 0; row < whole_rows; row += 4) {
       Floats x[4];
-      HWY_UNROLL(4)
-      for (int i = 0; i < 4; ++i) x[i] = load_quads(kF32, from, row, column + i);
+      SANDERLING_UNROLLED(i, 4) x[i] = load_quads(kF32, from, row, column + i);
       const Floats even[] = {hn::InterleaveLower(kF32, x[0], x[2]),
                              hn::InterleaveUpper(kF32, x[0], x[2])};
       const Floats odd[] = {hn::InterleaveLower(kF32, x[1], x[3]),
                             hn::InterleaveUpper(kF32, x[1], x[3])};
-      HWY_UNROLL(2)
-      for (int i = 0; i < 2; ++i) {
+      SANDERLING_UNROLLED(i, 2) {
         store(hn::InterleaveLower(kF32, even[i], odd[i]), words_at(to, row + 2 * i, column));
         store(hn::InterleaveUpper(kF32, even[i], odd[i]), words_at(to, row + 2 * i + 1, column));
       }

@@ -86,7 +86,6 @@ HWY_INLINE auto compute(V x) {
   if constexpr (kOpcode == Neg) return hn::Neg(x);
   if constexpr (kOpcode == Floor) return hn::Floor(x);
   if constexpr (kOpcode == Ceil) return hn::Ceil(x);
-  if constexpr (kOpcode == Round) return hn::Round(x);
   if constexpr (kOpcode == Sqrt) return hn::Sqrt(x);
   if constexpr (kOpcode == Exp) return exp(x);
   if constexpr (kOpcode == Tanh) return tanh(x);
@@ -106,7 +105,6 @@ HWY_INLINE auto compute(V a, V b) {
   if constexpr (kOpcode == Add) return a + b;
   if constexpr (kOpcode == Sub) return a - b;
   if constexpr (kOpcode == Mul) return a * b;
-  if constexpr (kOpcode == Div) return a / b;
   if constexpr (kOpcode == Min && kFloats) return minimum(a, b);
   if constexpr (kOpcode == Max && kFloats) return maximum(a, b);
   if constexpr (kOpcode == Min && !kFloats) return hn::Min(a, b);
@@ -147,6 +145,52 @@ void loop(Stream a, Stream b, const Stream& third, std::byte* result, int64_t co
   }
 }
 
+template <int kVectors>
+HWY_INLINE void chain_vectors(const Stream* streams, int first, std::span<const Link> links,
+                              std::byte* result, int64_t index) {
+  const auto fetch = [index](Stream stream, Floats(&to)[kVectors]) HWY_ATTR {
+    if (stream.mask == 0) {
+      SANDERLING_UNROLLED(v, kVectors) to[v] = load(stream.at<float>(0));
+    } else if (stream.mask < 0) {
+      SANDERLING_UNROLLED(v, kVectors) to[v] = load(stream.at<float>(index) + v * kLanes);
+    } else {
+      SANDERLING_UNROLLED(v, kVectors) to[v] = load(stream.at<float>(index + v * kLanes));
+    }
+  };
+  Floats x[kVectors];
+  Floats y[kVectors];
+  fetch(streams[first], x);
+  for (const Link& link : links) {
+    fetch(streams[link.operand], y);
+#define SANDERLING_LINK(kind, expression) \
+  case Link::kind: SANDERLING_UNROLLED(v, kVectors) x[v] = expression; break
+    switch (link.kind) {
+      SANDERLING_LINK(Add, x[v] + y[v]);
+      SANDERLING_LINK(Subtract, x[v] - y[v]);
+      SANDERLING_LINK(SubtractFrom, y[v] - x[v]);
+      SANDERLING_LINK(Multiply, x[v] * y[v]);
+      SANDERLING_LINK(Divide, x[v] / y[v]);
+      SANDERLING_LINK(DivideInto, y[v] / x[v]);
+      SANDERLING_LINK(AtLeast, at_least(x[v], y[v]));
+      SANDERLING_LINK(AtMost, at_most(x[v], y[v]));
+      SANDERLING_LINK(Round, hn::Round(x[v]));
+      SANDERLING_LINK(FromInts, hn::ConvertTo(kF32, hn::BitCast(kI32, x[v])));
+    }
+#undef SANDERLING_LINK
+  }
+  SANDERLING_UNROLLED(v, kVectors) store_lanes<float>(x[v], result, index + v * kLanes);
+}
+
+void chain(const Stream* streams, int first, std::span<const Link> links, std::byte* result,
+           int64_t count) {
+  constexpr int kVectors = HWY_REGISTERS / 4;  // as many again hold an operand
+  int64_t i = 0;
+  for (; i + kVectors * kLanes <= count; i += kVectors * kLanes) {
+    chain_vectors<kVectors>(streams, first, links, result, i);
+  }
+  for (; i < count; i += kLanes) chain_vectors<1>(streams, first, links, result, i);
+}
+
 template <class Result, class T, int kArity, Opcode... kOpcodes>
 Loop among(Opcode opcode) {
   Loop found = nullptr;
@@ -173,16 +217,16 @@ Loop casts_of(DType to, DType from) {
 template <class T>
 Loop find_arithmetic(Opcode opcode) {
   if (Loop found = among<T, T, 1, Abs, Neg>(opcode)) return found;
-  if (Loop found = among<T, T, 2, Add, Sub, Mul, Min, Max>(opcode)) return found;
+  if (Loop found = among<T, T, 2, Min, Max>(opcode)) return found;
   return among<bool, T, 2, Equal, Less, LessEqual>(opcode);
 }
 
+/// The rest of their arithmetic is done by links.
 Loop find_for_floats(Opcode opcode) {
-  if (opcode == Div) return loop<Div, float, float, 2>;
   if (Loop found = find_arithmetic<float>(opcode)) return found;
   if (Loop found = among<bool, float, 1, IsNan, IsInf>(opcode)) return found;
-  return among<float, float, 1, Floor, Ceil, Round, Sqrt, Exp, Log, Sin, Cos, Tanh, Erf, Sigmoid,
-               Gelu>(opcode);
+  return among<float, float, 1, Floor, Ceil, Sqrt, Exp, Log, Sin, Cos, Tanh, Erf, Sigmoid, Gelu>(
+      opcode);
 }
 
 Loop find(Opcode opcode, DType result, DType operand) {
@@ -195,11 +239,13 @@ Loop find(Opcode opcode, DType result, DType operand) {
   }
   if (opcode == Select) return size_of(result) == 4 ? loop<Select, float, float, 3> : nullptr;
   if (operand == DType::F32) return find_for_floats(opcode);
-  return operand == DType::I32 ? find_arithmetic<int32_t>(opcode) : nullptr;
+  if (operand != DType::I32) return nullptr;
+  if (Loop found = among<int32_t, int32_t, 2, Add, Sub, Mul>(opcode)) return found;
+  return find_arithmetic<int32_t>(opcode);
 }
 
 const LoopKernels* kernels() {
-  static constexpr LoopKernels kKernels = {find, copy_plane};
+  static constexpr LoopKernels kKernels = {find, chain, copy_plane};
   return &kKernels;
 }
 

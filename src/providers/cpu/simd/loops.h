@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include "base/scalar.h"
 
@@ -29,6 +30,23 @@ struct Stream {
 /// The operands are copies, so that the compiler knows that no store changes them.
 using Loop = void (*)(Stream a, Stream b, const Stream& c, std::byte* result, int64_t count);
 
+/// One step of F32 arithmetic on a value that stays in registers from step to step.
+struct Link {
+  enum Kind : uint8_t {
+    Add,
+    Subtract,
+    SubtractFrom,
+    Multiply,
+    Divide,
+    DivideInto,
+    AtLeast,  // the operand is not NaN
+    AtMost,
+    Round,     // these two ignore the operand
+    FromInts,  // the value's bits are an I32
+  } kind;
+  int operand;  // the number of a stream
+};
+
 /// A rectangle of elements. The strides are in bytes.
 struct Plane {
   std::byte* data;
@@ -46,6 +64,9 @@ struct Plane {
 struct LoopKernels {
   /// Null if there is no vector loop. `operand` is the type of the last argument.
   Loop (*find)(Opcode opcode, DType result, DType operand);
+  /// Takes streams[first] through the links.
+  void (*chain)(const Stream* streams, int first, std::span<const Link> links, std::byte* result,
+                int64_t count);
   /// Copies elements of `size` bytes.
   void (*copy)(const Plane& from, const Plane& to, int64_t rows, int64_t columns, int64_t size);
 };

@@ -60,8 +60,7 @@ float fold_row(const float* x, int64_t length, float mean = 0) {
     const int64_t end = std::min(length, i + kTermsPerPartialSum * kChains * kLanes);
     Floats sums[kChains] = {identity, identity, identity, identity};
     for (; i + kChains * kLanes <= end; i += kChains * kLanes) {
-      HWY_UNROLL(4)
-      for (int v = 0; v < kChains; ++v) sums[v] = add(sums[v], load(x + i + v * kLanes));
+      SANDERLING_UNROLLED(v, kChains) sums[v] = add(sums[v], load(x + i + v * kLanes));
     }
     total = combine<kFold>(
         total, combine<kFold>(combine<kFold>(sums[0], sums[1]), combine<kFold>(sums[2], sums[3])));
@@ -78,25 +77,21 @@ HWY_INLINE void fold_strip(const Rows& x, int64_t first, const float* weights, f
   const int64_t count = kVectors == 1 ? x.length - first : kLanes;
   Floats totals[kVectors];
   Floats sums[kVectors];
-  HWY_UNROLL(4)
-  for (int v = 0; v < kVectors; ++v) totals[v] = sums[v] = splat(identity_of(kFold));
+  SANDERLING_UNROLLED(v, kVectors) totals[v] = sums[v] = splat(identity_of(kFold));
   for (int64_t row = 0; row < x.count;) {
     for (const int64_t end = std::min(x.count, row + kTermsPerPartialSum); row < end; ++row) {
-      HWY_UNROLL(4)
-      for (int v = 0; v < kVectors; ++v) {
+      SANDERLING_UNROLLED(v, kVectors) {
         const Floats term = load(x.data + row * x.stride + first + v * kLanes, count);
         sums[v] = kWeighted ? multiply_add(term, splat(weights[row]), sums[v])
                             : combine<kFold>(sums[v], term);
       }
     }
-    HWY_UNROLL(4)
-    for (int v = 0; v < kVectors; ++v) {
+    SANDERLING_UNROLLED(v, kVectors) {
       totals[v] = combine<kFold>(totals[v], sums[v]);
       sums[v] = splat(identity_of(kFold));
     }
   }
-  HWY_UNROLL(4)
-  for (int v = 0; v < kVectors; ++v) store(totals[v], result + first + v * kLanes, count);
+  SANDERLING_UNROLLED(v, kVectors) store(totals[v], result + first + v * kLanes, count);
 }
 
 template <Fold kFold, bool kWeighted = false>

@@ -12,10 +12,6 @@
 // These are compiled again for each target.
 #include "providers/cpu/simd/vectors-inl.h"
 
-// Arrays of vectors stay in registers only if every loop over them is unrolled.
-#define SANDERLING_UNROLLED(index, count) \
-  HWY_UNROLL(8) for (int index = 0; index < (count); ++index)
-
 HWY_BEFORE_NAMESPACE();
 namespace sanderling::cpu::HWY_NAMESPACE {
 namespace {

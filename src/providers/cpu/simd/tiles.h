@@ -43,6 +43,13 @@ struct Tile {
   Finish finish;
   /// A product fetches a cache line from here on for each row of b, for a later tile.
   const std::byte* upcoming = nullptr;
+
+  /// Becomes the tile below. `size` is that of an element of c.
+  void move_down(int64_t size) {
+    a += kTileRows;
+    c += kTileRows * c_stride * size;
+    finish.move_by(kTileRows, 0);
+  }
 };
 
 using TileFunction = void (*)(const Tile&);

@@ -10,6 +10,10 @@
 
 #include <limits>
 
+// Arrays of vectors stay in registers only if every loop over them is unrolled.
+#define SANDERLING_UNROLLED(index, count) \
+  HWY_UNROLL(8) for (int index = 0; index < (count); ++index)
+
 HWY_BEFORE_NAMESPACE();
 namespace sanderling::cpu::HWY_NAMESPACE {
 
