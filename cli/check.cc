@@ -13,6 +13,8 @@ namespace {
 
 constexpr double kFloat32Tolerance = 1e-4;
 
+bool is_half(DType dtype) { return is_float(dtype) && bits_of(dtype) == 16; }
+
 /// Values by name.
 using Results = std::map<std::string, std::vector<NamedTensor>>;
 
@@ -31,13 +33,20 @@ struct Comparison {
     return largest;
   }
 
+  /// Negative infinity does not count, since masks hold it on purpose.
+  bool overflows(const std::string& name) const {
+    return std::ranges::any_of(actual.at(name), [](const NamedTensor& named) {
+      return is_half(named.tensor.dtype()) && holds_positive_infinity(named.tensor);
+    });
+  }
+
   /// Rounding in the narrowest type that the model uses carries over into all that follows it.
   double fair_tolerance() const {
     double tolerance = kFloat32Tolerance;
     for (const auto& [name, tensors] : actual) {
       for (const NamedTensor& named : tensors) {
         const DType dtype = named.tensor.dtype();
-        if (is_float(dtype) && bits_of(dtype) == 16) tolerance = std::max(tolerance, 1e-2);
+        if (is_half(dtype)) tolerance = std::max(tolerance, 1e-2);
         if (dtype != DType::Bool && bits_of(dtype) <= 8) tolerance = 3e-2;
       }
     }
@@ -78,17 +87,24 @@ std::vector<std::string> inner_values(const ModelInfo& model) {
   return names;
 }
 
+/// The reference computes in float32, but hands its values back in the model's types, so a value
+/// that overflows 16 bits looks the same in both. It takes the blame if a later one departs.
 Json first_departure(const ModelInfo& model, const Comparison& values, double tolerance) {
+  Json overflow;
   for (size_t i = 0; i < model.nodes.size(); ++i) {
     const NodeInfo& node = model.nodes[i];
     for (const std::string& name : node.outputs) {
-      const double difference = name.empty() ? 0 : values.difference(name);
-      if (difference <= tolerance) continue;
-      return {{"index", i},
-              {"node", node.name},
-              {"op_type", node.op_type},
-              {"value", name},
-              {"difference", difference}};
+      if (name.empty()) continue;
+      const auto place = [&](double difference) -> Json {
+        return {{"index", i},
+                {"node", node.name},
+                {"op_type", node.op_type},
+                {"value", name},
+                {"difference", difference}};
+      };
+      const double difference = values.difference(name);
+      if (difference > tolerance) return overflow.is_null() ? place(difference) : overflow;
+      if (overflow.is_null() && values.overflows(name)) overflow = place(HUGE_VAL);
     }
   }
   return {};

@@ -27,7 +27,7 @@ void add_model_options(CLI::App& app, Arguments& args) {
   app.add_option("model", args.model, "An ONNX file")->required()->type_name("FILE");
 
   app.option_defaults()->group("Session");
-  add_list(app, "-p,--provider", args.providers, "NAME[:KEY=VALUE]...",
+  add_list(app, "-p,--provider", args.providers, "NAME[:KEY=VALUE]",
            "Providers in order of preference, such as webgpu:limits=default,cpu")
       ->delimiter(',');
   app.add_option("-t,--threads", args.threads, "CPU threads (default: one for each core)")

@@ -55,6 +55,14 @@ Summary summarise(const Tensor& tensor) {
   return summary;
 }
 
+bool holds_positive_infinity(const Tensor& tensor) {
+  const Numbers numbers(tensor);
+  for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
+    if (numbers[i] == kInfinity) return true;
+  }
+  return false;
+}
+
 double relative_difference(const Tensor& actual, const Tensor& reference) {
   if (actual.shape() != reference.shape()) return kInfinity;
   if (reference.dtype() == DType::String) {

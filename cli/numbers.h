@@ -15,6 +15,8 @@ struct Summary {
 };
 Summary summarise(const Tensor& tensor);
 
+bool holds_positive_infinity(const Tensor& tensor);
+
 /// The L2 norm of the difference over that of the reference. Infinite if shapes, strings, NaNs or
 /// infinities differ.
 double relative_difference(const Tensor& actual, const Tensor& reference);

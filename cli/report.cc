@@ -68,8 +68,8 @@ Json begin_report(const Arguments& args, const Session& session, const Inputs& i
 void show_title(const Json& report) {
   const Json& device = report["device"];
   const std::string name = string_of(device["name"]) + (device["software"] ? ", emulated" : "");
-  print(text("{} on {} {}", styled(report["model"], Style::Bold),
-             styled(device["provider"], Style::Cyan), styled(text("({})", name), Style::Dim)));
+  print(text("{} on {}  {}", styled(report["model"], Style::Bold),
+             styled(device["provider"], Style::Cyan), styled(name, Style::Dim)));
 }
 
 void show_inputs(const Json& report) {
