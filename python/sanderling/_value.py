@@ -31,13 +31,16 @@ class OrtValue:
 
     def __init__(self, value: _core.AnyValue) -> None:
         self._value = value
+        self._writeable = True
 
     @classmethod
     def ortvalue_from_numpy(
         cls, numpy_obj: Array, /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> OrtValue:
         """Shares a contiguous array's memory on the CPU; copies it to any other device."""
-        return cls(_arrays.to_tensor(numpy_obj).to(device_named(device_type, device_id)))
+        value = cls(_arrays.to_tensor(numpy_obj).to(device_named(device_type, device_id)))
+        value._writeable = numpy_obj.flags.writeable or value.device_name() != "cpu"
+        return value
 
     @classmethod
     def ortvalue_from_numpy_with_onnx_type(cls, data: Array, /, onnx_element_type: int) -> OrtValue:
@@ -110,7 +113,9 @@ class OrtValue:
 
     def numpy(self) -> Array:
         """The tensor's own memory if it is on the CPU, else a copy."""
-        return _arrays.to_array(self._tensor.to(CPU))
+        array = _arrays.to_array(self._tensor.to(CPU))
+        array.flags.writeable = self._writeable
+        return array
 
     def update_inplace(self, data: Array | OrtValue) -> None:
         """Replaces the elements with others of the same type and shape."""
