@@ -53,7 +53,7 @@ if(SANDERLING_CLI)
 endif()
 
 if(SANDERLING_PYTHON)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   list(APPEND CMAKE_PREFIX_PATH ${Python_SITELIB})
   sanderling_dependency(nanobind wjakob/nanobind v2.12.0)
 endif()
