@@ -12,12 +12,23 @@ Program dequantizing(DType values, DType zero) {
           {Cast, kReal, {2}},     {Sub, kReal, {3, 4}},  {Mul, kReal, {5, 1}}};
 }
 
-/// Work on a constant in memory is done at once, which loses where the result came from. Work on a
-/// recipe stays a recipe.
-Value as_recipe(Value x) {
-  if (!x.constant() || !x.constant()->resident) return x;
-  const op::Reshape same{x.shape()};
-  return constant(x.graph(), x.graph().constants.derive(same, {x.constant()}, {&x.type(), 1})[0]);
+/// The op as a recipe, if its operands are constants. Folding would compute a small one at once,
+/// which loses where it came from, and leave a large one to the stage that happens to trace it.
+Value as_recipe(const op::Map& map, std::span<const Value> operands) {
+  Graph& graph = operands[0].graph();
+  const Shape shape = to_shape(values_of(map.shape));
+  std::vector<const Constant*> sources;
+  for (const Value operand : operands) {
+    const Constant* source = without_broadcast(operand).constant();
+    if (!source || operand.shape() != shape) return {};
+    if (!operand.constant()) {
+      source = graph.constants.derive(op::Broadcast{shape}, {source}, {&operand.type(), 1})[0];
+    }
+    sources.push_back(source);
+  }
+  const TensorType result{DType::F32, shape};
+  return constant(graph, graph.constants.derive(op::Map{map.program, shape}, std::move(sources),
+                                                {&result, 1})[0]);
 }
 
 /// Integers narrower than a byte as bytes, which is what the kernels multiply.
@@ -35,10 +46,11 @@ Shape with_length(Shape shape, int from_end, Dim length) {
 
 Value dequantize(Quantized x) {
   const Shape shape = x.values.shape();
-  const Value values = as_recipe(in_bytes(x.values));
-  const Value zero = broadcast(in_bytes(x.zero), shape);
-  return values.graph().add(op::Map{dequantizing(values.dtype(), zero.dtype()), shape},
-                            {values, broadcast(x.scale, shape), zero});
+  const std::vector operands = {in_bytes(x.values), broadcast(x.scale, shape),
+                                broadcast(in_bytes(x.zero), shape)};
+  const op::Map map{dequantizing(operands[0].dtype(), operands[2].dtype()), shape};
+  const Value recipe = as_recipe(map, operands);
+  return recipe ? recipe : x.values.graph().add(map, operands);
 }
 
 Value dequantize_in_pieces(const Quantized& x) {

@@ -11,6 +11,8 @@ namespace {
 /// How many views and casts are looked through.
 constexpr int kMaxSteps = 12;
 constexpr int kNoAxis = -1;
+/// Dequantised weights above this size are made in each run, and not kept.
+constexpr size_t kMaxKeptBytes = size_t{1} << 20;
 
 bool rounds_floats(const Making& making) {
   const auto* map = std::get_if<op::Map>(making.op);
@@ -38,6 +40,11 @@ Value compact(Value x, int axis) {
   return reshape(base, {x.dim(axis)});
 }
 
+Quantized viewed_alike(Quantized x, const Op& view) {
+  for (Value* part : {&x.values, &x.scale, &x.zero}) *part = part->graph().add(view, {*part});
+  return x;
+}
+
 /// The bytes that `x` is dequantised from, arranged as it is.
 std::optional<Quantized> find_bytes(Value x, int steps = kMaxSteps) {
   if (const std::optional<Quantized> found = match_dequantized(x)) {
@@ -47,12 +54,9 @@ std::optional<Quantized> find_bytes(Value x, int steps = kMaxSteps) {
   }
   const Making making = making_of(x);
   if (steps == 0 || !(is_view(*making.op) || rounds_floats(making))) return std::nullopt;
-  std::optional<Quantized> found = find_bytes(making.operands[0], steps - 1);
+  const std::optional<Quantized> found = find_bytes(making.operands[0], steps - 1);
   if (!found || rounds_floats(making)) return found;
-  for (Value* part : {&found->values, &found->scale, &found->zero}) {
-    *part = x.graph().add(*making.op, {*part});
-  }
-  return found;
+  return viewed_alike(*found, *making.op);
 }
 
 /// The same with a scale and a zero point that are scalars, or vectors along `axis`.
@@ -110,21 +114,31 @@ Value gather_first(Value table, Value indices, int axis, int steps = kMaxSteps) 
 }
 
 Value delay(const Node& node) {
+  if (node.as<op::Slice>()) {
+    const std::optional<Quantized> whole = match_dequantized(node.operands[0]);
+    return whole ? dequantize(viewed_alike(*whole, node.op)) : Value();
+  }
   const auto* gather = node.as<op::Gather>();
   if (!gather) return multiply_in_integers(node);
   const Value rows = gather_first(node.operands[0], node.operands[1], gather->axis);
   return rows ? reshape(cast(rows, node.results[0].dtype), node.results[0].shape) : rows;
 }
 
-Value take_apart(const Node& node) {
-  std::optional<Quantized> found = match_dequantized(node.result());
-  if (!found) return {};
-  // A constant in memory again, so that a single number can become an immediate.
-  const Making making = making_of(found->values);
-  if (std::holds_alternative<op::Reshape>(*making.op)) {
-    found->values = reshape(making.operands[0], found->values.shape());
+/// `x` from plain Maps, if it is dequantised or is at most `steps` views and casts of what is.
+Value in_pieces(Value x, int steps) {
+  if (const std::optional<Quantized> found = match_dequantized(x)) {
+    return dequantize_in_pieces(*found);
   }
-  return dequantize_in_pieces(*found);
+  if (steps == 0) return {};
+  const Making making = making_of(x);
+  if (!is_view(*making.op) && !rounds_floats(making)) return {};
+  const Value source = in_pieces(making.operands[0], steps - 1);
+  return source ? x.graph().add(*making.op, {source}) : source;
+}
+
+Value take_apart(const Node& node) {
+  const Constant* weights = node.result().constant();
+  return in_pieces(node.result(), weights && weights->bytes() > kMaxKeptBytes ? kMaxSteps : 0);
 }
 
 }  // namespace

@@ -208,6 +208,36 @@ def test_finds_integer_products(build, in_integers, provider, open_session):
     assert [len(steps) for steps in products(session)] == [in_integers, not in_integers]
 
 
+def test_weights_stay_integers_across_stages(open_session):
+    net = Builder()
+    weights = net.DequantizeLinear(i8(16, 20000), scales(20000))
+    rows = net.Compress("x", net.Greater(net.Gather("x", 0, axis=1), np.float32(-0.5)), axis=0)
+    model = net.model(floats("x", [8, 16]), net.MatMul(activations(net, rows), weights))
+    session, feeds = open_session(model, "cpu"), {"x": normal(8, 16)}
+    assert_close(session.run(None, feeds)[0], run_onnxruntime(model, feeds)[0])
+    assert [len(found) for found in products(session)] == [1, 0]
+
+
+def test_keeps_no_float_copy_of_large_weights(provider, open_session):
+    net = Builder()
+    weights = i8(2048, 256)
+    y = net.Gemm("x", net.DequantizeLinear(weights, scales(2048), axis=0), transB=1)
+    model, feeds = net.model(floats("x", [2, 256]), y), {"x": normal(2, 256)}
+    session = open_session(model, provider)
+    assert_close(session.run(None, feeds)[0], run_onnxruntime(model, feeds)[0])
+    assert session.get_statistics().weight_bytes < 2 * weights.nbytes
+
+
+def test_slices_before_dequantising(provider, open_session):
+    net = Builder()
+    places = net.DequantizeLinear(u8(5000, 64), scales(5000), axis=0)
+    y = net.Add("x", net.Slice(places, [0], net.Shape("x", end=1)))
+    model, feeds = net.model(floats("x", ["length", 64]), y), {"x": normal(7, 64)}
+    session = open_session(model, provider)
+    assert_close(session.run(None, feeds)[0], run_onnxruntime(model, feeds)[0])
+    assert not [step.type for step in session.get_steps() if step.type == "float32[5000, 64]"]
+
+
 def test_float16_products_are_integer_too(provider, open_session):
     x, weights, by_column = normal(4, 16), i8(16, 6), scales(6, dtype=np.float16)
     net = Builder()

@@ -90,8 +90,8 @@ Value matmul_n_bits(Context& node) {
     };
     const Value scale = spread(cast(scales, DType::F32));
     const Value zero = zeros ? spread(zeros) : real(node.graph(), DType::U8, 1 << (bits - 1));
-    return node.has(4) ? dequantize({rows(fields), scale, zero})
-                       : rows(dequantize({fields, scale, zero}));
+    return node.has(4) ? dequantize_in_pieces({rows(fields), scale, zero})
+                       : rows(dequantize_in_pieces({fields, scale, zero}));
   });
   return node.has(5) ? y + shaped(node[5], {columns}, "the bias") : y;
 }
