@@ -21,6 +21,10 @@ void recognise_attention(Graph& graph);
 /// channels-last, so this leaves whole convolutional regions channels-last.
 void sink_permutes(Graph& graph);
 
+/// Builds a Concat on an earlier one that holds its first parts. A list that grows by a part at a
+/// time, as in DenseNet, then costs one copy for each Concat and not one for each part.
+void extend_concats(Graph& graph);
+
 /// Folds a scale after a Conv or MatMul, such as BatchNorm's, into its weights.
 void fold_scales(Graph& graph);
 

@@ -43,6 +43,7 @@ Schedule compile(Graph& graph, const EngineOptions& options) {
     recognise_gelu(graph);
     recognise_attention(graph);
     sink_permutes(graph);
+    extend_concats(graph);
     fold_scales(graph);
     merge_siblings(graph);
   }

@@ -152,6 +152,18 @@ TEST_P(Passes, ProductsThatMeetEachAddTheirOwnBias) {
   EXPECT_THAT(ops_in(GetParam(), args, build), ElementsAre("MatMul+Add", "MatMul+Add+Add+Max"));
 }
 
+TEST_P(Passes, AListThatGrowsIsCopiedOnceForEachConcat) {
+  const auto build = [](Value x) {
+    Values features = {relu(x), -x};
+    for (int layer = 0; layer < 4; ++layer) {
+      features.push_back(apply(Opcode::Tanh, mean(concat(features, 1))));
+    }
+    return concat(features, 1);
+  };
+  EXPECT_THAT(ops_in(GetParam(), {Arg(F32, {3, 5}).dynamic({0})}, build),
+              testing::Contains("Copy").Times(4));
+}
+
 TEST_P(Passes, AGrowingCacheKeepsItsLayout) {
   const auto grow = [](Value past, Value x) { return concat({past, heads(x)}, 2); };
   const Args args = {Arg(F32, {1, 2, 5, 16}).dynamic({2}), Arg(F32, {1, 3, 32}).dynamic({1})};
