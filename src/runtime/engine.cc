@@ -116,7 +116,10 @@ struct Engine::State {
       for (const Tensor& tensor : tensors_in(results.at(i))) {
         if (tensor.dtype() == DType::String) state.strings.push_back(tensor);
       }
-      if (call.results[i] >= 0) register_at(state, call.results[i]) = {std::move(results[i])};
+      if (call.results[i] < 0) continue;
+      // The data decided a computed result's shape, so the next run will likely see another.
+      register_at(state, call.results[i]) = {.value = std::move(results[i]),
+                                             .dynamic_axes = call.computes ? ~0U : 0};
     }
   }
 

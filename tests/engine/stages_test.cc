@@ -99,6 +99,23 @@ TEST_P(Stages, ALoopReusesItsBodyAsWhatItCarriesGrows) {
   EXPECT_EQ(rig.statistics.compiles, compiles);
 }
 
+TEST_P(Stages, AShapeThatTheDataDecidesCostsNoCompile) {
+  const auto positives = [](std::span<AnyValue> in) {
+    const std::span elements = std::get<Tensor>(in[0]).elements<float>();
+    std::vector<float> kept(elements.begin(), elements.end());
+    std::erase_if(kept, [](float x) { return x <= 0; });
+    return std::vector<AnyValue>{vector_of(kept)};
+  };
+  rig.start([&](Tracer& tracer, int entry) {
+    if (entry == 0) return tracer.finish(1, Call{nullptr, {0}, {1}, true, positives});
+    tracer.write(Rig::kOutput, tracer.read(1) * 2);
+    return tracer.finish(Stage::kEnd);
+  });
+  EXPECT_THAT(rig.run({vector_of({1, -2, 3, -4})}), ElementsAre(2, 6));
+  EXPECT_THAT(rig.run({vector_of({1, 2, 3, -4})}), ElementsAre(2, 4, 6));
+  EXPECT_EQ(rig.statistics.compiles, 2);
+}
+
 TEST_P(Stages, OutputsShareMemoryWithNothing) {
   start([](Value x) { return decide_less(x.dim(0), 2) ? x : x + 1; });
   const Tensor one = vector_of({1});
