@@ -71,6 +71,7 @@ class Pair:
         self.session = session
         self.provider = provider
         self.tolerance = tolerance
+        self.differences = []
 
     def check(self, feed):
         """Runs both, checks that they agree and where the heavy work ran, and returns ours."""
@@ -79,7 +80,8 @@ class Pair:
         sizes = {name: value.shape for name, value in feed.items()}
         for info, ours, theirs in zip(self.session.get_outputs(), outputs, expected, strict=True):
             assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), (info.name, sizes)
-            assert agreement.difference(ours, theirs) < self.tolerance, (info.name, sizes)
+            self.differences.append(agreement.difference(ours, theirs))
+            assert self.differences[-1] < self.tolerance, (info.name, sizes)
         heavy = [step for step in self.session.get_steps() if HEAVY_OPS.search(step.op)]
         assert heavy
         assert [step for step in heavy if step.provider != self.provider] == []
