@@ -71,7 +71,7 @@ class Assembler {
  private:
   static constexpr int kMaxDepth = 64;
   /// Functions that call each other can stand for any number of nodes.
-  static constexpr size_t kMaxWork = size_t{1} << 23;
+  static constexpr size_t kMaxWork = size_t{1} << 22;
   static constexpr size_t kMaxPrefix = 256;
 
   void spend(size_t work) {

@@ -184,20 +184,19 @@ Tensor parse_tensor_proto(std::span<const std::byte> bytes) {
 
 std::string to_tensor_proto(const Tensor& tensor, const std::string& name) {
   namespace field = onnx::tensor_field;
-  const Tensor host = tensor.to({DeviceKind::Cpu});
   std::string result;
   protozero::pbf_writer writer(result);
-  for (const int64_t length : host.shape()) writer.add_int64(field::Dims, length);
-  writer.add_int32(field::Type, static_cast<int>(host.dtype()));
+  for (const int64_t length : tensor.shape()) writer.add_int64(field::Dims, length);
+  writer.add_int32(field::Type, static_cast<int>(tensor.dtype()));
   writer.add_string(field::Name, name);
-  if (host.dtype() == DType::String) {
-    for (const std::string& string : host.strings()) writer.add_bytes(field::Strings, string);
-  } else if (host.bytes().size() > INT32_MAX) {
+  if (tensor.dtype() == DType::String) {
+    for (const std::string& string : tensor.strings()) writer.add_bytes(field::Strings, string);
+  } else if (tensor.bytes().size() > INT32_MAX) {
     fail(ErrorCode::InvalidArgument, "'{}' is larger than the 2 GB that a TensorProto holds", name);
-  } else if (onnx::per_byte(host.dtype()) > 1) {
-    writer.add_bytes(field::Raw, onnx::pack(host.bytes(), bits_of(host.dtype())));
+  } else if (onnx::per_byte(tensor.dtype()) > 1) {
+    writer.add_bytes(field::Raw, onnx::pack(tensor.bytes(), bits_of(tensor.dtype())));
   } else {
-    const auto bytes = host.bytes();
+    const auto bytes = tensor.bytes();
     writer.add_bytes(field::Raw, reinterpret_cast<const char*>(bytes.data()), bytes.size());
   }
   return result;

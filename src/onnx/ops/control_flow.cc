@@ -35,8 +35,10 @@ void branch(Expansion& node) {
 
 // Inputs: the round, the number of rounds, the condition.
 void goes_on(Context& node) {
-  const bool more = (!node.has(1) || decide_less(node.dim(0), node.dim(1))) && node.decide(2);
-  node.give(0, integer(node.graph(), DType::Bool, more));
+  require(node.scalar(2).dtype() == DType::Bool, "the condition should be a bool");
+  const Dim left = node.has(1) ? node.dim(1) - node.dim(0) : 1;
+  // One guard, so that both ways of ending share a plan.
+  node.give(0, integer(node.graph(), DType::Bool, decide_less(0, min(left, node.elements(2)[0]))));
 }
 
 void next_round(Context& node) { node.give(0, node[0] + 1); }

@@ -1,5 +1,6 @@
 // Operators whose results have shapes that the data decides. They run on the CPU between stages.
 #include <algorithm>
+#include <cmath>
 
 #include "base/buffer.h"
 #include "onnx/ops/common.h"
@@ -151,12 +152,12 @@ struct Suppression {
   bool centered;
   double most;
   float max_overlap;
-  std::optional<float> min_score;
+  float lowest_score;
 
   Indices select(const float* boxes, std::span<const float> scores) const {
     Indices candidates;
     for (int64_t i = 0; i < std::ssize(scores); ++i) {
-      if (min_score ? scores[i] > *min_score : scores[i] >= -kInfinity) candidates.push_back(i);
+      if (scores[i] >= lowest_score) candidates.push_back(i);
     }
     std::ranges::stable_sort(candidates, std::greater(), [&](int64_t i) { return scores[i]; });
     Indices chosen;
@@ -180,8 +181,10 @@ Values suppress(std::span<AnyValue> in, bool centered) {
     if (!given || given->size() == 0) return std::nullopt;
     return reals_of(*given)[0];
   };
+  const auto threshold = static_cast<float>(setting(4).value_or(-kInfinity));
   const Suppression rule{centered, setting(2).value_or(0),
-                         static_cast<float>(setting(3).value_or(0)), setting(4)};
+                         static_cast<float>(setting(3).value_or(0)),
+                         setting(4) ? std::nextafter(threshold, INFINITY) : threshold};
   const float* boxes = as_tensor(in[0]).elements<float>().data();
   const std::span scores = as_tensor(in[1]).elements<float>();
   const Indices& shape = as_tensor(in[1]).shape();  // batch, classes, boxes

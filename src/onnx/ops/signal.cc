@@ -3,6 +3,7 @@
 
 #include "onnx/ops/common.h"
 #include "onnx/ops/fourier.h"
+#include "onnx/ops/host_tensors.h"
 
 namespace sanderling::onnx {
 namespace {
@@ -61,66 +62,59 @@ Value stft(Context& node) {
   return cast(fourier_transform(frames, -1, bins), signal.dtype());
 }
 
-// Inputs that steer the graph, as F64 numbers for a callback to read.
-Value host_numbers(Context& node) {
+// A table that the host fills in, element by element, from the node's inputs, which are all
+// scalars.
+Value table_from_inputs(
+    Context& node, const Shape& shape,
+    std::function<double(std::span<const double> inputs, int64_t index)> entry) {
   std::vector<Value> numbers;
   for (int i = 0; i < node.input_count(); ++i) {
-    const DType type = node.scalar(i).dtype();
-    numbers.push_back(cast(literal(node.graph(), type, {1}, node.elements(i)), DType::F64));
+    const DType given = node.scalar(i).dtype();
+    numbers.push_back(cast(literal(node.graph(), given, {1}, node.elements(i)), DType::F64));
   }
-  return concat(numbers, 0);
+  const DType type = node.dtype("output_datatype", DType::F32);
+  require(type != DType::String, "it cannot give strings");
+  const auto fill = [type, entry = std::move(entry)](std::span<const Tensor> in) {
+    Tensor table(type, integers_of(in[0]));
+    for (int64_t i = 0; i < table.size(); ++i) {
+      const Scalar value = from_real(entry(in[1].elements<double>(), i));
+      store_scalar(type, cast_scalar(value, DType::F64, type), &table.bytes()[i * size_of(type)]);
+    }
+    return table;
+  };
+  return host(node.op_type().c_str(), {shape_tensor(node.graph(), shape), concat(numbers, 0)},
+              {type, shape}, fill);
 }
 
 // a - b cos(t) + c cos(2t), once around.
 Value cosine_window(Context& node, double a, double b, double c) {
   const bool periodic = node.flag("periodic", true);
-  const auto compute = [=](std::span<const Tensor> in) {
-    const double size = in[0].elements<double>()[0];
-    const double step = 2 * std::numbers::pi / (periodic ? size : size - 1);
-    Tensor window(DType::F64, {static_cast<int64_t>(size)});
-    double position = 0;
-    for (double& element : window.elements<double>()) {
-      const double t = step * position++;
-      element = a - b * std::cos(t) + c * std::cos(2 * t);
-    }
-    return window;
-  };
-  return cast(host("Window", {host_numbers(node)}, {DType::F64, {node.dim(0)}}, compute),
-              node.dtype("output_datatype", DType::F32));
+  return table_from_inputs(node, {node.dim(0)}, [=](std::span<const double> size, int64_t index) {
+    const double t =
+        2 * std::numbers::pi * static_cast<double>(index) / (periodic ? size[0] : size[0] - 1);
+    return a - b * std::cos(t) + c * std::cos(2 * t);
+  });
 }
 
 // Triangles whose corners are evenly spaced in mel, and rounded down to bins of the spectrum.
-Tensor mel_weights(std::span<const Tensor> in) {
-  const std::span given = in[0].elements<double>();
-  const auto bands = static_cast<int64_t>(given[0]);
-  const int64_t bins = static_cast<int64_t>(given[1]) / 2 + 1;
+double mel_weight(std::span<const double> inputs, int64_t index) {
+  enum { kBands, kLength, kRate, kLowest, kHighest };
   const auto to_mel = [](double hertz) { return 2595 * std::log10(1 + hertz / 700); };
-  const double step = (to_mel(given[4]) - to_mel(given[3])) / (given[0] + 2);
-  const auto corner = [&](int64_t i) {
-    const double mel = to_mel(given[3]) + step * static_cast<double>(i);
-    return std::floor((given[1] + 1) * 700 * (std::pow(10, mel / 2595) - 1) / given[2]);
+  const double step = (to_mel(inputs[kHighest]) - to_mel(inputs[kLowest])) / (inputs[kBands] + 2);
+  const auto corner = [&](double number) {
+    const double hertz = 700 * (std::pow(10, (to_mel(inputs[kLowest]) + step * number) / 2595) - 1);
+    return std::floor((inputs[kLength] + 1) * hertz / inputs[kRate]);
   };
-  Tensor weights(DType::F64, {bins, bands});
-  for (int64_t band = 0; band < bands; ++band) {
-    const double low = corner(band);
-    const double peak = corner(band + 1);
-    const double high = corner(band + 2);
-    for (int64_t bin = 0; bin < bins; ++bin) {
-      const auto at = static_cast<double>(bin);
-      double& weight = weights.elements<double>()[bin * bands + band];
-      if (at == peak) weight = 1;
-      if (at > low && at < peak) weight = (at - low) / (peak - low);
-      if (at > peak && at < high) weight = (high - at) / (high - peak);
-    }
-  }
-  return weights;
+  const double bin = std::floor(static_cast<double>(index) / inputs[kBands]);
+  const double band = static_cast<double>(index) - bin * inputs[kBands];
+  const double peak = corner(band + 1);
+  if (bin == peak) return 1;
+  const double foot = corner(bin < peak ? band : band + 2);
+  return foot == peak ? 0 : std::fmax((bin - foot) / (peak - foot), 0);
 }
 
 Value mel_weight_matrix(Context& node) {
-  require(decide_less_equal(0, node.dim(1)), "dft_length is negative");
-  const TensorType type{DType::F64, {bins_of(node.dim(1), true), node.dim(0)}};
-  return cast(host("MelWeightMatrix", {host_numbers(node)}, type, mel_weights),
-              node.dtype("output_datatype", DType::F32));
+  return table_from_inputs(node, {bins_of(node.dim(1), true), node.dim(0)}, mel_weight);
 }
 
 constexpr Operator kRows[] = {
