@@ -1,0 +1,96 @@
+"""ONNX's own test cases, judged by its own comparison.
+
+The CPU runs them all. Without `--all`, each other setting runs a fixed sample.
+"""
+
+import zlib
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import onnx
+import pytest
+from expected_failures import EVERYWHERE, NEED_THE_CPU
+from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
+from onnx.backend.test.runner import Runner
+
+import sanderling
+import sanderling.backend
+
+SETS = ["node", "pytorch-converted", "pytorch-operator", "simple"]
+CASES = {
+    case.name.removeprefix("test_"): case for kind in SETS for case in load_model_tests(kind=kind)
+}
+
+# A provider, and whether the CPU may help it.
+SETTINGS = {
+    "cpu": ("cpu", True),
+    "webgpu": ("webgpu", True),
+    "webgpu-alone": ("webgpu", False),
+    "webgpu-default-limits": ("webgpu-default-limits", False),
+}
+SAMPLE_EVERY = 12
+
+
+def reason_for(name, failures):
+    for reason, patterns in failures.items():
+        if any(fnmatchcase(name, pattern) for pattern in patterns.split()):
+            return reason
+    return None
+
+
+def marks_for(name, setting):
+    _, fallback = SETTINGS[setting]
+    if setting != "cpu" and zlib.crc32(f"{setting} {name}".encode()) % SAMPLE_EVERY:
+        yield pytest.mark.slow
+    if reason := reason_for(name, EVERYWHERE):
+        yield pytest.mark.xfail(reason=reason, raises=(sanderling.Unsupported, AssertionError))
+    elif not fallback and (reason := reason_for(name, NEED_THE_CPU)):
+        yield pytest.mark.xfail(reason=reason, raises=sanderling.Unsupported)
+
+
+def read_value(path, declared):
+    data = path.read_bytes()
+    if declared.type.HasField("sequence_type"):
+        return numpy_helper.to_list(onnx.SequenceProto.FromString(data))
+    if declared.type.HasField("optional_type"):
+        return numpy_helper.to_optional(onnx.OptionalProto.FromString(data))
+    return numpy_helper.to_array(onnx.TensorProto.FromString(data))
+
+
+def read_values(folder, kind, declarations):
+    return [read_value(folder / f"{kind}_{i}.pb", value) for i, value in enumerate(declarations)]
+
+
+@pytest.mark.parametrize(
+    ("name", "setting"),
+    [
+        pytest.param(name, setting, marks=list(marks_for(name, setting)))
+        for setting in SETTINGS
+        for name in sorted(CASES)
+    ],
+)
+def test_case(name, setting, open_session):
+    case = CASES[name]
+    folder = Path(case.model_dir)
+    provider, fallback = SETTINGS[setting]
+    session = open_session(folder / "model.onnx", provider, fallback=fallback)
+    graph = onnx.load(folder / "model.onnx").graph
+    needed = {value.name for value in session.get_inputs()}
+    data_sets = sorted(folder.glob("test_data_set_*"))
+    assert data_sets
+    for data in data_sets:
+        inputs = read_values(data, "input", [v for v in graph.input if v.name in needed])
+        expected = read_values(data, "output", graph.output)
+        outputs = sanderling.backend.BackendRep(session).run(inputs)
+        assert len(outputs) == len(expected)
+        for wanted, output in zip(expected, outputs, strict=True):
+            # ONNX's comparison would miss a sequence that is too short.
+            wanted, output = (wanted, output) if isinstance(wanted, list) else ([wanted], [output])
+            Runner.assert_similar_outputs(wanted, output, case.rtol, case.atol)
+
+
+@pytest.mark.parametrize("failures", [EVERYWHERE, NEED_THE_CPU])
+def test_each_expected_failure_names_a_case(failures):
+    for pattern in " ".join(failures.values()).split():
+        assert any(fnmatchcase(name, pattern) for name in CASES), pattern
