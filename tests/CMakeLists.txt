@@ -14,5 +14,6 @@ foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE test_support GTest::gmock GTest::gtest_main)
-  add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+  add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
