@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import rules_contractions  # noqa: F401 (each of these fills the table)
+import rules_idioms  # noqa: F401
 import rules_movement  # noqa: F401
 import rules_pointwise  # noqa: F401
 import rules_reductions  # noqa: F401
@@ -41,7 +42,7 @@ def apply_rule(g):
 def grow(seed, float_type, significant_bits):
     """Returns the builder, the values that the rules made, and those chosen as outputs."""
     g = Builder(seed, float_type, significant_bits)
-    made, wanted = [], g.random.randint(1, 9)
+    made, wanted = [], g.random.randint(1, 12)
     while len(made) < wanted:
         results = apply_rule(g)
         made += results
@@ -92,8 +93,10 @@ def sample(seed):
 def check(session, run):
     results = session.run(list(run.expected), run.feeds)
     for (name, expected), actual in zip(run.expected.items(), results, strict=True):
-        if expected.dtype in TOLERANCE:
-            error = {"rtol": 0, "atol": run.allowed_error}
-            np.testing.assert_allclose(actual, expected, **error, err_msg=name, strict=True)
-        else:
-            np.testing.assert_array_equal(actual, expected, err_msg=name, strict=True)
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), (
+            f"{name} is {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
+        )
+        # Not numpy.testing, which takes longer than the run itself.
+        allowed = run.allowed_error if expected.dtype in TOLERANCE else 0
+        error = np.abs(actual.astype(float) - expected).max(initial=0)
+        assert error <= allowed, f"{name} is off by {error}, and may be by {allowed}"
