@@ -37,7 +37,12 @@ int64_t Attributes::integer(std::string_view name, int64_t otherwise) const {
 }
 
 bool Attributes::flag(std::string_view name, bool otherwise) const {
-  return integer(name, otherwise) != 0;
+  // Runtimes disagree on what any other number means.
+  const int64_t given = integer(name, otherwise);
+  if (given != 0 && given != 1) {
+    fail(ErrorCode::InvalidModel, "the attribute '{}' should be 0 or 1, but is {}", name, given);
+  }
+  return given == 1;
 }
 
 float Attributes::real(std::string_view name) const { return get(name, Kind::Float).floats[0]; }

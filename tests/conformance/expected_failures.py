@@ -8,6 +8,9 @@ EVERYWHERE = {
         bernoulli* training_dropout training_dropout_default* training_dropout_mask
     """,
     "it expects a rounding error of 2e-7 where the answer is zero": "dft_inverse*",
+    "its indices count in a smaller shape than the output's, unlike MaxPool's": """
+        maxunpool_export_with_output_shape
+    """,
     "it aligns corners with a fractional length, unlike ONNX Runtime and PyTorch": """
         resize_downsample_scales_*_align_corners
     """,

@@ -48,6 +48,21 @@ Value slice_axes(Context& node) {
   return x;
 }
 
+// As in ONNX Runtime, a part with no elements is ignored even if its other lengths do not fit.
+Value concatenate_inputs(Context& node) {
+  std::vector<Value> parts = node.tensors();
+  const int axis = normalize_axis(node.integer("axis", 1), parts[0].rank());
+  const auto across = [&](Value part) {
+    return values_of(join({lengths_of(part, 0, axis), lengths_of(part, axis + 1)}));
+  };
+  const Value largest = std::ranges::max(parts, {}, [](Value part) { return part.size().value(); });
+  std::erase_if(parts, [&](Value part) {
+    return part.rank() == largest.rank() && across(part) != across(largest) &&
+           decide_equal(part.size(), 0);
+  });
+  return concat(std::move(parts), axis);
+}
+
 void split_outputs(Context& node) {
   const int64_t axis = node.integer("axis", 0);
   const int count = node.output_count();
@@ -132,9 +147,7 @@ Value triangle(Context& node) {
 
 constexpr Operator kRows[] = {
     {"CenterCropPad", 2, center_crop_pad},
-    {"Concat",
-     {1, kMany},
-     [](Context& node) { return concat(node.tensors(), node.integer("axis", 1)); }},
+    {"Concat", {1, kMany}, concatenate_inputs},
     {"Pad", {1, 4}, pad_axes},
     {"Slice", {1, 5}, slice_axes},
     {"Split", {1, 2}, split_outputs, kMany},

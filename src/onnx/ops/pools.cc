@@ -76,7 +76,8 @@ void max_pool(Context& node) {
   node.give(1, cast(along(planes, 0, x.rank()) * product(plane) + place, DType::I64));
 }
 
-Value max_unpool(Context& node) {
+Shape unpooled_shape(Context& node) {
+  if (node.has(2)) return node.dims(2);
   const Value x = node[0];
   const auto [window, pad_after] = read_window(node, node.integers("kernel_shape"));
   require(std::ssize(window.size) == x.rank() - 2, "kernel_shape should have {} lengths",
@@ -86,15 +87,15 @@ Value max_unpool(Context& node) {
     shape.push_back((x.dim(2 + axis) - 1) * window.stride[axis] + window.size[axis] -
                     window.pad[axis] - pad_after[axis]);
   }
-  const Value zeros = filled(node.graph(), x.dtype(), {product(shape)}, 0);
-  const Value placed = node.graph().add(op::Scatter{op::Combine::Replace},
-                                        {zeros, merge_axes(node[1], 0), merge_axes(x, 0)});
-  if (!node.has(2)) return reshape(placed, shape);
-  // The indices count in the shape above, and a larger output is that one padded.
-  Shape growth = node.dims(2);
-  require(growth.size() == shape.size(), "output_shape should have {} lengths", shape.size());
-  for (size_t axis = 0; axis < shape.size(); ++axis) growth[axis] = growth[axis] - shape[axis];
-  return pad(reshape(placed, shape), op::Pad::Fill, Shape(shape.size()), growth);
+  return shape;
+}
+
+Value max_unpool(Context& node) {
+  const Shape shape = unpooled_shape(node);
+  const Value zeros = filled(node.graph(), node[0].dtype(), {product(shape)}, 0);
+  return reshape(node.graph().add(op::Scatter{op::Combine::Replace},
+                                  {zeros, merge_axes(node[1], 0), merge_axes(node[0], 0)}),
+                 shape);
 }
 
 constexpr Operator kRows[] = {
@@ -105,7 +106,11 @@ constexpr Operator kRows[] = {
     {"GlobalMaxPool", 1, [](Context& node) { return global(op::Reduce::Max, node[0]); }},
     {"LpPool", 1, lp_pool},
     {"MaxPool", 1, max_pool, 2},
-    {"MaxUnpool", {2, 3}, max_unpool},
+    {"MaxUnpool",
+     {2, 3},
+     max_unpool,
+     1,
+     "The indices count in `output_shape`, as MaxPool gives them."},
 };
 
 }  // namespace
