@@ -94,6 +94,13 @@ TEST_P(Target, Windows) {
   }
 }
 
+TEST(CpuPool, RefusesAWindowThatWouldExhaustMemory) {
+  Model model(Setting::Cpu, [](Value x) {
+    return x.graph().add(op::Pool{op::Pool::Max, window(x, 30001), {0, 0}, {0, 0}}, {x});
+  });
+  EXPECT_THROW(model.run({Arg(F32, {1, 2, 2, 1})}), Error);
+}
+
 TEST_P(Target, EightBitProducts) {
   for (DType x : {U8, I8}) {
     for (DType w : {U8, I8}) {
@@ -106,6 +113,50 @@ TEST_P(Target, EightBitProducts) {
   }
   check({Arg(U8, {1, 3, 3, 401}), Arg(I8, {3, 3, 401, 5}).constant(), Arg(U8, {}), Arg(I8, {5})},
         convolve);
+}
+
+TEST_P(Target, RescalesIntegerSums) {
+  const auto rescale = [](const Values& in) {
+    const Value sums = convolve({in.begin(), in.begin() + 4});
+    return cast(sums, F32) * in[4] + in[5];
+  };
+  const auto to_bytes = [=](const Values& in) {
+    const Value level = apply(Opcode::Round, rescale(in) / 48) + 3;
+    return cast(minimum(maximum(level, -100), 127), I8);
+  };
+  const std::vector<Build> builds = {
+      rescale, to_bytes, [=](const Values& in) { return cast(to_bytes(in), F32) * in[4]; },
+      [=](const Values& in) { return 7 / apply(Opcode::Round, rescale(in) / 2); }};
+  for (const Build& build : builds) {
+    for (int64_t depth : {70, 1}) {
+      // With these factors every float is exact, so that no tie is broken by rounding.
+      for (const Index& shape : {Index{70}, Index{}, Index{5, 1}}) {
+        check({Arg(U8, {1, 4, 5, 70}), Arg(I8, {1, 1, depth, 70}).constant(), Arg(U8, {}),
+               Arg(I8, {70}).constant(), Arg(F32, shape).values({0.5, 0.125, 0.25}),
+               Arg(F32, shape).values({-9, 24, 700, 1})},
+              build);
+      }
+    }
+  }
+}
+
+TEST_P(Target, ChainsOfArithmetic) {
+  for (int64_t columns : {5, 32, 48, 300}) {
+    check({Arg(F32, {9, columns}).between(1, 2), Arg(F32, {columns}).between(3, 4),
+           Arg(F32, {9, 1}).between(5, 6)},
+          [](Value x, Value by_column, Value by_row) {
+            const Value shared = by_column - (x - 7) * by_row;
+            return minimum(9 / (x + shared) / (by_column * by_row), 0.015) * shared;
+          });
+  }
+}
+
+TEST_P(Target, FewLongReductions) {
+  for (const Index& shape : {Index{1, 50001, 1}, Index{2, 9001, 3}, Index{1, 301, 70}}) {
+    for (const auto kind : {op::Reduce::Mean, op::Reduce::Min}) {
+      check({Arg(F32, shape).between(1, 2)}, [=](Value x) { return reduce(kind, x, {1}); });
+    }
+  }
 }
 
 TEST_P(Target, Rows) {
@@ -150,6 +201,13 @@ TEST_P(Target, Casts) {
       return results;
     };
     check({x}, casts, kExact);
+  }
+}
+
+TEST_P(Target, RoundingKeepsTheSignOfZero) {
+  for (Opcode opcode : {Opcode::Round, Opcode::Floor, Opcode::Ceil}) {
+    check({Arg(F32, {20}).values({-0.3, -0.0, 0, 0.3})},
+          [=](Value x) { return 1 / apply(opcode, x); });
   }
 }
 

@@ -142,7 +142,6 @@ class ConvTranspose : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> make_conv_transpose(const Spec& spec) {
-  if (spec.operands[0].rank() == 2) return make_matmul(spec);
   const DType type = spec.operands[0].dtype;
   if (type == DType::F32) return std::make_unique<ConvTranspose<float>>(spec);
   if (type == DType::F64) return std::make_unique<ConvTranspose<double>>(spec);

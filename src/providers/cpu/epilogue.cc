@@ -46,6 +46,73 @@ int only_reader(const Program& program, int value) {
 
 }  // namespace
 
+/// Takes steps off the front of a program, for as long as each is the only reader of the last.
+class Epilogue::Front {
+ public:
+  /// A step's other argument, as an input whose rows are evenly spaced.
+  struct Input {
+    int number;
+    int64_t row_stride, column_stride;
+  };
+
+  Front(Program program, const std::vector<View>& views)
+      : program(std::move(program)), views_(&views) {
+    if (std::ranges::count_if(this->program, is_computed_value) != 1) return;
+    while (!is_computed_value(this->program[value_])) ++value_;
+    next_ = only_reader(this->program, value_);
+  }
+
+  DType type() const { return program[value_].type; }
+  bool is(Opcode opcode) const { return next_ >= 0 && program[next_].opcode == opcode; }
+  bool is_cast_to(DType to) const { return is(Opcode::Cast) && program[next_].type == to; }
+
+  std::optional<Input> input_of(Opcode opcode) const {
+    const Instruction* other = other_of(opcode, Opcode::Input);
+    if (!other) return {};
+    const auto number = static_cast<int>(other->immediate.value());
+    View view = (*views_)[number];
+    if (merge_axes({&view, 1}, 0, view.rank() - 1) > 1) return {};
+    return Input{number, view.shape[0] == 1 ? 0 : view.strides[0],
+                 view.shape[1] == 1 ? 1 : view.strides[1]};
+  }
+
+  /// Never NaN.
+  std::optional<float> number_of(Opcode opcode) const {
+    const Instruction* other = other_of(opcode, Opcode::Immediate);
+    if (!other || std::isnan(to_real(other->immediate.value()))) return {};
+    return static_cast<float>(to_real(other->immediate.value()));
+  }
+
+  /// The next step's result becomes input 0.
+  void take() {
+    program[next_] = {Opcode::Input, program[next_].type};
+    value_ = next_;
+    next_ = only_reader(program, value_);
+  }
+
+  bool take_number(Opcode opcode, float& number) {
+    const std::optional<float> found = number_of(opcode);
+    if (!found) return false;
+    number = *found;
+    take();
+    return true;
+  }
+
+  Program program;
+
+ private:
+  const Instruction* other_of(Opcode opcode, Opcode kind) const {
+    if (!is(opcode)) return nullptr;
+    const auto [a, b, c] = program[next_].args;
+    if (opcode == Opcode::Div && a != value_) return nullptr;  // the others commute
+    const Instruction& other = program[a == value_ ? b : a];
+    return other.opcode == kind ? &other : nullptr;
+  }
+
+  const std::vector<View>* views_;
+  int value_ = 0, next_ = -1;
+};
+
 bool Epilogue::fits(const Spec& spec, std::span<const int> column_axes) {
   return !arranged_views(spec, column_axes, DType::F32).empty();
 }
@@ -57,54 +124,60 @@ Epilogue::Epilogue(const Spec& spec, std::span<const int> column_axes, DType com
                    Ability ability)
     : last_own_(spec.own_operands - 1), computed_bytes_(static_cast<int64_t>(size_of(computed))) {
   std::vector<View> views = arranged_views(spec, column_axes, computed);
-  Program program = spec.epilogue.empty() ? copy_program(computed) : spec.epilogue;
-  if (ability == Finishes) program = take_finish(std::move(program), views);
+  Front front(spec.epilogue.empty() ? copy_program(computed) : spec.epilogue, views);
+  if (ability == Finishes) take_finish(front);
+  if (computed == DType::I32 && front.is_cast_to(DType::F32)) take_rescaling(front);
+  if (rescaling_) views[0].dtype = front.type();
+  rest_bytes_ = views[0].element_bytes();
+
   const std::optional<int64_t> stride = row_stride_of(views.back());
-  if (ability != OnlyScratch && is_computed_value(program.back()) && stride &&
-      views.back().dtype == computed) {
+  if ((ability != OnlyScratch || rescaling_) && is_computed_value(front.program.back()) && stride) {
     result_stride_ = *stride;
   } else {
-    rest_.emplace(program, std::move(views));
+    rest_.emplace(front.program, std::move(views));
   }
 }
 
-/// Moves the program's first steps into the Finish, and returns the rest.
-Program Epilogue::take_finish(Program program, const std::vector<View>& views) {
-  if (std::ranges::count_if(program, is_computed_value) != 1) return program;
-  auto value = static_cast<int>(std::ranges::find_if(program, is_computed_value) - program.begin());
-  for (int next = only_reader(program, value); next >= 0; next = only_reader(program, value)) {
-    const Instruction& instruction = program[next];
-    if (arity_of(instruction.opcode) != 2) break;
-    const int other = instruction.args[instruction.args[0] == value ? 1 : 0];
-    if (!take(instruction, program[other], views)) break;
-    program[next] = program[value];
-    value = next;
+void Epilogue::take_finish(Front& front) {
+  for (Finish::Term& term : finish_.terms) {
+    const std::optional<Front::Input> input = front.input_of(Opcode::Add);
+    if (!input || input->column_stride != 1) break;
+    term.stride = input->row_stride;
+    ++finish_.term_count;
+    term_operands_.push_back(last_own_ + input->number);
+    front.take();
   }
-  return program;
+  front.take_number(Opcode::Max, finish_.low);
+  front.take_number(Opcode::Min, finish_.high);
 }
 
-bool Epilogue::take(const Instruction& instruction, const Instruction& other,
-                    const std::vector<View>& views) {
-  const bool unclamped = finish_.low == Finish().low && finish_.high == Finish().high;
-  if (instruction.opcode == Opcode::Add && other.opcode == Opcode::Input && unclamped) {
-    const auto input = static_cast<int>(other.immediate.value());
-    const std::optional<int64_t> stride = row_stride_of(views[input]);
-    if (!stride || finish_.term_count == std::ssize(finish_.terms)) return false;
-    finish_.terms[finish_.term_count++].stride = *stride;
-    term_operands_.push_back(last_own_ + input);
-    return true;
-  }
-  if (other.opcode != Opcode::Immediate) return false;
-  const auto bound = static_cast<float>(to_real(other.immediate.value()));
-  if (std::isnan(bound)) return false;
-  if (instruction.opcode == Opcode::Max && bound <= finish_.high) {
-    finish_.low = std::max(finish_.low, bound);
-  } else if (instruction.opcode == Opcode::Min) {
-    finish_.high = std::min(finish_.high, bound);
-  } else {
-    return false;
-  }
-  return true;
+void Epilogue::take_rescaling(Front& front) {
+  front.take();
+  Rescaling& how = rescaling_.emplace();
+  const auto take_factors = [&](int which, Opcode opcode, Rescaling::Factors& factors) {
+    if (front.take_number(opcode, factor_numbers_[which])) return;
+    const std::optional<Front::Input> input = front.input_of(opcode);
+    if (!input || input->row_stride != 0) return;
+    if (input->column_stride != 0 && input->column_stride != 1) return;
+    factors.stride = input->column_stride;
+    factor_operands_[which] = last_own_ + input->number;
+    front.take();
+  };
+  take_factors(0, Opcode::Mul, how.scale);
+  take_factors(1, Opcode::Add, how.bias);
+
+  // The way to bytes is taken whole or not at all.
+  Front onward = front;
+  if (!onward.take_number(Opcode::Div, how.divisor) || !onward.is(Opcode::Round)) return;
+  onward.take();
+  onward.take_number(Opcode::Add, how.zero);
+  if (!onward.take_number(Opcode::Max, how.low) || !onward.take_number(Opcode::Min, how.high))
+    return;
+  if (!onward.is_cast_to(DType::U8) && !onward.is_cast_to(DType::I8)) return;
+  if (std::abs(how.low) > UINT8_MAX || std::abs(how.high) > UINT8_MAX) return;
+  onward.take();
+  how.to_bytes = true;
+  front = std::move(onward);
 }
 
 Epilogue::Target Epilogue::target(const Call& call, const Rectangle& part, std::byte* buffer,
@@ -114,16 +187,33 @@ Epilogue::Target Epilogue::target(const Call& call, const Rectangle& part, std::
     finish.terms[i].data = call.operand<float>(term_operands_[i]);
   }
   finish.move_by(part.row, part.column);
-  if (rest_) return {buffer, width, finish};
-  const int64_t offset = part.row * result_stride_ + part.column;
-  return {call.results[0] + offset * computed_bytes_, result_stride_, finish};
+  if (!is_direct()) return {buffer, width, finish};
+  return {result_plane(call, part).data, result_stride_, finish};
+}
+
+Plane Epilogue::result_plane(const Call& call, const Rectangle& part) const {
+  const Plane whole = {call.results[0], result_stride_ * rest_bytes_, rest_bytes_};
+  return whole.from(part.row, part.column);
 }
 
 void Epilogue::complete(const Call& call, const Rectangle& part, const Target& target,
                         std::byte* scratch) const {
-  if (!rest_) return;
   const Plane computed = {target.data, target.stride * computed_bytes_, computed_bytes_};
-  rest_->run(part, call.operands.subspan(last_own_), call.results[0], scratch, &computed);
+  const Plane rescaled = {computed.data, computed.row_stride, rest_bytes_};
+  if (rescaling_) {
+    Rescaling how = *rescaling_;
+    const auto locate = [&](int which, Rescaling::Factors& factors) {
+      const std::optional<int> operand = factor_operands_[which];
+      factors.data = operand ? call.operand<float>(*operand) + part.column * factors.stride
+                             : &factor_numbers_[which];
+    };
+    locate(0, how.scale);
+    locate(1, how.bias);
+    rows_->rescale_sums(how, computed, rest_ ? rescaled : result_plane(call, part), part.rows,
+                        part.columns);
+  }
+  if (rest_)
+    rest_->run(part, call.operands.subspan(last_own_), call.results[0], scratch, &rescaled);
 }
 
 }  // namespace sanderling::cpu

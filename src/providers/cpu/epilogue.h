@@ -4,6 +4,7 @@
 
 #include "providers/cpu/kernel.h"
 #include "providers/cpu/pointwise.h"
+#include "providers/cpu/simd/rows.h"
 #include "providers/cpu/simd/tiles.h"
 
 namespace sanderling::cpu {
@@ -12,7 +13,7 @@ class Epilogue {
  public:
   /// What the kernel can do by itself.
   enum Ability : uint8_t {
-    OnlyScratch,  // it writes whole vectors, so never into the result
+    OnlyScratch,  // it writes whole vectors or dense rows, so never into the result
     WritesRows,
     Finishes,  // it also applies a Finish
   };
@@ -31,7 +32,7 @@ class Epilogue {
   Epilogue(const Spec& spec, DType computed, Ability ability);
 
   /// Whether parts go straight into the result, with nothing left to do.
-  bool is_direct() const { return !rest_; }
+  bool is_direct() const { return !rest_ && !rescaling_; }
   int64_t scratch_bytes() const { return rest_ ? rest_->scratch_bytes() : 0; }
 
   /// `buffer` has room for the part in rows of `width` elements, unless is_direct().
@@ -40,15 +41,22 @@ class Epilogue {
                 std::byte* scratch) const;
 
  private:
-  Program take_finish(Program program, const std::vector<View>& views);
-  bool take(const Instruction& instruction, const Instruction& other,
-            const std::vector<View>& views);
+  class Front;
+  void take_finish(Front& front);
+  void take_rescaling(Front& front);
+  Plane result_plane(const Call& call, const Rectangle& part) const;
 
   int last_own_;  // the operand before the epilogue's input 1
   int64_t computed_bytes_;
+  int64_t rest_bytes_;  // of an element that the rest starts from
   int64_t result_stride_ = 0;
   Finish finish_;
   std::vector<int> term_operands_;
+  std::optional<Rescaling> rescaling_;
+  /// A scale and a bias, each from an operand or else a number.
+  std::array<std::optional<int>, 2> factor_operands_;
+  std::array<float, 2> factor_numbers_ = {1, 0};
+  const RowKernels* rows_ = &row_kernels();
   std::optional<Pointwise> rest_;
 };
 

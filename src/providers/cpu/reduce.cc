@@ -25,7 +25,8 @@ class Reduce : public Kernel {
  public:
   explicit Reduce(const Spec& spec)
       : type_(spec.operands[0].dtype),
-        lines_(lines_to_reduce(spec.operands[0], spec.as<op::Reduce>().axes)) {
+        lines_(lines_to_reduce(spec.operands[0], spec.as<op::Reduce>().axes)),
+        strip_(std::min(lines_.inner, kWidestStrip)) {
     name = "reduce";
     const op::Reduce::Kind kind = spec.as<op::Reduce>().kind;
     if (kind == op::Reduce::Product) opcode_ = Opcode::Mul;
@@ -33,38 +34,54 @@ class Reduce : public Kernel {
     if (kind == op::Reduce::Max) opcode_ = Opcode::Max;
     mean_ = kind == op::Reduce::Mean;
     identity_ = identity_of(opcode_, spec.stored_type, type_);
+    // The parts do not depend on the number of threads, and so neither does the rounding.
+    const int64_t enough = kEnoughTasks / (lines_.outer * divide_up(lines_.inner, strip_));
+    parts_ = std::max<int64_t>(1, std::min(enough, lines_.length * strip_ / kShortestPart));
+    if (parts_ > 1) shared_scratch.add(parts_ * lines_.count() * int64_t{sizeof(float)});
   }
 
   void run(const Call& call) override {
-    const bool vectors = type_ == DType::F32 && lines_.length > 0;
-    const int64_t strip = vectors ? std::min(lines_.inner, kStrip) : 1;
-    const int64_t strips = divide_up(lines_.inner, strip);
-    const auto work = [&](int64_t begin, int64_t end, int) {
-      for (int64_t i = begin; i < end; ++i) {
-        if (!vectors) {
-          fold_scalars(call, i);
-          continue;
-        }
-        const int64_t column = i % strips * strip;
-        fold_floats(call, i / strips * lines_.inner + column,
-                    std::min(strip, lines_.inner - column));
-      }
-    };
-    for_ranges(*call.pool, lines_.outer * strips, lines_.length * strip, work);
+    if (type_ == DType::F32 && lines_.length > 0) return fold_floats(call);
+    for_ranges(*call.pool, lines_.count(), 8 * lines_.length, [&](int64_t begin, int64_t end, int) {
+      for (int64_t line = begin; line < end; ++line) fold_scalars(call, line);
+    });
   }
 
  private:
-  static constexpr int64_t kStrip = 64;  // neighbouring lines that are folded together
+  // A task folds a strip of neighbouring lines. If there are few, they are also cut into parts.
+  static constexpr int64_t kWidestStrip = 64;
+  static constexpr int64_t kEnoughTasks = 32;
+  static constexpr int64_t kShortestPart = 4096;
 
-  void fold_floats(const Call& call, int64_t first, int64_t count) const {
-    const float* x = call.operand<float>(0) + lines_.start(first, lines_.length);
-    float* totals = call.result<float>() + first;
-    if (lines_.inner == 1) {
-      *totals = rows_->fold_row(fold_of(opcode_), x, lines_.length);
-    } else {
-      rows_->fold_columns(fold_of(opcode_), {x, lines_.length, count, lines_.inner}, totals);
-    }
+  void fold_floats(const Call& call) const {
+    const int64_t count = lines_.count();
+    const int64_t strips = divide_up(lines_.inner, strip_);
+    float* totals = call.result<float>();
+    float* partial = parts_ > 1 ? reinterpret_cast<float*>(call.shared_scratch) : totals;
+    const auto work = [&](int64_t begin, int64_t end, int) {
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t outer = task / strips / parts_;
+        const int64_t part = task / strips % parts_;
+        const int64_t column = task % strips * strip_;
+        const int64_t first = lines_.length * part / parts_;
+        const Rows x = {
+            call.operand<float>(0) + (outer * lines_.length + first) * lines_.inner + column,
+            lines_.length * (part + 1) / parts_ - first, std::min(strip_, lines_.inner - column),
+            lines_.inner};
+        fold_strip(x, partial + part * count + outer * lines_.inner + column);
+      }
+    };
+    for_ranges(*call.pool, lines_.outer * parts_ * strips, lines_.length * strip_ / parts_, work);
+    if (parts_ > 1) fold_strip({partial, parts_, count, count}, totals);
     for (int64_t i = 0; mean_ && i < count; ++i) totals[i] /= static_cast<float>(lines_.length);
+  }
+
+  void fold_strip(const Rows& x, float* totals) const {
+    if (x.stride == 1) {
+      *totals = rows_->fold_row(fold_of(opcode_), x.data, x.count);
+    } else {
+      rows_->fold_columns(fold_of(opcode_), x, totals);
+    }
   }
 
   void fold_scalars(const Call& call, int64_t line) const {
@@ -80,6 +97,7 @@ class Reduce : public Kernel {
   const RowKernels* rows_ = &row_kernels();
   DType type_;
   Lines lines_;
+  int64_t strip_, parts_;
   Opcode opcode_ = Opcode::Add;
   bool mean_;
   Scalar identity_;

@@ -36,23 +36,24 @@ Window::Window(const op::Window& window, const View& x, int64_t channels, bool j
                      window.stride[axis], window.pad[axis].value()});
   }
   Lengths size = window.size;
-  Lengths dilation = window.dilation;
-  if (axes_.empty()) {
-    axes_ = {{1, 0, 1, 0}};
-    output_ = size = dilation = {1};
-  }
   const Axis& last = axes_.back();
-  if (join_taps && dilation.back() == 1 && last.byte_stride == tap_bytes_) {
+  if (join_taps && window.dilation.back() == 1 && last.byte_stride == tap_bytes_) {
     std::swap(joined_taps_, size.back());
   }
   const auto pixels_before = [&](int64_t start) {
     return divide_up(std::max<int64_t>(start + last.pad, 0), last.stride);
   };
+  // Tables grow with the window, whose size costs a model's file nothing.
+  constexpr int64_t kMostTapsBeyondInput = int64_t{1} << 22;
+  if (element_count(size) > x.count(1, x.rank() - 1) + kMostTapsBeyondInput) {
+    fail(ErrorCode::Unsupported, "the window {} is far larger than its input {}", describe(size),
+         describe(x.shape));
+  }
   segments_.resize(element_count(size));
   Position tap = {};
   for (Segment& segment : segments_) {
     for (size_t axis = 0; axis < axes_.size(); ++axis) {
-      taps_.push_back(tap[axis] * dilation[axis]);
+      taps_.push_back(tap[axis] * window.dilation[axis]);
       segment.offset += taps_.back() * axes_[axis].byte_stride;
     }
     segment.first_inside = pixels_before(-taps_.back());

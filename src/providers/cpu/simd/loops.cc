@@ -70,6 +70,9 @@ HWY_INLINE bool all_below(Floats x, float limit) {
   return hn::AllTrue(kF32, hn::Abs(x) < splat(limit));
 }
 
+/// Where Highway emulates rounding, it loses the sign of a zero.
+HWY_INLINE Floats signed_as(Floats x, Floats rounded) { return hn::CopySign(rounded, x); }
+
 template <Opcode kOpcode>
 HWY_INLINE Floats library_function(Floats x) {
   if constexpr (kOpcode == Log) {
@@ -84,8 +87,8 @@ template <Opcode kOpcode, class V>
 HWY_INLINE auto compute(V x) {
   if constexpr (kOpcode == Abs) return hn::Abs(x);
   if constexpr (kOpcode == Neg) return hn::Neg(x);
-  if constexpr (kOpcode == Floor) return hn::Floor(x);
-  if constexpr (kOpcode == Ceil) return hn::Ceil(x);
+  if constexpr (kOpcode == Floor) return signed_as(x, hn::Floor(x));
+  if constexpr (kOpcode == Ceil) return signed_as(x, hn::Ceil(x));
   if constexpr (kOpcode == Sqrt) return hn::Sqrt(x);
   if constexpr (kOpcode == Exp) return exp(x);
   if constexpr (kOpcode == Tanh) return tanh(x);
@@ -173,7 +176,7 @@ HWY_INLINE void chain_vectors(const Stream* streams, int first, std::span<const 
       SANDERLING_LINK(DivideInto, y[v] / x[v]);
       SANDERLING_LINK(AtLeast, at_least(x[v], y[v]));
       SANDERLING_LINK(AtMost, at_most(x[v], y[v]));
-      SANDERLING_LINK(Round, hn::Round(x[v]));
+      SANDERLING_LINK(Round, signed_as(x[v], hn::Round(x[v])));
       SANDERLING_LINK(FromInts, hn::ConvertTo(kF32, hn::BitCast(kI32, x[v])));
     }
 #undef SANDERLING_LINK
