@@ -93,18 +93,37 @@ int64_t element_at(const Lengths& position, const Shape& shape) {
   return element;
 }
 
+/// The element at `position`, but at `index` along `axis`. The index may be a loop's counter, so
+/// where the axis is short the choice stays in the expression and costs no compile.
+Dim picked(const op::Literal& x, Lengths position, int axis, Dim index) {
+  const auto element = [&](int64_t along) {
+    position[axis] = along;
+    return x.elements[element_at(position, x.type.shape)];
+  };
+  const int64_t length = x.type.shape[axis].value();
+  if (index.is_constant() || length > kMaxLiteralElements) return element(pin(index));
+  const auto choose = [](int64_t along, int64_t wanted, int64_t here, int64_t elsewhere) {
+    return along == wanted ? here : elsewhere;
+  };
+  Dim chosen = element(0);
+  for (int64_t along = 1; along < length; ++along) {
+    chosen = opaque(choose, along, {index, element(along), chosen});
+  }
+  return chosen;
+}
+
 Dim gathered(const op::Gather& gather, const op::Literal& x, const op::Literal& indices,
              Lengths position) {
   const auto first = position.begin() + gather.axis;
   const auto last = first + std::ssize(indices.type.shape);
-  const int64_t index = pin(indices.elements[element_at({first, last}, indices.type.shape)]);
+  const Dim index = indices.elements[element_at({first, last}, indices.type.shape)];
   const int64_t length = x.type.shape[gather.axis].value();
-  if (index < -length || index >= length) {
-    fail(ErrorCode::InvalidArgument, "index {} is out of range for an axis of length {}", index,
-         length);
+  if (decide_less(index, -length) || !decide_less(index, length)) {
+    fail(ErrorCode::InvalidArgument, "index {} is out of range for an axis of length {}",
+         index.value(), length);
   }
-  position.insert(position.erase(first, last), index < 0 ? index + length : index);
-  return x.elements[element_at(position, x.type.shape)];
+  position.insert(position.erase(first, last), 0);
+  return picked(x, std::move(position), gather.axis, floor_mod(index, length));
 }
 
 Dim reduced(const op::Reduce& reduce, const op::Literal& x, const Lengths& position) {
@@ -141,12 +160,13 @@ Dim compute_element(const Op& op, std::span<const op::Literal> operands, int64_t
     return gathered(*gather, *x, operands[1], position);
   }
   if (const auto* reduce = std::get_if<op::Reduce>(&op)) return reduced(*reduce, *x, position);
+  if (const auto* slice = std::get_if<op::Slice>(&op)) {
+    return picked(*x, position, slice->axis, slice->start + position[slice->axis] * slice->step);
+  }
   if (const auto* permute = std::get_if<op::Permute>(&op)) {
     const Lengths permuted = position;
     for (size_t axis = 0; axis < shape.size(); ++axis)
       position[permute->order[axis]] = permuted[axis];
-  } else if (const auto* slice = std::get_if<op::Slice>(&op)) {
-    position[slice->axis] = pin(slice->start) + position[slice->axis] * slice->step;
   } else if (const auto* concat = std::get_if<op::Concat>(&op)) {
     int64_t& along = position[concat->axis];
     for (; along >= x->type.shape[concat->axis].value(); ++x) {

@@ -78,6 +78,27 @@ def test_a_loop_reuses_its_body(provider, open_session):
     assert compiles(session) == before
 
 
+@pytest.mark.parametrize("index", ["Unsqueeze(i, front)", "Sub(back, i)", "Add(pair, i)"])
+def test_a_size_that_the_counter_looks_up_costs_no_compile(index, open_session):
+    model = parse(f"""
+        g (int64 rounds, int64[12] sizes, float x) => (y)
+                <bool yes = {{1}}, int64[1] front = {{0}}, int64[1] back = {{-1}},
+                 int64[2] pair = {{0, -12}}> {{
+            y = Loop(rounds, yes, x) <body = b (int64 i, bool c, float v) => (bool c, float w) {{
+                index = {index}
+                shape = Gather(sizes, index)
+                copies = Expand(x, shape)
+                total = ReduceSum <keepdims = 0> (copies)
+                w = Add(v, total)
+            }}>
+        }}""")
+    session = open_session(model, "cpu")
+    check(
+        session, model, {"rounds": np.array(12), "sizes": np.arange(2, 14), "x": np.array(3, "f")}
+    )
+    assert compiles(session) <= 4
+
+
 def test_a_loop_of_no_rounds(provider, open_session):
     model = parse(WHILE.replace("float[n]", "float[4]"))
     feed = {"most": np.array(0), "x": normal(4), "step": normal(4)}
