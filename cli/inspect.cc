@@ -152,7 +152,8 @@ void show_inspect(const Json& report, const Arguments&) {
   for (const auto& [domain, version] : report["opsets"].items()) {
     facts.push_back(text("{} {}", domain.empty() ? "opset" : domain, version.dump()));
   }
-  if (report["producer"] != "") facts.push_back("from " + string_of(report["producer"]));
+  const std::string producer = report["producer"];
+  if (!producer.empty()) facts.push_back("from " + producer);
   print(styled(joined(facts), Style::Plain));
 
   show_signature(report["signature"]);

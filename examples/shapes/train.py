@@ -29,7 +29,7 @@ def polygon(corners: int, inner_radius: float = 1.0) -> Points:
 def heart() -> Points:
     t = np.linspace(0, 2 * np.pi, 40, endpoint=False)
     height = 13 * np.cos(t) - 5 * np.cos(2 * t) - 2 * np.cos(3 * t) - np.cos(4 * t)
-    return np.asarray(16 * np.sin(t) ** 3 - 1j * (height + 2)) / 17
+    return np.asarray((16 * np.sin(t) ** 3 - 1j * (height + 2)) / 17, np.complex128)
 
 
 OUTLINES = {
