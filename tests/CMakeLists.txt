@@ -10,10 +10,21 @@ target_link_libraries(test_support PUBLIC sanderling_session GTest::gtest)
 # Tests spend their time in the library, and compile three times as fast unoptimised.
 target_compile_options(test_support INTERFACE -O0)
 
+function(add_suite name program filter)
+  add_test(NAME ${name} COMMAND ${program} --gtest_brief=1 --gtest_filter=${filter}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()
+
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE test_support GTest::gmock GTest::gtest_main)
-  add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1
-    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  if(NOT folder STREQUAL kernels)
+    add_suite(${folder} ${folder}_tests *)
+  endif()
 endforeach()
+
+# Compiling their shaders takes minutes, so the kernels' tests are two halves that run side by side.
+set(products *MatMul.*:Conv*:Attention.*)
+add_suite(kernels_products kernels_tests ${products})
+add_suite(kernels_others kernels_tests -${products})

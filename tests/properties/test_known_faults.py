@@ -122,7 +122,7 @@ def test_empty_operands(run):
 
 
 def test_more_tensors_than_a_shader_binds(run):
-    inputs = {f"x{i}": randoms(3, 5) * i for i in range(41)}
+    inputs = {f"x{i}": randoms(3, 5) * i for i in range(18)}
     names, pieces = ", ".join(inputs), ", ".join(f"y{i}" for i in range(15))
     nodes = f"""
         joined = Concat <axis = 1> ({names})

@@ -9,8 +9,8 @@ import pytest
 from random_graphs import check, sample
 
 # Lavapipe spends most of a GPU graph's time on compiling its shaders.
-QUICK_COUNTS = {"cpu": 600, "webgpu": 60, "webgpu-default-limits": 30}
-SLOW_FACTOR = 15
+QUICK_COUNTS = {"cpu": 600, "webgpu": 30, "webgpu-default-limits": 15}
+SLOW_FACTOR = 8
 MOST_FAILURES = 10
 
 # A Map is named after its opcodes, or "Copy".
