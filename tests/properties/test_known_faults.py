@@ -215,6 +215,25 @@ def test_ceil_mode_pools_partial_windows(run, length, size, stride, pad):
         assert_close(actual, np.stack([function(window, 2) for window in windows], 2))
 
 
+def test_a_sequence_longer_than_one_shader_may_run(run):
+    x, w, r = randoms(9001, 2, 3), randoms(1, 4, 3), randoms(1, 4, 4) / 4
+    state, expected = np.zeros((2, 4)), []
+    for row in x[::-1]:
+        state = np.tanh(row @ w[0].T + state @ r[0].T)
+        expected.append(state)
+    node = 'y0, y1 = RNN <hidden_size = 4, direction = "reverse"> (x, w, r)'
+    states, last = run(node, {"x": x}, w=w, r=r)
+    assert_close(states[:, 0], np.array(expected[::-1]))
+    assert_close(last[0], state)
+
+
+def test_many_updates_of_one_element(run):
+    indices = np.arange(150_000) % 2
+    inputs = {"x": np.int32([5, 6, 7]), "i": indices, "u": np.ones(len(indices), np.int32)}
+    actual = run('y = ScatterElements <reduction = "add"> (x, i, u)', inputs)
+    assert_equal(actual, np.int32([75_005, 75_006, 7]))
+
+
 @pytest.mark.parametrize("interleaved", [0, 1])
 def test_decoding_with_packed_heads_and_rotation_matches_one_pass(run, interleaved):
     heads, kv_heads, size, tokens = 6, 2, 16, 4
