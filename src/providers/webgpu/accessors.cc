@@ -68,7 +68,7 @@ DType first_input_type(const Program& program) {
 
 void Shader::index(const std::string& name, const View& view, const Coordinates& coordinates) {
   const Indexing at(view.layout, coordinates);
-  declare(reader(name, at, "u32", "", at.element(word_of())));
+  declare(reader(name, at, "u32", "", plus_offset(at.element(word_of()), view.layout.offset)));
 }
 
 void Shader::read(const std::string& name, const View& view, const Coordinates& coordinates,
@@ -82,7 +82,7 @@ void Shader::read_element(const std::string& name, const View& view, const Index
   const DType type = view.dtype;
   const std::string buffer =
       bind(view.resource, size_of(type) == 8 ? "vec2u" : "u32", Access::Read);
-  const std::string index = at.element(word_of());
+  const std::string index = plus_offset(at.element(word_of()), view.layout.offset);
   const bool narrow = size_of(type) < 4;
   const std::string bits = buffer + (narrow ? "[word] >> shift" : text("[{}]", index));
   declare(reader(name, at, wgsl_type(type), narrow ? locate_in_word(type, index) : "",
@@ -96,7 +96,8 @@ void Shader::read_quad(const std::string& name, const View& view, const Indexing
   std::string statements;
   if (aligned) {
     const std::string buffer = bind(view.resource, quad_storage(type), Access::Read);
-    statements = text("  let bits = {}[{}];\n", buffer, at.quad(word_of()));
+    statements = text("  let bits = {}[{}];\n", buffer,
+                      plus_offset(at.quad(word_of()), floor_div(view.layout.offset, 4)));
   } else {
     read_element(name + "_element", view, at);
     statements = text("  let first = {}_element({});\n", name, at.arguments());
@@ -122,7 +123,7 @@ void Shader::write(const std::string& name, const View& view, const Coordinates&
 
 void Shader::write_element(const std::string& name, const View& view, const Indexing& at) {
   const DType type = view.dtype;
-  const std::string index = at.element(word_of());
+  const std::string index = plus_offset(at.element(word_of()), view.layout.offset);
   const std::string bits = codegen::encode(type, "value");
   std::string statements;
   if (size_of(type) >= 4) {
@@ -146,7 +147,9 @@ void Shader::write_quad(const std::string& name, const View& view, const Indexin
   // At the end of a buffer, spare lanes fall into its padding.
   if (at.has_aligned_quads() && (whole_quads || at.covers(view.capacity))) {
     const std::string buffer = bind(view.resource, quad_storage(view.dtype), Access::Write);
-    statements = text("  {}[{}] = {};\n", buffer, at.quad(word_of()), quad_bits(view.dtype));
+    statements = text("  {}[{}] = {};\n", buffer,
+                      plus_offset(at.quad(word_of()), floor_div(view.layout.offset, 4)),
+                      quad_bits(view.dtype));
   } else {
     write_element(name + "_element", view, at);
     for (size_t lane = 0; lane < 4; ++lane) {

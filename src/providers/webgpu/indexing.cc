@@ -46,7 +46,7 @@ std::string Indexing::last(size_t lane) const {
 std::string Indexing::sum(const codegen::WordOf& word_of, const std::string& last) const {
   // Dividing by a literal zero does not compile, even where it is never reached.
   const auto divisor = [&](Dim length) { return word_of(length == 0 ? 1 : length); };
-  std::string total = word_of(offset_);
+  std::string total;
   for (size_t i = 0; i < parts_.size(); ++i) {
     const Layout& part = parts_[i];
     std::string rest = i + 1 == parts_.size() ? last : text("i{}", i);
@@ -54,13 +54,13 @@ std::string Indexing::sum(const codegen::WordOf& word_of, const std::string& las
       const Dim stride = part.strides[axis];
       const std::string length = axis == 0 ? "" : divisor(part.shape[axis]);
       if (stride != 0) {
-        total += " + " + rest + (axis == 0 ? "" : " % " + length);
+        total += (total.empty() ? "" : " + ") + rest + (axis == 0 ? "" : " % " + length);
         if (stride != 1) total += " * " + word_of(stride);
       }
       rest += " / " + length;
     }
   }
-  return total;
+  return total.empty() ? "0u" : total;
 }
 
 std::string Indexing::element(const codegen::WordOf& word_of) const { return sum(word_of, last()); }
@@ -82,7 +82,6 @@ bool Indexing::has_aligned_quads() const {
 
 std::string Indexing::quad(const codegen::WordOf& word_of) const {
   Indexing in_quads = *this;
-  in_quads.offset_ = floor_div(offset_, 4);
   for (Layout& part : in_quads.parts_) {
     for (Dim& stride : part.strides) stride = floor_div(stride, 4);
   }

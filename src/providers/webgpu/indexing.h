@@ -30,11 +30,11 @@ class Indexing {
   std::string last(size_t lane = 0) const;
   Dim last_length() const { return product(parts_.back().shape); }
 
-  /// The element's index. Negative strides work by wrapping.
+  /// The element's index, less the layout's offset. Negative strides work by wrapping.
   std::string element(const codegen::WordOf& word_of) const;
   /// Whether each quad lies in one aligned piece of memory.
   bool has_aligned_quads() const;
-  /// The index of that piece.
+  /// The index of that piece, less the offset.
   std::string quad(const codegen::WordOf& word_of) const;
   /// Whether each quad is one element four times.
   bool has_uniform_quads() const;

@@ -27,6 +27,12 @@ std::string Shader::uniform(Dim value) {
   return text("uniforms.word{}", uniforms_.size() - 1);
 }
 
+std::string Shader::plus_offset(const std::string& index, Dim offset) {
+  if (offset == 0) return index;
+  // The copies for the parts of a Concat or a Split then share one pipeline.
+  return index + " + " + (kernel_.node.as<op::Map>() ? uniform(offset) : word(offset));
+}
+
 void Shader::set_sizes(const std::string& name, const Shape& values) {
   const auto entry = [&](size_t i) { return word(values[i]); };
   set(name, text("array({})", codegen::comma_list(values.size(), entry)));

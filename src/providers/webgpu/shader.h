@@ -76,6 +76,7 @@ class Shader {
   };
 
   codegen::WordOf word_of();
+  std::string plus_offset(const std::string& index, Dim offset);
   void add_entry_point(Dim groups, int threads);
   void read_element(const std::string& name, const View& view, const Indexing& at);
   void read_quad(const std::string& name, const View& view, const Indexing& at);

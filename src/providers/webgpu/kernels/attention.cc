@@ -17,6 +17,8 @@ int quads_in(Dim length) { return static_cast<int>((pin(length) + 3) / 4); }
 /// A workgroup's threads are `down` by `across`. Each scores four keys for `thread_rows` queries.
 struct Block {
   int thread_rows, down, across;
+  /// It is chosen only if that makes this many workgroups for each core.
+  double least_load;
 
   int queries() const { return thread_rows * down; }
   int keys() const { return 4 * across; }
@@ -29,7 +31,7 @@ struct Block {
 };
 
 /// From the most work for each workgroup to the least.
-constexpr Block kBlocks[] = {{4, 16, 8}, {2, 16, 8}, {1, 16, 16}, {1, 16, 8}, {1, 16, 4}};
+constexpr Block kBlocks[] = {{2, 32, 8, 4}, {2, 16, 8, 0.5}, {1, 16, 8, 0}, {1, 16, 4, 0}};
 
 class Attention {
  public:
@@ -68,18 +70,19 @@ class Attention {
     shader_.set("value_quads", value_quads_);
   }
 
-  /// The largest block that fits and still gives every core work, else the first of the smallest.
+  /// Nothing if there are too few queries, or the heads are too large for workgroup memory.
   std::optional<Block> choose_block() const {
     const int64_t queries = typical(shape_[1]);
     if (queries <= 4 || key_quads_ == 0) return std::nullopt;
     const int64_t heads = typical(shape_[0] * shape_[2]);
-    std::optional<Block> chosen;
     for (const Block& block : kBlocks) {
-      if (block.workgroup_bytes(key_quads_, value_quads_) > kernel_.gpu.workgroup_bytes) continue;
-      if (!chosen || block.queries() < chosen->queries()) chosen = block;
-      if (heads * (queries / block.queries()) >= 2 * kernel_.gpu.cores) break;
+      const int64_t groups = heads * ceil_div(queries, block.queries()).value();
+      if (block.workgroup_bytes(key_quads_, value_quads_) <= kernel_.gpu.workgroup_bytes &&
+          static_cast<double>(groups) >= block.least_load * kernel_.gpu.cores) {
+        return block;
+      }
     }
-    return chosen;
+    return std::nullopt;
   }
 
   void plan_blocks(const Block& block) {

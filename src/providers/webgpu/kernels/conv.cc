@@ -4,6 +4,7 @@
 
 #include "providers/webgpu/kernels/conv_window.h"
 #include "providers/webgpu/kernels/product.h"
+#include "providers/webgpu/kernels/winograd.h"
 
 namespace sanderling::webgpu {
 namespace {
@@ -26,6 +27,7 @@ class Convolution {
   void plan() {
     const Dim outputs = floor_div(w_.shape().back(), groups_);
     if (groups_ > 1 && channels() == 1 && outputs == 1) return plan_depthwise();
+    if (suits_winograd(kernel_)) return plan_winograd(kernel_);
     const char* form = groups_ > 1 ? "grouped conv" : is_pointwise() ? "pointwise conv" : "conv";
     plan_product(kernel_, {.name = text("{}{}", quantized_ ? "int8 " : "", form),
                            .batches = groups_,

@@ -20,6 +20,10 @@ Dim depth_in_words(const Product& product) {
   return multiplies_bytes(product) ? ceil_div(product.depth, 4) : product.depth;
 }
 
+Shape partials_shape(const Product& product, int splits) {
+  return {product.batches * splits, product.rows, ceil_div(product.columns, 4) * 4};
+}
+
 Tensor pad_rows(const Tensor& weight) {
   std::vector<int64_t> shape = weight.shape();
   const size_t row = shape.back() * size_of(weight.dtype());
@@ -55,12 +59,8 @@ void set_staging(Shader& shader, const Tiling& tiling) {
   shader.set("a_loads", per_thread(tiling.rows() * tiling.step_depth() / 4));
   shader.set("b_loads", per_thread(tiling.step_depth() * tiling.columns() / 4));
   shader.set("a_padding", tiling.a_padding());
-  shader.set("pages", tiling.pages);
-  shader.set("double_buffered", tiling.pages == 2);
-  shader.set("b_pages", tiling.b_pages());
-  shader.set("rounds", tiling.rounds);
-  shader.set("round_rows", tiling.thread_rows / tiling.rounds);
-  shader.set("round_stores", per_thread(tiling.rows() / tiling.rounds * tiling.columns() / 4));
+  shader.set("b_rows", tiling.b_rows());
+  shader.set("stores", per_thread(tiling.rows() * tiling.columns() / 4));
 }
 
 /// Adds up what the splits left in `partials`, and stores it.
@@ -79,7 +79,10 @@ void add_sum_of_splits(Kernel& kernel, const Product& product, const View& parti
 void plan_product(Kernel& kernel, const Product& product) {
   const ProductSize size{typical(product.batches), typical(product.rows),
                          typical(depth_in_words(product)), typical(product.columns)};
-  plan_product(kernel, product, choose_tiling(size, kernel.gpu));
+  Tiling tiling = choose_tiling(size, kernel.gpu);
+  const Dim partial_bytes = 4 * sanderling::product(partials_shape(product, tiling.splits));
+  if (tiling.splits > 1 && decide_less(kernel.gpu.buffer_bytes, partial_bytes)) tiling.splits = 1;
+  plan_product(kernel, product, tiling);
 }
 
 void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling) {
@@ -90,7 +93,7 @@ void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling) 
   Shader shader(kernel);
   set_sizes(shader, product);
   set_tiling(shader, tiling);
-  if (tiling.staged()) set_staging(shader, tiling);
+  if (tiling.staged) set_staging(shader, tiling);
   shader.set_size("depth", product.depth);
   shader.set_size("steps", ceil_div(words, stride));
   shader.set("bytes", multiplies_bytes(product));
@@ -103,22 +106,24 @@ void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling) 
   if (tiling.splits == 1) {
     product.define_store(shader);
   } else {
-    partials = kernel.scratch(sum_type(product), {product.batches * tiling.splits, product.rows,
-                                                  ceil_div(product.columns, 4) * 4});
+    partials = kernel.scratch(sum_type(product), partials_shape(product, tiling.splits));
     shader.write("store", *partials, {{0}, {1}, {2}}, 4);
   }
   const Dim tiles =
       ceil_div(product.rows, tiling.rows()) * ceil_div(product.columns, tiling.columns());
-  shader.dispatch(tiling.staged() ? "product_staged" : "product_direct",
+  shader.dispatch(tiling.staged ? "product_staged" : "product_direct",
                   product.batches * tiling.splits * tiles, tiling.threads());
   if (partials) add_sum_of_splits(kernel, product, *partials, tiling.splits);
 }
 
-View with_aligned_rows(View view) {
+bool is_whole_weight(const View& view) {
   const Constant* weight = view.resource.constant;
-  if (!weight || weight->shape.empty() || weight->shape.back() % 4 == 0) return view;
-  Shape shape = to_shape(weight->shape);
-  if (view.layout != Layout::dense(shape)) return view;
+  return weight && view.layout == Layout::dense(to_shape(weight->shape));
+}
+
+View with_aligned_rows(View view) {
+  if (!is_whole_weight(view) || known_multiple(view.shape().back(), 4)) return view;
+  Shape shape = view.shape();
   shape.back() = ceil_div(shape.back(), 4) * 4;
   view.layout = Layout::dense(shape);
   view.resource.packing = {"aligned rows", pad_rows};

@@ -23,6 +23,7 @@ struct Product {
 void plan_product(Kernel& kernel, const Product& product);
 void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling);
 
+bool is_whole_weight(const View& view);
 /// If the view is a whole weight, has each of its rows start on a quad. Else leaves it as it is.
 View with_aligned_rows(View view);
 

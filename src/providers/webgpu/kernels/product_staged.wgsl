@@ -9,8 +9,8 @@ struct Strip {
   padding: array<Words, $a_padding>,
 }
 alias RowOfB = array<array<Words, $across>, $thread_quads>;
-var<workgroup> a_tile: array<array<array<Strip, $slice_quads>, $slices>, $pages>;
-var<workgroup> b_tile: array<array<array<RowOfB, SLICE_DEPTH>, $slices>, $b_pages>;
+var<workgroup> a_tile: array<array<Strip, $slice_quads>, $slices>;
+var<workgroup> b_tile: array<array<RowOfB, $b_rows>, $slices>;
 
 const STEP_QUADS = STEP_DEPTH / 4u;
 
@@ -39,39 +39,33 @@ fn fetch(tile: Tile, k: u32, thread: u32) -> Share {
   return share;
 }
 
-fn stage(page: u32, share: Share, thread: u32) {
+fn stage(share: Share, thread: u32) {
 #for n in a_loads
   if (has_item(thread, $n, TILE_ROWS * STEP_QUADS)) {
     let row = (thread + $n * $threads) / STEP_QUADS;
     let k = (thread + $n * $threads) % STEP_QUADS;
-    a_tile[page][k / $slice_quads][k % $slice_quads].rows[row / $down][row % $down] = share.a[$n];
+    a_tile[k / $slice_quads][k % $slice_quads].rows[row / $down][row % $down] = share.a[$n];
   }
 #end
 #for n in b_loads
   if (has_item(thread, $n, STEP_DEPTH * TILE_QUADS)) {
     let k = (thread + $n * $threads) / TILE_QUADS;
     let quad = (thread + $n * $threads) % TILE_QUADS;
-    b_tile[page][k / SLICE_DEPTH][k % SLICE_DEPTH][quad / $across][quad % $across] = share.b[$n];
+    b_tile[k / SLICE_DEPTH][k % SLICE_DEPTH][quad / $across][quad % $across] = share.b[$n];
   }
 #end
 }
 
 #if sliced
-// Slices add up their sums in b's tile, some rows in each round.
-const ROUND_ROWS = ${down}u * $round_rows;
-
-fn leave_partial(slice: u32, row: u32, j: u32, x: u32, sum: Sum) {
-  b_tile[row / SLICE_DEPTH][slice][row % SLICE_DEPTH][j][x] = Words(sum);
-}
-
-fn store_total(tile: Tile, first_row: u32, item: u32) {
+// Slices add up their sums in b's tile.
+fn store_total(tile: Tile, item: u32) {
   let row = item / TILE_QUADS;
   let quad = item % TILE_QUADS;
   var total = Sum();
 #for s in slices
-  total += Sum(b_tile[row / SLICE_DEPTH][$s][row % SLICE_DEPTH][quad / $across][quad % $across]);
+  total += Sum(b_tile[$s][row][quad / $across][quad % $across]);
 #end
-  store_in(tile, first_row + row, quad, total);
+  store_in(tile, row, quad, total);
 }
 #end
 
@@ -85,45 +79,37 @@ fn run(group: u32, thread: u32) {
   var sums: Sums;
   var share = fetch(tile, tile.k, thread);
   for (var step = 1u; step <= $steps; step++) {
-    let page = step % $pages;
-    stage(page, share, thread);
+    stage(share, thread);
     workgroupBarrier();
     if (step < $steps) { share = fetch(tile, tile.k + step * STEP_DEPTH, thread); }
     var left: array<Words, $thread_rows>;
     var right: array<array<Words, $thread_quads>, 4>;
 #for q in slice_quads
   #for i in thread_rows
-    left[$i] = a_tile[page][slice][$q].rows[$i][y];
+    left[$i] = a_tile[slice][$q].rows[$i][y];
   #end
   #for k in 4
     #for j in thread_quads
-    right[$k][$j] = b_tile[page][slice][4 * $q + $k][$j][x];
+    right[$k][$j] = b_tile[slice][4 * $q + $k][$j][x];
     #end
   #end
     accumulate(&sums, left, right);
 #end
-#if !double_buffered
     workgroupBarrier();
-#end
   }
 #if bytes
   remove_zero_points(&sums, tile, slice, y, x);
 #end
 
 #if sliced
-  #for round in rounds
-  workgroupBarrier();
-    #for i in round_rows
-      #for j in thread_quads
-  leave_partial(slice, y + $i * $down, $j, x, sums.quads[$round * $round_rows + $i][$j]);
-      #end
+  #for i in thread_rows
+    #for j in thread_quads
+  b_tile[slice][y + $i * $down][$j][x] = Words(sums.quads[$i][$j]);
     #end
+  #end
   workgroupBarrier();
-    #for n in round_stores
-  if (has_item(thread, $n, ROUND_ROWS * TILE_QUADS)) {
-    store_total(tile, $round * ROUND_ROWS, thread + $n * $threads);
-  }
-    #end
+  #for n in stores
+  if (has_item(thread, $n, TILE_ROWS * TILE_QUADS)) { store_total(tile, thread + $n * $threads); }
   #end
 #else
   #for i in thread_rows

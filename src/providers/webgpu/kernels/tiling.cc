@@ -22,60 +22,126 @@ int64_t tile_count(const Tiling& tiling, const ProductSize& size) {
 }
 
 Tiling direct_tiling(const ProductSize& size, const Capabilities& gpu) {
-  Tiling tiling{covering(size.rows, 4), 1, 1, covering(parts(size.columns, 4), 32), 1, 4, 0};
-  const auto spread = [&] { return tile_count(tiling, size) >= gpu.cores; };
-  tiling.down = covering(parts(size.rows, tiling.thread_rows), 256 / tiling.across);
-  while (!spread() && tiling.down > 1) tiling.down /= 2;
-  while (!spread() && tiling.across > 2) tiling.across /= 2;
-  tiling.slices = covering(parts(size.depth, 8), 256 / (tiling.down * tiling.across));
-  tiling.slice_depth =
-      4 * static_cast<int>(std::clamp<int64_t>(parts(size.depth, 4 * tiling.slices), 1, 3));
+  constexpr int kShortDepth = 16;
+  const bool few_rows = size.rows <= 4;
+  Tiling tiling{.thread_rows = covering(size.rows, 4),
+                .thread_quads = 1,
+                .down = 1,
+                .across = covering(parts(size.columns, 4), few_rows ? 16 : 8),
+                .slices = 1,
+                .slice_depth = 4};
+  if (size.depth <= kShortDepth) {
+    tiling.slice_depth = std::max(4, covering(size.depth, kShortDepth));
+    tiling.down = covering(parts(size.rows, tiling.thread_rows), 128 / tiling.across);
+    return tiling;
+  }
+  // Neighbouring slices read neighbouring parts of a row, so there are always a few.
+  tiling.slices = 4;
+  tiling.down = covering(parts(size.rows, tiling.thread_rows), 64 / tiling.across);
+  while (tile_count(tiling, size) < gpu.cores && tiling.down > 1) tiling.down /= 2;
+  while (tile_count(tiling, size) < gpu.cores && tiling.across > 4) tiling.across /= 2;
+
+  const bool few_tiles = tile_count(tiling, size) <= 2 * gpu.cores;
+  const int threads = std::min(few_tiles ? gpu.workgroup_threads : 256,
+                               gpu.workgroup_bytes / (kQuadBytes * tiling.thread_rows));
+  while (2 * tiling.threads() <= threads && 12 * tiling.slices < size.depth) tiling.slices *= 2;
   return tiling;
 }
 
-constexpr Tiling kStaged[] = {
-    {8, 2, 16, 16, 1, 8, 2},  {8, 2, 16, 8, 1, 8, 2},  {8, 1, 8, 16, 1, 16, 1},
-    {4, 1, 8, 8, 4, 8, 1, 2}, {4, 1, 16, 8, 1, 16, 1},
+// The constants of the estimate below were fitted to timings of some 1,400 products on a Hopper
+// GPU. On those, its choice is on average 3% slower than the best.
+constexpr double kDispatchCycles = 3300;
+constexpr double kLoadCycles = 700;
+constexpr double kMultipliersPerCore = 128;
+constexpr double kBytesPerCycleAndCore = 13;
+
+struct Candidate {
+  Tiling tiling;
+  /// Cycles for each that would be enough to multiply.
+  double slowdown;
+  /// How many such workgroups a core overlaps.
+  int overlap;
 };
 
-double cycles(const Tiling& tiling, const ProductSize& size, const Capabilities& gpu) {
-  const auto groups =
-      static_cast<double>(parts(tile_count(tiling, size) * tiling.splits, gpu.cores));
+constexpr Candidate kCandidates[] = {
+    {{8, 2, 16, 8, 1, 16, true}, 1.37, 4}, {{8, 2, 8, 16, 1, 16, true}, 1.33, 4},
+    {{6, 2, 8, 16, 1, 16, true}, 1.50, 4}, {{8, 1, 8, 16, 1, 16, true}, 1.55, 5},
+    {{8, 1, 4, 16, 4, 16, true}, 1.55, 1}, {{4, 1, 16, 8, 1, 16, true}, 1.49, 4},
+    {{4, 1, 8, 8, 2, 16, true}, 1.65, 3},  {{4, 1, 4, 8, 4, 16, true}, 1.92, 3},
+    {{4, 1, 4, 8, 8, 16, true}, 2.44, 2},  {{4, 1, 4, 4, 16, 16, true}, 3.20, 3},
+    {{2, 1, 8, 8, 2, 16, true}, 1.87, 5},
+};
+
+double cycles_of(const Candidate& candidate, const ProductSize& size, const Capabilities& gpu) {
+  const Tiling& tiling = candidate.tiling;
+  const double area = tiling.rows() * tiling.columns();
+  const double step_work = area * tiling.step_depth() / kMultipliersPerCore * candidate.slowdown;
   const auto steps = static_cast<double>(parts(size.depth, tiling.step_depth() * tiling.splits));
-  const double work = tiling.rows() * tiling.columns() * tiling.step_depth() / 128.0 *
-                      (1.1 + 1.0 / tiling.thread_rows + 0.5 / tiling.thread_quads);
-  return steps * std::max(groups * work, 800.0) + (tiling.splits > 1 ? 5000 : 0);
+  // A step takes as long as the multiplying of all overlapped groups, or as one group's loads.
+  const auto wave = [&](int64_t count) {
+    const auto groups = static_cast<double>(count);
+    const double step = std::hypot(groups * step_work, kLoadCycles + step_work / 5);
+    return count == 0 ? 0 : (steps + 0.8) * step + groups * area * tiling.slices / 28;
+  };
+  const int64_t per_core = parts(tile_count(tiling, size) * tiling.splits, gpu.cores);
+  const int64_t waves = per_core / candidate.overlap;
+  const double cycles = kDispatchCycles + static_cast<double>(waves) * wave(candidate.overlap) +
+                        wave(per_core % candidate.overlap);
+  if (tiling.splits == 1) return cycles;
+  return cycles +
+         streaming_cycles(4 * size.batches * size.rows * size.columns * tiling.splits, gpu);
+}
+
+struct Estimate {
+  Tiling tiling = {};
+  double cycles = INFINITY;
+};
+
+Estimate best_staged(const ProductSize& size, const Capabilities& gpu) {
+  constexpr int64_t kMostSplits = 32, kLeastSplitDepth = 64;
+  Estimate best;
+  for (Candidate candidate : kCandidates) {
+    Tiling& tiling = candidate.tiling;
+    if (tiling.workgroup_bytes() > gpu.workgroup_bytes) continue;
+    const int64_t most_splits = std::clamp<int64_t>(
+        size.depth / std::max<int64_t>(kLeastSplitDepth, tiling.step_depth()), 1, kMostSplits);
+    for (const int groups_per_core : {0, 1, 2, 3, 4, 6}) {
+      const int64_t splits = int64_t{groups_per_core} * gpu.cores / tile_count(tiling, size);
+      tiling.splits = static_cast<int>(std::clamp<int64_t>(splits, 1, most_splits));
+      const double cycles = cycles_of(candidate, size, gpu);
+      if (cycles < best.cycles) best = {tiling, cycles};
+    }
+  }
+  return best;
 }
 
 }  // namespace
 
 int Tiling::workgroup_bytes() const {
-  if (!staged()) return slices == 1 ? 0 : threads() * thread_rows * kQuadBytes;
-  const int a_quads = pages * step_depth() / 4 * (rows() + a_padding());
-  return (a_quads + b_pages() * step_depth() * columns() / 4) * kQuadBytes;
+  if (!staged) return slices == 1 ? 0 : threads() * thread_rows * kQuadBytes;
+  const int a_quads = step_depth() / 4 * (rows() + a_padding());
+  return (a_quads + slices * b_rows() * columns() / 4) * kQuadBytes;
 }
 
 std::string Tiling::name() const {
-  std::string name = text("{} {}x{}", staged() ? "tiled" : "direct", rows(), columns());
+  std::string name = text("{} {}x{}", staged ? "tiled" : "direct", rows(), columns());
   if (slices > 1) name += text(" slices {}", slices);
   if (splits > 1) name += text(" split {}", splits);
   return name;
 }
 
 Tiling choose_tiling(const ProductSize& size, const Capabilities& gpu) {
-  if (size.rows <= 8 || size.columns <= 8 || size.depth <= 8) return direct_tiling(size, gpu);
-  Tiling best{};
-  double least = INFINITY;
-  for (Tiling tiling : kStaged) {
-    if (tiling.workgroup_bytes() > gpu.workgroup_bytes) continue;
-    for (; tiling.splits <= 16; tiling.splits *= 2) {
-      const double cost = cycles(tiling, size, gpu);
-      if (cost >= least) continue;
-      least = cost;
-      best = tiling;
-    }
-  }
-  return best;
+  const bool thin = size.rows <= 8 || size.columns <= 8 || size.depth <= 16;
+  return thin ? direct_tiling(size, gpu) : best_staged(size, gpu).tiling;
+}
+
+double product_cycles(const ProductSize& size, const Capabilities& gpu) {
+  return best_staged(size, gpu).cycles;
+}
+
+double streaming_cycles(int64_t bytes, const Capabilities& gpu) {
+  return kDispatchCycles + 3 * kLoadCycles +
+         static_cast<double>(bytes) / (kBytesPerCycleAndCore * gpu.cores);
 }
 
 }  // namespace sanderling::webgpu

@@ -16,24 +16,19 @@ struct Tiling {
   int down, across, slices;
   /// What a slice takes of the depth in one step; a multiple of 4.
   int slice_depth;
-  /// Copies of the operands' tiles in workgroup memory. With none, threads read for themselves.
-  int pages;
-  /// Slices add up their sums in this many parts, to fit workgroup memory.
-  int rounds = 1;
+  /// Whether the operands pass through workgroup memory. If not, `thread_quads` is 1.
+  bool staged;
   /// Workgroups that share the depth of one tile. More than one takes a second dispatch.
   int splits = 1;
 
-  bool staged() const { return pages > 0; }
   int threads() const { return down * across * slices; }
   int rows() const { return down * thread_rows; }
   int columns() const { return across * thread_quads * 4; }
   int step_depth() const { return slices * slice_depth; }
 
   int a_padding() const { return std::max(1, 32 / step_depth()); }
-  /// b's pages also hold the sums of a round.
-  int b_pages() const {
-    return slices == 1 ? pages : std::max(pages, (rows() / rounds - 1) / slice_depth + 1);
-  }
+  /// The rows of b's tile for each slice, which at the end also hold the slice's sums.
+  int b_rows() const { return slices == 1 ? slice_depth : std::max(slice_depth, rows()); }
   int workgroup_bytes() const;
   /// "64x32 slices 4 split 2"
   std::string name() const;
@@ -44,5 +39,9 @@ struct ProductSize {
 };
 
 Tiling choose_tiling(const ProductSize& size, const Capabilities& gpu);
+
+/// Rough times in GPU cycles: of a product, and of a dispatch that only moves this many bytes.
+double product_cycles(const ProductSize& size, const Capabilities& gpu);
+double streaming_cycles(int64_t bytes, const Capabilities& gpu);
 
 }  // namespace sanderling::webgpu

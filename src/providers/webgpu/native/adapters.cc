@@ -103,7 +103,7 @@ Task<std::unique_ptr<Gpu>> request_gpu(int index, bool default_limits) {
   const WGPUAdapter adapter = native_adapters().at(index);
   const Adapter described = describe_adapter(index);
   Capabilities capabilities = default_limits ? Capabilities() : capabilities_of(adapter);
-  if (described.discrete) capabilities.cores = 128;
+  if (described.discrete) capabilities.cores = 132;
 
   std::vector<WGPUFeatureName> features;
   if (capabilities.subgroups) features.push_back(kSubgroups);
