@@ -13,6 +13,8 @@ struct Capabilities {
   int workgroup_threads = 256;
   bool subgroups = false;
   bool timestamps = false;
+  /// The CPU emulates it, and spends longer on compiling unrolled code than that code saves.
+  bool software = false;
   /// A guess at how many cores there are to spread workgroups over. WebGPU does not tell.
   int cores = 16;
 };

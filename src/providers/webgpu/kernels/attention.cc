@@ -75,7 +75,8 @@ class Attention {
     const int64_t queries = typical(shape_[1]);
     if (queries <= 4 || key_quads_ == 0) return std::nullopt;
     const int64_t heads = typical(shape_[0] * shape_[2]);
-    for (const Block& block : kBlocks) {
+    for (const Block& block :
+         std::span(kBlocks).last(kernel_.gpu.software ? 1 : std::size(kBlocks))) {
       const int64_t groups = heads * ceil_div(queries, block.queries()).value();
       if (block.workgroup_bytes(key_quads_, value_quads_) <= kernel_.gpu.workgroup_bytes &&
           static_cast<double>(groups) >= block.least_load * kernel_.gpu.cores) {

@@ -80,6 +80,7 @@ void plan_product(Kernel& kernel, const Product& product) {
   const ProductSize size{typical(product.batches), typical(product.rows),
                          typical(depth_in_words(product)), typical(product.columns)};
   Tiling tiling = choose_tiling(size, kernel.gpu);
+  if (kernel.gpu.software) tiling.slice_depth = 4;
   const Dim partial_bytes = 4 * sanderling::product(partials_shape(product, tiling.splits));
   if (tiling.splits > 1 && decide_less(kernel.gpu.buffer_bytes, partial_bytes)) tiling.splits = 1;
   plan_product(kernel, product, tiling);

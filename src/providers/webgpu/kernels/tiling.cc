@@ -48,12 +48,12 @@ Tiling direct_tiling(const ProductSize& size, const Capabilities& gpu) {
   return tiling;
 }
 
-// The constants of the estimate below were fitted to timings of some 1,400 products on a Hopper
-// GPU. On those, its choice is on average 3% slower than the best.
+// The constants of the estimate below were fitted to timings of some fifty products, under each
+// candidate, on a Hopper GPU. On those, its choice is on average 2% slower than the best.
 constexpr double kDispatchCycles = 3300;
-constexpr double kLoadCycles = 700;
+constexpr double kLoadCycles = 650;
 constexpr double kMultipliersPerCore = 128;
-constexpr double kBytesPerCycleAndCore = 13;
+constexpr double kBytesPerCycleAndCore = 15;
 
 struct Candidate {
   Tiling tiling;
@@ -64,24 +64,27 @@ struct Candidate {
 };
 
 constexpr Candidate kCandidates[] = {
-    {{8, 2, 16, 8, 1, 16, true}, 1.37, 4}, {{8, 2, 8, 16, 1, 16, true}, 1.33, 4},
-    {{6, 2, 8, 16, 1, 16, true}, 1.50, 4}, {{8, 1, 8, 16, 1, 16, true}, 1.55, 5},
-    {{8, 1, 4, 16, 4, 16, true}, 1.55, 1}, {{4, 1, 16, 8, 1, 16, true}, 1.49, 4},
-    {{4, 1, 8, 8, 2, 16, true}, 1.65, 3},  {{4, 1, 4, 8, 4, 16, true}, 1.92, 3},
-    {{4, 1, 4, 8, 8, 16, true}, 2.44, 2},  {{4, 1, 4, 4, 16, 16, true}, 3.20, 3},
-    {{2, 1, 8, 8, 2, 16, true}, 1.87, 5},
+    {{8, 2, 16, 8, 1, 16, true}, 1.36, 3}, {{8, 2, 8, 16, 1, 16, true}, 1.31, 3},
+    {{6, 2, 8, 16, 1, 16, true}, 1.47, 3}, {{8, 1, 8, 16, 1, 16, true}, 1.54, 5},
+    {{8, 1, 4, 16, 4, 16, true}, 1.69, 2}, {{4, 1, 16, 8, 1, 16, true}, 1.64, 7},
+    {{4, 1, 8, 8, 2, 16, true}, 1.70, 3},  {{4, 1, 4, 8, 4, 16, true}, 2.09, 6},
+    {{4, 1, 4, 8, 8, 16, true}, 2.13, 1},  {{4, 1, 4, 4, 16, 16, true}, 3.16, 3},
+    {{2, 1, 8, 8, 2, 16, true}, 1.95, 5},
 };
 
 double cycles_of(const Candidate& candidate, const ProductSize& size, const Capabilities& gpu) {
   const Tiling& tiling = candidate.tiling;
   const double area = tiling.rows() * tiling.columns();
-  const double step_work = area * tiling.step_depth() / kMultipliersPerCore * candidate.slowdown;
-  const auto steps = static_cast<double>(parts(size.depth, tiling.step_depth() * tiling.splits));
+  const int64_t stride = int64_t{tiling.step_depth()} * tiling.splits;
+  const auto steps = static_cast<double>(parts(size.depth, stride));
+  // If the steps overshoot the depth, every load is checked.
+  const double slowdown = candidate.slowdown * (size.depth % stride == 0 ? 1 : 1.08);
+  const double step_work = area * tiling.step_depth() / kMultipliersPerCore * slowdown;
   // A step takes as long as the multiplying of all overlapped groups, or as one group's loads.
   const auto wave = [&](int64_t count) {
     const auto groups = static_cast<double>(count);
-    const double step = std::hypot(groups * step_work, kLoadCycles + step_work / 5);
-    return count == 0 ? 0 : (steps + 0.8) * step + groups * area * tiling.slices / 28;
+    const double step = std::hypot(groups * step_work, kLoadCycles + step_work / 4);
+    return count == 0 ? 0 : (steps + 0.6) * step + groups * area * tiling.slices / 15;
   };
   const int64_t per_core = parts(tile_count(tiling, size) * tiling.splits, gpu.cores);
   const int64_t waves = per_core / candidate.overlap;

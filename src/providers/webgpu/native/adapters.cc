@@ -103,6 +103,7 @@ Task<std::unique_ptr<Gpu>> request_gpu(int index, bool default_limits) {
   const WGPUAdapter adapter = native_adapters().at(index);
   const Adapter described = describe_adapter(index);
   Capabilities capabilities = default_limits ? Capabilities() : capabilities_of(adapter);
+  capabilities.software = described.info.software;
   if (described.discrete) capabilities.cores = 132;
 
   std::vector<WGPUFeatureName> features;
@@ -119,8 +120,7 @@ Task<std::unique_ptr<Gpu>> request_gpu(int index, bool default_limits) {
                                  .callback = note_loss,
                                  .userdata1 = lost.get()},
       .uncapturedErrorCallbackInfo = {.callback = note_error}};
-  co_return make_native_gpu(open_device(adapter, descriptor), capabilities, described.info.software,
-                            lost);
+  co_return make_native_gpu(open_device(adapter, descriptor), capabilities, lost);
 }
 
 }  // namespace sanderling::webgpu

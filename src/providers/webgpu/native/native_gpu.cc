@@ -17,12 +17,11 @@ constexpr auto kSpinTime = std::chrono::milliseconds(50);
 
 class NativeGpu : public Gpu {
  public:
-  NativeGpu(OwnedDevice device, bool software, LostFlag lost)
+  NativeGpu(OwnedDevice device, LostFlag lost)
       : lost_(std::move(lost)),
         device_(std::move(device)),
         queue_(wgpuDeviceGetQueue(device_.get())),
-        encoder_(device_.get()),
-        software_(software) {}
+        encoder_(device_.get()) {}
 
   std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) override {
     ++counts.buffers;
@@ -144,7 +143,7 @@ class NativeGpu : public Gpu {
       if (upload_buffers_.size() < kStagingBuffers) {
         add_staging(upload_buffers_, WGPUMapMode_Write).map();
       }
-      poll(software_);
+      poll(capabilities.software);
     }
   }
 
@@ -187,7 +186,7 @@ class NativeGpu : public Gpu {
     const auto start = std::chrono::steady_clock::now();
     while (waits_ > 0 || std::ranges::any_of(download_buffers_, &StagingBuffer::waiting)) {
       // A software adapter needs the core that spinning would take.
-      poll(software_ || std::chrono::steady_clock::now() - start > kSpinTime);
+      poll(capabilities.software || std::chrono::steady_clock::now() - start > kSpinTime);
     }
     check_errors("run commands");
   }
@@ -203,7 +202,6 @@ class NativeGpu : public Gpu {
   Owned<WGPUQueue, wgpuQueueRelease> queue_;
   Encoder encoder_;
   Copier copier_;
-  bool software_;
 
   StagingBuffers upload_buffers_, download_buffers_;
   StagingBuffer* filling_ = nullptr;
@@ -214,8 +212,8 @@ class NativeGpu : public Gpu {
 }  // namespace
 
 std::unique_ptr<Gpu> make_native_gpu(OwnedDevice device, const Capabilities& capabilities,
-                                     bool software, LostFlag lost) {
-  auto gpu = std::make_unique<NativeGpu>(std::move(device), software, std::move(lost));
+                                     LostFlag lost) {
+  auto gpu = std::make_unique<NativeGpu>(std::move(device), std::move(lost));
   gpu->capabilities = capabilities;
   return gpu;
 }

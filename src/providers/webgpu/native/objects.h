@@ -62,6 +62,6 @@ void check_errors(std::string_view action);
 using LostFlag = std::shared_ptr<std::atomic<bool>>;
 
 std::unique_ptr<Gpu> make_native_gpu(OwnedDevice device, const Capabilities& capabilities,
-                                     bool software, LostFlag lost);
+                                     LostFlag lost);
 
 }  // namespace sanderling::webgpu

@@ -1,0 +1,130 @@
+// Options, transfers, the buffer pool and the device's errors.
+#include <gtest/gtest.h>
+
+#include "providers/webgpu/memory.h"
+#include "providers/webgpu/options.h"
+#include "providers/webgpu/provider.h"
+
+namespace sanderling::webgpu {
+namespace {
+
+using Given = std::map<std::string, std::string>;
+
+std::shared_ptr<GpuMemory> open(const Given& options) {
+  Statistics statistics;
+  const auto provider = make_provider({.statistics = &statistics}, options).get();
+  return std::static_pointer_cast<GpuMemory>(provider->memory());
+}
+
+std::optional<ErrorCode> error_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.code();
+  }
+  return std::nullopt;
+}
+
+TEST(Options, ChooseTheAdapter) {
+  const auto adapter = [](int index, const char* name, bool software, bool discrete) {
+    return Adapter{{{DeviceKind::WebGpu, index}, name, software}, discrete};
+  };
+  const std::vector<Adapter> all = {adapter(0, "llvmpipe", true, false),
+                                    adapter(1, "Intel Iris", false, false),
+                                    adapter(2, "GeForce 4090", false, true)};
+  const auto chosen = [&](const Given& given) {
+    return Options(given).choose(all).info.device.index;
+  };
+  EXPECT_EQ(chosen({}), 2);
+  EXPECT_EQ(chosen({{"powerPreference", "low-power"}}), 1);
+  EXPECT_EQ(chosen({{"adapter", "0"}}), 0);
+  EXPECT_EQ(chosen({{"adapter", "iris"}}), 1);
+  EXPECT_EQ(chosen({{"adapter", "4090"}}), 2);
+  EXPECT_EQ(error_of([&] { chosen({{"adapter", "3"}}); }), ErrorCode::ProviderUnavailable);
+  EXPECT_EQ(error_of([] { Options({}).choose({}); }), ErrorCode::ProviderUnavailable);
+}
+
+TEST(Options, RejectBadValuesAndIgnoreOtherKeys) {
+  for (const char* key : {"limits", "powerPreference", "storageBufferCacheMode",
+                          "ep.webgpuexecutionprovider.storageBufferCacheMode"}) {
+    EXPECT_EQ(error_of([&] { open({{key, "plenty"}}); }), ErrorCode::InvalidArgument) << key;
+  }
+  EXPECT_EQ(open({{"enableGraphCapture", "1"}, {"preferredLayout", "NCHW"}}), open({}));
+}
+
+TEST(Options, DefaultLimitsAreADeviceOfTheirOwn) {
+  const auto plain = open({{"limits", "default"}});
+  EXPECT_NE(plain, open({}));
+  EXPECT_EQ(open({}), memory_of(plain->device().index).get());
+  EXPECT_FALSE(plain->gpu().capabilities.subgroups);
+  EXPECT_EQ(error_of([&] { plain->allocate((128 << 20) + 1); }), ErrorCode::Unsupported);
+}
+
+TEST(Transfers, KeepEveryByte) {
+  const auto memory = open({});
+  // The last is more than all the staging buffers that are kept.
+  for (const size_t size : {0, 1, 7, 300'001, 41'000'003}) {
+    std::string sent = "A text whose length is a prime, 37...";
+    while (sent.size() < size) sent += sent;
+    sent.resize(size);
+    const auto buffer = memory->allocate(size);
+    memory->upload(std::as_bytes(std::span(sent)), *buffer);
+    std::string whole(size, ' ');
+    std::string half(size / 2, ' ');
+    const DeviceMemory::Download downloads[] = {
+        {buffer.get(), std::as_writable_bytes(std::span(whole))},
+        {buffer.get(), std::as_writable_bytes(std::span(half))}};
+    memory->finish(downloads).get();
+    EXPECT_TRUE(whole == sent) << size;
+    EXPECT_TRUE(sent.starts_with(half)) << size;
+  }
+}
+
+TEST(BufferPool, EachModeKeepsWhatItSays) {
+  struct Case {
+    const char* mode;
+    bool outlives_release, serves_same_size, serves_near_size;
+  };
+  for (const Case& c : {Case{"disabled", false, false, false},
+                        {"lazyRelease", true, false, false},
+                        {"simple", true, true, false},
+                        {"bucket", true, true, true}}) {
+    SCOPED_TRACE(c.mode);
+    const auto memory = open({{"storageBufferCacheMode", c.mode}});
+    const auto use = [&](size_t bytes) {
+      return std::weak_ptr(memory->buffer_of(*memory->allocate(bytes)));
+    };
+    const auto first = use(10'000);
+    const auto is_served = [&](size_t bytes) {
+      return !first.expired() && use(bytes).lock() == first.lock();
+    };
+    EXPECT_EQ(!first.expired(), c.outlives_release);
+    EXPECT_EQ(is_served(10'000), c.serves_same_size);
+    EXPECT_EQ(is_served(9'000), c.serves_near_size);
+    memory->finish({}).get();
+    EXPECT_EQ(!first.expired(), c.serves_same_size);
+  }
+}
+
+TEST(Gpu, InvalidWorkIsAnErrorThatLeavesItUsable) {
+  const auto memory = open({{"limits", "default"}});
+  Gpu& gpu = memory->gpu();
+  const auto compile = [&](const std::string& code) {
+    const PipelineSource source{code};
+    return memory->pipelines(std::array{&source}).get()[0];
+  };
+  EXPECT_EQ(error_of([&] { compile("fn main( {"); }), ErrorCode::DeviceFailure);
+  EXPECT_EQ(error_of([&] { gpu.create_buffer(size_t{1} << 40, Access::Write); }),
+            ErrorCode::DeviceFailure);
+
+  const auto group = gpu.create_bind_group(compile("@compute @workgroup_size(1) fn main() {}"), {});
+  const auto dispatch = [&](uint32_t groups) {
+    memory->enqueue({group, groups, 1});
+    memory->finish({}).get();
+  };
+  EXPECT_EQ(error_of([&] { dispatch(70'000); }), ErrorCode::DeviceFailure);
+  EXPECT_EQ(error_of([&] { dispatch(1); }), std::nullopt);
+}
+
+}  // namespace
+}  // namespace sanderling::webgpu

@@ -1,0 +1,80 @@
+// Kernel variants that only large tensors or large GPUs call for, reached with small tensors by
+// telling the provider that its GPU is hardware, with some other number of cores.
+#include "providers/webgpu/memory.h"
+#include "providers/webgpu/provider.h"
+#include "support/harness.h"
+
+namespace sanderling::test {
+namespace {
+
+class Variants : public testing::Test {
+ protected:
+  ~Variants() override { gpu_ = real_; }
+
+  void check(int cores, const std::string& variant, const Args& args, const Build& build,
+             const Tolerance& tolerance = {}, Caller caller = Caller::current()) {
+    gpu_.cores = cores;
+    gpu_.software = false;
+    Model model(Setting::WebGpu, build, {tolerance});
+    model.check(args, caller);
+    EXPECT_EQ(model.steps().back().kernel.substr(0, variant.size()), variant);
+  }
+
+ private:
+  Statistics statistics_;
+  std::unique_ptr<Provider> provider_ =
+      webgpu::make_provider({.statistics = &statistics_}, {}).get();
+  webgpu::Capabilities& gpu_ =
+      static_cast<webgpu::GpuMemory&>(*provider_->memory()).gpu().capabilities;
+  webgpu::Capabilities real_ = gpu_;
+};
+
+/// 3x3, followed by a bias and a Relu.
+Build convolution(int64_t groups, int64_t stride, int64_t pad) {
+  return [=](Value x, Value w, Value bias) {
+    const auto output = [&](int axis) { return floor_div(x.dim(axis) + 2 * pad - 3, stride) + 1; };
+    const op::Window window{{3, 3}, {stride, stride}, {1, 1}, {pad, pad}, {output(1), output(2)}};
+    return maximum(x.graph().add(op::Conv{window, groups}, {x, w}) + bias, 0);
+  };
+}
+
+TEST_F(Variants, MatMul) {
+  const auto check_product = [&](int cores, const char* variant, int64_t m, int64_t k, int64_t n) {
+    check(cores, variant, {Arg(F32, {m, k}), Arg(F32, {k, n}).constant()},
+          [](Value a, Value b) { return matmul(a, b); });
+  };
+  check_product(1, "matmul tiled 128x64", 509, 70, 62);
+  check_product(1, "matmul tiled 64x128", 190, 70, 126);
+  check_product(1, "matmul tiled 48x128", 95, 70, 254);
+  check_product(132, "matmul tiled 16x32 slices 4 split", 30, 4000, 30);
+  check_product(132, "matmul direct 1x16 slices 256", 1, 3001, 22);
+}
+
+TEST_F(Variants, Winograd) {
+  // Its transforms amplify rounding errors some ten times.
+  const Tolerance tolerance = {5e-5};
+  const auto args = [](DType type, const Index& x) {
+    return Args{{type, x}, Arg(type, {3, 3, x[3], 64}).constant(), Arg(type, {64}).constant()};
+  };
+  check(1, "winograd", args(F32, {4, 15, 15, 64}), convolution(1, 1, 1), tolerance);
+  check(1, "winograd", args(F16, {1, 34, 33, 64}), convolution(1, 1, 0));
+}
+
+TEST_F(Variants, DepthwiseRuns) {
+  const Args args = {{F32, {2, 37, 41, 14}}, Arg(F32, {3, 3, 1, 14}).constant(), {F32, {14}}};
+  for (const int64_t stride : {1, 2})
+    check(1, "depthwise conv x4", args, convolution(14, stride, 1));
+}
+
+TEST_F(Variants, AttentionBlocks) {
+  const Arg x(F32, {1, 70, 2, 12});
+  const auto attend = [](const Values& in) {
+    return in[0].graph().add(op::Attention{0.3F, true}, in);
+  };
+  check(1, "attention 64x32", {x, x, x}, attend);
+  check(8, "attention 32x32", {x, x, x}, attend);
+  check(132, "attention 16x32", {x, x, x}, attend);
+}
+
+}  // namespace
+}  // namespace sanderling::test
