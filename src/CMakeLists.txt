@@ -17,3 +17,9 @@ add_subdirectory(providers/cpu)
 add_subdirectory(providers/webgpu)
 sanderling_layer(session session sanderling_onnx sanderling_cpu sanderling_webgpu)
 target_compile_definitions(sanderling_session PRIVATE SANDERLING_VERSION="${PROJECT_VERSION}")
+
+# These layers decide what to run and touch no elements. Optimising them further would only make
+# the build longer and the library larger.
+foreach(layer onnx webgpu session)
+  target_compile_options(sanderling_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
