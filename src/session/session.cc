@@ -73,7 +73,14 @@ const DeviceInfo& Session::device() const { return state().core->primary().devic
 std::vector<AnyValue> Session::run_any(const std::map<std::string, AnyValue>& inputs,
                                        const RunOptions& options) {
   std::vector<AnyValue> outputs;
-  state().exclusively([&] { outputs = state_->core->run(inputs, options).get(); });
+  // Another device is read under its own lock, and before this one's is taken.
+  std::map<std::string, AnyValue> reachable = inputs;
+  for (auto& [name, input] : reachable) {
+    for (Tensor& tensor : tensors_in(input)) {
+      if (tensor && TensorAccess::buffer(tensor)->memory != state().memory) tensor = tensor.to({});
+    }
+  }
+  state().exclusively([&] { outputs = state_->core->run(reachable, options).get(); });
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name =
         options.outputs.empty() ? model().outputs[i].name : options.outputs[i];
