@@ -13,14 +13,11 @@ from bench.exporters import ROOT, export_python
 from bench.suite import SUITE
 from bench.trial import Result, Trial
 
-CAPTURE = {
-    "enableGraphCapture": "1",
-    "enableInt64": "1",
-    "enableRobustness": "0",
-    "validationMode": "disabled",
-}
+UNCHECKED = {"enableInt64": "1", "enableRobustness": "0", "validationMode": "disabled"}
+CAPTURE = UNCHECKED | {"enableGraphCapture": "1"}
 ORT_GPU_SETTINGS = {
     "defaults": {},
+    "unchecked": UNCHECKED,
     "capture": CAPTURE,
     "capture, NCHW": CAPTURE | {"preferredLayout": "NCHW"},
 }

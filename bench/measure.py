@@ -5,7 +5,7 @@ import re
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +41,8 @@ def peak_megabytes() -> float:
     return int(kilobytes) * 1024 / 1e6
 
 
-def measure(trial: Trial) -> dict[str, float]:
+def measure(trial: Trial) -> Iterator[dict[str, float]]:
+    """Yields the figures so far each time that the outputs behind them have been checked."""
     case, folder = SUITE[trial.case], Path(trial.folder)
     runner = RUNNERS[trial.runtime](trial, dict(np.load(case.inputs(folder))))
     figures = {
@@ -50,19 +51,22 @@ def measure(trial: Trial) -> dict[str, float]:
         "host_to_host_ms": steady_milliseconds(runner.run_host_to_host, trial.seconds),
         "peak_mb": peak_megabytes(),
     }
-    answers = [runner.run_host_to_host()]
+    expected = list(np.load(case.outputs(folder)).values())
+
+    def checked(answer: list[agreement.Array], how: str) -> dict[str, float]:
+        worst = max(agreement.difference(*pair) for pair in zip(answer, expected, strict=True))
+        if worst >= agreement.FLOAT32:
+            sys.exit(f"{how}, it differs from ORT's CPU by {worst:.1e}")
+        figures["difference"] = max(worst, figures.get("difference", 0))
+        return figures
+
+    yield checked(runner.run_host_to_host(), "host to host")
     if trial.on_gpu:
         runner.bind_on_gpu()
         figures["on_gpu_ms"] = steady_milliseconds(runner.run_on_gpu, trial.seconds)
-        answers.append(runner.outputs_on_gpu())
-
-    expected = list(np.load(case.outputs(folder)).values())
-    pairs = [pair for answer in answers for pair in zip(answer, expected, strict=True)]
-    figures["difference"] = max(agreement.difference(*pair) for pair in pairs)
-    if figures["difference"] >= agreement.FLOAT32:
-        sys.exit(f"differs from ORT's CPU by {figures['difference']:.1e}")
-    return figures
+        yield checked(runner.outputs_on_gpu(), "with data on the GPU")
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(Trial(**json.loads(sys.argv[1])))))
+    for so_far in measure(Trial(**json.loads(sys.argv[1]))):
+        print(json.dumps(so_far), flush=True)

@@ -32,7 +32,7 @@ class Trial:
 @dataclass(frozen=True)
 class Result:
     trial: Trial
-    # Empty if the trial failed or gave a wrong answer. `problem` then says how.
+    # Only those that came with a right answer. `problem` says what became of the others.
     figures: dict[str, float]
     problem: str = ""
 
@@ -50,7 +50,9 @@ def run(trial: Trial) -> Result:
         )
     except subprocess.TimeoutExpired:
         return Result(trial, {}, f"no result in {TIME_LIMIT_S} s")
+    reports = [line for line in process.stdout.splitlines() if line.startswith("{")]
+    figures = json.loads(reports[-1]) if reports else {}
     if process.returncode != 0:
         last_words = process.stderr.strip().rpartition("\n")[2]
-        return Result(trial, {}, f"exit status {process.returncode}: {last_words}")
-    return Result(trial, json.loads(process.stdout.splitlines()[-1]))
+        return Result(trial, figures, f"exit status {process.returncode}: {last_words}")
+    return Result(trial, figures)
