@@ -98,5 +98,6 @@ def check(session, run):
         )
         # Not numpy.testing, which takes longer than the run itself.
         allowed = run.allowed_error if expected.dtype in TOLERANCE else 0
-        error = np.abs(actual.astype(float) - expected).max(initial=0)
+        differs = actual != expected  # where float16 overflows, both are the same infinity
+        error = np.abs(actual[differs].astype(float) - expected[differs]).max(initial=0)
         assert error <= allowed, f"{name} is off by {error}, and may be by {allowed}"
