@@ -19,8 +19,9 @@ ON_LAVAPIPE := VK_DRIVER_FILES=$(LAVAPIPE)
 export SANDERLING_ENV SANDERLING_EXPORT_PYTHON
 export PATH := $(BIN):$(PATH)
 export XDG_RUNTIME_DIR ?= /tmp
-# Lets ccache share objects between build folders.
+# Lets ccache share objects between build folders, and with pip's build, which sets a locale.
 export CCACHE_BASEDIR ?= $(CURDIR)
+export CCACHE_SLOPPINESS ?= locale
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
 .PHONY: build demo test test-cpp test-python test-all test-install bench lint format
