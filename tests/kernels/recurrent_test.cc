@@ -9,7 +9,8 @@ SUITE_IN_EVERY_SETTING(Recurrent);
 
 Args layer_args(op::Recurrent::Cell cell, DType type, int64_t steps, int64_t batch, int64_t size) {
   const int64_t width = size * (cell == Lstm ? 4 : cell == Gru ? 3 : 1);
-  const double bound = 1.0 / static_cast<double>(1 + size / 16);
+  const int64_t damping = 1 + size / 16;
+  const double bound = 1.0 / static_cast<double>(damping);
   const Arg state(type, {batch, size});
   Args args = {Arg(type, {steps, batch, width}),
                Arg(type, {size, width}).between(-bound / 2, bound / 2).constant(), state,
