@@ -2,22 +2,29 @@
 
 PRESET ?= release
 JOBS ?= $(shell nproc)
+WEB_TESTS ?= tests/web/*.test.mjs
 # Point these at environments that exist, and make leaves them as they are.
 SANDERLING_ENV ?= $(CURDIR)/.env
+SANDERLING_WEB_ENV ?= $(CURDIR)/.env-web
 SANDERLING_EXPORT_PYTHON ?= $(CURDIR)/.env-export/bin/python
 
 override SANDERLING_ENV := $(abspath $(SANDERLING_ENV))
 BIN := $(SANDERLING_ENV)/bin
 BUILD := build/$(PRESET)
 PYTHON := PYTHONPATH=$(CURDIR)/$(BUILD)/python $(BIN)/python
-CXX_FILES = $(shell find include src cli python tests examples -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find include src cli python js/wasm tests examples -name '*.cc' -o -name '*.h')
+WASM_FILES = $(wildcard js/wasm/*.cc src/*/web/*.cc src/providers/*/web/*.cc)
+WEB := build/web
+TARBALL = dist/sanderling-$(shell sed -n 's/.*"version": "\(.*\)".*/\1/p' js/package.json).tgz
+JS_TOOLS := node_modules/.bin
 
 # Tests run on lavapipe, a software GPU, so that they pass or fail alike on every machine.
 LAVAPIPE := $(SANDERLING_ENV)/share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
 ON_LAVAPIPE := VK_DRIVER_FILES=$(LAVAPIPE)
 
 export SANDERLING_ENV SANDERLING_EXPORT_PYTHON
-export PATH := $(BIN):$(PATH)
+export PATH := $(BIN):$(PATH):$(SANDERLING_WEB_ENV)/bin
+export EM_BINARYEN_ROOT := $(SANDERLING_ENV)
 export XDG_RUNTIME_DIR ?= /tmp
 # Lets ccache share objects between build folders, and with pip's build, which sets a locale.
 export CCACHE_BASEDIR ?= $(CURDIR)
@@ -25,6 +32,7 @@ export CCACHE_SLOPPINESS ?= locale
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
 .PHONY: build demo test test-cpp test-python test-all test-install bench lint format
+.PHONY: npm playground test-web bench-web wasm web-projects web-env
 .PHONY: env export-env configure build-tests clean help
 .NOTPARALLEL:
 
@@ -34,7 +42,14 @@ build: configure ## Build the library, the command and the Python package
 demo: build ## Classify a drawing with a small trained model
 	@$(PYTHON) examples/shapes/classify.py
 
-test: test-cpp test-python ## Run the C++ and Python tests
+npm: wasm node_modules/.ready ## Pack the npm package into dist/
+	$(BIN)/node js/build.mjs build/wasm
+	mkdir -p dist && cd js && $(BIN)/npm pack --silent --pack-destination ../dist
+
+playground: npm ## Serve a page that runs and profiles any model
+	$(BIN)/node examples/playground/serve.mjs $(ARGS)
+
+test: test-cpp test-python test-web ## Run the C++, Python and web tests
 
 test-cpp: build-tests
 	$(ON_LAVAPIPE) $(BIN)/ctest --preset $(PRESET) --parallel $(JOBS)
@@ -42,8 +57,12 @@ test-cpp: build-tests
 test-python: build
 	$(ON_LAVAPIPE) $(PYTHON) -m pytest -q --numprocesses $(JOBS) $(ARGS)
 
+test-web: web-projects
+	$(PYTHON) -m tests.web.fixtures $(WEB)/fixtures
+	$(ON_LAVAPIPE) $(BIN)/node --test --test-concurrency=$(JOBS) --test-reporter=spec $(WEB_TESTS)
+
 test-all: export-env ## The same, with the slow tests and the large models
-	$(MAKE) test ARGS="--all $(ARGS)"
+	SANDERLING_SLOW_TESTS=1 $(MAKE) test ARGS="--all $(ARGS)"
 
 test-install: build ## Check `cmake --install` and `pip install .` outside the build tree
 	$(ON_LAVAPIPE) scripts/test-install $(BUILD)
@@ -51,25 +70,44 @@ test-install: build ## Check `cmake --install` and `pip install .` outside the b
 bench: build export-env ## Race ONNX Runtime
 	VK_ADD_DRIVER_FILES=$(LAVAPIPE) $(PYTHON) -m bench $(ARGS)
 
-lint: build ## Check formatting, and run ruff, mypy and clang-tidy
+bench-web: web-projects export-env ## Race onnxruntime-web in Chromium
+	$(PYTHON) -m bench.web.models $(WEB)/bench
+	$(BIN)/node bench/web/race.mjs $(ARGS)
+
+lint: build build/wasm/build.ninja node_modules/.ready ## Check formatting and types, and run the linters
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	@JOBS=$(JOBS) scripts/tidy $(BUILD) $(filter %.cc,$(CXX_FILES))
+	$(JS_TOOLS)/prettier --check --log-level warn .
+	$(JS_TOOLS)/tsc -p js && $(JS_TOOLS)/tsc -p examples/playground
+	$(JS_TOOLS)/eslint --max-warnings 0
+	@JOBS=$(JOBS) scripts/tidy $(BUILD) $(filter-out $(WASM_FILES),$(filter %.cc,$(CXX_FILES)))
+	@JOBS=$(JOBS) scripts/tidy build/wasm $(WASM_FILES)
 
-format: env ## Format all the code
+format: node_modules/.ready ## Format all the code
 	@$(BIN)/clang-format -i $(CXX_FILES)
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
+	$(JS_TOOLS)/prettier --write --log-level warn .
 
 env: $(filter $(CURDIR)/.env/.ready,$(SANDERLING_ENV)/.ready) ## Make the environment in .env
+
+web-env: $(filter $(CURDIR)/.env-web/.ready,$(SANDERLING_WEB_ENV)/.ready)
 
 export-env: $(filter $(CURDIR)/.env-export/.ready,$(SANDERLING_EXPORT_PYTHON:/bin/python=/.ready))
 
 $(CURDIR)/.env/.ready: environment.yml scripts/add-protozero
 	scripts/make-env .env environment.yml
 	scripts/add-protozero .env
+	@touch $@
+
+$(CURDIR)/.env-web/.ready: js/environment.yml
+	scripts/make-env .env-web js/environment.yml
+	@touch $@
+
+node_modules/.ready: package-lock.json | env
+	$(BIN)/npm ci --no-audit --no-fund
 	@touch $@
 
 $(CURDIR)/.env-export/.ready: bench/environment.yml
@@ -84,8 +122,20 @@ $(BUILD)/build.ninja: CMakePresets.json | env
 build-tests: configure
 	$(BIN)/cmake --build $(BUILD)
 
+build/wasm/build.ninja: | env web-env
+	emcmake $(BIN)/cmake -S js -B build/wasm -G Ninja -DSANDERLING_ENV=$(SANDERLING_ENV) \
+	  -DCMAKE_CXX_COMPILER_LAUNCHER=$(BIN)/ccache -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+
+wasm: build/wasm/build.ninja
+	$(BIN)/cmake --build build/wasm
+
+# One project with the packed package, and one with ONNX Runtime.
+web-projects: npm
+	scripts/install-project tests/web/project $(WEB)/project $(TARBALL)
+	scripts/install-project bench/web $(WEB)/peer
+
 clean: ## Remove the build folders, and keep the environments
-	rm -rf build
+	rm -rf build dist js/dist
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14

@@ -12,6 +12,7 @@ dependencies:
   - clang-22  # for the headers that clang-tidy needs
   - clang-tools=22
   - nodejs=24
+  - binaryen=121  # for Emscripten: see js/environment.yml
   - libhwy=1.4
   - wgpu-native=27
   - webgpu-headers

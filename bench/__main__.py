@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from bench import report, trial
-from bench.exporters import ROOT, export_python
+from bench.exporters import ROOT, export_missing
 from bench.suite import SUITE
 from bench.trial import Result, Trial
 
@@ -45,13 +45,6 @@ def devices() -> dict[str, tuple[str, bool]]:
     command = [sys.executable, "-m", "sanderling", "devices", "--json"]
     listed = json.loads(subprocess.check_output(command))["devices"]
     return {d["provider"]: (d["name"], d["software"]) for d in listed if d["index"] == 0}
-
-
-def export_missing(names: list[str], folder: Path) -> None:
-    if missing := [name for name in names if not SUITE[name].model(folder).exists()]:
-        print(f"Exporting {', '.join(missing)} to {folder}", file=sys.stderr)
-        command = [export_python(), "-m", "bench.export", str(folder), *missing]
-        subprocess.run(command, cwd=ROOT, check=True)
 
 
 def settings(plain: Trial) -> list[Trial]:

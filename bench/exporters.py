@@ -1,7 +1,11 @@
-"""Where the environment of bench/environment.yml is."""
+"""Runs the exports, in the environment of bench/environment.yml."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
+
+from bench.suite import SUITE
 
 ROOT = Path(__file__).parent.parent
 
@@ -12,3 +16,10 @@ def export_python() -> str:
     if not Path(python).exists():
         raise FileNotFoundError(f"{python} is missing: `make bench` and `make test-all` create it")
     return python
+
+
+def export_missing(names: list[str], folder: Path) -> None:
+    if missing := [name for name in names if not SUITE[name].model(folder).exists()]:
+        print(f"Exporting {', '.join(missing)} to {folder}", file=sys.stderr)
+        command = [export_python(), "-m", "bench.export", str(folder), *missing]
+        subprocess.run(command, cwd=ROOT, check=True)

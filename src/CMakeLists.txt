@@ -1,12 +1,19 @@
-# One library for each layer, linked only to the layers that it may include.
+# One library for each layer, linked only to the layers that it may include. Platform code is in a
+# layer's native/ and web/ folders.
 function(sanderling_layer name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${folder}/*.cc)
+  list(FILTER sources EXCLUDE REGEX "/src/${folder}/${other_platform}/")
   add_library(sanderling_${name} STATIC ${sources})
   target_include_directories(sanderling_${name}
     PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_compile_options(sanderling_${name} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
   target_link_libraries(sanderling_${name} PUBLIC ${ARGN})
 endfunction()
+
+set(other_platform web)
+if(EMSCRIPTEN)
+  set(other_platform native)
+endif()
 
 sanderling_layer(base base fmt::fmt Threads::Threads)
 sanderling_layer(graph graph sanderling_base)

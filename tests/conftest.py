@@ -1,7 +1,4 @@
-"""What all the Python suites share: providers, a cache for downloads, and `--all`."""
-
-import os
-from pathlib import Path
+"""What all the Python suites share: providers, and `--all`."""
 
 import pytest
 
@@ -27,15 +24,6 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.skip(reason="slow: `make test-all` runs it"))
-
-
-@pytest.fixture(scope="session")
-def cache():
-    """A folder for downloaded and exported models, which lasts between runs."""
-    default = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "sanderling"
-    folder = Path(os.environ.get("SANDERLING_CACHE", default))
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 @pytest.fixture(scope="session", params=["cpu", "webgpu"])

@@ -77,10 +77,17 @@ struct StepInfo {
   std::string reason;
 };
 
+struct TensorInfo {
+  DType dtype = DType::Undefined;
+  std::vector<int64_t> shape;
+};
+
 struct KernelTime {
   std::string provider, node, op, kernel;
   /// The start counts from the start of the run.
   double start_us = 0, duration_us = 0;
+  /// What it read and wrote, in its own layout.
+  std::vector<TensorInfo> operands, results;
 };
 
 /// Counts since the session was created, and the bytes it holds now.

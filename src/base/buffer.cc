@@ -28,9 +28,9 @@ size_t byte_count(DType type, std::span<const int64_t> shape) {
     fail(ErrorCode::InvalidArgument, "{} is not an element type", static_cast<int>(type));
   }
   const uint64_t bytes = static_cast<uint64_t>(element_count(shape)) * size_of(type);
-  if (bytes > std::min<uint64_t>(kMaxTensorBytes, SIZE_MAX)) {
-    fail(ErrorCode::OutOfMemory, "a tensor {}{} is past the limit of 1 TiB", name_of(type),
-         describe(shape));
+  if (bytes > std::min<uint64_t>(kMaxTensorBytes, PTRDIFF_MAX)) {
+    fail(ErrorCode::OutOfMemory, "a tensor {}{} is past the limit of {}", name_of(type),
+         describe(shape), PTRDIFF_MAX < kMaxTensorBytes ? "2 GiB" : "1 TiB");
   }
   return static_cast<size_t>(bytes);
 }
@@ -79,6 +79,13 @@ Task<Tensor> to_host(Tensor tensor) {
   const DeviceMemory::Download download{&buffer, copy.bytes()};
   co_await buffer.memory->finish({&download, 1});
   co_return copy;
+}
+
+Tensor to_device(const Tensor& tensor, DeviceMemory& memory) {
+  if (tensor.dtype() == DType::String) fail(ErrorCode::InvalidArgument, "strings stay on the CPU");
+  std::shared_ptr<Buffer> buffer = memory.allocate(tensor.bytes().size());
+  memory.upload(tensor.bytes(), *buffer);
+  return TensorAccess::make(tensor.dtype(), tensor.shape(), std::move(buffer));
 }
 
 }  // namespace sanderling

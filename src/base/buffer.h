@@ -24,7 +24,7 @@ class Buffer {
   std::byte* host = nullptr;
   std::shared_ptr<DeviceMemory> memory;
   std::shared_ptr<const void> owner;  // keeps `host`, and any strings it points to, alive
-  bool borrowed = false;              // `host` is someone else's memory
+  bool borrowed = false;              // the bytes are someone else's
 };
 
 /// The memory of one device that is not the CPU. Its work happens in the order it was asked for.
@@ -73,5 +73,7 @@ std::span<Tensor> tensors_in(AnyValue& value);
 
 /// The tensor itself if it is on the host, else a copy there.
 Task<Tensor> to_host(Tensor tensor);
+/// Queues a copy of a tensor that is on the host.
+Tensor to_device(const Tensor& tensor, DeviceMemory& memory);
 
 }  // namespace sanderling

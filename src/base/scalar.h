@@ -13,6 +13,7 @@ bool is_float(DType type);
 /// Neither Bool nor String is an integer.
 bool is_integer(DType type);
 bool is_signed(DType type);
+inline bool is_index(DType type) { return type == DType::I32 || type == DType::I64; }
 /// The bits that carry the value: 4 for I4, 8 for Bool.
 int bits_of(DType type);
 

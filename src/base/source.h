@@ -1,8 +1,9 @@
 #pragma once
 
-#include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
+#include <string>
 
 #include "base/task.h"
 
@@ -23,8 +24,9 @@ class Source {
   virtual Task<Bytes> read(uint64_t offset, size_t count) const = 0;
 };
 
-/// Maps the file. A range's pages leave the process when its Bytes are released.
-std::shared_ptr<const Source> open_file(const std::filesystem::path& path);
 std::shared_ptr<const Source> source_of(Bytes bytes);
+
+/// Opens a file by the name that a model has for it.
+using FileOpener = std::function<Task<std::shared_ptr<const Source>>(const std::string& name)>;
 
 }  // namespace sanderling

@@ -3,16 +3,11 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <exception>
-#include <mutex>
+#include <map>
 #include <thread>
 #include <utility>
 #include <vector>
-
-#ifdef __linux__
-#include <sched.h>
-#endif
 
 namespace sanderling {
 namespace {
@@ -79,12 +74,22 @@ struct ThreadPool::Team {
   ~Team() {
     stopping = true;
     wake();
-    for (std::thread& thread : threads) thread.join();
+    threads.clear();
+  }
+
+  /// Where threads cannot end, only one loop runs at a time, and pools of a size share a team.
+  static std::shared_ptr<Team> of(int size) {
+    if constexpr (kThreadsCanEnd) return std::make_shared<Team>(size);
+    static auto& teams = *new std::map<int, std::shared_ptr<Team>>;
+    std::shared_ptr<Team>& team = teams[size];
+    if (!team) team = std::make_shared<Team>(size);
+    return team;
   }
 
   void run(const Loop& next, int64_t count) {
     while (threads.size() + 1 < shares.size()) {
-      threads.emplace_back(&Team::serve, this, static_cast<int>(threads.size()) + 1);
+      const int thread = static_cast<int>(threads.size()) + 1;
+      threads.push_back(start_thread([this, thread] { serve(thread); }));
     }
     loop = next;
     unfinished.store(count, std::memory_order_relaxed);
@@ -97,7 +102,9 @@ struct ThreadPool::Team {
 
     work(0);
     while (!spin_until([&] { return unfinished == 0; })) std::this_thread::yield();
-    if (error) std::rethrow_exception(std::exchange(error, nullptr));
+    if (!failed) return;
+    failed = false;
+    std::rethrow_exception(std::exchange(error, nullptr));
   }
 
   void work(int thread) {
@@ -114,8 +121,7 @@ struct ThreadPool::Team {
       try {
         loop.function(loop.closure, loop.first + task, thread);
       } catch (...) {
-        const std::lock_guard lock(mutex);
-        if (!error) error = std::current_exception();
+        if (!failed.exchange(true)) error = std::current_exception();
       }
     }
     if (done > 0) unfinished -= done;
@@ -136,35 +142,27 @@ struct ThreadPool::Team {
       std::this_thread::yield();
       if (spin_until(called)) return;
     }
-    std::unique_lock lock(mutex);
+    const uint32_t rings = alarm;
     ++sleepers;
-    if (!called()) alarm.wait(lock);
+    if (!called()) sleep_while(alarm, rings);
   }
 
   void wake() {
-    const std::lock_guard lock(mutex);
     sleepers = 0;
-    alarm.notify_all();
+    ++alarm;
+    wake_all(alarm);
   }
 
   std::vector<Share> shares;
-  std::vector<std::thread> threads;
+  std::vector<std::shared_ptr<void>> threads;
   std::atomic<bool> stopping = false;
   std::atomic<int> sleepers = 0;
-  std::mutex mutex;
-  std::condition_variable alarm;
+  std::atomic<uint32_t> alarm = 0;  // how often it has rung
+  std::atomic<bool> failed = false;
   std::exception_ptr error;
   alignas(kCacheLinePair) Loop loop;
   alignas(kCacheLinePair) std::atomic<int64_t> unfinished = 0;
 };
-
-int available_cores() {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-}
 
 ThreadPool::ThreadPool(int threads) : size_(threads > 0 ? threads : available_cores()) {}
 ThreadPool::~ThreadPool() = default;
@@ -174,7 +172,7 @@ void ThreadPool::run(int64_t count, const void* closure, Function function) {
     for (int64_t task = 0; task < count; ++task) function(closure, task, 0);
     return;
   }
-  if (!team_) team_ = std::make_unique<Team>(size_);
+  if (!team_) team_ = Team::of(size_);
   for (int64_t first = 0; first < count; first += Share::kMaxTasks) {
     team_->run({closure, function, first}, std::min(count - first, Share::kMaxTasks));
   }

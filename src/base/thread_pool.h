@@ -4,10 +4,9 @@
 #include <cstdint>
 #include <memory>
 
-namespace sanderling {
+#include "base/threads.h"
 
-/// The processors that this process may run on.
-int available_cores();
+namespace sanderling {
 
 /// Runs one loop at a time, and a task may not start another on the same pool. The threads start
 /// with the first loop that can use them. They spin briefly between loops, and then sleep.
@@ -35,7 +34,7 @@ class ThreadPool {
 
   int size_;
   struct Team;
-  std::unique_ptr<Team> team_;
+  std::shared_ptr<Team> team_;
 };
 
 }  // namespace sanderling

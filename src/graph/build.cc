@@ -96,7 +96,7 @@ Value iota(Graph& graph, DType type, Dim length) {
 }
 
 std::optional<double> uniform_value(Value x) {
-  while (is_view(x.node->op)) x = source_of(x);
+  x = without_views(x);
   const Constant* source = x.constant();
   if (!source || !source->resident || source->size() == 0 || x.dtype() == DType::String) {
     return std::nullopt;
@@ -161,6 +161,11 @@ Value broadcast(Value x, const Shape& shape) {
 }
 
 Value without_broadcast(Value x) { return x.as<op::Broadcast>() ? source_of(x) : x; }
+
+Value without_views(Value x) {
+  while (is_view(x.node->op)) x = source_of(x);
+  return x;
+}
 
 Value squeeze(Value x, int64_t axis) {
   if (!decide_equal(x.dim(axis), 1)) {

@@ -9,7 +9,7 @@ namespace {
 
 /// The Scalar that every element of `x` is, if the host knows it.
 std::optional<Dim> immediate_of(Value x) {
-  while (is_view(x.node->op)) x = x.node->operands[0];
+  x = without_views(x);
   if (const auto* symbolic = x.as<op::Literal>()) {
     const std::vector<Dim>& elements = symbolic->elements;
     if (elements.empty()) return std::nullopt;

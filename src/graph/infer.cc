@@ -15,8 +15,6 @@ constexpr int64_t kMaxWindow = int64_t{1} << 30;
 
 bool is_number(DType type) { return is_float(type) || is_integer(type); }
 bool is_byte(DType type) { return type == DType::U8 || type == DType::I8; }
-bool is_index(DType type) { return type == DType::I32 || type == DType::I64; }
-
 bool accepts(Opcode opcode, DType type) {
   using enum Opcode;
   if (opcode == Equal || opcode == Select) return true;

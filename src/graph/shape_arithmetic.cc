@@ -10,8 +10,6 @@ namespace {
 using Elements = std::vector<Dim>;
 using Lengths = std::vector<int64_t>;
 
-bool is_index(DType type) { return type == DType::I64 || type == DType::I32; }
-
 /// What the opcode gives as a plain expression, which later decisions can see through.
 std::optional<Dim> algebraic(Opcode opcode, DType result, DType operand, Dim a, Dim b, Dim c) {
   if (opcode == Opcode::Select) return decide_equal(a, 0) ? c : b;

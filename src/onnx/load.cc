@@ -73,7 +73,7 @@ class Model final : public FrontEnd {
 
 Task<std::unique_ptr<FrontEnd>> load(std::shared_ptr<const Source> source, Constants& constants,
                                      LoadOptions options) {
-  ModelDef model = co_await read_model(std::move(source), constants, options.file);
+  ModelDef model = co_await read_model(std::move(source), constants, options.open_external);
   co_return std::make_unique<Model>(std::move(model), constants, options);
 }
 

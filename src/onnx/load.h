@@ -1,16 +1,11 @@
 #pragma once
 
-#include <filesystem>
-#include <optional>
-
 #include "graph/stage.h"
 
 namespace sanderling::onnx {
 
 struct LoadOptions {
-  /// The model's path. External data is read only from its folder, so a model that was given as
-  /// bytes can have none.
-  std::optional<std::filesystem::path> file;
+  FileOpener open_external;
   /// Values of the main graph to add to its outputs.
   std::vector<std::string> extra_outputs;
 };

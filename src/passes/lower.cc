@@ -2,6 +2,7 @@
 #include <set>
 #include <utility>
 
+#include "graph/build.h"
 #include "graph/decompose.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
@@ -14,10 +15,7 @@ namespace {
 int worst_preference(std::vector<Value> values, const Node& node, const Preference& preference) {
   int worst = 0;
   std::set<const Node*> seen;
-  for (Value operand : node.operands) {
-    while (is_view(operand.node->op)) operand = operand.node->operands[0];
-    seen.insert(operand.node);
-  }
+  for (const Value operand : node.operands) seen.insert(without_views(operand).node);
   while (!values.empty()) {
     const Node* next = values.back().node;
     values.pop_back();

@@ -132,10 +132,7 @@ struct Engine::State {
     for (size_t i = 0; i < values.size(); ++i) {
       if (stays_on_device[i]) continue;
       for (Tensor& tensor : tensors_in(values[i])) {
-        if (!memory || TensorAccess::buffer(tensor)->memory != memory) {
-          tensor = co_await to_host(tensor);
-          continue;
-        }
+        if (!TensorAccess::buffer(tensor)->memory) continue;
         sources.push_back(std::exchange(tensor, pool.tensor(tensor.dtype(), tensor.shape())));
         downloads.push_back({TensorAccess::buffer(sources.back()).get(), tensor.bytes()});
       }
@@ -158,11 +155,11 @@ struct Engine::State {
   }
 
   Task<std::vector<AnyValue>> run(RunRequest request) {
-    RunState state{std::move(request.registers), {}, request.cancel, request.profile};
+    RunState state{std::move(request.registers), {}, request.checkpoint, request.profile};
     const std::vector<Register> inputs = state.registers;  // their strings must outlive the run
     latest.clear();
     for (int entry = 0, stages = 1; entry != Stage::kEnd; ++stages) {
-      state.check_cancelled();
+      if (state.checkpoint) co_await (*state.checkpoint)();
       const std::shared_ptr<Variant> variant = co_await variants.find(entry, state.registers);
       if (latest.size() < kStagesBetweenWaits && !std::ranges::count(latest, variant)) {
         latest.push_back(variant);

@@ -15,11 +15,11 @@ struct EngineOptions {
 };
 
 struct RunRequest {
-  /// As FrontEnd::registers, with the inputs filled in.
+  /// As FrontEnd::registers, with the inputs filled in: on the host or the primary's device.
   std::vector<Register> registers;
   /// For each of the model's outputs, whether to leave it where it was computed.
   std::vector<bool> stays_on_device;
-  const std::atomic<bool>* cancel = nullptr;
+  const Checkpoint* checkpoint = nullptr;
   std::vector<KernelTime>* profile = nullptr;
 };
 

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graph/build.h"
+
 namespace sanderling {
 namespace {
 
-const Node* source_of(Value value) {
-  while (is_view(value.node->op)) value = value.node->operands[0];
-  return value.node;
-}
+const Node* source_of(Value value) { return without_views(value).node; }
 
 /// Whether it does enough work on each element to be worth moving the elements for.
 bool is_heavy(const Node& node) {

@@ -13,22 +13,29 @@ std::vector<std::string> node_names(const Node& node) {
   return names;
 }
 
+std::vector<TensorInfo> infos_of(const std::vector<Operand>& operands) {
+  std::vector<TensorInfo> infos;
+  infos.reserve(operands.size());
+  for (const Operand& operand : operands) {
+    infos.push_back({operand.dtype, values_of(operand.layout.shape)});
+  }
+  return infos;
+}
+
 void record_times(const Schedule::Part& part, std::span<const StepTime> times, RunState& state) {
   const double start = state.clock_us;
   for (const StepTime& time : times) {
-    const Node& node = *part.region.steps[time.step].node;
+    const Step& step = part.region.steps[time.step];
+    const Node& node = *step.node;
     state.profile->push_back({name_of(part.provider->device().device.kind),
                               node.origins.empty() ? "" : node.origins[0]->name, describe_op(node),
-                              time.kernel, start + time.start_us, time.duration_us});
+                              time.kernel, start + time.start_us, time.duration_us,
+                              infos_of(step.operands), infos_of(step.results)});
     state.clock_us = start + time.start_us + time.duration_us;
   }
 }
 
 }  // namespace
-
-void RunState::check_cancelled() const {
-  if (cancel && *cancel) fail(ErrorCode::Cancelled, "the run was cancelled");
-}
 
 Plan::Plan(Schedule schedule, Graph& graph, Statistics& statistics, HostPool& pool)
     : schedule_(std::move(schedule)),
@@ -106,9 +113,10 @@ Task<> Plan::run_part(size_t index, RunState& state, std::vector<Buffers>& prese
   }
   if (!downloads.empty()) co_await memory_->finish(downloads);
 
-  state.check_cancelled();
+  if (state.checkpoint) co_await (*state.checkpoint)();
   std::vector<StepTime> times;
-  const RunContext context{buffers, state.cancel, state.profile ? &times : nullptr, &state.strings};
+  const RunContext context{buffers, state.checkpoint, state.profile ? &times : nullptr,
+                           &state.strings};
   co_await executables_[index]->run(context);
   record_times(part, times, state);
 }

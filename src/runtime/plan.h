@@ -11,11 +11,9 @@ namespace sanderling {
 struct RunState {
   std::vector<Register> registers;
   std::vector<Tensor> strings;  // what string elements may still point into
-  const std::atomic<bool>* cancel = nullptr;
+  const Checkpoint* checkpoint = nullptr;
   std::vector<KernelTime>* profile = nullptr;
   double clock_us = 0;  // where the next profiled kernel starts
-
-  void check_cancelled() const;
 };
 
 class Plan {

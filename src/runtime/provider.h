@@ -1,8 +1,6 @@
 // What the runtime needs from a device.
 #pragma once
 
-#include <atomic>
-
 #include "base/buffer.h"
 #include "base/log.h"
 #include "runtime/region.h"
@@ -25,10 +23,14 @@ struct StepTime {
   double start_us, duration_us;  // the start counts from that of the region
 };
 
+/// Called wherever a run can stop. It throws to cancel the run, and in a browser it may wait, so
+/// that the page can hear of a cancellation.
+using Checkpoint = std::function<Task<>()>;
+
 struct RunContext {
   /// A buffer for each external storage, by storage number. Each is large enough.
   std::span<const std::shared_ptr<Buffer>> buffers;
-  const std::atomic<bool>* cancel = nullptr;
+  const Checkpoint* checkpoint = nullptr;
   /// If set, run waits for the kernels and times each.
   std::vector<StepTime>* times = nullptr;
   /// Keeps strings that a Host op made alive until the whole run ends.

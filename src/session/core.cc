@@ -9,6 +9,8 @@ namespace sanderling {
 
 SessionCore::SessionCore(SessionOptions options)
     : options_(std::move(options)),
+      cpu_fallback_(!is_set("session.disable_cpu_ep_fallback")),
+      compute_in_f32_(is_set("session.compute_in_float32")),
       constants_(cpu::make_evaluator()),
       context_{&constants_, {options_.log_level, options_.on_log}, options_.threads, &statistics_} {
   constexpr int kMaxThreads = 1024;
@@ -32,21 +34,32 @@ void SessionCore::report_progress(uint64_t done) {
   if (options_.on_progress) options_.on_progress(done, info_.weight_bytes);
 }
 
-Task<> SessionCore::open(std::shared_ptr<const Source> source,
-                         std::optional<std::filesystem::path> file) {
-  const bool cpu_fallback = !is_set("session.disable_cpu_ep_fallback");
-  const bool compute_in_f32 = is_set("session.compute_in_float32");
-  const onnx::LoadOptions how{std::move(file), options_.extra_outputs};
+Task<> SessionCore::load(std::shared_ptr<const Source> source, FileOpener open_external) {
+  const onnx::LoadOptions how{std::move(open_external), options_.extra_outputs};
   model_ = co_await onnx::load(std::move(source), constants_, how);
   info_ = with_dimensions(model_->info(), options_.dimensions);
   constants_.on_read = [this](uint64_t bytes) { report_progress(loaded_bytes_ + bytes); };
+}
 
-  providers_ = co_await start_providers(options_.providers, info_, cpu_fallback, context_);
+// A trip to the GPU takes as long as the CPU needs for a small model. Weights are a measure of the
+// work, and on images each is used thousands of times.
+bool SessionCore::wants_gpu() const {
+  const bool takes_images = std::ranges::any_of(info_.inputs, [](const ValueInfo& input) {
+    const auto is_long = [](const Axis& axis) { return axis.size.value_or(INT64_MAX) >= 96; };
+    return input.shape && input.shape->size() >= 4 && std::ranges::any_of(*input.shape, is_long);
+  });
+  return info_.weight_bytes >= (takes_images ? uint64_t{256} << 10 : uint64_t{8} << 20);
+}
+
+void SessionCore::start(std::unique_ptr<Provider> accelerator) {
+  engine_.reset();
+  accelerator_ = std::move(accelerator);
+  cpu_ = cpu::make_provider(context_);
+  statistics_.weight_bytes = 0;
   context_.log.write(LogLevel::Info, text("running on {}", primary().device().name));
-  engine_ =
-      std::make_unique<Engine>(*model_, context_,
-                               EngineOptions{&providers_.primary(), providers_.cpu.get(),
-                                             options_.optimize, cpu_fallback, compute_in_f32});
+  engine_ = std::make_unique<Engine>(
+      *model_, context_,
+      EngineOptions{&primary(), cpu_.get(), options_.optimize, cpu_fallback_, compute_in_f32_});
 }
 
 std::vector<Register> SessionCore::registers_for(
@@ -70,12 +83,13 @@ Task<> SessionCore::prepare() {
 }
 
 Task<std::vector<AnyValue>> SessionCore::run(const std::map<std::string, AnyValue>& inputs,
-                                             const RunOptions& options) {
+                                             const RunOptions& options,
+                                             const Checkpoint* checkpoint) {
   std::vector<size_t> wanted;
   for (const std::string& name : options.outputs) wanted.push_back(output_index(info_, name));
   // An output that nobody asked for is not read back.
   RunRequest request{registers_for(inputs),
-                     std::vector<bool>(info_.outputs.size(), !wanted.empty()), options.cancel,
+                     std::vector<bool>(info_.outputs.size(), !wanted.empty()), checkpoint,
                      options.profile};
   for (const size_t index : wanted) request.stays_on_device[index] = false;
   for (const auto& [name, device] : options.output_devices) {

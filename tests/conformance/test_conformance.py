@@ -10,17 +10,11 @@ from pathlib import Path
 import onnx
 import pytest
 from expected_failures import EVERYWHERE, NEED_THE_CPU
-from onnx import numpy_helper
-from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
+from onnx_cases import CASES, read_values, reason_for
 
 import sanderling
 import sanderling.backend
-
-SETS = ["node", "pytorch-converted", "pytorch-operator", "simple"]
-CASES = {
-    case.name.removeprefix("test_"): case for kind in SETS for case in load_model_tests(kind=kind)
-}
 
 # A provider, and whether the CPU may help it.
 SETTINGS = {
@@ -32,13 +26,6 @@ SETTINGS = {
 SAMPLE_EVERY = 12
 
 
-def reason_for(name, failures):
-    for reason, patterns in failures.items():
-        if any(fnmatchcase(name, pattern) for pattern in patterns.split()):
-            return reason
-    return None
-
-
 def marks_for(name, setting):
     _, fallback = SETTINGS[setting]
     if setting != "cpu" and zlib.crc32(f"{setting} {name}".encode()) % SAMPLE_EVERY:
@@ -47,19 +34,6 @@ def marks_for(name, setting):
         yield pytest.mark.xfail(reason=reason, raises=(sanderling.Unsupported, AssertionError))
     elif not fallback and (reason := reason_for(name, NEED_THE_CPU)):
         yield pytest.mark.xfail(reason=reason, raises=sanderling.Unsupported)
-
-
-def read_value(path, declared):
-    data = path.read_bytes()
-    if declared.type.HasField("sequence_type"):
-        return numpy_helper.to_list(onnx.SequenceProto.FromString(data))
-    if declared.type.HasField("optional_type"):
-        return numpy_helper.to_optional(onnx.OptionalProto.FromString(data))
-    return numpy_helper.to_array(onnx.TensorProto.FromString(data))
-
-
-def read_values(folder, kind, declarations):
-    return [read_value(folder / f"{kind}_{i}.pb", value) for i, value in enumerate(declarations)]
 
 
 @pytest.mark.parametrize(

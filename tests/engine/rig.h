@@ -3,7 +3,7 @@
 
 #include "graph/build.h"
 #include "providers/cpu/provider.h"
-#include "providers/webgpu/provider.h"
+#include "providers/webgpu/native/devices.h"
 #include "runtime/engine.h"
 
 namespace sanderling::test {
@@ -14,7 +14,7 @@ class Rig : public FrontEnd {
   static constexpr int kOutput = 7;
   using Trace = std::function<Stage(Tracer&, int entry)>;
 
-  void use_gpu() { gpu = webgpu::make_provider(context, {{"limits", "default"}}).get(); }
+  void use_gpu() { gpu = webgpu::start_provider(context, {{"limits", "default"}}); }
   void start(Trace trace, bool cpu_fallback = true) {
     trace_ = std::move(trace);
     Provider* first = primary ? primary : gpu ? gpu.get() : cpu.get();
@@ -31,7 +31,7 @@ class Rig : public FrontEnd {
 
   /// Every axis of every input is dynamic.
   Task<std::vector<AnyValue>> begin(const std::vector<Tensor>& inputs) {
-    RunRequest request{registers(), {false}, &cancel};
+    RunRequest request{registers(), {false}, &checkpoint};
     for (size_t i = 0; i < inputs.size(); ++i) {
       request.registers[i] = {.value = inputs[i], .dynamic_axes = ~0U};
     }
@@ -55,7 +55,11 @@ class Rig : public FrontEnd {
   std::unique_ptr<Provider> gpu;
   Provider* primary = nullptr;  // in place of `gpu`
   std::optional<Engine> engine;
-  std::atomic<bool> cancel = false;
+  bool cancel = false;
+  const Checkpoint checkpoint = [this]() -> Task<> {
+    if (cancel) fail(ErrorCode::Cancelled, "the test cancelled the run");
+    co_return;
+  };
 
  private:
   ModelInfo info_;

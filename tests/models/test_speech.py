@@ -5,6 +5,8 @@ import pytest
 
 pytestmark = pytest.mark.slow
 
+VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+
 
 def vowels(batch, samples, rate):
     """Harmonics of a low pitch, different in each row, with a little noise."""
@@ -30,8 +32,7 @@ def phonemes(count, length_scale):
 
 
 def test_piper_voice(zoo, pair):
-    file = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     # The CPU counts the elements that its masks select.
-    voice = pair(zoo.from_hub("rhasspy/piper-voices", file), fallback=True)
+    voice = pair(zoo.from_hub(*VOICE), fallback=True)
     outputs = voice.check_sizes(phonemes(*size) for size in [(7, 1.0), (15, 0.8), (10, 1.2)])
     assert len({audio.size for (audio,) in outputs}) == 3

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from bench import agreement
+from bench.zoo import MINILM
 
-MINILM = "Xenova/all-MiniLM-L6-v2"
 SIZES = [(2, 9), (3, 24), (5, 4)]
 START, END = 101, 102
 # The small birds run along the edge of the sea, and they look for food in the wet sand when each

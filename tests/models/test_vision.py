@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from bench.zoo import OCR
+
 pytestmark = pytest.mark.slow
 
-OCR = "@gutenye/ocr-models@1.4.2"
 HELLO = [
     "#...#.#####.#.....#......###.",
     "#...#.#.....#.....#.....#...#",

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "providers/cpu/provider.h"
-#include "providers/webgpu/provider.h"
+#include "providers/webgpu/native/devices.h"
 #include "runtime/engine.h"
 #include "support/reference.h"
 
@@ -27,7 +27,7 @@ uint64_t next_seed() {
 std::unique_ptr<Provider> make_gpu(Setting setting, const ProviderContext& context) {
   std::map<std::string, std::string> options;
   if (setting == Setting::WebGpuDefaultLimits) options["limits"] = "default";
-  std::unique_ptr<Provider> provider = webgpu::make_provider(context, options).get();
+  std::unique_ptr<Provider> provider = webgpu::start_provider(context, options);
   // Keeps the device and its pipelines from one test to the next. Never destroyed, since the driver
   // may be gone by the time that statics are.
   static auto* devices = new std::map<Setting, std::shared_ptr<DeviceMemory>>;

@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 
 #include "providers/webgpu/memory.h"
-#include "providers/webgpu/options.h"
-#include "providers/webgpu/provider.h"
+#include "providers/webgpu/native/adapters.h"
+#include "providers/webgpu/native/devices.h"
 
 namespace sanderling::webgpu {
 namespace {
@@ -12,7 +12,7 @@ using Given = std::map<std::string, std::string>;
 
 std::shared_ptr<GpuMemory> open(const Given& options) {
   Statistics statistics;
-  const auto provider = make_provider({.statistics = &statistics}, options).get();
+  const auto provider = start_provider({.statistics = &statistics}, options);
   return std::static_pointer_cast<GpuMemory>(provider->memory());
 }
 
@@ -33,7 +33,7 @@ TEST(Options, ChooseTheAdapter) {
                                     adapter(1, "Intel Iris", false, false),
                                     adapter(2, "GeForce 4090", false, true)};
   const auto chosen = [&](const Given& given) {
-    return Options(given).choose(all).info.device.index;
+    return choose_adapter(all, Options(given)).info.device.index;
   };
   EXPECT_EQ(chosen({}), 2);
   EXPECT_EQ(chosen({{"powerPreference", "low-power"}}), 1);
@@ -41,7 +41,7 @@ TEST(Options, ChooseTheAdapter) {
   EXPECT_EQ(chosen({{"adapter", "iris"}}), 1);
   EXPECT_EQ(chosen({{"adapter", "4090"}}), 2);
   EXPECT_EQ(error_of([&] { chosen({{"adapter", "3"}}); }), ErrorCode::ProviderUnavailable);
-  EXPECT_EQ(error_of([] { Options({}).choose({}); }), ErrorCode::ProviderUnavailable);
+  EXPECT_EQ(error_of([] { choose_adapter({}, Options({})); }), ErrorCode::ProviderUnavailable);
 }
 
 TEST(Options, RejectBadValuesAndIgnoreOtherKeys) {
@@ -55,7 +55,7 @@ TEST(Options, RejectBadValuesAndIgnoreOtherKeys) {
 TEST(Options, DefaultLimitsAreADeviceOfTheirOwn) {
   const auto plain = open({{"limits", "default"}});
   EXPECT_NE(plain, open({}));
-  EXPECT_EQ(open({}), memory_of(plain->device().index).get());
+  EXPECT_EQ(open({}), memory_of(plain->device().index));
   EXPECT_FALSE(plain->gpu().capabilities.subgroups);
   EXPECT_EQ(error_of([&] { plain->allocate((128 << 20) + 1); }), ErrorCode::Unsupported);
 }

@@ -75,7 +75,7 @@ TEST_P(SteadyRun, AFaultCostsNoTripAndLeavesNoTrace) {
 TEST(Profile, TimesEachKernelWithAndWithoutTimestamps) {
   for (const char* limits : {"adapter", "default"}) {
     Rig rig;
-    rig.gpu = webgpu::make_provider(rig.context, {{"limits", limits}}).get();
+    rig.gpu = webgpu::start_provider(rig.context, {{"limits", limits}});
     rig.start([](Value x) { return x - reduce(op::Reduce::Max, x, {0}); }, false);
     std::vector<KernelTime> times;
     RunRequest request{rig.registers(), {false}, nullptr, &times};

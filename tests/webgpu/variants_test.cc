@@ -1,7 +1,7 @@
 // Kernel variants that only large tensors or large GPUs call for, reached with small tensors by
 // telling the provider that its GPU is hardware, with some other number of cores.
 #include "providers/webgpu/memory.h"
-#include "providers/webgpu/provider.h"
+#include "providers/webgpu/native/devices.h"
 #include "support/harness.h"
 
 namespace sanderling::test {
@@ -22,8 +22,7 @@ class Variants : public testing::Test {
 
  private:
   Statistics statistics_;
-  std::unique_ptr<Provider> provider_ =
-      webgpu::make_provider({.statistics = &statistics_}, {}).get();
+  std::unique_ptr<Provider> provider_ = webgpu::start_provider({.statistics = &statistics_}, {});
   webgpu::Capabilities& gpu_ =
       static_cast<webgpu::GpuMemory&>(*provider_->memory()).gpu().capabilities;
   webgpu::Capabilities real_ = gpu_;

@@ -1,47 +1,47 @@
 #include "onnx/file/external_data.h"
 
 namespace sanderling::onnx {
-namespace {
 
-namespace fs = std::filesystem;
+struct ExternalData::File : Source {
+  uint64_t size() const override { return opened ? opened->size() : UINT64_MAX; }
+  Task<Bytes> read(uint64_t from, size_t count) const override { return opened->read(from, count); }
 
-bool stays_inside(const fs::path& relative) {
-  return !relative.empty() && !relative.has_root_path() && *relative.begin() != "..";
+  std::shared_ptr<const Source> opened;
+  // The range that ends last.
+  std::string tensor;
+  uint64_t offset = 0, length = 0;
+};
+
+std::shared_ptr<const Source> ExternalData::note(const std::string& tensor,
+                                                 const std::string& location, uint64_t offset,
+                                                 uint64_t length) {
+  if (length > UINT64_MAX - offset) {
+    fail(ErrorCode::InvalidModel, "its external data starts at {}, past any file's end", offset);
+  }
+  std::shared_ptr<File>& file = files_[location];
+  if (!file) file = std::make_shared<File>();
+  if (offset + length >= file->offset + file->length) {
+    file->tensor = tensor;
+    file->offset = offset;
+    file->length = length;
+  }
+  return file;
 }
 
-fs::path resolve(const fs::path& path) {
-  std::error_code error;
-  fs::path result = fs::canonical(path, error);
-  if (error) {
-    fail(ErrorCode::NoSuchFile, "cannot open the external data '{}': {}", path.string(),
-         error.message());
+Task<> ExternalData::open_all(const FileOpener& open) {
+  for (const auto& [location, file] : files_) {
+    try {
+      file->opened = co_await open(location);
+      if (file->offset + file->length > file->size()) {
+        fail(ErrorCode::InvalidModel,
+             "the external data '{}' is cut short: it has {} bytes, and {} are needed from offset "
+             "{}",
+             location, file->size(), file->length, file->offset);
+      }
+    } catch (const Error& error) {
+      fail(error.code(), "tensor '{}': {}", file->tensor, error.what());
+    }
   }
-  return result;
-}
-
-}  // namespace
-
-std::shared_ptr<const Source> ExternalData::open(const std::string& location) {
-  if (const auto known = files_.find(location); known != files_.end()) return known->second;
-  if (!model_) {
-    fail(ErrorCode::InvalidArgument,
-         "its data is in the external file '{}', so the model must be loaded by its path",
-         location);
-  }
-  const fs::path relative(std::u8string(location.begin(), location.end()));
-  if (location.find('\0') != std::string::npos || !stays_inside(relative.lexically_normal())) {
-    fail(ErrorCode::InvalidModel, "the external data '{}' is not inside the model's folder",
-         location);
-  }
-  const fs::path folder = resolve(fs::absolute(*model_).parent_path());
-  const fs::path file = resolve(folder / relative);
-  // In Hugging Face's cache, a model and its data are both links into one folder elsewhere.
-  const bool beside_real_model = file.parent_path() == resolve(*model_).parent_path();
-  if (!stays_inside(file.lexically_relative(folder)) && !beside_real_model) {
-    fail(ErrorCode::InvalidModel, "the external data '{}' is a link that leaves the model's folder",
-         location);
-  }
-  return files_[location] = open_file(file);
 }
 
 }  // namespace sanderling::onnx

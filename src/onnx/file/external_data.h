@@ -1,23 +1,24 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
-#include <optional>
 
 #include "base/source.h"
 
 namespace sanderling::onnx {
 
-/// The files beside a model. A model cannot name any other.
+/// The other files that hold a model's tensors. Opening one may take waiting, so they are noted
+/// while the model is parsed, and opened afterwards.
 class ExternalData {
  public:
-  explicit ExternalData(std::optional<std::filesystem::path> model) : model_(std::move(model)) {}
-
-  std::shared_ptr<const Source> open(const std::string& location);
+  /// A source that can be read once open_all() is done.
+  std::shared_ptr<const Source> note(const std::string& tensor, const std::string& location,
+                                     uint64_t offset, uint64_t length);
+  /// Checks that each file has all the ranges that were noted.
+  Task<> open_all(const FileOpener& open);
 
  private:
-  std::optional<std::filesystem::path> model_;
-  std::map<std::string, std::shared_ptr<const Source>> files_;
+  struct File;
+  std::map<std::string, std::shared_ptr<File>> files_;
 };
 
 }  // namespace sanderling::onnx

@@ -42,14 +42,14 @@ void reject_other_formats(std::span<const std::byte> start) {
 }  // namespace
 
 Task<ModelDef> read_model(std::shared_ptr<const Source> source, Constants& constants,
-                          std::optional<std::filesystem::path> file) {
+                          const FileOpener& open_external) {
   if (source->size() == 0) fail(ErrorCode::InvalidModel, "the model is empty");
   const Bytes start = co_await source->read(0, std::min<uint64_t>(source->size(), 32));
-  Weights weights(constants, source, ExternalData(std::move(file)));
+  Weights weights(constants, source);
   // A model could start like another format, so those are considered only after a failure.
   try {
     ModelDef model = parse_model(co_await skim(*source), weights);
-    co_await weights.load_small();
+    co_await weights.finish(open_external);
     co_return model;
   } catch (const protozero::exception&) {
     reject_other_formats(start.span);

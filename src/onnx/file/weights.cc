@@ -37,7 +37,8 @@ const Constant* Weights::add(Tensor tensor) {
   return constant;
 }
 
-Task<> Weights::load_small() {
+Task<> Weights::finish(const FileOpener& open) {
+  co_await external_.open_all(open);
   for (const Constant* constant : small_) co_await constants_.make_resident(constant);
 }
 
@@ -49,13 +50,7 @@ const Constant* Weights::add_external(const TensorDef& def) {
   const uint64_t offset = number_at(def, "offset", 0);
   const uint64_t length = def.stored_bytes();
   def.check_stored_bytes(number_at(def, "length", length));
-  std::shared_ptr<const Source> file = external_.open(location->second);
-  if (offset > file->size() || length > file->size() - offset) {
-    fail(ErrorCode::InvalidModel,
-         "the external data '{}' is cut short: it has {} bytes, and {} are needed from offset {}",
-         location->second, file->size(), length, offset);
-  }
-  return add_range(def, std::move(file), offset);
+  return add_range(def, external_.note(def.name, location->second, offset, length), offset);
 }
 
 const Constant* Weights::add_range(const TensorDef& def, std::shared_ptr<const Source> source,

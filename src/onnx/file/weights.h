@@ -9,13 +9,13 @@ namespace sanderling::onnx {
 /// Turns a model's tensors into constants. Large ones stay where they are.
 class Weights {
  public:
-  Weights(Constants& constants, std::shared_ptr<const Source> model, ExternalData external)
-      : constants_(constants), model_(std::move(model)), external_(std::move(external)) {}
+  Weights(Constants& constants, std::shared_ptr<const Source> model)
+      : constants_(constants), model_(std::move(model)) {}
 
   const Constant* add(const TensorDef& def);
   const Constant* add(Tensor tensor);
-  /// Reads the small ones that are in other files.
-  Task<> load_small();
+  /// Opens the other files, and reads the small tensors in them.
+  Task<> finish(const FileOpener& open);
   uint64_t total_bytes() const { return total_bytes_; }
 
  private:

@@ -137,7 +137,7 @@ class NgramCounter {
     std::vector<int64_t> starts = node.integers("ngram_counts");  // of the n-grams of each length
     starts.push_back(std::ssize(pool));
     require(starts[0] >= 0 && std::ranges::is_sorted(starts), "ngram_counts does not fit the pool");
-    longest_ = std::min(node.integer("max_gram_length"), std::ssize(starts) - 1);
+    longest_ = std::min<int64_t>(node.integer("max_gram_length"), std::ssize(starts) - 1);
     size_t next = 0;
     for (int64_t n = 1; n < std::ssize(starts); ++n) {
       for (int64_t at = starts[n - 1]; at + n <= starts[n]; at += n) {

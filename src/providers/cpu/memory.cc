@@ -1,5 +1,7 @@
 #include "providers/cpu/memory.h"
 
+#include <array>
+
 #include "base/buffer.h"
 
 #ifdef __linux__
@@ -8,21 +10,27 @@
 
 namespace sanderling::cpu {
 
+#ifdef __linux__
+constexpr int64_t kHugePage = int64_t{2} << 20;
+#else
+constexpr int64_t kHugePage = 0;
+#endif
+
 bool Memory::reserve(int64_t bytes) {
-  constexpr int64_t kHugePage = int64_t{2} << 20;
   if (owner_ && bytes <= bytes_) return false;
   release();
   // The slack lets the block begin and end with a whole page. Nobody touches the rest of it.
   const int64_t slack = bytes >= kHugePage / 2 ? 2 * kHugePage : 0;
-  const std::shared_ptr<Buffer> buffer = allocate_host(bytes + slack);
+  const std::shared_ptr<Buffer> buffer =
+      allocate_host(byte_count(DType::U8, std::array{bytes + slack}));
   owner_ = buffer;
   data_ = buffer->host;
+#ifdef __linux__
   if (slack > 0) {
     data_ += -reinterpret_cast<uintptr_t>(data_) % kHugePage;
-#ifdef __linux__
     madvise(data_, (bytes + kHugePage - 1) / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
   }
+#endif
   bytes_ = bytes;
   if (counter_) *counter_ += bytes_;
   return true;

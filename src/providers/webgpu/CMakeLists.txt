@@ -1,5 +1,8 @@
 sanderling_layer(codegen codegen sanderling_graph)
-sanderling_layer(webgpu providers/webgpu sanderling_runtime sanderling_codegen wgpu_native)
+sanderling_layer(webgpu providers/webgpu sanderling_runtime sanderling_codegen)
+if(NOT EMSCRIPTEN)
+  target_link_libraries(sanderling_webgpu PUBLIC wgpu_native)
+endif()
 
 file(GLOB shaders CONFIGURE_DEPENDS kernels/*.wgsl ${PROJECT_SOURCE_DIR}/src/codegen/*.wgsl)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/shader_files.inc)

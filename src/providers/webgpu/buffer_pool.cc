@@ -57,6 +57,11 @@ void BufferPool::on_finished() {
   if (mode_ == CacheMode::LazyRelease) trim(0, 0);
 }
 
+void BufferPool::clear() {
+  const std::scoped_lock lock(mutex_);
+  trim(0, 0);
+}
+
 std::shared_ptr<GpuBuffer> BufferPool::create(size_t bytes) {
   if (bytes > static_cast<size_t>(gpu_.capabilities.buffer_bytes)) {
     fail(ErrorCode::Unsupported, "a tensor of {} bytes is past this WebGPU device's limit of {}",

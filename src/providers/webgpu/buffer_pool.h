@@ -28,6 +28,8 @@ class BufferPool {
   std::shared_ptr<GpuBuffer> take(size_t bytes);
   void give_back(std::shared_ptr<GpuBuffer> buffer);
   void on_finished();
+  /// Frees the idle buffers.
+  void clear();
   /// A buffer that is not pooled. If memory has run out, frees the idle ones and tries again.
   std::shared_ptr<GpuBuffer> create(size_t bytes);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace sanderling::webgpu {
@@ -17,7 +18,18 @@ struct Capabilities {
   bool software = false;
   /// A guess at how many cores there are to spread workgroups over. WebGPU does not tell.
   int cores = 16;
+
+  /// As much of a device's limits as kernels can use.
+  static Capabilities within(uint64_t buffer_bytes, uint64_t storage_buffers,
+                             uint64_t workgroup_bytes, uint64_t workgroup_threads) {
+    return {static_cast<int64_t>(std::min<uint64_t>(buffer_bytes, INT32_MAX) / 256 * 256),
+            static_cast<int>(std::min<uint64_t>(storage_buffers, 24)),
+            static_cast<int>(workgroup_bytes), static_cast<int>(workgroup_threads)};
+  }
 };
+
+/// The guess for a discrete GPU.
+constexpr int kManyCores = 132;
 
 /// About as many threads as it takes to keep the memory busy.
 inline int64_t busy_threads(const Capabilities& gpu) { return int64_t{1024} * gpu.cores; }

@@ -48,14 +48,15 @@ bool is_empty(const Operand& operand) {
 
 class GpuExecutable : public Executable {
  public:
-  GpuExecutable(const Region& region, GpuMemory& memory, Weights& weights, Statistics& statistics,
-                uint32_t& draws)
+  GpuExecutable(const Region& region, GpuMemory& memory, Weights& weights,
+                const ProviderContext& context, uint32_t& draws)
       : region_(region),
         memory_(memory),
         weights_(weights),
-        statistics_(statistics),
+        statistics_(*context.statistics),
+        log_(context.log),
         draws_(draws),
-        workspace_(region, memory, statistics),
+        workspace_(region, memory, statistics_),
         variants_(region.steps.size()) {}
 
   Task<> bind() override {
@@ -131,7 +132,13 @@ class GpuExecutable : public Executable {
         owners.push_back(variant);
       }
     }
-    const auto pipelines = co_await memory_.pipelines(sources);
+    const auto announce = [&](size_t i) {
+      log_.write(LogLevel::Verbose, text("compiling a pipeline for {}:\n{}", owners[i]->kernel.name,
+                                         sources[i]->code));
+    };
+    const GpuMemory::OnCompile on_compile =
+        log_.wants(LogLevel::Verbose) ? announce : GpuMemory::OnCompile();
+    const auto pipelines = co_await memory_.pipelines(sources, on_compile);
     for (size_t i = 0; i < owners.size(); ++i) owners[i]->launches.push_back({pipelines[i]});
   }
 
@@ -256,6 +263,7 @@ class GpuExecutable : public Executable {
   GpuMemory& memory_;
   Weights& weights_;
   Statistics& statistics_;
+  const Log& log_;
   uint32_t& draws_;
   Workspace workspace_;
 
@@ -273,9 +281,9 @@ class GpuExecutable : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> make_executable(const Region& region, GpuMemory& memory,
-                                            Weights& weights, Statistics& statistics,
+                                            Weights& weights, const ProviderContext& context,
                                             uint32_t& draws) {
-  return std::make_unique<GpuExecutable>(region, memory, weights, statistics, draws);
+  return std::make_unique<GpuExecutable>(region, memory, weights, context, draws);
 }
 
 }  // namespace sanderling::webgpu

@@ -1,4 +1,5 @@
-// All that the provider needs from a WebGPU implementation. native/ has the one on webgpu.h.
+// All that the provider needs from a WebGPU implementation. native/ has the one on webgpu.h, and
+// web/ the one on a browser's API.
 #pragma once
 
 #include <atomic>
@@ -17,6 +18,8 @@ namespace sanderling::webgpu {
 class GpuObject {
  public:
   GpuObject() = default;
+  /// Stands for something that has an identity already.
+  explicit GpuObject(uint64_t known_id) : id(known_id) {}
   GpuObject(const GpuObject&) = delete;
   virtual ~GpuObject() = default;
 
@@ -29,6 +32,7 @@ class GpuObject {
 
 /// Releasing it frees its memory once submitted work is done, whatever bind groups name it.
 struct GpuBuffer : GpuObject {
+  using GpuObject::GpuObject;
   size_t size = 0;
 };
 struct Pipeline : GpuObject {};
@@ -93,15 +97,5 @@ class Gpu {
   /// The GPU work since someone last took these counts.
   Statistics counts;
 };
-
-struct Adapter {
-  DeviceInfo info;
-  bool discrete = false;
-};
-
-/// Empty on a machine that has none.
-Task<std::vector<Adapter>> request_adapters();
-/// With `default_limits` the device has WebGPU's default limits and no optional features.
-Task<std::unique_ptr<Gpu>> request_gpu(int adapter, bool default_limits);
 
 }  // namespace sanderling::webgpu

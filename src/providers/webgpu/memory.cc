@@ -12,7 +12,7 @@ constexpr size_t kMostQueued = 4096;
 
 struct PooledBuffer : Buffer {
   ~PooledBuffer() override {
-    if (on_gpu) static_cast<GpuMemory&>(*memory).pool().give_back(std::move(on_gpu));
+    if (!borrowed) static_cast<GpuMemory&>(*memory).pool().give_back(std::move(on_gpu));
   }
   std::shared_ptr<GpuBuffer> on_gpu;
 };
@@ -23,10 +23,17 @@ GpuMemory::GpuMemory(std::unique_ptr<Gpu> gpu, int adapter)
     : gpu_(std::move(gpu)), adapter_(adapter), pool_(*gpu_) {}
 
 std::shared_ptr<Buffer> GpuMemory::allocate(size_t bytes) {
+  std::shared_ptr<Buffer> buffer = borrow(pool_.take(bytes), bytes);
+  buffer->borrowed = false;
+  return buffer;
+}
+
+std::shared_ptr<Buffer> GpuMemory::borrow(std::shared_ptr<GpuBuffer> on_gpu, size_t bytes) {
   auto buffer = std::make_shared<PooledBuffer>();
   buffer->size = bytes;
   buffer->memory = shared_from_this();
-  buffer->on_gpu = pool_.take(bytes);
+  buffer->borrowed = true;
+  buffer->on_gpu = std::move(on_gpu);
   return buffer;
 }
 
@@ -83,15 +90,17 @@ Task<> GpuMemory::finish(std::span<const Download> downloads) {
 }
 
 Task<std::vector<std::shared_ptr<const Pipeline>>> GpuMemory::pipelines(
-    std::span<const PipelineSource* const> sources) {
+    std::span<const PipelineSource* const> sources, const OnCompile& on_compile) {
   if (pipelines_.size() > kMostPipelines) {
     std::erase_if(pipelines_, [](const auto& entry) { return entry.second.use_count() == 1; });
   }
   std::vector<const PipelineSource*> missing;
-  for (const PipelineSource* source : sources) {
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const PipelineSource* source = sources[i];
     const auto same = [&](const PipelineSource* other) { return other->code == source->code; };
     if (!pipelines_.contains(source->code) && std::ranges::none_of(missing, same)) {
       missing.push_back(source);
+      if (on_compile) on_compile(i);
     }
   }
   const auto created = co_await gpu_->create_pipelines(missing);
@@ -130,6 +139,7 @@ void GpuMemory::leave(const Statistics* statistics) noexcept {
     // The commands are dropped, which serves as well.
   }
   if (charged_ == statistics) charge(nullptr);
+  pool_.clear();
 }
 
 }  // namespace sanderling::webgpu

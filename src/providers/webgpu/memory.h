@@ -1,6 +1,7 @@
 // One GPU as all of its sessions share it: its tensors, its pipelines and its queue of work.
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 
 #include "base/buffer.h"
@@ -16,6 +17,8 @@ struct Fault : GpuObject {
 
 class GpuMemory : public DeviceMemory, public std::enable_shared_from_this<GpuMemory> {
  public:
+  using OnCompile = std::function<void(size_t source)>;
+
   GpuMemory(std::unique_ptr<Gpu> gpu, int adapter);
 
   Device device() const override { return {DeviceKind::WebGpu, adapter_}; }
@@ -23,12 +26,15 @@ class GpuMemory : public DeviceMemory, public std::enable_shared_from_this<GpuMe
   void upload(std::span<const std::byte> from, const Buffer& to) override;
   Task<> finish(std::span<const Download> downloads) override;
 
-  /// Throws unless the buffer is from allocate().
+  /// The first bytes of a buffer that is someone else's, and never joins the pool.
+  std::shared_ptr<Buffer> borrow(std::shared_ptr<GpuBuffer> on_gpu, size_t bytes);
+  /// Throws unless the buffer is from allocate() or borrow().
   const std::shared_ptr<GpuBuffer>& buffer_of(const Buffer& buffer) const;
   void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to);
-  /// One for each source. Those that are new are compiled together.
+  /// One for each source. Those that are new are compiled together, and `on_compile` is told the
+  /// position of each.
   Task<std::vector<std::shared_ptr<const Pipeline>>> pipelines(
-      std::span<const PipelineSource* const> sources);
+      std::span<const PipelineSource* const> sources, const OnCompile& on_compile = {});
 
   /// Queues a command, or what the queued commands need until they are submitted.
   void enqueue(Command command) { queued_.push_back(std::move(command)); }
@@ -45,7 +51,8 @@ class GpuMemory : public DeviceMemory, public std::enable_shared_from_this<GpuMe
 
   /// Adds the GPU's counts to a session's, now and up to the next finish().
   void charge(Statistics* statistics);
-  /// For a session that is closing: submits what may still need its weights, and stops charging it.
+  /// For a session that is closing: submits what may still need its weights, stops charging it,
+  /// and frees the pool's idle buffers.
   void leave(const Statistics* statistics) noexcept;
 
   Gpu& gpu() { return *gpu_; }

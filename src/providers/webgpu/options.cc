@@ -1,7 +1,7 @@
 #include "providers/webgpu/options.h"
 
 #include <algorithm>
-#include <cctype>
+#include <ranges>
 
 namespace sanderling::webgpu {
 namespace {
@@ -30,15 +30,6 @@ std::optional<int> choice(const Given& given, const std::string& key,
        *value);
 }
 
-bool matches(const DeviceInfo& info, const std::string& wanted) {
-  if (wanted.empty()) return true;
-  if (wanted.size() <= 2 && wanted.find_first_not_of("0123456789") == std::string::npos) {
-    return std::stoi(wanted) == info.device.index;
-  }
-  const auto lower = [](unsigned char c) { return std::tolower(c); };
-  return !std::ranges::search(info.name, wanted, {}, lower, lower).empty();
-}
-
 }  // namespace
 
 Options::Options(const Given& given) {
@@ -48,25 +39,11 @@ Options::Options(const Given& given) {
   const auto mode =
       choice(given, "storageBufferCacheMode", {"disabled", "lazyRelease", "simple", "bucket"});
   if (mode) cache_mode = static_cast<CacheMode>(*mode);
-}
-
-const Adapter& Options::choose(std::span<const Adapter> adapters) const {
-  if (adapters.empty()) {
-    fail(ErrorCode::ProviderUnavailable,
-         "there is no WebGPU adapter (no GPU, or no Vulkan driver)");
+  if (const std::string* lines = find(given, "forceCpuNodeNames")) {
+    for (const auto line : std::views::split(*lines, '\n')) {
+      if (!line.empty()) cpu_nodes.emplace_back(line.begin(), line.end());
+    }
   }
-  const auto merit = [&](const Adapter& candidate) {
-    if (!matches(candidate.info, adapter)) return 0;
-    return candidate.info.software ? 1 : candidate.discrete == low_power ? 2 : 3;
-  };
-  const Adapter& best = *std::ranges::max_element(adapters, {}, merit);
-  if (merit(best) > 0) return best;
-  std::string list;
-  for (const Adapter& other : adapters) {
-    list += text("{}{} ({})", list.empty() ? "" : ", ", other.info.device.index, other.info.name);
-  }
-  fail(ErrorCode::ProviderUnavailable, "no WebGPU adapter matches '{}'; there are: {}", adapter,
-       list);
 }
 
 }  // namespace sanderling::webgpu

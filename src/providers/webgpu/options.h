@@ -12,13 +12,11 @@ struct Options {
   /// Throws InvalidArgument for a bad value. Keys that it does not know have no effect.
   explicit Options(const std::map<std::string, std::string>& given);
 
-  /// Throws ProviderUnavailable if none fits.
-  const Adapter& choose(std::span<const Adapter> adapters) const;
-
   std::string adapter;  // an index, a part of a name, or empty
   bool low_power = false;
   bool default_limits = false;
   std::optional<CacheMode> cache_mode;
+  std::vector<std::string> cpu_nodes;  // by name
 };
 
 }  // namespace sanderling::webgpu

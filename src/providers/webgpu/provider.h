@@ -1,17 +1,12 @@
 #pragma once
 
-#include <map>
-
+#include "providers/webgpu/memory.h"
+#include "providers/webgpu/options.h"
 #include "runtime/provider.h"
 
 namespace sanderling::webgpu {
 
-/// Empty on a machine that has none.
-std::vector<DeviceInfo> adapters();
-/// Throws ProviderUnavailable with the reason, or InvalidArgument for a bad option's value.
-Task<std::unique_ptr<Provider>> make_provider(const ProviderContext& context,
-                                              const std::map<std::string, std::string>& options);
-/// For tensors that the caller moves to an adapter. Sessions on it share the same memory.
-Task<std::shared_ptr<DeviceMemory>> memory_of(int adapter);
+std::unique_ptr<Provider> make_provider(const ProviderContext& context, DeviceInfo info,
+                                        std::shared_ptr<GpuMemory> memory, const Options& options);
 
 }  // namespace sanderling::webgpu

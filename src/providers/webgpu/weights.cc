@@ -2,6 +2,9 @@
 
 namespace sanderling::webgpu {
 
+/// A browser keeps a copy of all that is written until the GPU has taken it.
+constexpr size_t kMostBytesInFlight = 256 << 20;
+
 Task<std::shared_ptr<GpuBuffer>> Weights::load(const Resource& weight) {
   std::shared_ptr<GpuBuffer>& cached = buffers_[{weight.constant, weight.packing.name}];
   if (cached) co_return cached;
@@ -12,6 +15,11 @@ Task<std::shared_ptr<GpuBuffer>> Weights::load(const Resource& weight) {
   memory_.write(elements.bytes(), buffer);
   context_.statistics->weight_bytes += buffer->size;
   cached = buffer;
+  bytes_in_flight_ += buffer->size;
+  if (bytes_in_flight_ > kMostBytesInFlight) {
+    bytes_in_flight_ = 0;
+    co_await memory_.finish({});
+  }
   co_return buffer;
 }
 

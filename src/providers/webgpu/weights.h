@@ -19,6 +19,7 @@ class Weights {
   GpuMemory& memory_;
   const ProviderContext& context_;
   std::map<std::pair<const Constant*, std::string>, std::shared_ptr<GpuBuffer>> buffers_;
+  size_t bytes_in_flight_ = 0;
 };
 
 }  // namespace sanderling::webgpu

@@ -204,7 +204,7 @@ Loop among(Opcode opcode) {
 template <class T>
 constexpr DType kTypeOf = dtype_of<T>();
 template <>
-constexpr DType kTypeOf<hwy::float16_t> = DType::F16;
+[[maybe_unused]] constexpr DType kTypeOf<hwy::float16_t> = DType::F16;
 template <>
 constexpr DType kTypeOf<hwy::bfloat16_t> = DType::BF16;
 

@@ -41,7 +41,13 @@ HWY_INLINE void store(Floats x, float* to, int64_t count) {
 }
 
 /// a * b + c. The one place that knows how a target fuses them.
-HWY_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return hn::MulAdd(a, b, c); }
+HWY_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+#ifdef __wasm_relaxed_simd__
+  return Floats{wasm_f32x4_relaxed_madd(a.raw, b.raw, c.raw)};
+#else
+  return hn::MulAdd(a, b, c);
+#endif
+}
 
 /// Both keep a NaN in `x`. The bound is a number.
 HWY_INLINE Floats at_least(Floats x, Floats bound) { return hn::Max(bound, x); }

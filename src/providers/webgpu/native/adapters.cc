@@ -1,5 +1,8 @@
 // Finds the machine's adapters and opens devices on them.
+#include "providers/webgpu/native/adapters.h"
+
 #include <algorithm>
+#include <cctype>
 
 #include "providers/webgpu/native/objects.h"
 
@@ -28,16 +31,13 @@ const std::vector<WGPUAdapter>& native_adapters() {
 Capabilities capabilities_of(WGPUAdapter adapter) {
   WGPULimits limits{};
   wgpuAdapterGetLimits(adapter, &limits);
-  const uint64_t largest = std::min<uint64_t>(
-      {limits.maxStorageBufferBindingSize, limits.maxBufferSize, uint64_t{INT32_MAX}});
-  return {
-      .buffer_bytes = static_cast<int64_t>(largest / 256 * 256),
-      .storage_buffers = static_cast<int>(std::min(limits.maxStorageBuffersPerShaderStage, 24u)),
-      .workgroup_bytes = static_cast<int>(limits.maxComputeWorkgroupStorageSize),
-      .workgroup_threads = static_cast<int>(
-          std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX)),
-      .subgroups = wgpuAdapterHasFeature(adapter, kSubgroups) != 0,
-      .timestamps = wgpuAdapterHasFeature(adapter, WGPUFeatureName_TimestampQuery) != 0};
+  Capabilities capabilities = Capabilities::within(
+      std::min(limits.maxStorageBufferBindingSize, limits.maxBufferSize),
+      limits.maxStorageBuffersPerShaderStage, limits.maxComputeWorkgroupStorageSize,
+      std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX));
+  capabilities.subgroups = wgpuAdapterHasFeature(adapter, kSubgroups) != 0;
+  capabilities.timestamps = wgpuAdapterHasFeature(adapter, WGPUFeatureName_TimestampQuery) != 0;
+  return capabilities;
 }
 
 const char* backend_name(WGPUBackendType backend) {
@@ -89,22 +89,50 @@ OwnedDevice open_device(WGPUAdapter adapter, const WGPUDeviceDescriptor& descrip
   return std::move(answer.device);
 }
 
+bool matches(const DeviceInfo& info, const std::string& wanted) {
+  if (wanted.empty()) return true;
+  if (wanted.size() <= 2 && wanted.find_first_not_of("0123456789") == std::string::npos) {
+    return std::stoi(wanted) == info.device.index;
+  }
+  const auto lower = [](unsigned char c) { return std::tolower(c); };
+  return !std::ranges::search(info.name, wanted, {}, lower, lower).empty();
+}
+
 }  // namespace
 
-Task<std::vector<Adapter>> request_adapters() {
+std::vector<Adapter> list_adapters() {
   std::vector<Adapter> adapters;
   for (size_t i = 0; i < native_adapters().size(); ++i) {
     adapters.push_back(describe_adapter(static_cast<int>(i)));
   }
-  co_return adapters;
+  return adapters;
 }
 
-Task<std::unique_ptr<Gpu>> request_gpu(int index, bool default_limits) {
+const Adapter& choose_adapter(std::span<const Adapter> adapters, const Options& options) {
+  if (adapters.empty()) {
+    fail(ErrorCode::ProviderUnavailable,
+         "there is no WebGPU adapter (no GPU, or no Vulkan driver)");
+  }
+  const auto merit = [&](const Adapter& candidate) {
+    if (!matches(candidate.info, options.adapter)) return 0;
+    return candidate.info.software ? 1 : candidate.discrete == options.low_power ? 2 : 3;
+  };
+  const Adapter& best = *std::ranges::max_element(adapters, {}, merit);
+  if (merit(best) > 0) return best;
+  std::string list;
+  for (const Adapter& other : adapters) {
+    list += text("{}{} ({})", list.empty() ? "" : ", ", other.info.device.index, other.info.name);
+  }
+  fail(ErrorCode::ProviderUnavailable, "no WebGPU adapter matches '{}'; there are: {}",
+       options.adapter, list);
+}
+
+std::unique_ptr<Gpu> open_gpu(int index, bool default_limits) {
   const WGPUAdapter adapter = native_adapters().at(index);
   const Adapter described = describe_adapter(index);
   Capabilities capabilities = default_limits ? Capabilities() : capabilities_of(adapter);
   capabilities.software = described.info.software;
-  if (described.discrete) capabilities.cores = 132;
+  if (described.discrete) capabilities.cores = kManyCores;
 
   std::vector<WGPUFeatureName> features;
   if (capabilities.subgroups) features.push_back(kSubgroups);
@@ -120,7 +148,7 @@ Task<std::unique_ptr<Gpu>> request_gpu(int index, bool default_limits) {
                                  .callback = note_loss,
                                  .userdata1 = lost.get()},
       .uncapturedErrorCallbackInfo = {.callback = note_error}};
-  co_return make_native_gpu(open_device(adapter, descriptor), capabilities, lost);
+  return make_native_gpu(open_device(adapter, descriptor), capabilities, lost);
 }
 
 }  // namespace sanderling::webgpu

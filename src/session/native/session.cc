@@ -2,9 +2,24 @@
 
 #include <new>
 
-#include "session/core.h"
+#include "base/native/file.h"
+#include "session/native/model_folder.h"
+#include "session/native/providers.h"
 
 namespace sanderling {
+namespace {
+
+FileOpener files_beside(std::optional<std::filesystem::path> model) {
+  return [model = std::move(model)](
+             const std::string& location) -> Task<std::shared_ptr<const Source>> {
+    if (model) co_return open_beside(*model, location);
+    fail(ErrorCode::InvalidArgument,
+         "its data is in the external file '{}', so the model must be loaded by its path",
+         location);
+  };
+}
+
+}  // namespace
 
 struct Session::State {
   std::mutex turn;
@@ -14,7 +29,10 @@ struct Session::State {
   State(const SessionOptions& options, std::shared_ptr<const Source> source,
         std::optional<std::filesystem::path> file)
       : core(std::make_unique<SessionCore>(options)) {
-    exclusively([&] { core->open(std::move(source), std::move(file)).get(); });
+    exclusively([&] {
+      core->load(std::move(source), files_beside(std::move(file))).get();
+      core->start(start_accelerator(options.providers, *core));
+    });
     memory = core->primary().memory();
   }
   State(const State&) = delete;
@@ -80,7 +98,13 @@ std::vector<AnyValue> Session::run_any(const std::map<std::string, AnyValue>& in
       if (tensor && TensorAccess::buffer(tensor)->memory != state().memory) tensor = tensor.to({});
     }
   }
-  state().exclusively([&] { outputs = state_->core->run(reachable, options).get(); });
+  const Checkpoint checkpoint = [&]() -> Task<> {
+    if (*options.cancel) fail(ErrorCode::Cancelled, "the run was cancelled");
+    co_return;
+  };
+  state().exclusively([&] {
+    outputs = state_->core->run(reachable, options, options.cancel ? &checkpoint : nullptr).get();
+  });
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name =
         options.outputs.empty() ? model().outputs[i].name : options.outputs[i];

@@ -1,0 +1,58 @@
+# The core as WebAssembly: one module with WebGPU and one without, each for two kinds of SIMD.
+cmake_minimum_required(VERSION 3.28)
+project(sanderling_wasm CXX)
+cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH PROJECT_SOURCE_DIR)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+# Memory is always shared, which needs no cross-origin isolation. Only starting threads does.
+set(features -Wno-version-check -fwasm-exceptions -msimd128 -sWASM_WORKERS -Oz)
+add_compile_options(${features})
+add_compile_definitions(NDEBUG FMT_USE_LOCALE=0 FMT_OPTIMIZE_SIZE=2)
+
+# The dependencies are headers here. The rest of their folder is for another platform.
+set(headers ${CMAKE_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${headers})
+foreach(folder fmt hwy protozero)
+  file(CREATE_LINK ${SANDERLING_ENV}/include/${folder} ${headers}/${folder} SYMBOLIC)
+endforeach()
+include_directories(SYSTEM ${headers})
+foreach(dependency fmt::fmt hwy::hwy protozero Threads::Threads)
+  add_library(${dependency} INTERFACE IMPORTED)
+endforeach()
+
+add_subdirectory(../src src)
+set_source_files_properties(../src/base/fail.cc DIRECTORY ../src
+  PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+
+add_library(entry OBJECT
+  wasm/exports.cc wasm/reports.cc wasm/session.cc wasm/system.cc wasm/tensors.cc)
+add_library(entry_webgpu OBJECT wasm/webgpu.cc)
+# Linked before the library, these take the place of its own.
+file(GLOB simd_sources CONFIGURE_DEPENDS ../src/providers/cpu/simd/*.cc)
+add_library(relaxed_simd OBJECT ${simd_sources})
+target_compile_options(relaxed_simd PRIVATE -mrelaxed-simd -O2)
+foreach(objects entry entry_webgpu relaxed_simd)
+  target_link_libraries(${objects} PUBLIC sanderling_session)
+  target_compile_options(${objects} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
+endforeach()
+
+find_program(WASM_OPT wasm-opt PATHS ${SANDERLING_ENV}/bin NO_DEFAULT_PATH REQUIRED)
+
+# src/runtime.ts loads the bare module, with none of Emscripten's JavaScript.
+function(sanderling_module name)
+  add_executable(${name})
+  target_link_libraries(${name} PRIVATE entry ${ARGN})
+  set_target_properties(${name} PROPERTIES SUFFIX .linked.wasm)
+  target_link_options(${name} PRIVATE ${features} --oformat=bare --no-entry --profiling-funcs
+    -sAUTO_NATIVE_LIBRARIES=0 -sFILESYSTEM=0 -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
+    -sINITIAL_MEMORY=4MB -sSTACK_SIZE=2MB -Wno-pthreads-mem-growth -Wno-experimental)
+  add_custom_command(OUTPUT ${name}.wasm DEPENDS ${name} VERBATIM
+    COMMAND ${WASM_OPT} $<TARGET_FILE:${name}> -o ${name}.wasm -Oz --strip-debug --strip-producers)
+  add_custom_target(${name}_optimised ALL DEPENDS ${name}.wasm)
+endfunction()
+
+sanderling_module(sanderling entry_webgpu)
+sanderling_module(sanderling-relaxed entry_webgpu relaxed_simd)
+sanderling_module(sanderling-cpu)
+sanderling_module(sanderling-cpu-relaxed relaxed_simd)

@@ -1,0 +1,35 @@
+import type * as api from '../types/index.js';
+
+export class SanderlingError extends Error implements api.SanderlingError {
+  readonly code: api.ErrorCode;
+
+  constructor(code: api.ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+    this.name = code === 'cancelled' ? 'AbortError' : 'SanderlingError';
+  }
+}
+
+export function fail(code: api.ErrorCode, message: string): never {
+  throw new SanderlingError(code, message);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The error itself if it is one of ours, else one that says what was being done. */
+export function explained(error: unknown, code: api.ErrorCode, what: string): SanderlingError {
+  if (error instanceof SanderlingError) return error;
+  return new SanderlingError(code, `${what}: ${messageOf(error)}`, { cause: error });
+}
+
+/** Names the subject in any error that the work throws. */
+export function about<T>(subject: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    const code = error instanceof SanderlingError ? error.code : 'invalid_argument';
+    throw new SanderlingError(code, `${subject}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,31 @@
+// Stands in for Emscripten's JavaScript, of which the core needs only a clock.
+
+const SUCCESS = 0;
+const NOT_SUPPORTED = 58;
+
+export function instantiate(
+  module: WebAssembly.Module,
+  memory: WebAssembly.Memory,
+  host: WebAssembly.ModuleImports,
+): Promise<WebAssembly.Instance> {
+  const imports: WebAssembly.Imports = {
+    host: { ...host },
+    env: { memory, emscripten_get_now: () => performance.now() },
+    wasi_snapshot_preview1: {
+      clock_time_get(_clock: number, _precision: bigint, at: number) {
+        new BigInt64Array(memory.buffer, at >>> 0, 1)[0] = BigInt(
+          Math.round(performance.now() * 1e6),
+        );
+        return SUCCESS;
+      },
+      environ_sizes_get: () => NOT_SUPPORTED,
+    },
+  };
+  // The rest are ways in which the C library gives up.
+  for (const { module: space, name } of WebAssembly.Module.imports(module)) {
+    (imports[space] ??= {})[name] ??= () => {
+      throw new WebAssembly.RuntimeError(`the core called ${name}`);
+    };
+  }
+  return WebAssembly.instantiate(module, imports);
+}

@@ -1,0 +1,26 @@
+// A program may hold several copies of the package, one for each of ONNX Runtime's packages that it
+// stands in for. They all use the first one's classes, `env` and runtimes.
+import type * as api from '../types/index.js';
+import { env } from './env.js';
+import { SanderlingError } from './errors.js';
+import { LocalEngine } from './local-engine.js';
+import { Runtime } from './runtime.js';
+import { sessionFactory } from './session.js';
+import { Tensor } from './tensor.js';
+import { GpuContext } from './webgpu/context.js';
+
+const own = {
+  Tensor: Tensor as unknown as api.TensorConstructor,
+  SanderlingError,
+  env,
+  sessionFactory,
+  memoryUsage: (): api.MemoryUsage => ({
+    sessions: LocalEngine.count,
+    ...Runtime.usage(),
+    ...GpuContext.usage(),
+  }),
+};
+
+const shared = globalThis as Record<symbol, typeof own | undefined>;
+
+export const library = (shared[Symbol.for(`sanderling ${VERSION}`)] ??= own);

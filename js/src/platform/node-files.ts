@@ -1,0 +1,47 @@
+import { closeSync, constants, fstatSync, openSync, readSync, realpathSync } from 'node:fs';
+import { dirname, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { explained, fail } from '../errors.js';
+import type { Source } from '../sources.js';
+
+function checkInsideFolder(path: string, model: string): void {
+  const file = realpathSync(path);
+  // In Hugging Face's cache, a model and its data are both links into one folder elsewhere.
+  if (dirname(file) === dirname(realpathSync(model))) return;
+  if (file.startsWith(realpathSync(dirname(model)) + sep)) return;
+  fail('invalid_model', `the external data '${path}' is a link that leaves the model's folder`);
+}
+
+function sourceOf(file: number, path: string): Source {
+  const opened = fstatSync(file);
+  if (!opened.isFile()) {
+    closeSync(file);
+    throw new Error('it is not a regular file');
+  }
+  return {
+    size: opened.size,
+    read(offset, count) {
+      const now = fstatSync(file);
+      if (now.size !== opened.size || now.mtimeMs !== opened.mtimeMs) {
+        fail(
+          'invalid_model',
+          `'${path}' has changed since the session was created, and its weights are needed again`,
+        );
+      }
+      const bytes = new Uint8Array(count);
+      readSync(file, bytes, 0, count, offset);
+      return bytes;
+    },
+    close: () => closeSync(file),
+  };
+}
+
+export function openFile(url: URL, model?: URL): Source {
+  const path = fileURLToPath(url);
+  try {
+    if (model) checkInsideFolder(path, fileURLToPath(model));
+    return sourceOf(openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), path);
+  } catch (error) {
+    throw explained(error, 'no_such_file', `cannot read '${path}'`);
+  }
+}

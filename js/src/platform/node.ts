@@ -1,0 +1,68 @@
+import { readFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { availableParallelism } from 'node:os';
+import { pathToFileURL } from 'node:url';
+import { parentPort, Worker, type MessagePort, type Transferable } from 'node:worker_threads';
+import { explained } from '../errors.js';
+import { openFile } from './node-files.js';
+import type { Platform, Port } from './platform.js';
+
+function portOf<Sent, Received>(end: Worker | MessagePort): Port<Sent, Received> {
+  return {
+    post: (message, transfer) => end.postMessage(message, transfer as Transferable[] | undefined),
+    listen: (receive) => end.on('message', receive),
+  };
+}
+
+// Dawn crashes if this is collected while one of its devices lives.
+let gpu: Promise<GPU> | undefined;
+
+async function loadDawn(): Promise<GPU> {
+  try {
+    // From where the package is, also in a worker. The comment keeps a server's bundler out of it.
+    const { href } = pathToFileURL(createRequire(import.meta.url).resolve('webgpu'));
+    const dawn = (await import(/* webpackIgnore: true */ href)) as { create(flags: string[]): GPU };
+    return dawn.create([]);
+  } catch (error) {
+    throw explained(error, 'provider_unavailable', 'in Node, WebGPU needs `npm install webgpu`');
+  }
+}
+
+export const platform: Platform = {
+  hasThreads: true,
+  cores: availableParallelism(),
+
+  resolve: (target) =>
+    typeof target === 'string' && !/^(https?|file|data|blob):/.test(target)
+      ? pathToFileURL(target)
+      : new URL(target),
+
+  openFile: (url, model) => (url.protocol === 'file:' ? openFile(url, model) : undefined),
+
+  compile: async (url) =>
+    WebAssembly.compile(
+      url.protocol === 'file:' ? await readFile(url) : await (await fetch(url)).arrayBuffer(),
+    ),
+
+  gpu: () => (gpu ??= loadDawn()),
+
+  nextTask: () => new Promise((resolve) => setImmediate(resolve)),
+
+  startWorker(code) {
+    const worker = new Worker(code, { eval: true, execArgv: [], workerData: import.meta.url });
+    const port = portOf(worker);
+    worker.unref();
+    return {
+      post: port.post,
+      listen(receive) {
+        port.listen(receive as (message: unknown) => void);
+        worker.unref(); // listening undoes it
+      },
+      onFailure: (handle) => worker.on('error', handle),
+      setAwaited: (awaited) => (awaited ? worker.ref() : worker.unref()),
+      terminate: () => void worker.terminate(),
+    };
+  },
+
+  parent: () => portOf(parentPort as MessagePort),
+};

@@ -1,0 +1,31 @@
+// What differs between a browser and Node. The build resolves '#platform' to one of the two.
+import type { Source } from '../sources.js';
+
+/** One end of the line between a worker and its parent. */
+export interface Port<Sent, Received> {
+  post(message: Sent, transfer?: Transferable[]): void;
+  listen(receive: (message: Received) => void): void;
+}
+
+export interface WorkerPort<Sent, Received> extends Port<Sent, Received> {
+  onFailure(handle: (error: unknown) => void): void;
+  /** Whether the process should stay alive for the worker. At first it does not. */
+  setAwaited(awaited: boolean): void;
+  terminate(): void;
+}
+
+export interface Platform {
+  /** Whether workers can be handed our memory. */
+  readonly hasThreads: boolean;
+  readonly cores: number;
+  /** An absolute URL, from what a caller may write. */
+  resolve(location: string | URL): URL;
+  /** Undefined if the URL is not that of a local file. `model` confines it to that one's folder. */
+  openFile(url: URL, model?: URL): Source | undefined;
+  compile(url: URL): Promise<WebAssembly.Module>;
+  /** Throws if there is none, and says why. */
+  gpu(): Promise<GPU>;
+  nextTask(): Promise<void>;
+  startWorker<Sent, Received>(code: string): WorkerPort<Sent, Received>;
+  parent<Sent, Received>(): Port<Sent, Received>;
+}

@@ -1,0 +1,93 @@
+// The functions that js/wasm exports, as [request, result]. A boolean comes back as 0 or 1.
+import type { InferenceSession } from '../types/index.js';
+import type { Source } from './sources.js';
+import type { Bridge } from './webgpu/bridge.js';
+
+/** Of a C++ object, which lives until it is passed to its `delete` function. */
+export type Address = number;
+export type Entries<T> = { key: string; value: T }[];
+
+/** Has `data` if it is on the CPU, with a whole byte for each 4-bit element, and else `address`. */
+export interface PackedTensor {
+  type: string;
+  dims: readonly number[];
+  data?: Uint8Array | string[];
+  address?: Address;
+}
+
+export interface ValueInfo {
+  name: string;
+  /** Absent for a sequence. */
+  type?: string;
+  shape?: (number | string)[];
+}
+
+export interface CoreOptions {
+  threads: number;
+  optimize: boolean;
+  logLevel: number;
+  config: Entries<string>;
+  dimensions: Entries<number>;
+}
+
+interface LoadRequest extends CoreOptions {
+  source: Source;
+  openExternal(name: string): Promise<Source>;
+  log(level: number, message: string): void;
+  progress(loaded: number, total: number): void;
+}
+
+export interface LoadedModel {
+  address: Address;
+  inputs: ValueInfo[];
+  outputs: ValueInfo[];
+  wantsGpu: number;
+  cpuFallback: number;
+}
+
+export interface WantedOutput {
+  name: string;
+  onDevice: boolean;
+}
+
+interface RunRequest {
+  session: Address;
+  inputs: { name: string; tensor: PackedTensor }[];
+  outputs: readonly WantedOutput[];
+  /** The inputs are read at once, and the run starts when this resolves. */
+  turn: Promise<unknown>;
+  profile: boolean;
+  checkpoint?: () => Promise<void> | undefined;
+}
+
+interface RunResult {
+  /** Undefined for one that is not a tensor. */
+  outputs: (PackedTensor | undefined)[];
+  kernels: InferenceSession.KernelTime[];
+}
+
+export interface Calls {
+  heapBytes: [undefined, number];
+  loadSession: [LoadRequest, LoadedModel];
+  startOnCpu: [Address, undefined];
+  prepareSession: [Address, undefined];
+  runSession: [RunRequest, RunResult];
+  sessionSteps: [Address, InferenceSession.Step[]];
+  sessionStatistics: [Address, InferenceSession.Statistics];
+  deleteSession: [Address, undefined];
+  deleteTensor: [Address, undefined];
+
+  // Only in the module with WebGPU.
+  openGpu: [Bridge, Address];
+  trimGpu: [Address, undefined];
+  deleteGpu: [Address, undefined];
+  startOnGpu: [
+    { session: Address; gpu: Address; name: string; options: Entries<string> },
+    undefined,
+  ];
+  borrowBuffer: [
+    { gpu: Address; buffer: GPUBuffer; type: string; dims: readonly number[] },
+    Address,
+  ];
+  bufferOfTensor: [Address, GPUBuffer];
+}

@@ -1,0 +1,217 @@
+// The public session: ONNX Runtime's calling conventions, on an engine.
+import type * as api from '../types/index.js';
+import type { Engine, RunResult } from './engine.js';
+import { callersDevice, env } from './env.js';
+import { about, fail } from './errors.js';
+import { feedsOf, fill, fitsGpu, tensorOf } from './feeds.js';
+import { LocalEngine } from './local-engine.js';
+import { loadModule, type ModuleUrls } from './modules.js';
+import { reportKernels, wantsGpuProfile } from './profiling.js';
+import type { ValueInfo } from './protocol.js';
+import { ProxyEngine } from './proxy/engine.js';
+import { settingsOf } from './settings.js';
+import { isBuffer } from './sources.js';
+import type { Tensor } from './tensor.js';
+import { abortable, Queue, throwIfAborted } from './waiting.js';
+
+type Options = api.InferenceSession.SessionOptions;
+type RunOptions = api.InferenceSession.RunOptions;
+/** For each output that is wanted, the tensor to fill if there is one. */
+type Fetches = Map<string, api.Tensor | null>;
+
+function metadataOf({ name, type, shape = [] }: ValueInfo): api.InferenceSession.ValueMetadata {
+  return type
+    ? { name, isTensor: true, type: type as api.Tensor.Type, shape }
+    : { name, isTensor: false };
+}
+
+/** The outputs that runs leave on the GPU. Without one, a preference for it has no effect. */
+function outputsOnGpu(
+  engine: Engine,
+  preferred: Options['preferredOutputLocation'] = 'cpu',
+): Set<string> {
+  const { outputs, placement } = engine.description;
+  const locations =
+    typeof preferred === 'string'
+      ? outputs.map(({ name }) => [name, preferred])
+      : Object.entries(preferred);
+  const names = new Set<string>();
+  for (const [name, location] of locations) {
+    if (location === 'gpu-buffer') {
+      names.add(name);
+    } else if (location !== 'cpu' && location !== 'cpu-pinned') {
+      fail('invalid_argument', `an output's location is 'cpu' or 'gpu-buffer', not '${location}'`);
+    }
+  }
+  if (names.size > 0 && placement.backend === 'webgpu' && !engine.device) {
+    fail('invalid_argument', 'under env.wasm.proxy outputs cannot stay on the GPU');
+  }
+  const staying = outputs.filter(({ name, type }) => names.has(name) && type && fitsGpu(type));
+  return new Set(engine.device ? staying.map(({ name }) => name) : []);
+}
+
+function disposeOutputs({ outputs }: RunResult): void {
+  for (const output of outputs) output.dispose();
+}
+
+class InferenceSession implements api.InferenceSession {
+  readonly inputNames: readonly string[];
+  readonly outputNames: readonly string[];
+  readonly inputMetadata: readonly api.InferenceSession.ValueMetadata[];
+  readonly outputMetadata: readonly api.InferenceSession.ValueMetadata[];
+  #engine?: Engine;
+  readonly #onGpu: Set<string>;
+  /** For runs whose inputs are still being downloaded, which `release` must not overtake. */
+  readonly #runs = new Queue();
+  #profile?: api.InferenceSession.KernelTime[];
+  #gpuClockNs = 0;
+  #released?: Promise<void>;
+
+  constructor(engine: Engine, options: Options) {
+    const { inputs, outputs } = engine.description;
+    this.inputNames = inputs.map(({ name }) => name);
+    this.outputNames = outputs.map(({ name }) => name);
+    this.inputMetadata = inputs.map(metadataOf);
+    this.outputMetadata = outputs.map(metadataOf);
+    this.#engine = engine;
+    this.#onGpu = outputsOnGpu(engine, options.preferredOutputLocation);
+    if (options.enableProfiling) this.startProfiling();
+  }
+
+  get placement(): api.InferenceSession.Placement {
+    return { ...this.#alive.description.placement, steps: this.#alive.steps() };
+  }
+
+  get statistics(): api.InferenceSession.Statistics {
+    return this.#alive.statistics();
+  }
+
+  async run(
+    feeds: unknown,
+    second?: object,
+    third?: RunOptions,
+  ): Promise<Record<string, api.Tensor>> {
+    const engine = this.#alive;
+    const [fetches, options] = this.#fetchesAndOptions(second, third);
+    const signal = options.terminate ? AbortSignal.abort() : options.signal;
+    throwIfAborted(signal);
+    const targets = [...fetches].map(
+      ([name, given]) => given && about(`output '${name}'`, () => tensorOf(given)),
+    );
+    const outputs = [...fetches.keys()].map((name, i) => {
+      const target = targets[i];
+      const isOnGpu =
+        target?.location === 'gpu-buffer' && fitsGpu(target.type) && Boolean(engine.device);
+      return { name, onDevice: target ? isOnGpu : this.#onGpu.has(name) };
+    });
+    const reportsToEnv = engine.description.placement.backend === 'webgpu' && wantsGpuProfile();
+    const profile = reportsToEnv || Boolean(this.#profile);
+
+    const running = this.#runs.reserve(async () => {
+      const inputs = feedsOf(feeds, engine.device);
+      return engine.run({
+        feeds: Array.isArray(inputs) ? inputs : await inputs,
+        outputs,
+        profile,
+        signal,
+      });
+    });
+    const result = await abortable(running, signal, disposeOutputs);
+    try {
+      for (const kernel of result.kernels) this.#profile?.push(kernel);
+      if (reportsToEnv) this.#gpuClockNs = reportKernels(result.kernels, this.#gpuClockNs);
+      return this.#deliver(fetches, targets, result.outputs, engine.device);
+    } catch (error) {
+      disposeOutputs(result);
+      throw error;
+    }
+  }
+
+  release(): Promise<void> {
+    const engine = this.#engine;
+    this.#engine = undefined;
+    return (this.#released ??= this.#runs.add(() => engine?.release()));
+  }
+
+  startProfiling(): void {
+    this.#profile ??= [];
+  }
+
+  endProfiling(): api.InferenceSession.KernelTime[] {
+    const kernels = this.#profile ?? [];
+    this.#profile = undefined;
+    return kernels;
+  }
+
+  get #alive(): Engine {
+    return this.#engine ?? fail('invalid_argument', 'the session has been released');
+  }
+
+  /** A second argument that is neither a list nor names an output holds the options. */
+  #fetchesAndOptions(
+    second: object | undefined,
+    third: RunOptions | undefined,
+  ): [Fetches, RunOptions] {
+    if (Array.isArray(second)) {
+      if (second.length === 0) fail('invalid_argument', 'fetches should name at least one output');
+      return [new Map(second.map((name) => [String(name), null])), third ?? {}];
+    }
+    const entries = Object.entries(second ?? {}) as [string, api.Tensor | null][];
+    const isFetch = ([name, value]: (typeof entries)[number]): boolean =>
+      value === null ? this.outputNames.includes(name) : Array.isArray(value?.dims);
+    if (entries.some(isFetch)) return [new Map(entries), third ?? {}];
+    return [new Map(this.outputNames.map((name) => [name, null])), third ?? second ?? {}];
+  }
+
+  #deliver(
+    fetches: Fetches,
+    targets: (Tensor | null)[],
+    outputs: Tensor[],
+    device: GPUDevice | undefined,
+  ): Record<string, api.Tensor> {
+    return Object.fromEntries(
+      [...fetches].map(([name, given], i) => {
+        const target = targets[i];
+        if (!given || !target) return [name, outputs[i]];
+        about(`output '${name}'`, () => fill(target, outputs[i], device));
+        outputs[i].dispose();
+        return [name, given];
+      }),
+    );
+  }
+}
+
+function modelAndOptions(first: api.FileType, rest: unknown[]): [api.FileType, Options] {
+  const isRange = isBuffer(first) && typeof rest[0] === 'number';
+  const options = rest[isRange ? (typeof rest[1] === 'object' ? 1 : 2) : 0] ?? {};
+  if (typeof options !== 'object') fail('invalid_argument', 'the options should be an object');
+  if (!isRange) return [first, options];
+  const length = typeof rest[1] === 'number' ? rest[1] : undefined;
+  return [about('the byte range', () => new Uint8Array(first, rest[0] as number, length)), options];
+}
+
+export function sessionFactory(urls: ModuleUrls): api.InferenceSessionFactory {
+  const create = async (first: api.FileType, ...rest: unknown[]): Promise<api.InferenceSession> => {
+    const [model, options] = modelAndOptions(first, rest);
+    const { signal, onProgress } = options;
+    throwIfAborted(signal);
+    const settings = settingsOf(model, options, env, callersDevice());
+    const Kind = env.wasm.proxy ? ProxyEngine : LocalEngine;
+    const creating: Promise<Engine> = Kind.create(loadModule(urls, env.wasm), settings, {
+      signal,
+      onProgress,
+    });
+    const engine = await abortable(creating, signal, (late) => late.release());
+    try {
+      return new InferenceSession(engine, options);
+    } catch (error) {
+      await engine.release();
+      throw error;
+    }
+  };
+  // `instanceof InferenceSession` holds for the sessions of every entry point.
+  return {
+    create,
+    [Symbol.hasInstance]: (value: unknown) => value instanceof InferenceSession,
+  } as api.InferenceSessionFactory;
+}

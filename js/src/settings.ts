@@ -1,0 +1,113 @@
+// Reads a caller's options and `env` into plain data, which a worker can be sent too.
+import { platform } from '#platform';
+import type { Env, FileType, InferenceSession } from '../types/index.js';
+import { fail } from './errors.js';
+import type { CoreOptions, Entries } from './protocol.js';
+import { modelFileOf, type ModelFile } from './sources.js';
+import type { DevicePreferences } from './webgpu/devices.js';
+
+export interface Backend {
+  name: string;
+  device?: GPUDevice;
+  /** For the core's provider. */
+  options: Entries<string>;
+}
+
+export interface Settings {
+  model: ModelFile;
+  externalData: { path: string; data: ModelFile }[];
+  core: CoreOptions;
+  backends: Backend[];
+  /** Whether the caller named the backends. */
+  named: boolean;
+  gpu: DevicePreferences;
+}
+
+const LOG_LEVELS: readonly unknown[] = ['verbose', 'info', 'warning', 'error', 'fatal'];
+const MOST_THREADS_BY_DEFAULT = 8;
+
+function entriesOf<T>(record: Readonly<Record<string, T>>): Entries<T> {
+  return Object.entries(record).map(([key, value]) => ({ key, value }));
+}
+
+/** Nested objects give keys with dots, booleans '1' and '0', and lists a line for each item. */
+function flatten(record: object, prefix = ''): Entries<string> {
+  return entriesOf(record as Record<string, unknown>).flatMap(({ key, value }) => {
+    if (value === undefined || value === null) return [];
+    if (Array.isArray(value)) return { key: prefix + key, value: value.join('\n') };
+    if (typeof value === 'object') return flatten(value, `${prefix}${key}.`);
+    return {
+      key: prefix + key,
+      value: String(typeof value === 'boolean' ? +value : (value as string)),
+    };
+  });
+}
+
+function checkCount(value: unknown, what: string): number {
+  if (Number.isSafeInteger(value) && (value as number) >= 0) return value as number;
+  return fail('invalid_argument', `${what} should be a whole number, not ${String(value)}`);
+}
+
+function threadsOf(options: InferenceSession.SessionOptions, env: Env): number {
+  const asked =
+    checkCount(options.intraOpNumThreads ?? 0, 'intraOpNumThreads') ||
+    checkCount(env.wasm.numThreads ?? 0, 'env.wasm.numThreads');
+  if (!platform.hasThreads) return 1;
+  // The count includes hyperthreads and efficiency cores, and the page needs some too.
+  return asked || Math.min(Math.ceil(platform.cores / 2), MOST_THREADS_BY_DEFAULT);
+}
+
+function logLevelOf(options: InferenceSession.SessionOptions, env: Env): number {
+  const level = options.logSeverityLevel ?? LOG_LEVELS.indexOf(env.logLevel ?? 'warning');
+  if (level in LOG_LEVELS) return level;
+  return fail('invalid_argument', `the log level is 0 to 4, or one of ${LOG_LEVELS.join(', ')}`);
+}
+
+function backendOf(config: InferenceSession.ExecutionProviderConfig, device?: GPUDevice): Backend {
+  const given = typeof config === 'string' ? { name: config } : config;
+  if (typeof given?.name !== 'string') {
+    fail('invalid_argument', 'an execution provider is a name, or an object that has one');
+  }
+  if (given.name !== 'webgpu') return { name: given.name, options: [] };
+  const { forceCpuNodeNames, storageBufferCacheMode, ...rest } =
+    given as InferenceSession.WebGpuExecutionProviderOption;
+  const options = flatten({ forceCpuNodeNames, storageBufferCacheMode });
+  return { name: given.name, device: rest.device ?? device, options };
+}
+
+/** `device` is the one that the caller has put in `env`. */
+export function settingsOf(
+  model: FileType,
+  options: InferenceSession.SessionOptions,
+  env: Env,
+  device?: GPUDevice,
+): Settings {
+  const { executionProviders = [], externalData = [], freeDimensionOverrides = {} } = options;
+  if (!Array.isArray(executionProviders)) {
+    fail('invalid_argument', "executionProviders should be an array, such as ['webgpu']");
+  }
+  const named = executionProviders.length > 0;
+  const providers: typeof executionProviders = named
+    ? executionProviders
+    : ['webgpu', 'webnn', 'cpu'];
+  const dimensions = entriesOf(freeDimensionOverrides);
+  for (const { key, value } of dimensions) checkCount(value, `the dimension '${key}'`);
+  const { powerPreference, forceFallbackAdapter, adapter } = env.webgpu;
+  return {
+    model: modelFileOf(model, 'the model'),
+    externalData: externalData.map((file) => {
+      const { path, data } = typeof file === 'string' ? { path: file, data: file } : file;
+      return { path, data: modelFileOf(data, `the external data '${path}'`) };
+    }),
+    core: {
+      threads: threadsOf(options, env),
+      optimize: options.graphOptimizationLevel !== 'disabled',
+      logLevel: logLevelOf(options, env),
+      config: flatten(options.extra ?? {}),
+      dimensions,
+    },
+    backends: providers.map((config) => backendOf(config, device)),
+    named,
+    gpu: { powerPreference, forceFallbackAdapter, adapter },
+  };
+}

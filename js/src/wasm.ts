@@ -1,0 +1,12 @@
+// The entry point with the CPU alone.
+import { library } from './library.js';
+
+export const { Tensor, SanderlingError, env, memoryUsage } = library;
+
+// Bundlers find the files by this very pattern.
+export const InferenceSession = library.sessionFactory({
+  fixed: () => new URL('./sanderling-cpu.wasm', import.meta.url),
+  relaxed: () => new URL('./sanderling-cpu-relaxed.wasm', import.meta.url),
+});
+
+export default { InferenceSession, Tensor, SanderlingError, env, memoryUsage };

@@ -1,0 +1,186 @@
+import type { Env } from './env.js';
+import type { Global } from './global.js';
+import type { Tensor } from './tensor.js';
+
+/** A URL (in Node also a path), a Blob, or bytes, which are copied. */
+export type FileType = string | URL | Blob | Uint8Array | ArrayBufferLike;
+/** `path` is the name that the model has for the file. */
+export type ExternalDataFileType = string | { path: string; data: FileType };
+
+export declare namespace InferenceSession {
+  type OnnxValueMapType = Readonly<Record<string, Tensor>>;
+  type NullableOnnxValueMapType = Readonly<Record<string, Tensor | null>>;
+  type FeedsType = OnnxValueMapType;
+  /** The outputs' names, or for each a tensor to fill or null. */
+  type FetchesType = readonly string[] | NullableOnnxValueMapType;
+  type ReturnType = OnnxValueMapType;
+
+  interface ExecutionProviderOption {
+    readonly name: string;
+    readonly [option: string]: unknown;
+  }
+  interface WebGpuExecutionProviderOption extends ExecutionProviderOption {
+    readonly name: 'webgpu';
+    device?: Global<'GPUDevice'>;
+    forceCpuNodeNames?: readonly string[];
+    storageBufferCacheMode?: 'disabled' | 'lazyRelease' | 'simple' | 'bucket';
+  }
+  type ExecutionProviderName = 'webgpu' | 'webnn' | 'wasm' | 'cpu';
+  type ExecutionProviderConfig = string | WebGpuExecutionProviderOption | ExecutionProviderOption;
+
+  interface Progress {
+    /** Files are downloaded, and then their weights are read as kernels first need them. */
+    phase: 'download' | 'weights';
+    loaded: number;
+    /** Zero while a server has not told a size. */
+    total: number;
+  }
+
+  interface SessionOptions {
+    /** In order of preference. */
+    executionProviders?: readonly ExecutionProviderConfig[];
+    /** Files that are not listed are looked for beside the model's URL or path. */
+    externalData?: readonly ExternalDataFileType[];
+    preferredOutputLocation?: Tensor.DataLocation | Readonly<Record<string, Tensor.DataLocation>>;
+    freeDimensionOverrides?: Readonly<Record<string, number>>;
+    /** Only 'disabled' differs from the rest. */
+    graphOptimizationLevel?: 'disabled' | 'basic' | 'extended' | 'layout' | 'all';
+    /** In place of `env.wasm.numThreads`. */
+    intraOpNumThreads?: number;
+    logSeverityLevel?: 0 | 1 | 2 | 3 | 4;
+    /** As a call to `startProfiling`. */
+    enableProfiling?: boolean;
+    /** Configuration entries, nested or with dots: `{ session: { disable_cpu_ep_fallback: '1' } }`. */
+    extra?: Record<string, unknown>;
+    onProgress?: (progress: Progress) => void;
+    /** Cancels `create`. */
+    signal?: AbortSignal;
+
+    // These are accepted, and have no effect.
+    enableGraphCapture?: boolean;
+    enableCpuMemArena?: boolean;
+    enableMemPattern?: boolean;
+    executionMode?: 'sequential' | 'parallel';
+    interOpNumThreads?: number;
+    logId?: string;
+    logVerbosityLevel?: number;
+    optimizedModelFilePath?: string;
+    profileFilePrefix?: string;
+  }
+
+  interface RunOptions {
+    signal?: AbortSignal;
+    /** As a signal that has been aborted. */
+    terminate?: boolean;
+
+    // These are accepted, and have no effect.
+    logSeverityLevel?: 0 | 1 | 2 | 3 | 4;
+    logVerbosityLevel?: number;
+    tag?: string;
+    extra?: Record<string, unknown>;
+  }
+
+  interface TensorValueMetadata {
+    readonly name: string;
+    readonly isTensor: true;
+    readonly type: Tensor.Type;
+    /** An open axis has its name, which may be empty. */
+    readonly shape: readonly (number | string)[];
+  }
+  interface NonTensorValueMetadata {
+    readonly name: string;
+    readonly isTensor: false;
+  }
+  type ValueMetadata = TensorValueMetadata | NonTensorValueMetadata;
+
+  /** One step of a compiled plan. */
+  interface Step {
+    stage: number;
+    provider: 'webgpu' | 'cpu';
+    /** The core op and what is fused into it, such as 'MatMul+Add+Gelu'. */
+    op: string;
+    kernel: string;
+    /** The model's nodes that it computes. */
+    nodes: string[];
+    /** Its result, such as 'float32[batch, 384]'. */
+    type: string;
+    /** Why it is not on the session's backend. Empty if it is. */
+    reason: string;
+  }
+
+  interface Placement {
+    backend: 'webgpu' | 'cpu';
+    /** For people to read. */
+    device: string;
+    /** Why each backend that was tried before this one was passed over. */
+    passedOver: Readonly<Record<string, string>>;
+    /** Those of the latest run. Before any run, none unless the model fixes its inputs' shapes. */
+    steps: Step[];
+  }
+
+  /** Counts since the session was created, and the bytes that it holds now. */
+  interface Statistics {
+    runs: number;
+    compiles: number;
+    binds: number;
+    weightBytes: number;
+    planBytes: number;
+    buffers: number;
+    bindGroups: number;
+    pipelines: number;
+    passes: number;
+    dispatches: number;
+    submits: number;
+    readbacks: number;
+  }
+
+  interface KernelTime {
+    provider: 'webgpu' | 'cpu';
+    node: string;
+    op: string;
+    kernel: string;
+    /** The start counts from that of its run. */
+    startMs: number;
+    durationMs: number;
+    inputs: Env.WebGpuProfilingDataV1TensorMetadata[];
+    outputs: Env.WebGpuProfilingDataV1TensorMetadata[];
+  }
+}
+
+export interface InferenceSession {
+  readonly inputNames: readonly string[];
+  readonly outputNames: readonly string[];
+  readonly inputMetadata: readonly InferenceSession.ValueMetadata[];
+  readonly outputMetadata: readonly InferenceSession.ValueMetadata[];
+  readonly placement: InferenceSession.Placement;
+  readonly statistics: InferenceSession.Statistics;
+
+  /** Calls may overlap, and run in order. Inputs on the CPU are read before this returns. */
+  run(
+    feeds: InferenceSession.FeedsType,
+    options?: InferenceSession.RunOptions,
+  ): Promise<InferenceSession.ReturnType>;
+  run(
+    feeds: InferenceSession.FeedsType,
+    fetches: InferenceSession.FetchesType,
+    options?: InferenceSession.RunOptions,
+  ): Promise<InferenceSession.ReturnType>;
+  /** Waits for the runs that were started. Outputs stay valid. */
+  release(): Promise<void>;
+
+  /** Times each kernel of the runs from now on, which slows them. */
+  startProfiling(): void;
+  endProfiling(): InferenceSession.KernelTime[];
+}
+
+export interface InferenceSessionFactory {
+  create(model: FileType, options?: InferenceSession.SessionOptions): Promise<InferenceSession>;
+  create(
+    buffer: ArrayBufferLike,
+    byteOffset: number,
+    byteLength?: number,
+    options?: InferenceSession.SessionOptions,
+  ): Promise<InferenceSession>;
+}
+
+export declare const InferenceSession: InferenceSessionFactory;

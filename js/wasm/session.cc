@@ -1,0 +1,123 @@
+// A session's life, as calls from JavaScript.
+#include "exports.h"
+#include "reports.h"
+#include "session/core.h"
+#include "tensors.h"
+
+namespace sanderling::js {
+namespace {
+
+/// Bytes that JavaScript holds. A range is in the heap only for as long as its Bytes live.
+class HostSource : public Source {
+ public:
+  explicit HostSource(Value source) : source_(std::move(source)) {}
+
+  uint64_t size() const override { return source_["size"].integer(); }
+
+  Task<Bytes> read(uint64_t offset, size_t count) const override {
+    const Value range = co_await source_.call("read", {offset, count});
+    const std::shared_ptr<Buffer> buffer = allocate_host(count);
+    const std::span bytes(buffer->host, count);
+    range.copy_to(bytes);
+    co_return Bytes{bytes, buffer};
+  }
+
+ private:
+  Value source_;
+};
+
+SessionOptions options_of(const Value& request) {
+  SessionOptions options{
+      .threads = static_cast<int>(request["threads"].integer()),
+      .optimize = request["optimize"].flag(),
+      .config = settings_of(request["config"]),
+      .log_level = static_cast<LogLevel>(request["logLevel"].integer()),
+      .on_log =
+          [request](LogLevel level, const std::string& message) {
+            request.call("log", {static_cast<int>(level), message});
+          },
+      .on_progress = [request](uint64_t done,
+                               uint64_t total) { request.call("progress", {done, total}); }};
+  for (const Value& entry : request["dimensions"].items()) {
+    options.dimensions[entry["key"].string()] = entry["value"].integer();
+  }
+  return options;
+}
+
+Value pack_output(SessionCore& session, const AnyValue& output, bool on_device) {
+  const auto* tensor = std::get_if<Tensor>(&output);
+  if (!tensor) return {};
+  const bool is_there = TensorAccess::buffer(*tensor)->memory != nullptr;
+  return pack(on_device && !is_there ? to_device(*tensor, *session.primary().memory()) : *tensor);
+}
+
+}  // namespace
+
+SANDERLING_EXPORT(loadSession, const Value& request) {
+  auto session = std::make_unique<SessionCore>(options_of(request));
+  const FileOpener open = [&](const std::string& name) -> Task<std::shared_ptr<const Source>> {
+    Value source = co_await request.call("openExternal", {name});
+    co_return std::make_shared<HostSource>(std::move(source));
+  };
+  co_await session->load(std::make_shared<HostSource>(request["source"]), open);
+  const ModelInfo& model = session->model();
+  const bool wants_gpu = session->wants_gpu();
+  const bool cpu_fallback = session->allows_cpu_fallback();
+  co_return Value::record({{"inputs", Value::array(model.inputs, report_value)},
+                           {"outputs", Value::array(model.outputs, report_value)},
+                           {"wantsGpu", wants_gpu},
+                           {"cpuFallback", cpu_fallback},
+                           {"address", address_of(std::move(session))}});
+}
+
+SANDERLING_EXPORT(startOnCpu, const Value& session) {
+  object_at<SessionCore>(session).start(nullptr);
+  co_return Value();
+}
+
+SANDERLING_EXPORT(prepareSession, const Value& session) {
+  co_await object_at<SessionCore>(session).prepare();
+  co_return Value();
+}
+
+SANDERLING_EXPORT(runSession, const Value& request) {
+  // The inputs are taken before the run waits its turn, so that the caller may reuse them at once.
+  std::map<std::string, AnyValue> inputs;
+  for (const Value& input : request["inputs"].items()) {
+    inputs[input["name"].string()] = tensor_of(input["tensor"]);
+  }
+  co_await request["turn"];
+
+  auto& session = object_at<SessionCore>(request["session"]);
+  std::vector<KernelTime> kernels;
+  RunOptions options{.profile = request["profile"].flag() ? &kernels : nullptr};
+  for (const Value& output : request["outputs"].items()) {
+    const std::string& name = options.outputs.emplace_back(output["name"].string());
+    if (output["onDevice"].flag()) options.output_devices[name] = session.primary().device().device;
+  }
+  const Checkpoint checkpoint = [&]() -> Task<> { co_await request.call("checkpoint"); };
+  const std::vector<AnyValue> outputs =
+      co_await session.run(inputs, options, request["checkpoint"].exists() ? &checkpoint : nullptr);
+
+  std::vector<Value> packed;
+  for (size_t i = 0; i < options.outputs.size(); ++i) {
+    packed.push_back(
+        pack_output(session, outputs[i], options.output_devices.contains(options.outputs[i])));
+  }
+  co_return Value::record({{"outputs", packed}, {"kernels", Value::array(kernels, report_kernel)}});
+}
+
+SANDERLING_EXPORT(sessionSteps, const Value& session) {
+  co_return Value::array(object_at<SessionCore>(session).steps(), report_step);
+}
+
+SANDERLING_EXPORT(sessionStatistics, const Value& session) {
+  co_return report_statistics(object_at<SessionCore>(session).statistics());
+}
+
+SANDERLING_EXPORT(deleteSession, const Value& session) {
+  delete &object_at<SessionCore>(session);
+  co_return Value();
+}
+
+}  // namespace sanderling::js

@@ -1,0 +1,22 @@
+// What Emscripten's C library expects of its JavaScript runtime, which the package does not carry.
+#include <emscripten/heap.h>
+#include <malloc.h>
+
+#include <algorithm>
+
+#include "exports.h"
+
+/// Growing is slow, so it takes a quarter more than is needed where it can.
+extern "C" int emscripten_resize_heap(size_t bytes) {
+  constexpr size_t kPage = 64 << 10;
+  const size_t pages = __builtin_wasm_memory_size(0);
+  const size_t missing = std::max((bytes - 1) / kPage + 1, pages) - pages;
+  return __builtin_wasm_memory_grow(0, missing + pages / 4) != SIZE_MAX ||
+         __builtin_wasm_memory_grow(0, missing) != SIZE_MAX;
+}
+
+namespace sanderling::js {
+
+SANDERLING_EXPORT(heapBytes, const Value&) { co_return mallinfo().uordblks; }
+
+}  // namespace sanderling::js

@@ -1,0 +1,65 @@
+#include "tensors.h"
+
+#include "base/buffer.h"
+#include "base/scalar.h"
+#include "exports.h"
+
+namespace sanderling::js {
+
+DType dtype_named(const Value& name) {
+  const std::string wanted = name.string();
+  for (int number = 1; number <= UINT8_MAX; ++number) {
+    const auto type = static_cast<DType>(number);
+    if (is_known(type) && wanted == name_of(type)) return type;
+  }
+  fail(ErrorCode::InvalidArgument, "'{}' is not an element type", wanted);
+}
+
+std::vector<int64_t> shape_of(const Value& dims) {
+  std::vector<int64_t> shape;
+  for (const Value& length : dims.items()) shape.push_back(length.integer());
+  return shape;
+}
+
+Tensor tensor_of(const Value& packed) {
+  const DType type = dtype_named(packed["type"]);
+  std::vector<int64_t> shape = shape_of(packed["dims"]);
+  if (const Value address = packed["address"]; address.exists()) {
+    const std::shared_ptr<Buffer>& buffer = TensorAccess::buffer(object_at<Tensor>(address));
+    if (byte_count(type, shape) > buffer->size) {
+      fail(ErrorCode::InvalidArgument, "a GPU tensor of {} bytes cannot have the dims {}",
+           buffer->size, describe(shape));
+    }
+    return TensorAccess::make(type, std::move(shape), buffer);
+  }
+  if (type == DType::String) {
+    std::vector<std::string> strings;
+    for (const Value& element : packed["data"].items()) strings.push_back(element.string());
+    return {std::move(strings), std::move(shape)};
+  }
+  Tensor tensor = uninitialized_tensor(type, std::move(shape));
+  packed["data"].copy_to(tensor.bytes());
+  return tensor;
+}
+
+Value pack(const Tensor& tensor) {
+  Value address, data;
+  if (TensorAccess::buffer(tensor)->memory) {
+    address = address_of(std::make_unique<Tensor>(tensor));
+  } else if (tensor.dtype() == DType::String) {
+    data = Value::array(tensor.strings());
+  } else {
+    data = Value::view(tensor.bytes()).call("slice");
+  }
+  return Value::record({{"type", name_of(tensor.dtype())},
+                        {"dims", Value::array(tensor.shape())},
+                        {"address", address},
+                        {"data", data}});
+}
+
+SANDERLING_EXPORT(deleteTensor, const Value& address) {
+  delete &object_at<Tensor>(address);
+  co_return Value();
+}
+
+}  // namespace sanderling::js

@@ -1,0 +1,17 @@
+// Tensors on their way from and to JavaScript.
+#pragma once
+
+#include "base/web/value.h"
+#include "sanderling/tensor.h"
+
+namespace sanderling::js {
+
+DType dtype_named(const Value& name);
+std::vector<int64_t> shape_of(const Value& dims);
+
+/// Copies the elements in, or shares those of the tensor at `address`.
+Tensor tensor_of(const Value& packed);
+/// Copies the elements out, or gives the address of a tensor that is on a device.
+Value pack(const Tensor& tensor);
+
+}  // namespace sanderling::js

@@ -1,0 +1,70 @@
+// The calls that only the build with WebGPU has.
+#include "exports.h"
+#include "providers/webgpu/provider.h"
+#include "providers/webgpu/web/web_gpu.h"
+#include "session/core.h"
+#include "tensors.h"
+
+namespace sanderling::js {
+namespace {
+
+using webgpu::GpuMemory;
+using Memory = std::shared_ptr<GpuMemory>;
+
+/// The same elements in a buffer of our own.
+Tensor pooled_copy(GpuMemory& memory, const Tensor& tensor) {
+  const Buffer& from = *TensorAccess::buffer(tensor);
+  std::shared_ptr<Buffer> to = memory.allocate(from.size);
+  memory.flush();
+  webgpu::copy_buffer(memory.gpu(), *memory.buffer_of(from), *memory.buffer_of(*to), from.size);
+  return TensorAccess::make(tensor.dtype(), tensor.shape(), std::move(to));
+}
+
+}  // namespace
+
+SANDERLING_EXPORT(openGpu, const Value& bridge) {
+  const auto memory = std::make_shared<GpuMemory>(webgpu::make_web_gpu(bridge), 0);
+  co_return address_of(std::make_unique<Memory>(memory));
+}
+
+SANDERLING_EXPORT(trimGpu, const Value& gpu) {
+  object_at<Memory>(gpu)->pool().clear();
+  co_return Value();
+}
+
+SANDERLING_EXPORT(deleteGpu, const Value& gpu) {
+  delete &object_at<Memory>(gpu);
+  co_return Value();
+}
+
+SANDERLING_EXPORT(startOnGpu, const Value& request) {
+  auto& session = object_at<SessionCore>(request["session"]);
+  const Memory& memory = object_at<Memory>(request["gpu"]);
+  const DeviceInfo info{memory->device(), request["name"].string()};
+  const webgpu::Options options(settings_of(request["options"]));
+  session.start(webgpu::make_provider(session.context(), info, memory, options));
+  co_return Value();
+}
+
+SANDERLING_EXPORT(borrowBuffer, const Value& request) {
+  GpuMemory& memory = *object_at<Memory>(request["gpu"]);
+  const DType type = dtype_named(request["type"]);
+  const std::vector<int64_t> shape = shape_of(request["dims"]);
+  const size_t bytes = byte_count(type, shape);
+  const auto buffer = webgpu::callers_buffer(memory.gpu(), request["buffer"], bytes);
+  Tensor tensor = TensorAccess::make(type, shape, memory.borrow(buffer, bytes));
+  // Kernels read four elements as one, at the end too.
+  const size_t group = 4 * size_of(type);
+  if (buffer->size / group * group < bytes) tensor = pooled_copy(memory, tensor);
+  co_return address_of(std::make_unique<Tensor>(std::move(tensor)));
+}
+
+SANDERLING_EXPORT(bufferOfTensor, const Value& address) {
+  auto& tensor = object_at<Tensor>(address);
+  auto& memory = static_cast<GpuMemory&>(*TensorAccess::buffer(tensor)->memory);
+  // An output that only passes an input on must not die with the caller's buffer.
+  if (TensorAccess::buffer(tensor)->borrowed) tensor = pooled_copy(memory, tensor);
+  co_return webgpu::handle_of(*memory.buffer_of(*TensorAccess::buffer(tensor)));
+}
+
+}  // namespace sanderling::js

@@ -1,0 +1,20 @@
+// The machine's adapters.
+#pragma once
+
+#include "providers/webgpu/options.h"
+
+namespace sanderling::webgpu {
+
+struct Adapter {
+  DeviceInfo info;
+  bool discrete = false;
+};
+
+/// Empty on a machine that has none.
+std::vector<Adapter> list_adapters();
+/// Throws ProviderUnavailable if none fits.
+const Adapter& choose_adapter(std::span<const Adapter> adapters, const Options& options);
+/// With `default_limits` the device has WebGPU's default limits and no optional features.
+std::unique_ptr<Gpu> open_gpu(int adapter, bool default_limits);
+
+}  // namespace sanderling::webgpu

@@ -1,0 +1,47 @@
+#include "providers/webgpu/native/devices.h"
+
+#include "providers/webgpu/native/adapters.h"
+
+namespace sanderling::webgpu {
+namespace {
+
+std::shared_ptr<GpuMemory> shared_memory(int adapter, bool default_limits) {
+  // Never destroyed: at exit the driver may be gone already.
+  static auto& devices = *new std::map<std::pair<int, bool>, std::shared_ptr<GpuMemory>>;
+  static std::mutex mutex;
+
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<GpuMemory>& memory = devices[{adapter, default_limits}];
+  if (!memory || memory->gpu().lost()) {
+    memory = std::make_shared<GpuMemory>(open_gpu(adapter, default_limits), adapter);
+  }
+  return memory;
+}
+
+}  // namespace
+
+std::vector<DeviceInfo> adapters() {
+  std::vector<DeviceInfo> infos;
+  for (Adapter& adapter : list_adapters()) infos.push_back(std::move(adapter.info));
+  return infos;
+}
+
+std::unique_ptr<Provider> start_provider(const ProviderContext& context,
+                                         const std::map<std::string, std::string>& given) {
+  const Options options(given);
+  const std::vector<Adapter> all = list_adapters();
+  const DeviceInfo& info = choose_adapter(all, options).info;
+  return make_provider(context, info, shared_memory(info.device.index, options.default_limits),
+                       options);
+}
+
+std::shared_ptr<DeviceMemory> memory_of(int adapter) {
+  const auto count = std::ssize(list_adapters());
+  if (adapter < 0 || adapter >= count) {
+    fail(ErrorCode::ProviderUnavailable, "there is no WebGPU adapter {}; this machine has {}",
+         adapter, count);
+  }
+  return shared_memory(adapter, false);
+}
+
+}  // namespace sanderling::webgpu

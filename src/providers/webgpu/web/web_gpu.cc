@@ -1,0 +1,158 @@
+#include "providers/webgpu/web/web_gpu.h"
+
+#include <algorithm>
+
+namespace sanderling::webgpu {
+namespace {
+
+using js::Value;
+
+struct WebBuffer : GpuBuffer {
+  using GpuBuffer::GpuBuffer;
+  ~WebBuffer() override {
+    if (bridge.exists()) bridge.call("destroyBuffer", {handle});
+  }
+  Value handle;
+  Value bridge;  // absent if the buffer is the caller's
+};
+
+struct WebPipeline : Pipeline {
+  Value handle;
+};
+
+struct WebBindGroup : BindGroup {
+  Value handle;
+};
+
+Value pack_source(const PipelineSource* source) {
+  const std::string_view bindings(reinterpret_cast<const char*>(source->bindings.data()),
+                                  source->bindings.size());
+  return Value::record({{"code", source->code}, {"bindings", bindings}});
+}
+
+Value pack_range(const BufferRange& range) {
+  return Value::record(
+      {{"buffer", handle_of(*range.buffer)}, {"offset", range.offset}, {"size", range.size}});
+}
+
+Value pack_read(const Readback& read) {
+  return Value::record({{"from", handle_of(*read.from)}, {"to", Value::view(read.to)}});
+}
+
+Value pack_command(const Command& command) {
+  return Value::record({{"group", static_cast<const WebBindGroup&>(*command.group).handle},
+                        {"x", command.x},
+                        {"y", command.y}});
+}
+
+Capabilities capabilities_of(const Value& offered) {
+  Capabilities capabilities = Capabilities::within(
+      offered["bufferBytes"].integer(), offered["storageBuffers"].integer(),
+      offered["workgroupBytes"].integer(), offered["workgroupThreads"].integer());
+  capabilities.subgroups = offered["subgroups"].flag();
+  capabilities.timestamps = offered["timestamps"].flag();
+  capabilities.software = offered["software"].flag();
+  if (offered["discrete"].flag()) capabilities.cores = kManyCores;
+  return capabilities;
+}
+
+class WebGpu : public Gpu {
+ public:
+  explicit WebGpu(Value to) : bridge(std::move(to)) {
+    capabilities = capabilities_of(bridge["capabilities"]);
+  }
+
+  std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) override {
+    ++counts.buffers;
+    auto buffer = std::make_shared<WebBuffer>();
+    buffer->size = bytes;
+    buffer->handle = bridge.call("createBuffer", {bytes, access == Access::Uniform});
+    buffer->bridge = bridge;
+    return buffer;
+  }
+
+  Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
+      std::span<const PipelineSource* const> sources) override {
+    counts.pipelines += sources.size();
+    std::vector<std::shared_ptr<const Pipeline>> pipelines;
+    if (sources.empty()) co_return pipelines;
+    const Value created =
+        co_await bridge.call("createPipelines", {Value::array(sources, pack_source)});
+    for (Value& handle : created.items()) {
+      auto pipeline = std::make_shared<WebPipeline>();
+      pipeline->handle = std::move(handle);
+      pipelines.push_back(std::move(pipeline));
+    }
+    co_return pipelines;
+  }
+
+  std::shared_ptr<const BindGroup> create_bind_group(std::shared_ptr<const Pipeline> pipeline,
+                                                     std::span<const BufferRange> ranges) override {
+    ++counts.bind_groups;
+    auto group = std::make_shared<WebBindGroup>();
+    group->handle = bridge.call(
+        "createBindGroup",
+        {static_cast<const WebPipeline&>(*pipeline).handle, Value::array(ranges, pack_range)});
+    return group;
+  }
+
+  void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) override {
+    if (!from.empty()) bridge.call("write", {handle_of(*to), Value::view(from)});
+  }
+
+  void submit(std::span<const Command> commands) override {
+    if (!commands.empty()) bridge.call("submit", {counted(commands)});
+  }
+
+  Task<> finish(std::span<const Command> commands, std::span<const Readback> reads) override {
+    counts.readbacks += reads.empty() ? 0 : 1;
+    co_await bridge.call("finish", {counted(commands), Value::array(reads, pack_read)});
+  }
+
+  Task<std::vector<Interval>> time(std::span<const Command> commands) override {
+    const Value times = co_await bridge.call("time", {counted(commands)});
+    std::vector<Interval> intervals;
+    for (const Value& time : times.items()) {
+      intervals.push_back({time["startUs"].number(), time["endUs"].number()});
+    }
+    co_return intervals;
+  }
+
+  bool lost() const override { return bridge["lost"].exists(); }
+
+  const Value bridge;
+
+ private:
+  Value counted(std::span<const Command> commands) {
+    ++counts.submits;
+    counts.passes += commands.empty() ? 0 : 1;
+    counts.dispatches += commands.size();
+    return Value::array(commands, pack_command);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Gpu> make_web_gpu(Value bridge) {
+  return std::make_unique<WebGpu>(std::move(bridge));
+}
+
+const Value& handle_of(const GpuBuffer& buffer) {
+  return static_cast<const WebBuffer&>(buffer).handle;
+}
+
+std::shared_ptr<GpuBuffer> callers_buffer(Gpu& gpu, const Value& handle, size_t bytes) {
+  constexpr uint64_t kPastOurIds = uint64_t{1} << 63;
+  const Value number = static_cast<WebGpu&>(gpu).bridge.call("admit", {handle, bytes});
+  auto buffer = std::make_shared<WebBuffer>(kPastOurIds + number.integer());
+  const int64_t words = std::min(handle["size"].integer(), gpu.capabilities.buffer_bytes) / 4;
+  buffer->size = static_cast<size_t>(4 * words);
+  buffer->handle = handle;
+  return buffer;
+}
+
+void copy_buffer(Gpu& gpu, const GpuBuffer& from, const GpuBuffer& to, size_t bytes) {
+  static_cast<WebGpu&>(gpu).bridge.call("copy", {handle_of(from), handle_of(to), bytes});
+}
+
+}  // namespace sanderling::webgpu

@@ -1,0 +1,43 @@
+#include "session/native/model_folder.h"
+
+#include "base/native/file.h"
+
+namespace sanderling {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool stays_inside(const fs::path& relative) {
+  return !relative.empty() && !relative.has_root_path() && *relative.begin() != "..";
+}
+
+fs::path resolve(const fs::path& path) {
+  std::error_code error;
+  fs::path result = fs::canonical(path, error);
+  if (error) {
+    fail(ErrorCode::NoSuchFile, "cannot open the external data '{}': {}", path.string(),
+         error.message());
+  }
+  return result;
+}
+
+}  // namespace
+
+std::shared_ptr<const Source> open_beside(const fs::path& model, const std::string& location) {
+  const fs::path relative(std::u8string(location.begin(), location.end()));
+  if (location.find('\0') != std::string::npos || !stays_inside(relative.lexically_normal())) {
+    fail(ErrorCode::InvalidModel, "the external data '{}' is not inside the model's folder",
+         location);
+  }
+  const fs::path folder = resolve(fs::absolute(model).parent_path());
+  const fs::path file = resolve(folder / relative);
+  // In Hugging Face's cache, a model and its data are both links into one folder elsewhere.
+  const bool beside_real_model = file.parent_path() == resolve(model).parent_path();
+  if (!stays_inside(file.lexically_relative(folder)) && !beside_real_model) {
+    fail(ErrorCode::InvalidModel, "the external data '{}' is a link that leaves the model's folder",
+         location);
+  }
+  return open_file(file);
+}
+
+}  // namespace sanderling

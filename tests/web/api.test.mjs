@@ -1,0 +1,49 @@
+// Runs each case of cases/ in Node and in Chromium.
+import { describe, test } from 'node:test';
+import { runCase } from './cases/run-case.mjs';
+import {
+  importFrom,
+  importPackage,
+  PROJECT,
+  startBrowser,
+  startServer,
+  withPage,
+} from './support.mjs';
+
+const { url: origin } = await startServer();
+const browser = await startBrowser();
+const ort = await importPackage();
+const dawn = (await importFrom(PROJECT, 'webgpu')).create([]);
+
+const PLACES = {
+  Node: (request) => runCase(ort, request, dawn),
+  Chromium: (request) =>
+    withPage(browser, origin, (page) =>
+      page.evaluate(async (request) => {
+        const { runCase } = await import('/source/tests/web/cases/run-case.mjs');
+        await runCase(await import('/package/sanderling.mjs'), request, navigator.gpu);
+      }, request),
+    ),
+};
+const EVERY_WAY = [false, true].flatMap((proxy) =>
+  ['wasm', 'webgpu'].map((backend) => ({ backend, proxy })),
+);
+const FILES = {
+  tensors: [{}],
+  backends: [{}],
+  sessions: EVERY_WAY,
+  files: EVERY_WAY,
+  gpu: [{ backend: 'webgpu' }],
+};
+
+for (const [file, ways] of Object.entries(FILES)) {
+  const names = Object.keys((await import(`./cases/${file}.mjs`)).default);
+  for (const [place, run] of Object.entries(PLACES)) {
+    for (const way of ways) {
+      describe(`${file} in ${place} ${way.backend ?? ''}${way.proxy ? ' by proxy' : ''}`, () => {
+        for (const name of names)
+          test(name, { timeout: 120e3 }, () => run({ file, name, origin, ...way }));
+      });
+    }
+  }
+}

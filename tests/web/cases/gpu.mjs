@@ -1,0 +1,219 @@
+import { check, equal, fails, printed } from './expect.mjs';
+
+const [MAP_READ, COPY_SRC, COPY_DST, STORAGE] = [0x1, 0x4, 0x8, 0x80];
+const ON_GPU = { preferredOutputLocation: 'gpu-buffer' };
+const on = (device, more) => ({ executionProviders: [{ name: 'webgpu', device, ...more }] });
+
+function upload(device, elements, usage = STORAGE | COPY_SRC | COPY_DST) {
+  const buffer = device.createBuffer({ size: 4 * elements.length, usage, mappedAtCreation: true });
+  new Float32Array(buffer.getMappedRange()).set(elements);
+  buffer.unmap();
+  return buffer;
+}
+
+async function read(device, buffer, count) {
+  const staging = device.createBuffer({ size: 4 * count, usage: MAP_READ | COPY_DST });
+  const encoder = device.createCommandEncoder();
+  encoder.copyBufferToBuffer(buffer, 0, staging, 0, staging.size);
+  device.queue.submit([encoder.finish()]);
+  await staging.mapAsync(MAP_READ);
+  return [...new Float32Array(staging.getMappedRange())];
+}
+
+export default {
+  async 'outputs stay on the GPU, and feed any session'({ ort, open, floats, newDevice }) {
+    const session = await open('affine', { preferredOutputLocation: { y: 'gpu-buffer' } });
+    const { y, z } = await session.run({ x: floats([1, 0], [1, 2]) });
+    equal([y.location, z.location], ['gpu-buffer', 'cpu']);
+    equal(await read(await ort.env.webgpu.device, y.gpuBuffer, 2), [1, 2]);
+    const others = [{}, on(await newDevice()), { executionProviders: ['wasm'], extra: {} }];
+    for (const options of others) {
+      equal((await (await open('affine', options)).run({ x: y })).y.data, [7, 10]);
+    }
+    const view = y.reshape([2]);
+    await session.release();
+    equal([y.location, ort.memoryUsage().gpuTensors], ['gpu-buffer', 1]);
+    equal(await y.getData(true), [1, 2]);
+    equal([y.location, ort.memoryUsage().gpuTensors], ['cpu', 0]);
+    await fails('invalid_argument', /disposed/, () => view.gpuBuffer);
+  },
+
+  async 'a loop that feeds its output back makes nothing new'({ open, floats, ort }) {
+    const session = await open('fixed', ON_GPU);
+    let x = floats([1, 2, 3]);
+    const step = async () => {
+      const running = session.run({ x });
+      x.dispose();
+      x = (await running).y;
+    };
+    for (let i = 0; i < 4; ++i) await step();
+    const before = [session.statistics, ort.memoryUsage().gpuBytes];
+    for (let i = 0; i < 7; ++i) await step();
+    const made = ({ buffers, bindGroups, pipelines, readbacks }) => [
+      buffers,
+      bindGroups,
+      pipelines,
+      readbacks,
+    ];
+    equal([made(session.statistics), ort.memoryUsage().gpuBytes], [made(before[0]), before[1]]);
+    equal(await x.getData(true), [-1, -2, -3]);
+  },
+
+  async "the caller's device and buffers are used in place"({ ort, open, newDevice }) {
+    const device = await newDevice();
+    const session = await open('affine', on(device));
+    const tensor = (buffer) =>
+      ort.Tensor.fromGpuBuffer(buffer, { dataType: 'float32', dims: [2, 2] });
+    const [input, output] = [upload(device, [1, 0, 0, 1], STORAGE), upload(device, [0, 0, 0, 0])];
+    const run = () => session.run({ x: tensor(input) }, { y: tensor(output) });
+    await run();
+    const { bindGroups } = session.statistics;
+    check((await run()).y.gpuBuffer === output, 'the given buffer');
+    equal(
+      [await read(device, output, 4), session.statistics.bindGroups],
+      [[1, 2, 3, 4], bindGroups],
+    );
+    await session.release();
+    equal(await read(device, output, 4), [1, 2, 3, 4]);
+  },
+
+  async 'a buffer of any size will do, and an output outlives it'({ ort, create, url, newDevice }) {
+    const device = (ort.env.webgpu.device = await newDevice());
+    const session = await create(url('identity.onnx'), ON_GPU);
+    for (const elements of [
+      [1, 2, 3],
+      [1, 2, 3, 4],
+    ]) {
+      const buffer = upload(device, elements);
+      const { y, length } = await session.run({
+        x: ort.Tensor.fromGpuBuffer(buffer, { dims: [elements.length] }),
+      });
+      buffer.destroy();
+      equal([y.location, length.location], ['gpu-buffer', 'gpu-buffer']);
+      equal(
+        [await y.getData(true), await length.getData(true)],
+        [elements, [BigInt(elements.length)]],
+      );
+    }
+  },
+
+  async 'a buffer that will not do is refused, and the session goes on'({
+    ort,
+    open,
+    floats,
+    newDevice,
+  }) {
+    const device = await newDevice();
+    const session = await open('fixed', on(device));
+    const run = (buffer) => session.run({ x: ort.Tensor.fromGpuBuffer(buffer, { dims: [3] }) });
+    await fails('invalid_argument', /input 'x'.*STORAGE/, () =>
+      run(upload(device, [1, 2, 3], COPY_SRC)),
+    );
+    await fails('invalid_argument', /has 8 bytes, and needs 12/, () => run(upload(device, [1, 2])));
+    await fails('device_failure', /device/i, async () =>
+      run(upload(await newDevice(), [1, 2, 3, 4])),
+    );
+    const destroyed = upload(device, [1, 2, 3, 4]);
+    destroyed.destroy();
+    await fails('device_failure', /destroyed/, () => run(destroyed));
+    equal((await session.run({ x: floats([1, 2, 3]) })).y.data, [-1, -2, -3]);
+  },
+
+  async 'a lost device rejects, and a new session works'({ ort, open, floats }) {
+    const feeds = { x: floats([1, 2, 3]) };
+    const session = await open('fixed', ON_GPU);
+    const { y } = await session.run(feeds);
+    const lost = ort.env.webgpu.device;
+    const running = session.run(feeds);
+    lost.destroy();
+    const fresh = open('fixed');
+    for (const work of [() => running, () => session.run(feeds), () => y.getData()]) {
+      await fails('device_failure', /lost.*new session/, work);
+    }
+    y.dispose();
+    equal((await (await fresh).run(feeds)).y.data, [-1, -2, -3]);
+    await fails('provider_unavailable', /lost/, () => open('fixed', on(lost)));
+  },
+
+  async 'a session survives a GPU that runs out of memory'({ open, floats, newDevice }) {
+    // A real shortage gives an invalid buffer at once, and an error later.
+    const device = await newDevice();
+    const [createBuffer, popErrorScope] = [device.createBuffer, device.popErrorScope];
+    let isShort = false;
+    device.createBuffer = (descriptor) => {
+      isShort = descriptor.size > 1e6;
+      return createBuffer.call(device, isShort ? { ...descriptor, usage: 0 } : descriptor);
+    };
+    device.popErrorScope = () => {
+      const real = popErrorScope.call(device);
+      const verdict = isShort ? Promise.resolve({ message: 'full' }) : real;
+      isShort = false;
+      return verdict;
+    };
+    const session = await open('affine', on(device));
+    const run = (rows) => session.run({ x: floats(new Float32Array(2 * rows).fill(1), [rows, 2]) });
+    await fails('out_of_memory', /out of memory/, () => run(2e5));
+    equal((await run(2)).y.data, [4, 6, 4, 6]);
+  },
+
+  async 'named nodes are kept on the CPU'({ open, floats }) {
+    const session = await open('affine', {
+      ...on(undefined, { forceCpuNodeNames: ['negation'] }),
+      extra: {},
+    });
+    equal((await session.run({ x: floats([1, 1], [1, 2]) })).z.data, [-4, -6]);
+    equal(
+      session.placement.steps.map(({ nodes, provider, reason }) => [nodes, provider, reason]),
+      [
+        [['product'], 'webgpu', ''],
+        [['negation'], 'cpu', 'it is in forceCpuNodeNames'],
+      ],
+    );
+  },
+
+  async 'env.webgpu.profiling reports each kernel'({ ort, open, floats, newDevice }) {
+    const feeds = { x: floats([1, 1], [1, 2]) };
+    // The second device has no timestamps.
+    for (const session of [await open('affine'), await open('affine', on(await newDevice()))]) {
+      const reports = [];
+      ort.env.webgpu.profiling = { mode: 'default', ondata: (data) => reports.push(data) };
+      equal((await session.run(feeds)).z.data, [-4, -6]);
+      equal(
+        reports.map((data) => [data.version, data.kernelName]),
+        [
+          [1, 'product'],
+          [1, 'negation'],
+        ],
+      );
+      const [first, second] = reports;
+      check(first.programName && first.kernelType === 'MatMul', 'the names');
+      check(
+        first.startTime <= first.endTime && first.endTime <= second.startTime,
+        'times in order',
+      );
+      equal(first.inputsMetadata[0], { dataType: 'float32', dims: [1, 2] });
+      ort.env.webgpu.profiling = { mode: 'default' };
+      check(
+        /product.* ns$/.test((await printed('log', () => session.run(feeds)))[0]),
+        'a line on the console',
+      );
+    }
+  },
+
+  async 'verbose logging shows each pipeline once'({ open, newDevice }) {
+    const options = { ...on(await newDevice()), logSeverityLevel: 0 };
+    const compiled = async () =>
+      (await printed('log', () => open('fixed', options))).filter((line) =>
+        /compiling.*@compute/s.test(line),
+      );
+    equal([(await compiled()).length, (await compiled()).length], [1, 0]);
+  },
+
+  async 'the proxy refuses what cannot leave its worker'({ ort, open, newDevice }) {
+    ort.env.wasm.proxy = true;
+    await fails('invalid_argument', /proxy.*GPUDevice/, async () =>
+      open('fixed', on(await newDevice())),
+    );
+    await fails('invalid_argument', /proxy.*stay on the GPU/, () => open('fixed', ON_GPU));
+  },
+};

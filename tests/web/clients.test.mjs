@@ -1,0 +1,127 @@
+// Bundlers, and libraries that were written for ONNX Runtime, on the packed package.
+import assert from 'node:assert/strict';
+import { copyFile, cp } from 'node:fs/promises';
+import { join } from 'node:path';
+import { after, describe, test } from 'node:test';
+import { promisify } from 'node:util';
+import { difference } from '../../bench/web/cases.mjs';
+import { ISOLATION } from '../../scripts/web.mjs';
+import {
+  FIXTURES,
+  importFrom,
+  PEER,
+  PROJECT,
+  startBrowser,
+  startServer,
+  withPage,
+} from './support.mjs';
+
+const sources = join(import.meta.dirname, 'project');
+await cp(sources, PROJECT, { recursive: true });
+await copyFile(join(sources, 'clients.js'), join(PEER, 'clients.mjs'));
+
+const VAD = { '/vad': join(PEER, 'node_modules/@ricky0123/vad-web/dist') };
+const files = await startServer(VAD, { headers: { 'access-control-allow-origin': '*' } });
+const browser = await startBrowser();
+const vite = await importFrom(PROJECT, 'vite');
+const quietly = { root: PROJECT, logLevel: 'error' };
+
+await vite.build({ ...quietly, build: { outDir: 'vite' } });
+const built = await startServer({ '': join(PROJECT, 'vite') });
+
+const BUNDLERS = {
+  'vite build': () => built.url,
+  async 'vite dev'() {
+    const options = {
+      server: { host: '127.0.0.1', headers: ISOLATION },
+      optimizeDeps: { force: true },
+    };
+    const server = await (await vite.createServer({ ...quietly, ...options })).listen();
+    after(() => server.close());
+    return server.resolvedUrls.local[0];
+  },
+  async webpack() {
+    const { default: webpack } = await importFrom(PROJECT, 'webpack');
+    const output = { path: join(PROJECT, 'webpack'), clean: true };
+    const stats = await promisify(webpack)({
+      mode: 'production',
+      context: PROJECT,
+      entry: './main.js',
+      output,
+      performance: false,
+    });
+    const ours = ({ moduleName }) => !moduleName?.includes('@huggingface');
+    const { errors, warnings } = stats.toJson('errors-warnings');
+    assert.deepEqual([...errors, ...warnings.filter(ours)], []);
+    await copyFile(join(sources, 'index.html'), join(output.path, 'index.html'));
+    return (await startServer({ '': output.path })).url;
+  },
+};
+
+for (const [bundler, start] of Object.entries(BUNDLERS)) {
+  test(`${bundler} needs no configuration`, async () => {
+    await withPage(browser, await start(), async (page) => {
+      await page.waitForFunction('globalThis.app');
+      const model = `${files.url}/fixtures/small/fixed.onnx`;
+      for (const [call, backend, proxy] of [
+        ['negate', 'wasm', false],
+        ['negate', 'webgpu', false],
+        ['negate', 'wasm', true],
+        ['negateInWorker', 'wasm', false],
+      ]) {
+        const result = await page.evaluate(
+          `app.${call}(${JSON.stringify({ model, backend, proxy })})`,
+        );
+        assert.deepEqual(result, [-1, -2, -3]);
+      }
+    });
+  });
+}
+
+const theirs = await importFrom(PEER, './clients.mjs');
+const ours = await importFrom(PROJECT, './clients.js');
+const inPage = (name, ...parts) =>
+  withPage(browser, built.url, (page) =>
+    page.evaluate(
+      async ([name, parts]) => (await globalThis.app.clients())[name](...parts),
+      [name, parts],
+    ),
+  );
+
+describe('transformers.js gives the same MiniLM embeddings', () => {
+  const folder = join(FIXTURES, 'real');
+  const PLACES = {
+    Node: (options) => ours.embed(folder, options),
+    Chromium: (options) => inPage('embed', '/fixtures/real/', options),
+  };
+  // The quantised file is chaotic: ONNX Runtime differs from itself by as much between settings.
+  const TOLERANCES = { fp32: 1e-4, q8: 0.2 };
+  for (const [place, device, dtype] of [
+    ['Node', 'cpu', 'fp32'],
+    ['Node', 'webgpu', 'fp32'],
+    ['Chromium', 'wasm', 'fp32'],
+    ['Chromium', 'wasm', 'q8'],
+    ['Chromium', 'webgpu', 'fp32'],
+  ]) {
+    test(`in ${place} on ${device}, in ${dtype}`, async (t) => {
+      const expected = await theirs.embed(folder, { dtype });
+      const session_options = {
+        extra: { session: { disable_cpu_ep_fallback: device === 'webgpu' } },
+      };
+      const actual = await PLACES[place]({ device, dtype, session_options });
+      assert.equal(expected.placement, undefined);
+      assert.equal(actual.placement.backend, device === 'webgpu' ? 'webgpu' : 'cpu');
+      const error = difference([actual], [expected]);
+      t.diagnostic(`off by ${error}`);
+      assert.ok(error < TOLERANCES[dtype]);
+    });
+  }
+});
+
+test('vad-web finds the same speech, in Node and in Chromium', async () => {
+  const urls = [`${files.url}/vad/silero_vad_legacy.onnx`, `${files.url}/fixtures/real/speech.f32`];
+  const expected = await theirs.findSpeech(...urls);
+  assert.equal(expected.length, 3);
+  assert.deepEqual(await ours.findSpeech(...urls), expected);
+  assert.deepEqual(await inPage('findSpeech', ...urls), expected);
+});

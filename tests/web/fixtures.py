@@ -1,0 +1,130 @@
+"""Writes what the web tests load: python -m tests.web.fixtures FOLDER"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+import onnxruntime
+from onnx import numpy_helper
+
+from bench.web.cases import JS_TYPES, Cases, link
+from bench.zoo import MINILM, OCR, Zoo
+from tests.conformance.expected_failures import EVERYWHERE, NEED_THE_CPU
+from tests.conformance.onnx_cases import CASES, read_values, reason_for
+from tests.models.test_speech import VOICE, phonemes
+from tests.models.test_vision import pages
+
+SMALL = {
+    "affine": """(float[batch, 2] x) => (float[batch, 2] y, float[batch, 2] z) {
+        w = Constant<value = float[2, 2] {1, 2, 3, 4}>()
+        [product] y = MatMul(x, w)
+        [negation] z = Neg(y)
+    }""",
+    "fixed": "(float[3] x) => (float[3] y) { y = Neg(x) }",
+    "identity": "(float[n] x) => (float[n] y, int64[1] length) { y = Identity(x) length = Shape(x) }",
+    "gather": "(float[n] x, int64[1] i) => (float[1] y) { y = Gather(x, i) }",
+    "sequence": "(float[n] x) => (float[n] y, seq(float[n]) s) { y = Neg(x) s = SequenceConstruct(x) }",
+    "bfloat16": "(float[n] x) => (bfloat16[n] y) { y = Cast<to = 16>(x) }",
+    "strings": "(string[n] x) => (string[n] y) { y = StringConcat(x, x) }",
+    "unknown": "(float[n] x) => (float[n] y) { y = Frobnicate(x) }",
+    "count": """(int64 n, float[1] x) => (float[1] y) {
+        y = Loop(n, , x) <body = body (int64 i, bool go, float[1] sum) => (bool again, float[1] more) {
+            one = Constant<value_float = 1.0>()
+            again = Identity(go)
+            more = Add(sum, one)
+        }>
+    }""",
+}
+
+
+def parse(graph):
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 21]> model {graph}')
+
+
+def doubling_chain(path, layers, width, location):
+    """y[0] = x[0] * 2^layers. The weights are nearly all zero, so their file takes little room."""
+    nodes = "\n".join(f"x{i + 1} = MatMul(x{i}, w{i})" for i in range(layers))
+    model = parse(f"(float[1, {width}] x0) => (float[1, {width}] x{layers}) {{ {nodes} }}")
+    size = 4 * width * width
+    for i in range(layers):
+        weight = model.graph.initializer.add(name=f"w{i}", dims=[width, width], data_type=1)
+        weight.data_location = onnx.TensorProto.EXTERNAL
+        for key, value in ("location", location), ("offset", i * size), ("length", size):
+            weight.external_data.add(key=key, value=str(value))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(model.SerializeToString())
+    with open(path.parent / location, "wb") as data:
+        data.truncate(layers * size)
+        for i in range(layers):
+            data.seek(i * size)
+            data.write(np.float32(2).tobytes())
+
+
+def small_models(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, graph in SMALL.items():
+        onnx.save(parse(graph), folder / f"{name}.onnx")
+    doubling_chain(folder / "dossier été/split.onnx", 2, 32, "poids #1 100%.bin")
+    doubling_chain(folder / "inner/escapes.onnx", 1, 32, "../outside.bin")
+    doubling_chain(folder / "large.onnx", 24, 1024, "large.bin")
+    doubling_chain(folder / "huge.onnx", 70, 4096, "huge.bin")
+    wide = parse("(float[n, 512] x) => (float[n, 512] y) { y = MatMul(x, w) }")
+    wide.graph.initializer.append(numpy_helper.from_array(np.eye(512, dtype=np.float32), "w"))
+    onnx.save(wide, folder / "wide.onnx")
+
+
+def onnx_cases(folder):
+    """All that JavaScript has the types for."""
+    cases = Cases(folder)
+    for name, case in CASES.items():
+        model = Path(case.model_dir) / "model.onnx"
+        graph = onnx.load(model).graph
+        constants = {tensor.name for tensor in graph.initializer}
+        declared = [value for value in graph.input if value.name not in constants], graph.output
+        data = model.parent / "test_data_set_0"
+        inputs, outputs = (
+            dict(zip([v.name for v in values], read_values(data, kind, values), strict=True))
+            for kind, values in zip(("input", "output"), declared, strict=True)
+        )
+        values = [*inputs.values(), *outputs.values()]
+        if all(isinstance(v, np.ndarray) and v.dtype.name in JS_TYPES for v in values):
+            notes = {
+                "fails": reason_for(name, EVERYWHERE),
+                "needsCpu": reason_for(name, NEED_THE_CPU),
+            }
+            cases.add(name, model, inputs, outputs, rtol=case.rtol, atol=case.atol, **notes)
+    cases.save()
+    print(f"JavaScript has the types for {len(cases.cases)} of ONNX's {len(CASES)} cases.")
+
+
+def real_models(folder, zoo):
+    cases = Cases(folder)
+    for name, size in ("rec", (1, 48, 112)), ("det", (1, 64, 128)):
+        model = zoo.from_npm(OCR, f"assets/ch_PP-OCRv4_{name}_infer.onnx")
+        cases.add(f"ocr-{name}", model, {"x": pages(*size)})
+    cases.save()
+    for file in (
+        *("config.json", "tokenizer.json", "tokenizer_config.json"),
+        *("onnx/model.onnx", "onnx/model_quantized.onnx"),
+    ):
+        link(folder / MINILM / file, zoo.from_hub(MINILM, file))
+
+
+def speech(path, zoo):
+    """Three utterances of a synthetic voice at 22,050 Hz, between silences."""
+    voice = onnxruntime.InferenceSession(zoo.from_hub(*VOICE))
+    silence = np.zeros(50_000, np.float32)
+    parts = [silence]
+    for count in 121, 81, 161:
+        parts += [voice.run(None, phonemes(count, 1.2))[0].ravel(), silence]
+    np.concatenate(parts).tofile(path)
+
+
+if __name__ == "__main__":
+    root, models = Path(sys.argv[1]), Zoo()
+    small_models(root / "small")
+    onnx_cases(root / "onnx")
+    real_models(root / "real", models)
+    speech(root / "real/speech.f32", models)

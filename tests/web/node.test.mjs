@@ -1,0 +1,119 @@
+// What is particular to Node: paths, module formats, and the optional `webgpu` package.
+import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
+import { appendFile, copyFile, cp, mkdir, mkdtemp, rm, symlink } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, relative } from 'node:path';
+import { after, test } from 'node:test';
+import { pathToFileURL } from 'node:url';
+import { promisify } from 'node:util';
+import { ROOT } from '../../scripts/web.mjs';
+import { gainOf } from './cases/files.mjs';
+import { FIXTURES, importPackage, PACKAGE, PROJECT } from './support.mjs';
+
+const ort = await importPackage();
+const { create } = ort.InferenceSession;
+const scratch = await mkdtemp(join(tmpdir(), 'sanderling-'));
+after(() => rm(scratch, { recursive: true }));
+
+const SPLIT = join(FIXTURES, 'small/dossier été/split.onnx');
+const WEIGHTS = 'poids #1 100%.bin';
+const FIXED = JSON.stringify(join(FIXTURES, 'small/fixed.onnx'));
+
+/** The process must end by itself, though it releases nothing. */
+async function outputOf(cwd, type, program) {
+  const flags = [`--input-type=${type}`, '--eval', program];
+  return (await promisify(execFile)(process.execPath, flags, { cwd, timeout: 60e3 })).stdout.trim();
+}
+
+test('a model and its data load from a path or a file URL', async () => {
+  for (const model of [SPLIT, relative('.', SPLIT), pathToFileURL(SPLIT)]) {
+    assert.equal(await gainOf(await create(model), ort), 4);
+  }
+  await assert.rejects(create('nowhere.onnx'), { code: 'no_such_file', message: /nowhere\.onnx/ });
+  await assert.rejects(create(scratch), { code: 'no_such_file', message: /not a regular file/ });
+});
+
+test("a link may leave the model's folder only beside the model's own", async () => {
+  const folder = join(scratch, 'links');
+  await mkdir(folder);
+  await symlink(join(SPLIT, '..', WEIGHTS), join(folder, WEIGHTS));
+  await symlink(SPLIT, join(folder, 'linked.onnx'));
+  await copyFile(SPLIT, join(folder, 'copied.onnx'));
+  assert.equal(await gainOf(await create(join(folder, 'linked.onnx')), ort), 4);
+  await assert.rejects(create(join(folder, 'copied.onnx')), {
+    code: 'invalid_model',
+    message: /link that leaves/,
+  });
+});
+
+test('a file that changes before its weights are read is an error', async () => {
+  const path = join(scratch, 'wide.onnx');
+  await copyFile(join(FIXTURES, 'small/wide.onnx'), path);
+  const session = await create(path);
+  await appendFile(path, 'more');
+  const x = new ort.Tensor(new Float32Array(512), [1, 512]);
+  await assert.rejects(session.run({ x }), { code: 'invalid_model', message: /has changed/ });
+});
+
+test('every entry point works by import and by require, and all copies are one', async () => {
+  const names = [
+    'sanderling',
+    'sanderling/wasm',
+    'sanderling/webgpu',
+    'sanderling/all',
+    'sanderling/jspi',
+    'onnxruntime-web',
+    'onnxruntime-node',
+    'onnxruntime-common',
+  ];
+  const program = `(async () => {
+    const names = ${JSON.stringify(names)};
+    const modules = await Promise.all(names.map((name) => import(name)));
+    const copies = [...modules, ...modules.map((module) => module.default), ...names.map(require)];
+    for (const { InferenceSession, Tensor, env } of copies) {
+      env.wasm.numThreads = 2;
+      const session = await InferenceSession.create(${FIXED});
+      const { y } = await session.run({ x: new Tensor('float32', [1, 2, 3]) });
+      if (y.data[2] !== -3 || !copies.every((copy) => y instanceof copy.Tensor && copy.env === env)) throw y;
+    }
+    console.log(copies[0].memoryUsage().sessions);
+  })()`;
+  assert.equal(await outputOf(PROJECT, 'commonjs', program), String(3 * names.length));
+});
+
+const placementProgram = (entry, setUp, providers) => `
+  import { InferenceSession, env } from '${entry}';
+  ${setUp};
+  const creating = InferenceSession.create(${FIXED}, { executionProviders: ${JSON.stringify(providers)} });
+  console.log(await creating.then((session) => session.placement.backend, (error) => error.message));`;
+
+test('WebGPU needs the optional package, and the full entry point', async () => {
+  const bare = join(scratch, 'bare');
+  await cp(PACKAGE, join(bare, 'node_modules/sanderling'), { recursive: true });
+  const tell = (cwd, ...parts) => outputOf(cwd, 'module', placementProgram(...parts));
+  assert.equal(await tell(PROJECT, 'sanderling', '', ['webgpu']), 'webgpu');
+  assert.equal(await tell(PROJECT, 'sanderling', 'env.wasm.proxy = true', ['webgpu']), 'webgpu');
+  assert.match(await tell(PROJECT, 'sanderling/wasm', '', ['webgpu']), /has only the CPU/);
+  assert.match(await tell(bare, 'sanderling', '', ['webgpu']), /npm install webgpu/);
+  assert.equal(await tell(bare, 'sanderling', '', ['webgpu', 'cpu']), 'cpu');
+});
+
+test("a program written against ONNX Runtime's types compiles", async () => {
+  await copyFile(join(import.meta.dirname, 'project/typed.ts'), join(PROJECT, 'typed.ts'));
+  for (const module of ['nodenext', 'preserve']) {
+    const flags = [
+      '--ignoreConfig',
+      '--strict',
+      '--noEmit',
+      '--target',
+      'es2022',
+      '--module',
+      module,
+      'typed.ts',
+    ];
+    await promisify(execFile)(join(ROOT, 'node_modules/.bin/tsc'), flags, { cwd: PROJECT }).catch(
+      (error) => assert.fail(error.stdout),
+    );
+  }
+});

@@ -1,0 +1,3 @@
+import { negate } from './negate.js';
+
+self.onmessage = async ({ data }) => self.postMessage(await negate(data).catch(String));

@@ -1,0 +1,69 @@
+// Where the tests find the installed package, and how they reach it from Node and from a page.
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { after } from 'node:test';
+import { pathToFileURL } from 'node:url';
+import { launchChromium, ROOT, serve } from '../../scripts/web.mjs';
+
+export const PROJECT = join(ROOT, 'build/web/project');
+export const PEER = join(ROOT, 'build/web/peer');
+export const FIXTURES = join(ROOT, 'build/web/fixtures');
+export const PACKAGE = join(PROJECT, 'node_modules/sanderling');
+
+/** The options of a test that only `make test-all` runs. */
+export const SLOW = { skip: !process.env.SANDERLING_SLOW_TESTS && 'slow: `make test-all` runs it' };
+
+export function importFrom(project, name) {
+  return import(pathToFileURL(createRequire(join(project, 'package.json')).resolve(name)));
+}
+
+export const importPackage = () => import(pathToFileURL(join(PACKAGE, 'dist/sanderling.node.mjs')));
+
+/** Sends the start of a large file, and then nothing. */
+function stall(request, response) {
+  response.writeHead(200, { 'content-length': 1e6 }).write(new Uint8Array(1000));
+}
+
+/** Lasts until the file's tests are over. */
+export async function startServer(routes = {}, options = {}) {
+  const server = await serve(
+    {
+      '/package': join(PACKAGE, 'dist'),
+      '/fixtures': FIXTURES,
+      '/source': ROOT,
+      '/stalled': stall,
+      ...routes,
+    },
+    options,
+  );
+  after(() => server.close());
+  return server;
+}
+
+export async function startBrowser(options) {
+  const browser = await launchChromium(options);
+  after(() => browser.close());
+  return browser;
+}
+
+/** Gives `work` a new page. An uncaught error there, or a request to another host, is a failure. */
+export async function withPage(browser, url, work) {
+  const page = await browser.newPage();
+  const problems = [];
+  page.on('pageerror', (error) => problems.push(error));
+  await page.route(
+    ({ hostname }) => hostname !== '127.0.0.1',
+    (route) => {
+      problems.push(new Error(`the page asked for ${route.request().url()}`));
+      return route.abort();
+    },
+  );
+  try {
+    await page.goto(url);
+    const result = await work(page);
+    if (problems.length > 0) throw problems[0];
+    return result;
+  } finally {
+    await page.close();
+  }
+}
