@@ -58,7 +58,7 @@ test-python: build
 	$(ON_LAVAPIPE) $(PYTHON) -m pytest -q --numprocesses $(JOBS) $(ARGS)
 
 test-web: web-projects
-	$(PYTHON) -m tests.web.fixtures $(WEB)/fixtures
+	PYTHONPATH=tests/properties $(BIN)/python -m tests.web.fixtures $(WEB)/fixtures
 	$(ON_LAVAPIPE) $(BIN)/node --test --test-concurrency=$(JOBS) --test-reporter=spec $(WEB_TESTS)
 
 test-all: export-env ## The same, with the slow tests and the large models

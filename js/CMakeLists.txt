@@ -25,6 +25,8 @@ add_subdirectory(../src src)
 set_source_files_properties(../src/base/fail.cc DIRECTORY ../src
   PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 
+target_compile_options(sanderling_cpu PRIVATE -O2)
+
 add_library(entry OBJECT
   wasm/exports.cc wasm/reports.cc wasm/session.cc wasm/system.cc wasm/tensors.cc)
 add_library(entry_webgpu OBJECT wasm/webgpu.cc)
@@ -47,8 +49,10 @@ function(sanderling_module name)
   target_link_options(${name} PRIVATE ${features} --oformat=bare --no-entry --profiling-funcs
     -sAUTO_NATIVE_LIBRARIES=0 -sFILESYSTEM=0 -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
     -sINITIAL_MEMORY=4MB -sSTACK_SIZE=2MB -Wno-pthreads-mem-growth -Wno-experimental)
+  # Engines compile a function at a time as it is first used, so large ones are best kept apart.
   add_custom_command(OUTPUT ${name}.wasm DEPENDS ${name} VERBATIM
-    COMMAND ${WASM_OPT} $<TARGET_FILE:${name}> -o ${name}.wasm -Oz --strip-debug --strip-producers)
+    COMMAND ${WASM_OPT} $<TARGET_FILE:${name}> -o ${name}.wasm -Oz --strip-debug --strip-producers
+            --one-caller-inline-max-function-size=200)
   add_custom_target(${name}_optimised ALL DEPENDS ${name}.wasm)
 endfunction()
 

@@ -45,7 +45,10 @@ def main(folder: Path) -> None:
     quantized = zoo.from_hub(MINILM, "onnx/model_quantized.onnx")
     add("minilm-q8", quantized, text, "MiniLM-L6 q8, 1x128", CHAOTIC_INT8)
 
-    for name, title, height, width in ("det", "detection", 480, 640), ("rec", "recognition", 48, 320):
+    for name, title, height, width in (
+        ("det", "detection", 480, 640),
+        ("rec", "recognition", 48, 320),
+    ):
         # Dark bars on white, which both models take for text.
         bars = (np.arange(height)[:, None] % 48 // 16 == 1) & (random.random(width) < 0.5)
         page = np.tile(1 - 2 * bars.astype(np.float32), (1, 3, 1, 1))
@@ -53,7 +56,12 @@ def main(folder: Path) -> None:
         add(f"ocr-{name}", model, {"x": page}, f"PP-OCR {title}, {height}x{width}")
 
     onnx.save(onnx.parser.parse_model(ONE_NODE), exported / "one-node.onnx")
-    add("one-node", exported / "one-node.onnx", {"x": np.arange(4, dtype=np.float32) - 1}, "One node")
+    add(
+        "one-node",
+        exported / "one-node.onnx",
+        {"x": np.arange(4, dtype=np.float32) - 1},
+        "One node",
+    )
     cases.save()
 
 

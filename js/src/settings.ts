@@ -83,13 +83,11 @@ export function settingsOf(
   device?: GPUDevice,
 ): Settings {
   const { executionProviders = [], externalData = [], freeDimensionOverrides = {} } = options;
-  if (!Array.isArray(executionProviders)) {
+  if (!Array.isArray(options.executionProviders ?? [])) {
     fail('invalid_argument', "executionProviders should be an array, such as ['webgpu']");
   }
   const named = executionProviders.length > 0;
-  const providers: typeof executionProviders = named
-    ? executionProviders
-    : ['webgpu', 'webnn', 'cpu'];
+  const providers = named ? executionProviders : ['webgpu', 'webnn', 'cpu'];
   const dimensions = entriesOf(freeDimensionOverrides);
   for (const { key, value } of dimensions) checkCount(value, `the dimension '${key}'`);
   const { powerPreference, forceFallbackAdapter, adapter } = env.webgpu;

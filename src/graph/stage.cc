@@ -75,7 +75,8 @@ Value Tracer::read(int index) {
   for (int axis = 0; axis < std::min<int>(Graph::kMaxRank, std::ssize(read.lengths)); ++axis) {
     if (!(contents.dynamic_axes >> axis & 1)) continue;
     std::string name;
-    if (declared && declared->shape) name = declared->shape->at(axis).name;
+    if (declared && declared->shape && !declared->shape->empty())
+      name = declared->shape->at(axis).name;
     if (name.empty()) name = text("{}.{}", declared ? declared->name : text("r{}", index), axis);
     read.lengths[axis] = graph().symbols.add_length(std::move(name), tensor->shape()[axis]);
     stage_.symbol_sources.push_back({index, false, axis});

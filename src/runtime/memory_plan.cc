@@ -22,14 +22,14 @@ std::vector<size_t> largest_first(std::span<const Block> blocks) {
 }  // namespace
 
 ArenaPlan plan_arena(std::span<const Block> blocks, size_t alignment) {
-  ArenaPlan plan{std::vector<size_t>(blocks.size())};
+  ArenaPlan plan{std::vector<uint64_t>(blocks.size())};
   std::vector<size_t> placed;  // by offset
   for (const size_t block : largest_first(blocks)) {
-    size_t offset = 0;
+    uint64_t offset = 0;
     for (const size_t other : placed) {
       if (!overlap(blocks[block], blocks[other])) continue;
       if (offset + blocks[block].bytes <= plan.offsets[other]) break;
-      const size_t end = plan.offsets[other] + blocks[other].bytes;
+      const uint64_t end = plan.offsets[other] + blocks[other].bytes;
       offset = std::max(offset, (end + alignment - 1) / alignment * alignment);
     }
     plan.offsets[block] = offset;
@@ -58,8 +58,8 @@ SlotPlan plan_slots(std::span<const Block> blocks) {
   return plan;
 }
 
-size_t with_headroom(size_t bytes) {
-  const size_t step = std::max<size_t>(std::bit_floor(bytes) / 4, 1);
+uint64_t with_headroom(uint64_t bytes) {
+  const uint64_t step = std::max<uint64_t>(std::bit_floor(bytes) / 4, 1);
   return (bytes + step - 1) / step * step;
 }
 

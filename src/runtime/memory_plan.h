@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -12,9 +13,10 @@ struct Block {
   int first_step, last_step;  // both included
 };
 
+/// It may be more than can be addressed.
 struct ArenaPlan {
-  std::vector<size_t> offsets;  // for each block
-  size_t bytes = 0;
+  std::vector<uint64_t> offsets;  // for each block
+  uint64_t bytes = 0;
 };
 
 /// Places the blocks in one arena, for the CPU.
@@ -29,6 +31,6 @@ struct SlotPlan {
 SlotPlan plan_slots(std::span<const Block> blocks);
 
 /// What to reserve for `bytes` that may grow, so that growth costs few binds: at most 25% more.
-size_t with_headroom(size_t bytes);
+uint64_t with_headroom(uint64_t bytes);
 
 }  // namespace sanderling

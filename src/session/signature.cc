@@ -36,7 +36,8 @@ void check_type(const ValueInfo& declared, const Tensor& tensor) {
 
 /// Returns a bit for each axis whose length the model leaves open.
 uint32_t check_shape(const ValueInfo& declared, const Tensor& tensor) {
-  if (!declared.shape) return ~uint32_t{0};
+  // ONNX Runtime lets any shape stand for a scalar's, and its clients pass [1].
+  if (!declared.shape || declared.shape->empty()) return ~uint32_t{0};
   const auto fits = [](const Axis& axis, int64_t length) {
     return axis.size.value_or(length) == length;
   };

@@ -298,3 +298,9 @@ def test_profiling_writes_a_chrome_trace(open_session, provider, tmp_path):
     names = [event["name"] for event in json.loads(Path(session.end_profiling()).read_text())]
     assert names.count("model_run") == names.count("project") == 2
     assert session.end_profiling() == ""
+
+
+def test_a_scalar_input_takes_one_element_of_any_rank(provider, open_session):
+    session = open_session(parse("g (float x) => (float y) { y = Neg(x) }"), provider)
+    for x in np.array(2, np.float32), np.array([2], np.float32):
+        assert_array_equal(session.run(None, {"x": x})[0], -x, strict=True)

@@ -36,8 +36,10 @@ const FILES = {
   gpu: [{ backend: 'webgpu' }],
 };
 
-for (const [file, ways] of Object.entries(FILES)) {
-  const names = Object.keys((await import(`./cases/${file}.mjs`)).default);
+const modules = await Promise.all(Object.keys(FILES).map((file) => import(`./cases/${file}.mjs`)));
+
+for (const [index, [file, ways]] of Object.entries(FILES).entries()) {
+  const names = Object.keys(modules[index].default);
   for (const [place, run] of Object.entries(PLACES)) {
     for (const way of ways) {
       describe(`${file} in ${place} ${way.backend ?? ''}${way.proxy ? ' by proxy' : ''}`, () => {

@@ -24,6 +24,8 @@ const VAD = { '/vad': join(PEER, 'node_modules/@ricky0123/vad-web/dist') };
 const files = await startServer(VAD, { headers: { 'access-control-allow-origin': '*' } });
 const browser = await startBrowser();
 const vite = await importFrom(PROJECT, 'vite');
+const theirs = await importFrom(PEER, './clients.mjs');
+const ours = await importFrom(PROJECT, './clients.js');
 const quietly = { root: PROJECT, logLevel: 'error' };
 
 await vite.build({ ...quietly, build: { outDir: 'vite' } });
@@ -78,8 +80,6 @@ for (const [bundler, start] of Object.entries(BUNDLERS)) {
   });
 }
 
-const theirs = await importFrom(PEER, './clients.mjs');
-const ours = await importFrom(PROJECT, './clients.js');
 const inPage = (name, ...parts) =>
   withPage(browser, built.url, (page) =>
     page.evaluate(

@@ -19,6 +19,7 @@ const { url: origin } = await startServer();
 const browser = await startBrowser();
 const ort = await importPackage();
 const dawn = (await importFrom(PROJECT, 'webgpu')).create([]);
+const real = await loadCases(`${origin}/fixtures/real`);
 const WASM = { name: 'wasm' };
 const WEBGPU = { name: 'webgpu' };
 const GPU_ALONE = { 'session.disable_cpu_ep_fallback': true };
@@ -70,7 +71,14 @@ SETTINGS.forEach(([setting, run, ...shares], index) => {
   });
 });
 
-const real = await loadCases(`${origin}/fixtures/real`);
+// The kernels differ from the native ones in their vectors and tiles, and pointers have 32 bits.
+for (const simd of ['fixed', 'relaxed']) {
+  test(`random graphs agree with ONNX Runtime on wasm with ${simd} SIMD`, async () => {
+    const { surprises, passed } = await inNode(() => WASM, simd)({ set: 'random', every: 1 });
+    assert.deepEqual(surprises, []);
+    assert.ok(passed >= 600);
+  });
+}
 
 async function openAndCheck(name, provider) {
   const { model, feeds, expected } = real[name];

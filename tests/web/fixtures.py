@@ -1,4 +1,7 @@
-"""Writes what the web tests load: python -m tests.web.fixtures FOLDER"""
+"""Writes what the web tests load: python -m tests.web.fixtures FOLDER
+
+PYTHONPATH must have tests/properties.
+"""
 
 import sys
 from pathlib import Path
@@ -8,6 +11,7 @@ import onnx
 import onnx.parser
 import onnxruntime
 from onnx import numpy_helper
+from random_graphs import sample
 
 from bench.web.cases import JS_TYPES, Cases, link
 from bench.zoo import MINILM, OCR, Zoo
@@ -16,6 +20,7 @@ from tests.conformance.onnx_cases import CASES, read_values, reason_for
 from tests.models.test_speech import VOICE, phonemes
 from tests.models.test_vision import pages
 
+RANDOM_GRAPHS = 600
 SMALL = {
     "affine": """(float[batch, 2] x) => (float[batch, 2] y, float[batch, 2] z) {
         w = Constant<value = float[2, 2] {1, 2, 3, 4}>()
@@ -29,6 +34,15 @@ SMALL = {
     "bfloat16": "(float[n] x) => (bfloat16[n] y) { y = Cast<to = 16>(x) }",
     "strings": "(string[n] x) => (string[n] y) { y = StringConcat(x, x) }",
     "unknown": "(float[n] x) => (float[n] y) { y = Frobnicate(x) }",
+    "outer": """(float[n, 1] x) => (float[1, 1] y) {
+        row = Transpose(x)
+        a = MatMul(x, row)
+        b = Softmax(a)
+        c = Softmax<axis = 0>(a)
+        d = MatMul(b, c)
+        e = MatMul(d, a)
+        y = ReduceMax(e)
+    }""",
     "count": """(int64 n, float[1] x) => (float[1] y) {
         y = Loop(n, , x) <body = body (int64 i, bool go, float[1] sum) => (bool again, float[1] more) {
             one = Constant<value_float = 1.0>()
@@ -70,6 +84,10 @@ def small_models(folder):
     doubling_chain(folder / "inner/escapes.onnx", 1, 32, "../outside.bin")
     doubling_chain(folder / "large.onnx", 24, 1024, "large.bin")
     doubling_chain(folder / "huge.onnx", 70, 4096, "huge.bin")
+    sums = "\n".join(f"x{i + 1} = CumSum(x{i}, axis)" for i in range(2500))
+    signs = "\n".join(f"x{i + 1} = Neg(x{i})" for i in range(2500, 5000))
+    deep = f"(float[1] x0) => (float[1] x5000) <int64 axis = {{0}}> {{ {sums} {signs} }}"
+    onnx.save(parse(deep), folder / "deep.onnx")
     wide = parse("(float[n, 512] x) => (float[n, 512] y) { y = MatMul(x, w) }")
     wide.graph.initializer.append(numpy_helper.from_array(np.eye(512, dtype=np.float32), "w"))
     onnx.save(wide, folder / "wide.onnx")
@@ -99,6 +117,17 @@ def onnx_cases(folder):
     print(f"JavaScript has the types for {len(cases.cases)} of ONNX's {len(CASES)} cases.")
 
 
+def random_graphs(folder):
+    cases = Cases(folder)
+    (folder / "models").mkdir(parents=True, exist_ok=True)
+    for seed in range(RANDOM_GRAPHS):
+        graph = sample(seed)
+        model, run = folder / f"models/{seed}.onnx", graph.runs[-1]
+        onnx.save(graph.model, model)
+        cases.add(f"graph-{seed}", model, run.feeds, run.expected, rtol=0, atol=run.allowed_error)
+    cases.save()
+
+
 def real_models(folder, zoo):
     cases = Cases(folder)
     for name, size in ("rec", (1, 48, 112)), ("det", (1, 64, 128)):
@@ -126,5 +155,6 @@ if __name__ == "__main__":
     root, models = Path(sys.argv[1]), Zoo()
     small_models(root / "small")
     onnx_cases(root / "onnx")
+    random_graphs(root / "random")
     real_models(root / "real", models)
     speech(root / "real/speech.f32", models)

@@ -24,7 +24,7 @@ function stall(request, response) {
   response.writeHead(200, { 'content-length': 1e6 }).write(new Uint8Array(1000));
 }
 
-/** Lasts until the file's tests are over. */
+/** Lasts until the tests that are defined so far are over, so a file awaits before its first. */
 export async function startServer(routes = {}, options = {}) {
   const server = await serve(
     {

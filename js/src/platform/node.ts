@@ -53,7 +53,7 @@ export const platform: Platform = {
     const port = portOf(worker);
     worker.unref();
     return {
-      post: port.post,
+      ...port,
       listen(receive) {
         port.listen(receive as (message: unknown) => void);
         worker.unref(); // listening undoes it

@@ -1,7 +1,5 @@
 #include "providers/cpu/memory.h"
 
-#include <array>
-
 #include "base/buffer.h"
 
 #ifdef __linux__
@@ -21,8 +19,9 @@ bool Memory::reserve(int64_t bytes) {
   release();
   // The slack lets the block begin and end with a whole page. Nobody touches the rest of it.
   const int64_t slack = bytes >= kHugePage / 2 ? 2 * kHugePage : 0;
-  const std::shared_ptr<Buffer> buffer =
-      allocate_host(byte_count(DType::U8, std::array{bytes + slack}));
+  if (bytes > PTRDIFF_MAX - slack)
+    fail(ErrorCode::OutOfMemory, "could not allocate {} bytes", bytes);
+  const std::shared_ptr<Buffer> buffer = allocate_host(bytes + slack);
   owner_ = buffer;
   data_ = buffer->host;
 #ifdef __linux__

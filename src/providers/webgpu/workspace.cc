@@ -12,7 +12,8 @@ bool Workspace::fit(std::span<const Kernel* const> kernels) {
   const auto need = [&](Key key, size_t bytes, bool fixed) {
     const auto room = rooms_.find(key);
     if (room != rooms_.end() && bytes <= room->second.bytes) return;
-    grown[key].bytes = fixed ? bytes : std::max(bytes, std::min(with_headroom(bytes), limit));
+    grown[key].bytes =
+        fixed ? bytes : std::max(bytes, std::min<size_t>(with_headroom(bytes), limit));
   };
   for (int i = 0; i < std::ssize(region_.storages); ++i) {
     const Storage& storage = region_.storages[i];

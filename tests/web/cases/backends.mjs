@@ -69,6 +69,18 @@ export default {
     check(grown - ort.memoryUsage().heapCapacity > 90e6, 'the heap to be dropped');
   },
 
+  async 'more than the heap can hold is refused, and the session goes on'({ open, floats }) {
+    const session = await open('outer');
+    const run = (n) => session.run({ x: floats(new Float32Array(n).fill(1), [n, 1]) });
+    await fails('out_of_memory', /past the limit of 2 GiB/, () => run(40_000));
+    await fails('out_of_memory', /could not allocate \d{10} bytes/, () => run(19_000));
+    equal((await run(4)).y.data, [1]);
+  },
+
+  async 'a chain of 5,000 nodes fits the stack'({ open, floats }) {
+    equal((await (await open('deep')).run({ x0: floats([3]) })).x5000.data, [3]);
+  },
+
   async "ONNX Runtime's own files are never loaded"({ ort, open }) {
     equal(ort.env.versions.web, undefined);
     const ortFiles = { wasm: '/missing/ort-wasm-simd-threaded.wasm', mjs: '/missing/ort.mjs' };

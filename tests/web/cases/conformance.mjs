@@ -1,4 +1,4 @@
-// Runs ONNX's own test cases, in a page or in Node.
+// Runs ONNX's own test cases, or random graphs, in a page or in Node.
 import { loadCases } from '../../../bench/web/cases.mjs';
 
 function isClose(actual, expected, { rtol, atol }) {
@@ -16,7 +16,8 @@ async function run(ort, entry, options) {
       if (`${actual.type}[${actual.dims}]` !== `${type}[${dims}]`) {
         throw new Error(`${name} is ${actual.type}[${actual.dims}], not ${type}[${dims}]`);
       }
-      const wrong = data.findIndex((element, i) => !isClose(actual.data[i], element, entry));
+      const tolerance = type.startsWith('float') ? entry : { rtol: 0, atol: 0 };
+      const wrong = data.findIndex((element, i) => !isClose(actual.data[i], element, tolerance));
       if (wrong >= 0)
         throw new Error(`${name}[${wrong}] is ${actual.data[wrong]}, not ${data[wrong]}`);
     }
@@ -29,8 +30,8 @@ async function run(ort, entry, options) {
  * Runs one case in `every`. On WebGPU the CPU helps only with those that are known to need it.
  * Returns how many passed, and the surprises: failures, and expected failures that passed.
  */
-export async function runConformance(ort, { origin, provider, every, first = 0 }) {
-  const cases = Object.entries(await loadCases(`${origin}/fixtures/onnx`));
+export async function runConformance(ort, { origin, provider, every, first = 0, set = 'onnx' }) {
+  const cases = Object.entries(await loadCases(`${origin}/fixtures/${set}`));
   const report = { run: 0, passed: 0, helped: 0, surprises: [] };
   for (const [name, entry] of cases.filter((_, index) => index % every === first)) {
     const helped = provider.name === 'webgpu' && Boolean(entry.needsCpu);

@@ -148,23 +148,34 @@ void loop(Stream a, Stream b, const Stream& third, std::byte* result, int64_t co
   }
 }
 
+/// The next few vectors of a stream.
+template <int kVectors>
+class Operand {
+ public:
+  HWY_INLINE Operand(Stream stream, int64_t index) {
+    if (kChunks > 2 && stream.mask < 0) {
+      SANDERLING_UNROLLED(i, kChunks) chunks_[i] = stream.at<float>(index) + i * kChunk;
+    } else {
+      SANDERLING_UNROLLED(i, kChunks) chunks_[i] = stream.at<float>(index + i * kChunk);
+    }
+  }
+  HWY_INLINE Floats operator[](int v) const {
+    return load(chunks_[v * kLanes / kChunk] + v * kLanes % kChunk);
+  }
+
+ private:
+  static constexpr int kChunks = (kVectors * kLanes + kChunk - 1) / kChunk;
+  const float* chunks_[kChunks];
+};
+
 template <int kVectors>
 HWY_INLINE void chain_vectors(const Stream* streams, int first, std::span<const Link> links,
                               std::byte* result, int64_t index) {
-  const auto fetch = [index](Stream stream, Floats(&to)[kVectors]) HWY_ATTR {
-    if (stream.mask == 0) {
-      SANDERLING_UNROLLED(v, kVectors) to[v] = load(stream.at<float>(0));
-    } else if (stream.mask < 0) {
-      SANDERLING_UNROLLED(v, kVectors) to[v] = load(stream.at<float>(index) + v * kLanes);
-    } else {
-      SANDERLING_UNROLLED(v, kVectors) to[v] = load(stream.at<float>(index + v * kLanes));
-    }
-  };
   Floats x[kVectors];
-  Floats y[kVectors];
-  fetch(streams[first], x);
+  const Operand<kVectors> start(streams[first], index);
+  SANDERLING_UNROLLED(v, kVectors) x[v] = start[v];
   for (const Link& link : links) {
-    fetch(streams[link.operand], y);
+    const Operand<kVectors> y(streams[link.operand], index);
 #define SANDERLING_LINK(kind, expression) \
   case Link::kind: SANDERLING_UNROLLED(v, kVectors) x[v] = expression; break
     switch (link.kind) {
@@ -186,12 +197,12 @@ HWY_INLINE void chain_vectors(const Stream* streams, int first, std::span<const 
 
 void chain(const Stream* streams, int first, std::span<const Link> links, std::byte* result,
            int64_t count) {
-  constexpr int kVectors = HWY_REGISTERS / 4;  // as many again hold an operand
+  constexpr int kVectors = 8;  // half of the fewest registers
   int64_t i = 0;
   for (; i + kVectors * kLanes <= count; i += kVectors * kLanes) {
     chain_vectors<kVectors>(streams, first, links, result, i);
   }
-  for (; i < count; i += kLanes) chain_vectors<1>(streams, first, links, result, i);
+  for (; i < count; i += kChunk) chain_vectors<kChunk / kLanes>(streams, first, links, result, i);
 }
 
 template <class Result, class T, int kArity, Opcode... kOpcodes>

@@ -1,6 +1,7 @@
 #include "providers/cpu/simd/tiles.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #define SANDERLING_WANTS_BYTE_DOT_PRODUCTS
@@ -17,7 +18,20 @@ namespace sanderling::cpu::HWY_NAMESPACE {
 namespace {
 
 // Three quarters of the registers hold sums, and the rest hold operands.
+#if HWY_ARCH_WASM
+constexpr int kPanelVectors = 3;
+
+/// The engine keeps a few of the processor's registers, of which x86 has 16 and Arm has 32. Only
+/// x86 makes a NaN with its sign set.
+int panel_vectors() {
+  const volatile float infinity = kInfinity;
+  return std::signbit(infinity - infinity) ? 2 : kPanelVectors;
+}
+#else
 constexpr int kPanelVectors = HWY_REGISTERS * 3 / 4 / kTileRows;
+int panel_vectors() { return kPanelVectors; }
+#endif
+
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kReadAhead = 256;  // elements of b, on their way from the L2 cache to L1
 constexpr bool kByteDotProducts = HWY_TARGET == HWY_AVX3_DL;
@@ -116,31 +130,38 @@ HWY_INLINE Ints add_product(Ints a, Ints b, Ints sum) {
   }
 }
 
-template <class T, int kRows, int kVectors>
-void multiply_tile(const Tile& tile) {
+/// With more than one step at a time, the elements of a's rows must be neighbours.
+template <class T, int kRows, int kVectors, int kSteps>
+HWY_NOINLINE void multiply_tile(const Tile& tile) {
   constexpr LanesOf<T> kTag;
   hn::Vec<LanesOf<T>> sums[kRows][kVectors];
   SANDERLING_UNROLLED(row, kRows) SANDERLING_UNROLLED(v, kVectors) sums[row][v] = hn::Zero(kTag);
 
   const T* b = reinterpret_cast<const T*>(tile.b);
   const std::byte* upcoming = tile.upcoming ? tile.upcoming : tile.b;
+  const auto a_step = static_cast<ptrdiff_t>(kSteps > 1 ? kSteps * sizeof(T) : tile.a_step);
   for (int64_t segment = 0; segment < tile.segments; ++segment) {
     const std::byte* a[kRows];
     SANDERLING_UNROLLED(row, kRows) a[row] = tile.a[segment * tile.a_stride + row];
     const T* end = b + tile.depth * kVectors * kLanes;
-    for (int64_t k = tile.a_offset; b < end; k += tile.a_step, b += kVectors * kLanes) {
-      __builtin_prefetch(upcoming, 0, 2);
-      upcoming += kCacheLine;
-      hn::Vec<LanesOf<T>> columns[kVectors];
-      SANDERLING_UNROLLED(v, kVectors) {
-        if (v * kLanes * 4 % kCacheLine == 0) __builtin_prefetch(b + v * kLanes + kReadAhead);
-        columns[v] = hn::LoadU(kTag, b + v * kLanes);
-      }
-      SANDERLING_UNROLLED(row, kRows) {
-        const auto factor = hn::Set(kTag, *reinterpret_cast<const T*>(a[row] + k));
+    for (auto k = static_cast<ptrdiff_t>(tile.a_offset); b < end; k += a_step) {
+      SANDERLING_UNROLLED(step, kSteps) {
+        // The branch also keeps V8 from loading several steps' operands into registers at once.
+        if (step > 0 && b == end) break;
+        __builtin_prefetch(upcoming, 0, 2);
+        upcoming += kCacheLine;
+        hn::Vec<LanesOf<T>> columns[kVectors];
         SANDERLING_UNROLLED(v, kVectors) {
-          sums[row][v] = add_product(factor, columns[v], sums[row][v]);
+          if (v * kLanes * 4 % kCacheLine == 0) __builtin_prefetch(b + v * kLanes + kReadAhead);
+          columns[v] = hn::LoadU(kTag, b + v * kLanes);
         }
+        SANDERLING_UNROLLED(row, kRows) {
+          const auto factor = hn::Set(kTag, reinterpret_cast<const T*>(a[row] + k)[step]);
+          SANDERLING_UNROLLED(v, kVectors) {
+            sums[row][v] = add_product(factor, columns[v], sums[row][v]);
+          }
+        }
+        b += kVectors * kLanes;
       }
     }
   }
@@ -156,7 +177,11 @@ void multiply(const Tile& tile) {
   if constexpr (kRows > 1) {
     if (tile.rows < kRows) return multiply<T, kRows - 1, kVectors>(tile);
   }
-  multiply_tile<T, kRows, kVectors>(tile);
+  // WebAssembly spends an instruction on each address that is no fixed distance from another.
+  if constexpr (HWY_ARCH_WASM && kRows == kTileRows) {
+    if (tile.a_step == sizeof(T)) return multiply_tile<T, kRows, kVectors, 8>(tile);
+  }
+  multiply_tile<T, kRows, kVectors, 1>(tile);
 }
 
 int32_t to_words(const std::byte* from, int64_t count, uint8_t flip, std::byte* to) {
@@ -263,7 +288,7 @@ void pool(const Tile& tile) {
 const TileKernels* kernels() {
   static const TileKernels kKernels = {.target = hwy::TargetName(HWY_TARGET),
                                        .lanes = kLanes,
-                                       .panel_width = kPanelVectors * kLanes,
+                                       .panel_width = panel_vectors() * kLanes,
                                        .multiply = multiply<float>,
                                        .depthwise = depthwise,
                                        .pool_max = pool<true>,
