@@ -32,13 +32,29 @@ function once(
   return module;
 }
 
-async function compileAt(url: URL): Promise<WebAssembly.Module> {
+/** From the first place that has it. If none does, the error is about the first. */
+async function compileAt([url, ...others]: URL[]): Promise<WebAssembly.Module> {
   try {
     return await platform.compile(url);
   } catch (error) {
     const what = `cannot load ${url.href} (env.wasm.wasmPaths can say where it is)`;
-    throw explained(error, 'provider_unavailable', what);
+    const failure = explained(error, 'provider_unavailable', what);
+    if (others.length === 0) throw failure;
+    return compileAt(others).catch(() => Promise.reject(failure));
   }
+}
+
+function placesOf(url: URL, wasmPaths: Env.WebAssemblyFlags['wasmPaths']): URL[] {
+  const file = url.pathname.replace(/.*\//, '');
+  // Before version 8, Vite's development server moves a package's script and leaves its files.
+  const places = url.pathname.endsWith(`/.vite/deps/${file}`)
+    ? ['sanderling', 'onnxruntime-web'].map((name) => new URL(`../../${name}/dist/${file}`, url))
+    : [url];
+  // A folder was most likely set for ONNX Runtime's files, so it comes last.
+  if (typeof wasmPaths === 'string' && !wasmPaths.includes('onnxruntime')) {
+    places.push(platform.resolve(wasmPaths + file));
+  }
+  return places;
 }
 
 export function loadModule(
@@ -55,15 +71,9 @@ export function loadModule(
   }
   const named = typeof wasmPaths === 'object' ? wasmPaths.wasm : undefined;
   if (named && !String(named).includes('ort-wasm')) {
-    return once(String(named), () => compileAt(platform.resolve(named)));
+    return once(String(named), () => compileAt([platform.resolve(named)]));
   }
   const relaxed = simd !== false && simd !== 'fixed' && WebAssembly.validate(RELAXED_PROBE);
   const url = relaxed ? urls.relaxed() : urls.fixed();
-  // A folder was most likely set for ONNX Runtime's files, so it comes second.
-  return once(url.href, () =>
-    compileAt(url).catch((error: unknown) => {
-      if (typeof wasmPaths !== 'string' || wasmPaths.includes('onnxruntime')) throw error;
-      return compileAt(platform.resolve(wasmPaths + url.pathname.replace(/.*\//, '')));
-    }),
-  );
+  return once(url.href, () => compileAt(placesOf(url, wasmPaths)));
 }

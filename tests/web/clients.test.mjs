@@ -31,17 +31,21 @@ const quietly = { root: PROJECT, logLevel: 'error' };
 await vite.build({ ...quietly, build: { outDir: 'vite' } });
 const built = await startServer({ '': join(PROJECT, 'vite') });
 
+async function developWith(name) {
+  const { createServer } = await importFrom(PROJECT, name);
+  const options = {
+    server: { host: '127.0.0.1', headers: ISOLATION },
+    optimizeDeps: { force: true, entries: ['main.js'] },
+  };
+  const server = await (await createServer({ ...quietly, ...options })).listen();
+  after(() => server.close());
+  return server.resolvedUrls.local[0];
+}
+
 const BUNDLERS = {
   'vite build': () => built.url,
-  async 'vite dev'() {
-    const options = {
-      server: { host: '127.0.0.1', headers: ISOLATION },
-      optimizeDeps: { force: true },
-    };
-    const server = await (await vite.createServer({ ...quietly, ...options })).listen();
-    after(() => server.close());
-    return server.resolvedUrls.local[0];
-  },
+  'vite dev': () => developWith('vite'),
+  'vite 7 dev': () => developWith('vite7'),
   async webpack() {
     const { default: webpack } = await importFrom(PROJECT, 'webpack');
     const output = { path: join(PROJECT, 'webpack'), clean: true };
