@@ -33,3 +33,12 @@ export function about<T>(subject: string, work: () => T): T {
     throw new SanderlingError(code, `${subject}: ${messageOf(error)}`);
   }
 }
+
+/** Explains any error that the work throws. */
+export function attempt<T>(code: api.ErrorCode, what: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw explained(error, code, what);
+  }
+}

@@ -21,7 +21,7 @@ export function instantiate(
       environ_sizes_get: () => NOT_SUPPORTED,
     },
   };
-  // The rest are ways in which the C library gives up.
+  // The rest is for files, which the core never opens, or for the thread that has the host.
   for (const { module: space, name } of WebAssembly.Module.imports(module)) {
     (imports[space] ??= {})[name] ??= () => {
       throw new WebAssembly.RuntimeError(`the core called ${name}`);

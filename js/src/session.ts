@@ -2,7 +2,7 @@
 import type * as api from '../types/index.js';
 import type { Engine, RunResult } from './engine.js';
 import { callersDevice, env } from './env.js';
-import { about, fail } from './errors.js';
+import { about, attempt, fail } from './errors.js';
 import { feedsOf, fill, fitsGpu, tensorOf } from './feeds.js';
 import { LocalEngine } from './local-engine.js';
 import { loadModule, type ModuleUrls } from './modules.js';
@@ -76,6 +76,11 @@ class InferenceSession implements api.InferenceSession {
     this.#engine = engine;
     this.#onGpu = outputsOnGpu(engine, options.preferredOutputLocation);
     if (options.enableProfiling) this.startProfiling();
+  }
+
+  // Vue wraps a plain object in a proxy, through which private fields cannot be reached.
+  get [Symbol.toStringTag](): string {
+    return 'InferenceSession';
   }
 
   get placement(): api.InferenceSession.Placement {
@@ -195,7 +200,9 @@ export function sessionFactory(urls: ModuleUrls): api.InferenceSessionFactory {
     const [model, options] = modelAndOptions(first, rest);
     const { signal, onProgress } = options;
     throwIfAborted(signal);
-    const settings = settingsOf(model, options, env, callersDevice());
+    const settings = attempt('invalid_argument', 'cannot read the arguments', () =>
+      settingsOf(model, options, env, callersDevice()),
+    );
     const Kind = env.wasm.proxy ? ProxyEngine : LocalEngine;
     const creating: Promise<Engine> = Kind.create(loadModule(urls, env.wasm), settings, {
       signal,

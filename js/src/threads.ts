@@ -20,7 +20,12 @@ export class Threads {
   /** A worker takes tens of milliseconds to start, which can pass while the model loads. */
   warm(count: number): void {
     while (this.workers.length < count) {
-      const worker: Thread = platform.startWorker(THREAD_WORKER);
+      let worker: Thread;
+      try {
+        worker = platform.startWorker(THREAD_WORKER);
+      } catch {
+        return; // the page's policy forbids it, and the other threads do its share
+      }
       this.workers.push(worker);
       this.starting.add(worker);
       worker.listen(() => this.starting.delete(worker));
@@ -30,7 +35,7 @@ export class Threads {
 
   start(start: ThreadStart): void {
     this.warm(this.used + 1);
-    this.workers[this.used++].post(start);
+    this.workers.at(this.used++)?.post(start);
   }
 
   /** A browser starts a worker only while its parent's event loop runs. */

@@ -15,6 +15,9 @@ extern "C" int emscripten_resize_heap(size_t bytes) {
          __builtin_wasm_memory_grow(0, missing) != SIZE_MAX;
 }
 
+/// Nothing catches a trap. An error from JavaScript would be caught, and abort again.
+extern "C" void _abort_js() { __builtin_trap(); }
+
 namespace sanderling::js {
 
 SANDERLING_EXPORT(heapBytes, const Value&) { co_return mallinfo().uordblks; }

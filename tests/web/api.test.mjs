@@ -1,13 +1,14 @@
 // Runs each case of cases/ in Node and in Chromium.
+import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { runCase } from './cases/run-case.mjs';
 import {
   importFrom,
   importPackage,
+  openPage,
   PROJECT,
   startBrowser,
   startServer,
-  withPage,
 } from './support.mjs';
 
 const { url: origin } = await startServer();
@@ -15,15 +16,18 @@ const browser = await startBrowser();
 const ort = await importPackage();
 const dawn = (await importFrom(PROJECT, 'webgpu')).create([]);
 
+// One page runs them all, as one process does in Node.
+const { page, problems } = await openPage(browser, origin);
+
 const PLACES = {
   Node: (request) => runCase(ort, request, dawn),
-  Chromium: (request) =>
-    withPage(browser, origin, (page) =>
-      page.evaluate(async (request) => {
-        const { runCase } = await import('/source/tests/web/cases/run-case.mjs');
-        await runCase(await import('/package/sanderling.mjs'), request, navigator.gpu);
-      }, request),
-    ),
+  async Chromium(request) {
+    await page.evaluate(async (request) => {
+      const { runCase } = await import('/source/tests/web/cases/run-case.mjs');
+      await runCase(await import('/package/sanderling.mjs'), request, navigator.gpu);
+    }, request);
+    assert.deepEqual(problems.splice(0), []);
+  },
 };
 const EVERY_WAY = [false, true].flatMap((proxy) =>
   ['wasm', 'webgpu'].map((backend) => ({ backend, proxy })),

@@ -64,14 +64,16 @@ test('threads start only where the page is isolated, and nothing is said where i
 });
 
 test('a policy that forbids workers costs the threads, and the proxy says why', async () => {
-  const headers = { ...ISOLATION, 'content-security-policy': "worker-src 'none'" };
-  await withPage(browser, (await startServer({}, { headers })).url, async (page) => {
-    assert.equal((await page.evaluate(program({ intraOpNumThreads: 2 }))).sum, SUM);
-    await assert.rejects(
-      page.evaluate(program({}, 'ort.env.wasm.proxy = true')),
-      /worker-src blob:/,
-    );
-  });
+  for (const [policy, reason] of [
+    ["worker-src 'none'", /worker failed.*worker-src blob:/],
+    ["require-trusted-types-for 'script'", /worker failed.*TrustedScriptURL/],
+  ]) {
+    const headers = { ...ISOLATION, 'content-security-policy': policy };
+    await withPage(browser, (await startServer({}, { headers })).url, async (page) => {
+      assert.equal((await page.evaluate(program({ intraOpNumThreads: 2 }))).sum, SUM);
+      await assert.rejects(page.evaluate(program({}, 'ort.env.wasm.proxy = true')), reason);
+    });
+  }
 });
 
 test('without an adapter the next backend runs, or the error says why', async () => {

@@ -55,8 +55,8 @@ function inChromium(provider) {
 const SETTINGS = [
   ['wasm in Node', inNode(() => WASM), 1, 1],
   ['wasm without relaxed SIMD in Node', inNode(() => WASM, 'fixed'), 6, 1],
-  ['Dawn in Node', inNode(() => WEBGPU), 12, 1],
-  ['Dawn as a plain hardware GPU', inNode(plainHardware), 12, 1],
+  ['Dawn in Node', inNode(() => WEBGPU), 16, 1],
+  ['Dawn as a plain hardware GPU', inNode(plainHardware), 16, 1],
   ['wasm in Chromium', inChromium(WASM), 12, 1],
   ['WebGPU in Chromium', inChromium(WEBGPU), 36, 6],
 ];

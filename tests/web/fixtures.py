@@ -28,9 +28,15 @@ SMALL = {
         [negation] z = Neg(y)
     }""",
     "fixed": "(float[3] x) => (float[3] y) { y = Neg(x) }",
-    "identity": "(float[n] x) => (float[n] y, int64[1] length) { y = Identity(x) length = Shape(x) }",
-    "gather": "(float[n] x, int64[1] i) => (float[1] y) { y = Gather(x, i) }",
-    "sequence": "(float[n] x) => (float[n] y, seq(float[n]) s) { y = Neg(x) s = SequenceConstruct(x) }",
+    "identity": """(float[n] x) => (float[n] y, int64[1] length) {
+        y = Identity(x)
+        length = Shape(x)
+    }""",
+    "gather": "(float[n] x, int64[m] i) => (float[m] y) { y = Gather(x, i) }",
+    "sequence": """(float[n] x) => (float[n] y, seq(float[n]) s) {
+        y = Neg(x)
+        s = SequenceConstruct(x)
+    }""",
     "bfloat16": "(float[n] x) => (bfloat16[n] y) { y = Cast<to = 16>(x) }",
     "strings": "(string[n] x) => (string[n] y) { y = StringConcat(x, x) }",
     "unknown": "(float[n] x) => (float[n] y) { y = Frobnicate(x) }",
@@ -44,10 +50,10 @@ SMALL = {
         y = ReduceMax(e)
     }""",
     "count": """(int64 n, float[1] x) => (float[1] y) {
-        y = Loop(n, , x) <body = body (int64 i, bool go, float[1] sum) => (bool again, float[1] more) {
+        y = Loop(n, , x) <body = g (int64 i, bool go, float[1] s) => (bool again, float[1] more) {
             one = Constant<value_float = 1.0>()
             again = Identity(go)
-            more = Add(sum, one)
+            more = Add(s, one)
         }>
     }""",
 }

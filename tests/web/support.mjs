@@ -46,8 +46,8 @@ export async function startBrowser(options) {
   return browser;
 }
 
-/** Gives `work` a new page. An uncaught error there, or a request to another host, is a failure. */
-export async function withPage(browser, url, work) {
+/** `problems` collects its uncaught errors, and its requests to other hosts. */
+export async function openPage(browser, url) {
   const page = await browser.newPage();
   const problems = [];
   page.on('pageerror', (error) => problems.push(error));
@@ -58,8 +58,14 @@ export async function withPage(browser, url, work) {
       return route.abort();
     },
   );
+  await page.goto(url);
+  return { page, problems };
+}
+
+/** Gives `work` a new page, where any problem is a failure. */
+export async function withPage(browser, url, work) {
+  const { page, problems } = await openPage(browser, url);
   try {
-    await page.goto(url);
     const result = await work(page);
     if (problems.length > 0) throw problems[0];
     return result;

@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync, realpathSync } from 'node:fs';
 import { dirname, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { explained, fail } from '../errors.js';
+import { attempt, fail } from '../errors.js';
 import type { Source } from '../sources.js';
 
 function checkInsideFolder(path: string, model: string): void {
@@ -38,10 +38,8 @@ function sourceOf(file: number, path: string): Source {
 
 export function openFile(url: URL, model?: URL): Source {
   const path = fileURLToPath(url);
-  try {
+  return attempt('no_such_file', `cannot read '${path}'`, () => {
     if (model) checkInsideFolder(path, fileURLToPath(model));
     return sourceOf(openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), path);
-  } catch (error) {
-    throw explained(error, 'no_such_file', `cannot read '${path}'`);
-  }
+  });
 }

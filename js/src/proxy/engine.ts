@@ -2,7 +2,7 @@
 import { platform } from '#platform';
 import type { InferenceSession } from '../../types/index.js';
 import type { Description, Engine, Hooks, Run, RunResult } from '../engine.js';
-import { about, explained, fail, SanderlingError } from '../errors.js';
+import { about, attempt, explained, fail, SanderlingError } from '../errors.js';
 import { pack, unpack } from '../packing.js';
 import type { PackedTensor } from '../protocol.js';
 import type { Settings } from '../settings.js';
@@ -13,6 +13,8 @@ import {
   type Request,
   type ToWorker,
 } from './messages.js';
+
+const WORKER_FAILED = "env.wasm.proxy's worker failed";
 
 /** The worker. It ends with its last session, which frees all of its memory. */
 class Connection {
@@ -42,7 +44,7 @@ class Connection {
       );
     });
     this.worker.onFailure((error) => {
-      this.failure = explained(error, 'provider_unavailable', "env.wasm.proxy's worker failed");
+      this.failure = explained(error, 'provider_unavailable', WORKER_FAILED);
       for (const settle of this.waiting.values()) settle(this.failure);
       this.close();
     });
@@ -99,7 +101,7 @@ export class ProxyEngine implements Engine {
     if (settings.backends.some(({ device }) => device)) {
       fail('invalid_argument', 'under env.wasm.proxy a session cannot be given a GPUDevice');
     }
-    const connection = Connection.join();
+    const connection = attempt('provider_unavailable', WORKER_FAILED, () => Connection.join());
     const id = connection.newId();
     connection.progress.set(id, onProgress);
     if (!connection.modules.includes(module)) connection.modules.push(module);

@@ -24,6 +24,9 @@ export default {
     await fails('provider_unavailable', /'webgl' cannot start/, () =>
       open('fixed', { executionProviders: ['webgl'] }),
     );
+    await fails('invalid_argument', /cannot read the arguments/, () =>
+      open('fixed', { externalData: 1 }),
+    );
     await fails('invalid_argument', /should be an array/, () =>
       open('fixed', { executionProviders: 'wasm' }),
     );
@@ -49,6 +52,35 @@ export default {
         );
       }
     }
+  },
+
+  async 'an error on another thread is an error of the run'({ ort, open, floats }) {
+    const session = await open('gather', { intraOpNumThreads: 3 });
+    const indices = new BigInt64Array(200_000);
+    const run = () => session.run({ x: floats([5]), i: new ort.Tensor(indices) });
+    for (let round = 0; round < 40; ++round) {
+      indices.fill(0n).fill(7n, 5000 * round);
+      await fails('invalid_argument', /index 7 is out of range/, run);
+    }
+    indices.fill(0n);
+    check(
+      (await run()).y.data.every((element) => element === 5),
+      'fives',
+    );
+  },
+
+  async 'a crash ends the sessions that it hit, and new ones work'({ open, floats }) {
+    const feeds = { x: floats([1, 2, 3]) };
+    const [session, other] = [await open('fixed', { enableProfiling: true }), await open('fixed')];
+    // Profiling reads the clock, where an error makes the core abort.
+    const running = session.run(feeds);
+    performance.now = () => {
+      delete performance.now;
+      throw new Error('no clock');
+    };
+    await fails('internal', /crashed.*unreachable/, () => running);
+    await fails('internal', /crashed/, () => other.run(feeds));
+    equal((await (await open('fixed')).run(feeds)).y.data, [-1, -2, -3]);
   },
 
   async 'release frees the heap, and drops one that has grown'({ ort, open, floats }) {

@@ -156,6 +156,29 @@ export default {
     equal((await run(2)).y.data, [4, 6, 4, 6]);
   },
 
+  async 'with no backend named, a large model goes to a hardware adapter'({
+    ort,
+    open,
+    create,
+    url,
+    newAdapter,
+  }) {
+    await open('fixed');
+    ort.env.webgpu.device.destroy();
+    const info = { value: { vendor: 'hardware' } };
+    ort.env.webgpu.adapter = Object.defineProperty(await newAdapter(), 'info', info);
+    try {
+      const sessions = [await create(url('large.onnx')), await create(url('fixed.onnx'))];
+      equal(
+        sessions.map(({ placement }) => placement.backend),
+        ['webgpu', 'cpu'],
+      );
+    } finally {
+      (await ort.env.webgpu.device).destroy();
+      ort.env.webgpu.adapter = undefined;
+    }
+  },
+
   async 'named nodes are kept on the CPU'({ open, floats }) {
     const session = await open('affine', {
       ...on(undefined, { forceCpuNodeNames: ['negation'] }),

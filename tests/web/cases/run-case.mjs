@@ -26,6 +26,7 @@ export async function runCase(ort, { file, name, origin, backend = 'wasm', proxy
     open: (model, more) => create(url(`${model}.onnx`), { ...options, ...more }),
     bytes: async (model) => new Uint8Array(await (await fetch(url(model))).arrayBuffer()),
     floats: (elements, dims) => new ort.Tensor('float32', elements, dims),
+    newAdapter: () => gpu.requestAdapter(),
     /** With WebGPU's default limits, and no optional features. */
     newDevice: async () => (await gpu.requestAdapter()).requestDevice(),
   };
