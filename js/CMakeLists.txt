@@ -27,6 +27,15 @@ set_source_files_properties(../src/base/fail.cc DIRECTORY ../src
 
 target_compile_options(sanderling_cpu PRIVATE -O2)
 
+# Reading these headers is half of each file's time. clang-tidy, another version, could not use them.
+foreach(layer graph onnx passes runtime cpu webgpu)
+  target_precompile_headers(sanderling_${layer} PRIVATE <algorithm> <cmath> <coroutine> <functional>
+    <map> <memory> <mutex> <optional> <span> <string> <variant> <vector> <fmt/base.h>)
+endforeach()
+file(GLOB linted ../src/providers/*/web/*.cc)
+set_source_files_properties(${linted} TARGET_DIRECTORY sanderling_webgpu
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
 add_library(entry OBJECT
   wasm/exports.cc wasm/reports.cc wasm/session.cc wasm/system.cc wasm/tensors.cc)
 add_library(entry_webgpu OBJECT wasm/webgpu.cc)
@@ -41,7 +50,7 @@ endforeach()
 
 find_program(WASM_OPT wasm-opt PATHS ${SANDERLING_ENV}/bin NO_DEFAULT_PATH REQUIRED)
 
-# src/runtime.ts loads the bare module, with none of Emscripten's JavaScript.
+# js/src/runtime.ts loads the bare module, with none of Emscripten's JavaScript.
 function(sanderling_module name)
   add_executable(${name})
   target_link_libraries(${name} PRIVATE entry ${ARGN})
