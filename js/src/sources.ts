@@ -34,6 +34,7 @@ function inMemory(bytes: Uint8Array): Source {
 }
 
 async function fromBlob(blob: Blob): Promise<Source> {
+  if (platform.spool && blob.size >= 2 ** 32) return platform.spool(blob.stream());
   const read = async (offset: number, count: number): Promise<Uint8Array> => {
     try {
       return new Uint8Array(await blob.slice(offset, offset + count).arrayBuffer());
@@ -124,6 +125,8 @@ export class ModelFiles {
     if (!response.ok) throw new Error(`the server answered ${response.status}`);
     const size = Number(response.headers.get('content-length'));
     if (this.onProgress) response = this.counted(response, size);
+    if (platform.spool && response.body && size > LARGEST_IN_MEMORY)
+      return platform.spool(response.body);
     return size > 0 && size <= LARGEST_IN_MEMORY
       ? inMemory(new Uint8Array(await response.arrayBuffer()))
       : fromBlob(await response.blob());

@@ -117,11 +117,13 @@ test('a steady run of PP-OCR recognition makes no bind group, and reads back onc
   await session.release();
 });
 
-test('4.7 GB of weights stream to the GPU', SLOW, async () => {
-  const options = { executionProviders: [WEBGPU], extra: GPU_ALONE };
-  const session = await ort.InferenceSession.create(`${FIXTURES}/small/huge.onnx`, options);
-  assert.equal(await gainOf(session, ort), 2 ** 70);
-  const { gpuBytes, heapCapacity } = ort.memoryUsage();
-  assert.ok(gpuBytes > 2 ** 32 && heapCapacity < 400e6);
-  await session.release();
-});
+for (const [way, folder] of Object.entries({ path: FIXTURES, URL: `${origin}/fixtures` })) {
+  test(`4.7 GB of weights stream to the GPU from a ${way}`, SLOW, async () => {
+    const options = { executionProviders: [WEBGPU], extra: GPU_ALONE };
+    const session = await ort.InferenceSession.create(`${folder}/small/huge.onnx`, options);
+    assert.equal(await gainOf(session, ort), 2 ** 70);
+    const { gpuBytes, heapCapacity } = ort.memoryUsage();
+    assert.ok(gpuBytes > 2 ** 32 && heapCapacity < 400e6);
+    await session.release();
+  });
+}

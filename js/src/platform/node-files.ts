@@ -1,5 +1,15 @@
-import { closeSync, constants, fstatSync, openSync, readSync, realpathSync } from 'node:fs';
-import { dirname, sep } from 'node:path';
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  openSync,
+  readSync,
+  realpathSync,
+  unlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { attempt, fail } from '../errors.js';
 import type { Source } from '../sources.js';
@@ -42,4 +52,18 @@ export function openFile(url: URL, model?: URL): Source {
     if (model) checkInsideFolder(path, fileURLToPath(model));
     return sourceOf(openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), path);
   });
+}
+
+/** Into a temporary file with no name, which is gone once it is closed. */
+export async function spool(stream: ReadableStream<Uint8Array>): Promise<Source> {
+  const path = join(tmpdir(), `sanderling-${crypto.randomUUID()}`);
+  const file = openSync(path, 'wx+', 0o600);
+  try {
+    unlinkSync(path);
+    for await (const chunk of stream) writeFileSync(file, chunk);
+  } catch (error) {
+    closeSync(file);
+    throw error;
+  }
+  return sourceOf(file, path);
 }

@@ -4,7 +4,7 @@ import { availableParallelism } from 'node:os';
 import { pathToFileURL } from 'node:url';
 import { parentPort, Worker, type MessagePort, type Transferable } from 'node:worker_threads';
 import { explained } from '../errors.js';
-import { openFile } from './node-files.js';
+import { openFile, spool } from './node-files.js';
 import type { Platform, Port } from './platform.js';
 
 function portOf<Sent, Received>(end: Worker | MessagePort): Port<Sent, Received> {
@@ -38,6 +38,8 @@ export const platform: Platform = {
       : new URL(target),
 
   openFile: (url, model) => (url.protocol === 'file:' ? openFile(url, model) : undefined),
+
+  spool,
 
   compile: async (url) =>
     WebAssembly.compile(

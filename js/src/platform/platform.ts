@@ -22,6 +22,8 @@ export interface Platform {
   resolve(location: string | URL): URL;
   /** Undefined if the URL is not that of a local file. `model` confines it to that one's folder. */
   openFile(url: URL, model?: URL): Source | undefined;
+  /** Where a Blob will not do for a large file: Node's stay in memory, and abort past 4 GiB. */
+  spool?(stream: ReadableStream<Uint8Array>): Promise<Source>;
   compile(url: URL): Promise<WebAssembly.Module>;
   /** Throws if there is none, and says why. */
   gpu(): Promise<GPU>;
