@@ -31,10 +31,13 @@ test('the playground runs its bundled model on each backend', () =>
 test('it takes a model with external data, and says what is wrong with a bad one', () =>
   withPage(browser, server.url, async (page) => {
     await shown(page, '#status');
-    await page.setInputFiles(
-      '#files',
-      ['poids #1 100%.bin', 'split.onnx'].map((name) => small(`dossier été/${name}`)),
-    );
+    // By their contents: in the C locale, Chromium cannot be handed a path with accents.
+    const files = ['poids #1 100%.bin', 'split.onnx'].map(async (name) => ({
+      name,
+      mimeType: '',
+      buffer: await readFile(small(`dossier été/${name}`)),
+    }));
+    await page.setInputFiles('#files', await Promise.all(files));
     assert.match(await shown(page, '#outputs'), /x2\s+float32\[1, 32\]/);
     await page.setInputFiles('#files', small('unknown.onnx'));
     assert.match(await shown(page, '#error'), /Unsupported.*Frobnicate/s);
