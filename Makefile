@@ -32,7 +32,7 @@ export CCACHE_SLOPPINESS ?= locale
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
 .PHONY: build demo test test-cpp test-python test-all test-install bench lint format
-.PHONY: npm playground test-web bench-web wasm web-projects web-env
+.PHONY: npm playground test-web bench-web wasm web-projects web-env chromium
 .PHONY: env export-env configure build-tests clean help
 .NOTPARALLEL:
 
@@ -57,7 +57,7 @@ test-cpp: build-tests
 test-python: build
 	$(ON_LAVAPIPE) $(PYTHON) -m pytest -q --numprocesses $(JOBS) $(ARGS)
 
-test-web: web-projects
+test-web: web-projects chromium
 	PYTHONPATH=tests/properties $(BIN)/python -m tests.web.fixtures $(WEB)/fixtures
 	$(ON_LAVAPIPE) $(BIN)/node --test --test-concurrency=$(JOBS) --test-reporter=spec $(WEB_TESTS)
 
@@ -70,7 +70,7 @@ test-install: build ## Check `cmake --install` and `pip install .` outside the b
 bench: build export-env ## Race ONNX Runtime
 	VK_ADD_DRIVER_FILES=$(LAVAPIPE) $(PYTHON) -m bench $(ARGS)
 
-bench-web: web-projects export-env ## Race onnxruntime-web in Chromium
+bench-web: web-projects chromium export-env ## Race onnxruntime-web in Chromium
 	$(PYTHON) -m bench.web.models $(WEB)/bench
 	$(BIN)/node bench/web/race.mjs $(ARGS)
 
@@ -133,6 +133,10 @@ wasm: build/wasm/build.ninja
 web-projects: npm
 	scripts/install-project tests/web/project $(WEB)/project $(TARBALL)
 	scripts/install-project bench/web $(WEB)/peer
+
+# Before the tests, which would each start to install it.
+chromium:
+	@scripts/find-chromium
 
 clean: ## Remove the build folders, and keep the environments
 	rm -rf build dist js/dist
