@@ -1,9 +1,8 @@
 // Reports GPU kernels' times as env.webgpu.profiling asks.
 import type { Env, InferenceSession } from '../types/index.js';
 import { env } from './env.js';
-import { log } from './log.js';
+import { INFO, log } from './log.js';
 
-const INFO = 1;
 const NS_PER_MS = 1e6;
 
 export function wantsGpuProfile(): boolean {

@@ -1,6 +1,7 @@
 // Opens the GPUDevice that sessions share, and watches devices for their loss.
 import { platform } from '#platform';
 import { explained, fail } from '../errors.js';
+import { Queue } from '../waiting.js';
 import { MAP_READ, READ_MODE } from './flags.js';
 
 export interface DevicePreferences {
@@ -71,13 +72,11 @@ class SharedDevice {
   device?: GPUDevice;
   adapter?: GPUAdapter;
   private readonly spent = new WeakSet<GPUAdapter>();
-  private last: Promise<unknown> = Promise.resolve();
+  private readonly openings = new Queue();
 
   /** With `hardwareOnly`, a software adapter is refused before a device is opened on it. */
   open(preferences: DevicePreferences, hardwareOnly = false): Promise<GPUDevice> {
-    const opening = this.last.then(() => this.openNow(preferences, hardwareOnly));
-    this.last = opening.catch(() => undefined);
-    return opening;
+    return this.openings.add(() => this.openNow(preferences, hardwareOnly));
   }
 
   private async openNow(preferences: DevicePreferences, hardwareOnly: boolean): Promise<GPUDevice> {
