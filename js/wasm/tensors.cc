@@ -39,6 +39,8 @@ Tensor tensor_of(const Value& packed) {
   }
   Tensor tensor = uninitialized_tensor(type, std::move(shape));
   packed["data"].copy_to(tensor.bytes());
+  // It stands for an array of the caller's, so a cache that grows from it gains nothing by room.
+  TensorAccess::buffer(tensor)->borrowed = true;
   return tensor;
 }
 

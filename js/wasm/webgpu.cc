@@ -1,4 +1,5 @@
 // The calls that only the build with WebGPU has.
+#include "base/prefix.h"
 #include "exports.h"
 #include "providers/webgpu/provider.h"
 #include "providers/webgpu/web/web_gpu.h"
@@ -15,8 +16,7 @@ using Memory = std::shared_ptr<GpuMemory>;
 Tensor pooled_copy(GpuMemory& memory, const Tensor& tensor) {
   const Buffer& from = *TensorAccess::buffer(tensor);
   std::shared_ptr<Buffer> to = memory.allocate(from.size);
-  memory.flush();
-  webgpu::copy_buffer(memory.gpu(), *memory.buffer_of(from), *memory.buffer_of(*to), from.size);
+  memory.copy_rows(from, *to, 1, from.size, 0);
   return TensorAccess::make(tensor.dtype(), tensor.shape(), std::move(to));
 }
 
@@ -62,6 +62,7 @@ SANDERLING_EXPORT(borrowBuffer, const Value& request) {
 SANDERLING_EXPORT(bufferOfTensor, const Value& address) {
   auto& tensor = object_at<Tensor>(address);
   auto& memory = static_cast<GpuMemory&>(*TensorAccess::buffer(tensor)->memory);
+  tensor = dense(tensor);
   // An output that only passes an input on must not die with the caller's buffer.
   if (TensorAccess::buffer(tensor)->borrowed) tensor = pooled_copy(memory, tensor);
   co_return webgpu::handle_of(*memory.buffer_of(*TensorAccess::buffer(tensor)));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <new>
 
+#include "base/prefix.h"
 #include "base/scalar.h"
 
 namespace sanderling {
@@ -73,6 +74,7 @@ std::span<Tensor> tensors_in(AnyValue& value) {
 }
 
 Task<Tensor> to_host(Tensor tensor) {
+  tensor = dense(tensor);
   const Buffer& buffer = *TensorAccess::buffer(tensor);
   if (!buffer.memory) co_return tensor;
   Tensor copy = uninitialized_tensor(tensor.dtype(), tensor.shape());

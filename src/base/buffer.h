@@ -13,6 +13,7 @@
 namespace sanderling {
 
 class DeviceMemory;
+class Prefix;
 
 /// Bytes on the host (`host` is set) or on a device (`memory` is set; its provider subclasses
 /// this).
@@ -25,6 +26,8 @@ class Buffer {
   std::shared_ptr<DeviceMemory> memory;
   std::shared_ptr<const void> owner;  // keeps `host`, and any strings it points to, alive
   bool borrowed = false;              // the bytes are someone else's
+  /// If set, it has no bytes of its own: see prefix.h.
+  std::shared_ptr<Prefix> prefix;
 };
 
 /// The memory of one device that is not the CPU. Its work happens in the order it was asked for.
@@ -41,6 +44,9 @@ class DeviceMemory {
   virtual std::shared_ptr<Buffer> allocate(size_t bytes) = 0;
   /// `from` may change as soon as this returns.
   virtual void upload(std::span<const std::byte> from, const Buffer& to) = 0;
+  /// Closes the gaps between rows that start `pitch` apart. Both sizes are multiples of 4.
+  virtual void copy_rows(const Buffer& from, const Buffer& to, size_t rows, size_t row_bytes,
+                         size_t pitch) = 0;
   /// Submits all queued work, waits for it, and reads these back in one trip (there may be none).
   /// Throws what that work failed with.
   virtual Task<> finish(std::span<const Download> downloads) = 0;
@@ -71,7 +77,7 @@ struct TensorAccess {
 /// None, one, or those of a sequence.
 std::span<Tensor> tensors_in(AnyValue& value);
 
-/// The tensor itself if it is on the host, else a copy there.
+/// The tensor itself if it is dense and on the host, else a copy that is.
 Task<Tensor> to_host(Tensor tensor);
 /// Queues a copy of a tensor that is on the host.
 Tensor to_device(const Tensor& tensor, DeviceMemory& memory);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/buffer.h"
+#include "base/prefix.h"
 #include "base/scalar.h"
 
 namespace sanderling {
@@ -85,7 +85,7 @@ void* Tensor::checked_data(DType expected) const {
     fail(ErrorCode::InvalidArgument, "the tensor holds {}, not {}", name_of(dtype_),
          name_of(expected));
   }
-  return buffer_->host;
+  return buffer_->prefix ? buffer_->prefix->dense()->host : buffer_->host;
 }
 
 std::span<std::byte> Tensor::bytes() const {

@@ -64,6 +64,8 @@ Constants::Constants(Evaluator evaluator) : pool_(std::make_unique<Pool>()) {
 }
 Constants::~Constants() = default;
 
+const Evaluator& Constants::evaluator() const { return pool_->evaluator; }
+
 const Constant* Constants::add(Tensor tensor) {
   const std::span bytes = tensor.bytes();
   const Constant constant{tensor.dtype(), tensor.shape(), std::move(tensor)};

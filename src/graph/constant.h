@@ -63,6 +63,8 @@ class Constants {
   Tensor read(const Constant* constant);
   Task<> make_resident(const Constant* constant);
 
+  const Evaluator& evaluator() const;
+
   /// Told the size of each range as it is first read.
   std::function<void(uint64_t bytes)> on_read;
 

@@ -2,7 +2,8 @@
 
 #include <limits>
 
-#include "graph/build.h"
+#include "base/fail.h"
+#include "graph/quantized.h"
 
 namespace sanderling {
 namespace {
@@ -24,25 +25,31 @@ Value decompose(const op::Norm& norm, Value x) {
   return x / apply(Opcode::Sqrt, reduce(op::Reduce::Mean, x * x, axes) + norm.epsilon);
 }
 
-Value decompose(const op::Attention& attention, std::span<const Value> operands) {
-  const Value q = swap_axes(widened(operands[0]), 1, 2);
-  const auto for_each_head = [&](Value kv) {
-    kv = swap_axes(widened(kv), 1, 2);
-    const Dim group = floor_div(q.dim(1), kv.dim(1));
-    const Value repeated =
-        broadcast(unsqueeze(kv, 2), {kv.dim(0), kv.dim(1), group, kv.dim(2), kv.dim(3)});
-    return reshape(repeated, {kv.dim(0), q.dim(1), kv.dim(2), kv.dim(3)});
-  };
-  Value scores = matmul(q, swap_axes(for_each_head(operands[1]), 2, 3)) * attention.scale;
-  if (operands.size() > 3) scores = scores + widened(operands[3]);
-  if (attention.causal) {
-    const Value queries = unsqueeze(iota(q.graph(), DType::I32, scores.dim(2)), 1);
-    const Value keys = iota(q.graph(), DType::I32, scores.dim(3));
-    scores = select(less_equal(keys, queries + attention.causal_offset), scores, kMinusInfinity);
+/// x [batch, heads, s, m] times shared [batch, kv_heads, m, n]. The heads that share a matrix make
+/// one taller product.
+Value grouped_matmul(Value x, Value shared) {
+  const Dim groups = shared.dim(1);
+  if (!decide_less(0, groups) || !decide_multiple(x.dim(1), groups)) {
+    fail(ErrorCode::InvalidArgument, "{} query heads cannot share {} key heads", x.dim(1).value(),
+         groups.value());
   }
-  const Value sees_nothing = equal(reduce(op::Reduce::Max, scores, {3}), kMinusInfinity);
-  const Value weights = select(sees_nothing, 0, softmax(scores, 3));
-  return swap_axes(matmul(weights, for_each_head(operands[2])), 1, 2);
+  const Dim rows = floor_div(x.dim(1), groups) * x.dim(2);
+  const Value y = matmul(reshape(x, {x.dim(0), groups, rows, x.dim(3)}), shared);
+  return reshape(y, {x.dim(0), x.dim(1), x.dim(2), y.dim(3)});
+}
+
+Value decompose(const op::BlockMatMul& product, std::span<const Value> operands) {
+  if (product.norm || !product.prologue.empty()) return {};
+  const Value a = operands[0];
+  const Dim columns = operands[2].dim(0);
+  const Dim blocks = operands[2].dim(1);
+  const Value codes = reshape(fields_of(operands[1], product.bits), {columns, blocks, product.block});
+  const Value zero = product.zero_points ? unsqueeze(operands[3], 2)
+                                         : real(a.graph(), DType::U8, 1 << (product.bits - 1));
+  const Value scale = unsqueeze(cast(operands[2], DType::F32), 2);
+  const Value weights = cast(dequantize_in_pieces({codes, scale, zero}), a.dtype());
+  const Value rows = slice(reshape(weights, {columns, blocks * product.block}), 1, 0, a.dim(-1));
+  return matmul(a, swap_axes(rows, 0, 1));
 }
 
 Value decompose(const op::Resize& resize, std::span<const Value> operands) {
@@ -57,12 +64,47 @@ Value decompose_wide(const Node& node) {
   const std::vector<Value>& in = node.operands;
   if (const auto* softmax = node.as<op::Softmax>()) return decompose(*softmax, widened(in[0]));
   if (const auto* norm = node.as<op::Norm>()) return decompose(*norm, widened(in[0]));
-  if (const auto* attention = node.as<op::Attention>()) return decompose(*attention, in);
+  if (const auto* attention = node.as<op::Attention>()) {
+    return weigh(scores_of(*attention, in).weights, in[2]);
+  }
+  if (const auto* product = node.as<op::BlockMatMul>()) return decompose(*product, in);
   if (const auto* resize = node.as<op::Resize>()) return decompose(*resize, in);
   return {};
 }
 
 }  // namespace
+
+Scores scores_of(const op::Attention& attention, std::span<const Value> operands) {
+  Graph& graph = operands[0].graph();
+  const Value q = swap_axes(widened(operands[0]), 1, 2);
+  const Value keys = permute(widened(operands[1]), {0, 2, 3, 1});
+  const Value product = grouped_matmul(q, keys) * attention.scale;
+  const float cap = attention.softcap;
+  const Value capped = cap > 0 ? apply(Opcode::Tanh, product / cap) * cap : product;
+  const bool has_bias = attention.is_biased(static_cast<int>(operands.size()));
+  Value biased = has_bias ? capped + widened(operands[3]) : capped;
+  const Dim length = product.dim(3);
+  if (attention.causal) {
+    const Value last = unsqueeze(iota(graph, DType::I32, q.dim(2)), 1) + attention.causal_offset;
+    const Value age = last - iota(graph, DType::I32, length);
+    const Value seen = less_equal(0, age);
+    biased = select(attention.most_keys ? seen & less(age, *attention.most_keys) : seen, biased,
+                    kMinusInfinity);
+  }
+
+  if (attention.sinks) {
+    const Value sinks = broadcast(reshape(widened(operands.back()), {q.dim(1), 1, 1}),
+                                  {q.dim(0), q.dim(1), q.dim(2), 1});
+    return {product, capped, biased, slice(softmax(concat({biased, sinks}, 3), 3), 3, 0, length)};
+  }
+  const Value sees_nothing = equal(reduce(op::Reduce::Max, biased, {3}), kMinusInfinity);
+  return {product, capped, biased, select(sees_nothing, 0, softmax(biased, 3))};
+}
+
+Value weigh(Value weights, Value v) {
+  const Value sums = grouped_matmul(weights, swap_axes(cast(v, weights.dtype()), 1, 2));
+  return swap_axes(cast(sums, v.dtype()), 1, 2);
+}
 
 Value decompose(const Node& node) {
   const Value wide = decompose_wide(node);

@@ -100,6 +100,8 @@ class Symbols {
   Dim add_scalar(std::string name, int64_t value);
   /// Gives the symbols new values, in the order they were added. Returns whether any changed.
   bool assign(std::span<const int64_t> values);
+  /// The same for symbols by name, such as those that a plan adds to a stage's.
+  bool assign(std::span<const Dim> symbols, std::span<const int64_t> values);
   /// Changes whenever the values do, so that what was derived from them can be kept until then.
   uint64_t epoch() const;
 

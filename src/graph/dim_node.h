@@ -70,6 +70,7 @@ struct Symbols::Table {
   Guards* recording = &compile_guards;
 
   DimNode& add(DimNode node);
+  void evaluate_all();
 };
 
 Dim simplify(Dim dim);

@@ -182,6 +182,26 @@ class Rules {
     return {{DType::I32, shape}};
   }
 
+  Types operator()(const op::BlockMatMul& product) const {
+    const size_t own = 1 + product.weight_operands();
+    if (product.prologue.empty() || in_.size() < own) count(own);
+    require(rank() > 0 && in_[2].shape.size() == 2 && is_float(in_[2].dtype),
+            "it needs an axis to sum over, and a matrix of float scales");
+    require(product.block > 0 && product.block % 16 == 0, "a block must be a multiple of 16");
+    const DType type = in_[2].dtype;
+    const Shape blocks = {in_[2].shape[0], ceil_div(x().back(), product.block)};
+    matches(in_[1], DType::U8, {blocks[0], blocks[1], product.block * product.bits / 8},
+            "the codes");
+    matches(in_[2], type, blocks, "the scales");
+    if (product.zero_points) {
+      matches(in_[3], in_[3].dtype == DType::U8 ? DType::U8 : type, blocks, "the zero points");
+    }
+    require((product.prologue.empty() ? dtype() : product.prologue.back().type) == type,
+            "the input must have the type of the scales");
+    for (const TensorType& other : in_.subspan(own)) matches(other, other.dtype, x(), "an operand");
+    return {{type, with(x(), rank() - 1, blocks[0])}};
+  }
+
   Types operator()(const op::Conv& conv) const {
     if (in_.size() != 4) return float_conv(conv.window, conv.groups);
     require(is_byte(dtype()) && is_byte(in_[1].dtype), "both must be uint8 or int8");
@@ -230,10 +250,14 @@ class Rules {
     return result(x());
   }
 
-  Types operator()(const op::Attention&) const {
-    if (in_.size() != 4) count(3);
+  Types operator()(const op::Attention& attention) const {
+    const bool biased = attention.is_biased(static_cast<int>(in_.size()));
+    count(3 + biased + attention.sinks);
     floats();
-    for (const TensorType& operand : in_) require(operand.shape.size() == 4, "each needs 4 axes");
+    for (const TensorType& operand : in_.first(3)) {
+      require(operand.shape.size() == 4, "each needs 4 axes");
+    }
+    if (attention.sinks) matches(in_.back(), dtype(), {x()[2]}, "the sinks");
     const Dim keys = in_[1].shape[1];
     const Dim kv_heads = in_[1].shape[2];
     const Dim value_size = in_[2].shape[3];
@@ -241,7 +265,7 @@ class Rules {
             "the query's heads must be a multiple of the key's");
     matches(in_[1], dtype(), {x()[0], keys, kv_heads, x()[3]}, "the key");
     matches(in_[2], dtype(), {x()[0], keys, kv_heads, value_size}, "the value");
-    if (in_.size() == 4) matches(in_[3], dtype(), {x()[0], x()[2], x()[1], keys}, "the bias");
+    if (biased) matches(in_[3], dtype(), {x()[0], x()[2], x()[1], keys}, "the bias");
     return result(with(x(), 3, value_size));
   }
 

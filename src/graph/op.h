@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <variant>
 
 #include "graph/program.h"
@@ -155,6 +156,15 @@ struct TopK {
   bool operator==(const TopK&) const = default;
 };
 
+/// x / sqrt(mean(x * x) + epsilon) over the ascending axes, after x has lost its mean if `center`.
+/// A scale and a bias are its epilogue.
+struct Norm {
+  std::vector<int> axes;
+  bool center;
+  float epsilon;
+  bool operator==(const Norm&) const = default;
+};
+
 // ---- Contractions. Floats narrower than F32 accumulate in F32.
 
 /// a [..., m, k] times b, which is [k, n] or has the same leading axes as a.
@@ -166,6 +176,25 @@ struct MatMul {
 /// a_zero [..., m, 1] and b_zero [..., 1, n], of the types and leading axes of a and b.
 struct QuantMatMul {
   bool operator==(const QuantMatMul&) const = default;
+};
+
+/// a [..., k] times weights that are quantised by blocks along k, which gives [..., n] in the type
+/// of the scales. Operands: a; U8 codes [n, blocks, block * bits / 8], each byte's lowest field
+/// first; float scales [n, blocks]; and with `zero_points` those, [n, blocks] as U8 or as the
+/// scales. A weight is (code - zero point) * scale, where the default zero point is 2^(bits - 1).
+struct BlockMatMul {
+  int bits;       // 2, 4 or 8
+  int64_t block;  // a multiple of 16
+  bool zero_points = false;
+  /// Whether the model allows a to be rounded to 8 bits, with a scale for each 32 elements.
+  bool may_round = false;
+  /// What is fused in front: a passes through `norm` along its last axis, and then through the
+  /// prologue, whose inputs 1, 2, ... are further operands of a's shape.
+  std::optional<Norm> norm;
+  Program prologue;
+
+  int weight_operands() const { return zero_points ? 3 : 2; }
+  bool operator==(const BlockMatMul&) const = default;
 };
 
 /// How a window moves over the spatial axes. Each member has an entry for each such axis.
@@ -219,23 +248,22 @@ struct Softmax {
   bool operator==(const Softmax&) const = default;
 };
 
-/// x / sqrt(mean(x * x) + epsilon) over the ascending axes, after x has lost its mean if `center`.
-/// A scale and a bias are its epilogue.
-struct Norm {
-  std::vector<int> axes;
-  bool center;
-  float epsilon;
-  bool operator==(const Norm&) const = default;
-};
-
 /// softmax(scale * q k' + bias) v. Operands: q [batch, s, heads, d], k [batch, t, kv_heads, d],
-/// v [batch, t, kv_heads, dv], and optionally bias [batch, heads, s, t]. The result is
-/// [batch, s, heads, dv]. Neighbouring heads share a kv head. If `causal`, query i sees the keys up
-/// to i + causal_offset. A query whose every score is minus infinity, or hidden, gives zeros.
+/// v [batch, t, kv_heads, dv], optionally bias [batch, heads, s, t], and with `sinks` those. The
+/// result is [batch, s, heads, dv]. Neighbouring heads share a kv head. A query whose every score
+/// is minus infinity, or hidden, gives zeros.
 struct Attention {
   float scale;
+  /// If so, query i sees the keys up to i + causal_offset, and at most `most_keys` of them.
   bool causal = false;
   Dim causal_offset = 0;
+  std::optional<int64_t> most_keys;
+  /// If positive, tanh squashes the scaled products to within it before they meet the bias.
+  float softcap = 0;
+  /// Whether the last operand is [heads]: the score of one more key, whose value is zero.
+  bool sinks = false;
+
+  bool is_biased(int operands) const { return operands - sinks > 3; }
   bool operator==(const Attention&) const = default;
 };
 
@@ -275,7 +303,7 @@ using Op =
     std::variant<op::Input, op::Const, op::Literal, op::Reshape, op::Permute, op::Slice,
                  op::Broadcast, op::Concat, op::Map, op::Iota, op::Random, op::Pad, op::Gather,
                  op::Scatter, op::Reduce, op::ArgReduce, op::Cumulative, op::TopK, op::MatMul,
-                 op::QuantMatMul, op::Conv, op::ConvTranspose, op::Pool, op::Resize, op::Softmax,
+                 op::QuantMatMul, op::BlockMatMul, op::Conv, op::ConvTranspose, op::Pool, op::Resize, op::Softmax,
                  op::Norm, op::Attention, op::Recurrent, op::Host>;
 
 const char* name_of(const Op& op);

@@ -57,6 +57,32 @@ Value dequantize_in_pieces(const Quantized& x) {
   return (cast(x.values, DType::F32) - cast(x.zero, DType::F32)) * x.scale;
 }
 
+Value fields_of(Value bytes, int bits) {
+  if (bytes.dtype() != DType::U8) {
+    fail(ErrorCode::InvalidArgument, "packed values should be uint8, not {}",
+         name_of(bytes.dtype()));
+  }
+  bytes = unsqueeze(bytes, -1);
+  if (bits == 8) return bytes;
+  const Value shifts = iota(bytes.graph(), DType::U8, 8 / bits) * bits;
+  return apply(Opcode::ShiftRight, bytes, shifts) & ((1 << bits) - 1);
+}
+
+Value packed_fields(Value fields, int bits) {
+  const int per_byte = 8 / bits;
+  const Dim count = floor_div(fields.dim(-1), per_byte);
+  Value bytes = slice(fields, -1, 0, count, per_byte);
+  for (int i = 1; i < per_byte; ++i) {
+    bytes = bytes | apply(Opcode::ShiftLeft, slice(fields, -1, i, count, per_byte), i * bits);
+  }
+  return bytes;
+}
+
+Value as_codes(Value x, int bits) {
+  if (!is_signed(x.dtype())) return cast(x, DType::U8);
+  return bitcast(cast(x, DType::I8), DType::U8) + (1 << (bits - 1));
+}
+
 Making making_of(Value x) {
   const Constant* folded = x.constant();
   if (!folded || !folded->recipe) return {&x.node->op, x.node->operands};

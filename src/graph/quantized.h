@@ -17,6 +17,13 @@ Value dequantize_in_pieces(const Quantized& x);
 /// What `dequantize` was given to make `x`, each part in x's shape.
 std::optional<Quantized> match_dequantized(Value x);
 
+/// The `bits`-wide fields of U8 bytes, the lowest first, along a new last axis.
+Value fields_of(Value bytes, int bits);
+/// The reverse, for a last axis that holds whole bytes' worth of small U8 numbers.
+Value packed_fields(Value fields, int bits);
+/// Integers of `bits` bits as U8. Signed ones are raised by half their range.
+Value as_codes(Value x, int bits);
+
 /// An op and its operands.
 struct Making {
   const Op* op;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/buffer.h"
+#include "base/prefix.h"
 #include "graph/build.h"
 #include "graph/shape_arithmetic.h"
 
@@ -87,9 +87,17 @@ Value Tracer::read(int index) {
                                   elements_of_register(index, contents.dynamic_elements));
 }
 
-std::vector<Dim> Tracer::elements_of_register(int index, uint64_t dynamic) {
+Tensor Tracer::on_host(int index) const {
   const auto& tensor = std::get<Tensor>(registers_[index].value);
-  if (tensor.size() > 0 && !TensorAccess::buffer(tensor)->host) throw NeedsRegister{index};
+  const Buffer& buffer = *TensorAccess::buffer(tensor);
+  if (tensor.size() > 0 && (buffer.memory || !(buffer.host || buffer.prefix))) {
+    throw NeedsRegister{index};
+  }
+  return tensor.size() > 0 ? dense(tensor) : Tensor(tensor.dtype(), tensor.shape());
+}
+
+std::vector<Dim> Tracer::elements_of_register(int index, uint64_t dynamic) {
+  const Tensor tensor = on_host(index);
   Stage::Read& read = assume(index);
   for (const Dim length : read.lengths) pin(length);
   if (tensor.size() > 0) read.elements = elements_of(tensor);
@@ -114,6 +122,17 @@ std::vector<Dim> Tracer::elements(Value value) {
   std::set<const Node*> seen;
   if (!host_can_compute(value, seen)) throw NeedsComputing{};
   return evaluate(value);
+}
+
+bool Tracer::decide_within(Value value, Dim low, Dim end) {
+  const std::optional<RangeGuard> guard = RangeGuard::of(value, low, end);
+  if (!guard) return false;
+  for (const auto& [known, outcome] : stage_.range_guards) {
+    if (known == *guard) return outcome;
+  }
+  const bool outcome = guard->is_within([&](int index) { return on_host(index); });
+  stage_.range_guards.emplace_back(*guard, outcome);
+  return outcome;
 }
 
 std::vector<Dim> Tracer::evaluate(Value value) {

@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "graph/graph.h"
+#include "graph/range_guard.h"
 #include "sanderling/info.h"
 
 namespace sanderling {
@@ -69,6 +69,7 @@ struct Stage {
   std::unique_ptr<Graph> graph;
   std::vector<Read> reads;
   std::vector<SymbolSource> symbol_sources;
+  std::vector<std::pair<RangeGuard, bool>> range_guards;  // each with its outcome
 
   // After the graph has run, in this order:
   std::vector<std::pair<int, int>> moves;  // to, from: all at once; from -1 gives an empty optional
@@ -95,6 +96,9 @@ class Tracer {
   /// The elements of a small value, each a Scalar, as expressions: those of inputs become symbols.
   /// Throws NeedsComputing, NeedsRegister or NeedsConstant.
   std::vector<Dim> elements(Value value);
+  /// Whether the host can tell that every element of an integer value is from `low` up to `end`.
+  /// Guarded. Throws NeedsRegister or NeedsConstant.
+  bool decide_within(Value value, Dim low, Dim end);
 
   /// A constant stays one in later stages unless it `varies`, as what a loop carries does.
   void write(int index, Value value, bool varies = false);
@@ -104,6 +108,7 @@ class Tracer {
 
  private:
   Stage::Read& assume(int index);
+  Tensor on_host(int index) const;
   std::vector<Dim> elements_of_register(int index, uint64_t dynamic);
   std::vector<Dim> evaluate(Value value);
 

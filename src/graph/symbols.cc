@@ -112,6 +112,11 @@ DimNode& Symbols::Table::add(DimNode node) {
   return added;
 }
 
+void Symbols::Table::evaluate_all() {
+  for (DimNode& node : nodes) node.cell.value = node.evaluate();
+  ++epoch;
+}
+
 Symbols::Symbols() : table_(std::make_unique<Table>()) {}
 Symbols::~Symbols() = default;
 
@@ -130,10 +135,17 @@ bool Symbols::assign(std::span<const int64_t> values) {
   for (size_t i = 0; i < values.size(); ++i) {
     changed |= std::exchange(table_->symbols[i]->cell.value, values[i]) != values[i];
   }
-  if (!changed) return false;
-  for (DimNode& node : table_->nodes) node.cell.value = node.evaluate();
-  ++table_->epoch;
-  return true;
+  if (changed) table_->evaluate_all();
+  return changed;
+}
+
+bool Symbols::assign(std::span<const Dim> symbols, std::span<const int64_t> values) {
+  bool changed = false;
+  for (size_t i = 0; i < values.size(); ++i) {
+    changed |= std::exchange(DimNode::of(symbols[i])->cell.value, values[i]) != values[i];
+  }
+  if (changed) table_->evaluate_all();
+  return changed;
 }
 
 uint64_t Symbols::epoch() const { return table_->epoch; }

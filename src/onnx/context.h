@@ -58,6 +58,10 @@ class Context : public Attributes {
   std::vector<Dim> dims(int index, std::string_view attribute) const;
   /// A single Bool, guarded.
   bool decide(int index) const;
+  /// As Tracer::decide_within, which never ends the stage.
+  bool decide_within(int index, Dim low, Dim end) const {
+    return tracer_.decide_within((*this)[index], low, end);
+  }
 
   // ---- Outputs
 

@@ -17,7 +17,8 @@ Value fold(Value value, Opcode opcode, const Uses& uses) {
     }
     // One number is free in the epilogue, and scaled weights could leave a narrow float's range.
     if (uniform_value(vector) || bits_of(value.dtype()) < 32) continue;
-    const Value weights = projection.weights() * vector;
+    if (projection.product->as<op::BlockMatMul>()) continue;
+    const Value weights = projection.weights()[0] * vector;
     if (!weights.constant()) continue;
     absorb_origins(*projection.product);
     const Value product =

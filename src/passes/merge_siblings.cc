@@ -14,6 +14,11 @@ struct Sibling {
   Projection projection;
 };
 
+bool are_alike(const Projection& a, const Projection& b) {
+  return a.product->op == b.product->op &&
+         std::ranges::equal(a.weights(), b.weights(), {}, &Value::dtype, &Value::dtype);
+}
+
 /// The projections of the graph, grouped by the value that they read.
 std::vector<std::vector<Sibling>> find_siblings(const Graph& graph) {
   const Uses uses(graph);
@@ -21,8 +26,8 @@ std::vector<std::vector<Sibling>> find_siblings(const Graph& graph) {
   for (const Node* node : graph.live_nodes()) {
     const Projection projection = match_projection(node->result(), uses);
     // Columns come in fours, so that each slice of the merged result can be read as vectors.
-    if (projection.product && projection.product->as<op::MatMul>() &&
-        known_multiple(projection.weights().dim(1), 4)) {
+    if (projection.product && !projection.product->as<op::Conv>() &&
+        known_multiple(node->result().dim(-1), 4)) {
       by_product[projection.product->id] = {node->result(), projection};
     }
   }
@@ -30,10 +35,11 @@ std::vector<std::vector<Sibling>> find_siblings(const Graph& graph) {
   std::map<std::pair<int, int>, std::pair<size_t, size_t>> open;  // by input: group and bytes
   for (const auto& [id, sibling] : by_product) {
     const Value input = sibling.projection.product->operands[0];
-    const size_t bytes = sibling.projection.weights().constant()->bytes();
+    const size_t bytes = sibling.projection.weights()[0].constant()->bytes();
     auto [entry, is_new] = open.try_emplace({input.node->id, input.index});
     auto& [group, total] = entry->second;
-    if (is_new || total + bytes > kMaxMergedBytes) {
+    if (is_new || total + bytes > kMaxMergedBytes ||
+ !are_alike(groups[group][0].projection, sibling.projection)) {
       entry->second = {groups.size(), 0};
       groups.emplace_back();
     }
@@ -46,17 +52,23 @@ std::vector<std::vector<Sibling>> find_siblings(const Graph& graph) {
 
 /// The group's results side by side. The graph merges the repeated calls into one node.
 Value merged(const std::vector<Sibling>& group, Value input) {
-  std::vector<Value> weights;
   std::vector<Value> biases;
   for (auto sibling = group.rbegin(); sibling != group.rend(); ++sibling) {
     absorb_origins(*sibling->projection.product);
   }
   for (const auto& [result, projection] : group) {
-    weights.push_back(projection.weights());
     const Value zero = real(input.graph(), input.dtype(), 0);
     biases.push_back(projection.bias ? projection.bias : broadcast(zero, {result.dim(-1)}));
   }
-  const Value product = matmul(input, concat(weights, 1));
+  const Node& first = *group[0].projection.product;
+  std::vector<Value> operands = {input};
+  while (operands.size() < first.operands.size()) {
+    std::vector<Value> parts;
+    parts.reserve(group.size());
+    for (const Sibling& one : group) parts.push_back(one.projection.product->operands[operands.size()]);
+    operands.push_back(concat(std::move(parts), column_axis(first)));
+  }
+  const Value product = input.graph().add(first.op, std::move(operands));
   const bool biased = std::ranges::any_of(group, [](auto& one) { return !!one.projection.bias; });
   return biased ? product + concat(biases, 0) : product;
 }

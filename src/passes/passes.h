@@ -8,6 +8,9 @@ namespace sanderling {
 /// Computes all of F16 and BF16 in F32, for a reference. Inputs and outputs keep their types.
 void compute_in_f32(Graph& graph);
 
+/// Makes a BlockMatMul of a MatMul whose weights are dequantised by blocks.
+void recognise_blocks(Graph& graph);
+
 /// Multiplies and gathers quantised tensors as the integers that they are, and dequantises what
 /// comes of that.
 void delay_dequantizing(Graph& graph);
@@ -15,6 +18,7 @@ void delay_dequantizing(Graph& graph);
 // Find the composites that an exporter wrote out in pieces.
 void recognise_norms(Graph& graph);
 void recognise_gelu(Graph& graph);
+void recognise_rotary(Graph& graph);
 void recognise_attention(Graph& graph);
 
 /// Moves Permutes past the ops that read them, until they meet and cancel. Convolutions are
@@ -28,7 +32,7 @@ void extend_concats(Graph& graph);
 /// Folds a scale after a Conv or MatMul, such as BatchNorm's, into its weights.
 void fold_scales(Graph& graph);
 
-/// Makes one MatMul of those that read the same value, such as Q, K and V.
+/// Makes one matrix product of those that read the same value, such as Q, K and V.
 void merge_siblings(Graph& graph);
 
 /// Cuts weights that are larger than a kernel can address into columns.
@@ -48,5 +52,8 @@ void sink_reshapes(Graph& graph);
 
 /// Makes one Map of connected Maps, and an epilogue of it where it follows another op.
 void fuse(Graph& graph, const Preference& preference);
+
+/// Has a BlockMatMul compute the Norm or the Map before it as it reads its input.
+void fuse_prologues(Graph& graph, const Preference& preference);
 
 }  // namespace sanderling

@@ -1,9 +1,14 @@
 #include "passes/projection.h"
 
+#include <algorithm>
+
 namespace sanderling {
 namespace {
 
 bool has_constant_weights(Value value) {
+  if (value.as<op::BlockMatMul>()) {
+    return std::ranges::all_of(std::span(value.node->operands).subspan(1), &Value::constant);
+  }
   if (!value.as<op::Conv>() && !value.as<op::MatMul>()) return false;
   const Value weights = value.node->operands[1];
   return is_float(value.dtype()) && weights.constant() &&

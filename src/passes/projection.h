@@ -4,13 +4,17 @@
 
 namespace sanderling {
 
-/// A Conv or MatMul with constant weights, whose last axis is the result's, and its bias.
+/// A Conv, MatMul or BlockMatMul with constant weights, and its bias.
 struct Projection {
   const Node* product = nullptr;
   Value bias;  // a constant vector, or null
 
-  Value weights() const { return product->operands[1]; }
+  /// The product's operands after the first.
+  std::span<const Value> weights() const { return std::span(product->operands).subspan(1); }
 };
+
+/// The axis of a product's weights that becomes the last of its result.
+inline int column_axis(const Node& product) { return product.as<op::BlockMatMul>() ? 0 : -1; }
 
 /// If `value` is a float constant that varies only along its last axis, a vector of `length`.
 Value as_channel_vector(Value value, Dim length);

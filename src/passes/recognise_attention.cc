@@ -1,3 +1,4 @@
+#include "graph/layout.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
@@ -9,10 +10,10 @@ constexpr int kMaxSteps = 8;
 /// Adding a fill this low swamps any score, and so is the same as replacing the score.
 constexpr double kSwampingFill = -1e30;
 
-/// Scores as `scale` * `product` + the sum of `biases`.
+/// Scores as `scale` * `product`, within `softcap` if that is not zero, + the sum of `biases`.
 struct Scores {
   Value product;
-  double scale = 1;
+  double scale = 1, softcap = 0;
   std::vector<Value> biases;
 };
 
@@ -36,7 +37,13 @@ Scores match_scores(Value value, int steps) {
   };
 
   if (const WithNumber scaled = match_number(value, Opcode::Mul); scaled.value) {
-    Scores scores = scores_in(scaled.value);
+    const std::vector<Value> squashed = match(scaled.value, Opcode::Tanh);
+    Scores scores = scores_in(squashed.empty() ? scaled.value : squashed[0]);
+    if (scores.softcap != 0) return {};
+    if (!squashed.empty()) {
+      if (!scores.biases.empty() || scaled.number <= 0) return {};
+      scores.softcap = scaled.number;
+    }
     scores.scale *= scaled.number;
     for (Value& bias : scores.biases) bias = bias * scaled.number;
     return scores;
@@ -120,15 +127,41 @@ Value recognise(const Node& node) {
 
   absorb_origins(*softmax);
   absorb_origins(*scores.product.node);
-  const Value attended =
-      node.graph->add(op::Attention{static_cast<float>(scores.scale)}, std::move(operands));
+  const op::Attention attention{.scale = static_cast<float>(scores.scale),
+                                .softcap = static_cast<float>(scores.softcap)};
+  const Value attended = node.graph->add(attention, std::move(operands));
   return reshape(swap_axes(attended, 1, 2), node.results[0].shape);
+}
+
+/// Keys or values [batch, t, heads, d] without the repeats that gave each query head its own.
+Value unrepeated(Value x) {
+  const auto [merged, layout] = view_of(x);
+  if (!merged.as<op::Reshape>() || merged.size() != x.size()) return {};
+  const Value repeated = merged.node->operands[0];
+  const Value source = without_broadcast(repeated);
+  if (source == repeated || source.rank() != 5) return {};
+  const Shape heads_first = {x.dim(0), x.dim(2), x.dim(1), x.dim(3)};
+  const Shape groups = {x.dim(0), source.dim(1), 1, x.dim(1), x.dim(3)};
+  if (source.shape() != groups || source.dim(1) * repeated.dim(2) != x.dim(2) ||
+      layout != viewed(Layout::dense(heads_first), op::Permute{{0, 2, 1, 3}})) {
+    return {};
+  }
+  return swap_axes(squeeze(source, 2), 1, 2);
+}
+
+Value share_heads(const Node& node) {
+  if (!node.as<op::Attention>()) return {};
+  std::vector<Value> operands = node.operands;
+  const Value k = operands[1] = unrepeated(operands[1]);
+  const Value v = operands[2] = unrepeated(operands[2]);
+  return k && v && k.dim(2) == v.dim(2) ? node.graph->add(node.op, std::move(operands)) : Value();
 }
 
 }  // namespace
 
 void recognise_attention(Graph& graph) {
   rewrite(graph, [](const Node& node, const Uses&) { return one_or_none(recognise(node)); });
+  rewrite(graph, [](const Node& node, const Uses&) { return one_or_none(share_heads(node)); });
 }
 
 }  // namespace sanderling

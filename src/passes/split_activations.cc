@@ -41,11 +41,17 @@ Cuts cuts_of(const Node& node, int axis) {
     if (axis < rank - 2 && node.operands[1].rank() == rank) cuts[1] = axis;
     return cuts;
   }
+  if (node.as<op::BlockMatMul>()) {
+    if (axis < rank - 1) cuts[0] = axis;
+    if (axis == rank - 1) std::fill(cuts.begin() + 1, cuts.end(), 0);
+    return cuts;
+  }
   if (const auto* attention = node.as<op::Attention>()) {
-    if (axis == 0) return std::vector(cuts.size(), 0);
+    if (axis == 0) std::fill(cuts.begin(), cuts.end() - attention->sinks, 0);
+    if (axis == 0) return cuts;
     if (axis != 1 || attention->causal) return std::nullopt;
     cuts[0] = 1;
-    if (cuts.size() > 3) cuts[3] = 2;
+    if (attention->is_biased(node.own_operands)) cuts[3] = 2;
     return cuts;
   }
   const auto is_independent = [&]<class T>(const T& some) {

@@ -1,14 +1,14 @@
 #include "passes/passes.h"
-#include "passes/rewrite.h"
+#include "passes/projection.h"
 
 namespace sanderling {
 namespace {
 
-/// A MatMul's weights and a Gather's table both give their last axis to the result, so the results
+/// An axis of a product's weights or of a Gather's table is the last of the result, so the results
 /// for some columns at a time can be joined.
 Value split(const Node& node, int64_t max_bytes) {
   const auto* gather = node.as<op::Gather>();
-  if (!gather && !node.as<op::MatMul>()) return {};
+  if (!gather && !node.as<op::MatMul>() && !node.as<op::BlockMatMul>()) return {};
   const int table = gather ? 0 : 1;
   const Value weights = node.operands[table];
   const Constant* whole = weights.constant();
@@ -16,14 +16,17 @@ Value split(const Node& node, int64_t max_bytes) {
   if (gather && gather->axis == weights.rank() - 1) return {};
 
   constexpr int64_t kAlignment = 16;
-  const int64_t columns = whole->shape.back();
+  const int axis = column_axis(node);
+  const int64_t columns = weights.dim(axis).value();
   const int64_t column_bytes = static_cast<int64_t>(whole->bytes()) / columns;
   const int64_t most = max_bytes / column_bytes / kAlignment * kAlignment;
   if (most == 0) return {};
   std::vector<Value> parts;
   for (int64_t start = 0; start < columns; start += most) {
     std::vector<Value> operands = node.operands;
-    operands[table] = slice(weights, -1, start, std::min(most, columns - start));
+    for (Value& operand : std::span(operands).subspan(table, gather ? 1 : operands.size() - 1)) {
+      operand = slice(operand, axis, start, std::min(most, columns - start));
+    }
     parts.push_back(node.graph->add(node.op, std::move(operands)));
   }
   return concat(std::move(parts), -1);

@@ -38,9 +38,11 @@ Schedule compile(Graph& graph, const EngineOptions& options) {
 
   if (options.compute_in_f32) compute_in_f32(graph);
   if (options.optimize) {
+    recognise_blocks(graph);
     delay_dequantizing(graph);
     recognise_norms(graph);
     recognise_gelu(graph);
+    recognise_rotary(graph);
     recognise_attention(graph);
     sink_permutes(graph);
     extend_concats(graph);
@@ -55,6 +57,7 @@ Schedule compile(Graph& graph, const EngineOptions& options) {
   if (options.optimize) {
     sink_reshapes(graph);
     fuse(graph, preference);
+    fuse_prologues(graph, preference);
   }
   Schedule schedule = make_schedule(graph, placer);
   if (!options.cpu_fallback) check_no_fallback(schedule);

@@ -43,22 +43,24 @@ struct Engine::State {
   Variants variants{model, context, options, pool};
   std::vector<std::shared_ptr<Variant>> latest;
 
-  /// Which outputs of a stage go straight to the host, and so need no device buffer of their own.
-  std::vector<bool> lendable(const Stage& stage, const std::vector<bool>& stays_on_device) const {
-    std::vector<bool> lent(stage.writes.size(), stage.next == Stage::kEnd && !stage.call);
-    for (size_t output = 0; output < stays_on_device.size(); ++output) {
-      for (size_t i = 0; stays_on_device[output] && i < lent.size(); ++i) {
-        if (stage.writes[i].index == model.output_registers()[output]) lent[i] = false;
+  std::vector<Destination> destinations_of(const Stage& stage,
+                                           const std::vector<bool>& stays_on_device) const {
+    const bool is_last = stage.next == Stage::kEnd && !stage.call;
+    std::vector destinations(stage.writes.size(), is_last ? Destination::Host : Destination::Stage);
+    const std::vector<int>& outputs = model.output_registers();
+    for (size_t output = 0; is_last && output < stays_on_device.size(); ++output) {
+      for (size_t i = 0; stays_on_device[output] && i < destinations.size(); ++i) {
+        if (stage.writes[i].index == outputs[output]) destinations[i] = Destination::Caller;
       }
     }
-    return lent;
+    return destinations;
   }
 
   Task<> run_stage(const Variant& variant, RunState& state,
                    const std::vector<bool>& stays_on_device) {
     const Stage& stage = variant.stage;
-    const std::vector<bool> lent = lendable(stage, stays_on_device);
-    std::vector<Tensor> outputs = co_await variant.plan->run(state, lent);
+    const std::vector<Destination> destinations = destinations_of(stage, stays_on_device);
+    std::vector<Tensor> outputs = co_await variant.plan->run(state, destinations);
 
     std::vector<Register> moved;
     for (const auto& [to, from] : stage.moves) {
@@ -103,6 +105,7 @@ struct Engine::State {
       } else {
         arguments[i] = co_await contents_of(contents);
       }
+      for (Tensor& tensor : tensors_in(arguments[i])) tensor = dense(tensor);
     }
     if (call.computes) co_await bring_to_host(arguments, {});
 
@@ -133,7 +136,8 @@ struct Engine::State {
       if (stays_on_device[i]) continue;
       for (Tensor& tensor : tensors_in(values[i])) {
         if (!TensorAccess::buffer(tensor)->memory) continue;
-        sources.push_back(std::exchange(tensor, pool.tensor(tensor.dtype(), tensor.shape())));
+        sources.push_back(dense(tensor));
+        tensor = pool.tensor(tensor.dtype(), tensor.shape());
         downloads.push_back({TensorAccess::buffer(sources.back()).get(), tensor.bytes()});
       }
     }

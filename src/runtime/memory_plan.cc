@@ -59,7 +59,8 @@ SlotPlan plan_slots(std::span<const Block> blocks) {
 }
 
 uint64_t with_headroom(uint64_t bytes) {
-  const uint64_t step = std::max<uint64_t>(std::bit_floor(bytes) / 4, 1);
+  constexpr uint64_t kLeastStep = 16 << 10;
+  const uint64_t step = std::max(std::bit_floor(bytes) / 4, kLeastStep);
   return (bytes + step - 1) / step * step;
 }
 

@@ -30,7 +30,8 @@ struct SlotPlan {
 /// Gives each block a whole buffer, for a GPU, where a dispatch may not read and write one buffer.
 SlotPlan plan_slots(std::span<const Block> blocks);
 
-/// What to reserve for `bytes` that may grow, so that growth costs few binds: at most 25% more.
+/// What to reserve for `bytes` that may grow, so that growth costs few binds: at most 25% or
+/// 16 KB more.
 uint64_t with_headroom(uint64_t bytes);
 
 }  // namespace sanderling

@@ -8,11 +8,9 @@
 namespace sanderling {
 namespace {
 
-const Node* source_of(Value value) { return without_views(value).node; }
-
 /// Whether it does enough work on each element to be worth moving the elements for.
 bool is_heavy(const Node& node) {
-  return node.as<op::MatMul>() || node.as<op::QuantMatMul>() || node.as<op::Conv>() ||
+  return node.as<op::MatMul>() || node.as<op::QuantMatMul>() || node.as<op::BlockMatMul>() || node.as<op::Conv>() ||
          node.as<op::ConvTranspose>() || node.as<op::Attention>() || node.as<op::Recurrent>();
 }
 
@@ -62,7 +60,7 @@ Placement Placer::place(const Node& node) const {
 std::map<const Node*, Placement> Placer::place_all(const Graph& graph) const {
   std::map<const Node*, Placement> placements;
   const auto is_known_to_host = [&](Value operand) {
-    const Node* source = source_of(operand);
+    const Node* source = without_views(operand).node;
     return is_leaf(source->op) ? !source->as<op::Input>() : placements.at(source).shape_arithmetic;
   };
   std::vector<const Node*> nodes = graph.live_nodes();
@@ -92,7 +90,7 @@ void Placer::absorb_islands(std::span<const Node* const> nodes,
   std::vector<const Node*> shore;
   for (const Node* node : nodes) {
     for (const Value operand : node->operands) {
-      const Node* source = source_of(operand);
+      const Node* source = without_views(operand).node;
       if (is_leaf(source->op) || placements.at(source).shape_arithmetic) continue;
       const Provider* here = placements.at(node).provider;
       if (here != placements.at(source).provider) {

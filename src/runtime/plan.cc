@@ -1,10 +1,15 @@
 #include "runtime/plan.h"
 
+#include <algorithm>
+
 #include "graph/shape_arithmetic.h"
 #include "runtime/memory_plan.h"
 
 namespace sanderling {
 namespace {
+
+/// As the buffer for a prompt's logits is, once decoding has begun.
+bool is_wasteful(size_t size, size_t needed) { return size > (size_t{4} << 20) && size / 16 > needed; }
 
 std::vector<std::string> node_names(const Node& node) {
   std::vector<std::string> names;
@@ -63,23 +68,58 @@ Task<> Plan::bind() {
 
 const std::shared_ptr<Buffer>& Plan::own_buffer(int storage, DeviceMemory* memory) {
   std::shared_ptr<Buffer>& buffer = own_[storage].on(memory);
-  if (buffer && buffer->size >= bytes_[storage]) return buffer;
-  const size_t bytes = buffer ? with_headroom(bytes_[storage]) : bytes_[storage];
-  std::shared_ptr<Buffer> larger = memory ? memory->allocate(bytes) : allocate_host(bytes);
-  const uint64_t growth = larger->size - (buffer ? buffer->size : 0);
+  const size_t needed = bytes_[storage];
+  if (buffer && buffer->size >= needed && !is_wasteful(buffer->size, needed)) return buffer;
+  const bool fixed = std::ranges::all_of(schedule_.storages[storage].type.shape, &Dim::is_constant);
+  const size_t bytes = fixed ? needed : with_headroom(needed);
+  std::shared_ptr<Buffer> fitting = memory ? memory->allocate(bytes) : allocate_host(bytes);
+  const uint64_t growth = fitting->size - uint64_t{buffer ? buffer->size : 0};
   own_bytes_ += growth;
   statistics_.plan_bytes += growth;
-  return buffer = std::move(larger);
+  return buffer = std::move(fitting);
 }
 
-Task<> Plan::gather_leaves(const RunState& state, std::vector<Buffers>& present) const {
+/// Brings to the host each input that is on a device which the plan does not use.
+Task<> Plan::fetch_inputs(RunState& state) const {
+  for (const Schedule::Stored& stored : schedule_.storages) {
+    const auto* input = stored.leaf ? stored.leaf->as<op::Input>() : nullptr;
+    if (!input) continue;
+    auto& tensor = std::get<Tensor>(state.registers[input->index].value);
+    const std::shared_ptr<DeviceMemory>& memory = TensorAccess::buffer(tensor)->memory;
+    if (memory && memory != memory_) tensor = co_await to_host(tensor);
+  }
+}
+
+void Plan::gather_caches(const RunState& state, std::span<const Destination> of_storages,
+                         std::vector<Buffers>& present) {
+  for (const CacheGroup& group : schedule_.cache_groups) {
+    std::vector<Tensor> pasts;
+    bool kept = true;
+    for (const CacheGroup::Cache& cache : group.caches) {
+      const Tensor& past = pasts.emplace_back(std::get<Tensor>(state.registers[cache.input].value));
+      const Destination destination = of_storages[cache.present];
+      // A caller who brings a past in memory of their own will want the present there too.
+      const bool is_callers = TensorAccess::buffer(past)->borrowed && past.size() > 0;
+      kept = kept && (cache.writer->memory() ? destination == Destination::Caller
+                                             : destination != Destination::Stage && !is_callers);
+    }
+    const std::vector<CachePlace> places = place_caches(group, pasts, kept, graph_.symbols, pool_);
+    for (size_t i = 0; i < places.size(); ++i) {
+      const CacheGroup::Cache& cache = group.caches[i];
+      present[cache.past].on(places[i].past->memory.get()) = places[i].past;
+      present[cache.present].on(cache.writer->memory().get()) = places[i].present;
+      present[cache.present].prefix = places[i].prefix;
+    }
+  }
+}
+
+void Plan::gather_leaves(const RunState& state, std::vector<Buffers>& present) const {
   for (size_t storage = 0; storage < present.size(); ++storage) {
     const Node* leaf = schedule_.storages[storage].leaf;
-    if (!leaf) continue;
+    if (!leaf || present[storage].host || present[storage].device) continue;
     const auto* input = leaf->as<op::Input>();
-    Tensor tensor = input ? std::get<Tensor>(state.registers[input->index].value)
-                          : tensor_of(*leaf->as<op::Literal>());
-    if (TensorAccess::buffer(tensor)->memory != memory_) tensor = co_await to_host(tensor);
+    const Tensor tensor = input ? dense(std::get<Tensor>(state.registers[input->index].value))
+                                : tensor_of(*leaf->as<op::Literal>());
     const std::shared_ptr<Buffer>& buffer = TensorAccess::buffer(tensor);
     present[storage].on(buffer->memory.get()) = buffer;
   }
@@ -121,16 +161,21 @@ Task<> Plan::run_part(size_t index, RunState& state, std::vector<Buffers>& prese
   record_times(part, times, state);
 }
 
-Task<std::vector<Tensor>> Plan::run(RunState& state, const std::vector<bool>& lent) {
-  co_await bind();
-  std::vector<Buffers> present(own_.size());
-  co_await gather_leaves(state, present);
+Task<std::vector<Tensor>> Plan::run(RunState& state, std::span<const Destination> destinations) {
   std::vector<bool> leaves_plan(own_.size());
+  std::vector<Destination> of_storages(own_.size(), Destination::Caller);
   for (size_t i = 0; i < schedule_.outputs.size(); ++i) {
     const Operand& output = schedule_.outputs[i];
     const Provider* writer = output.constant ? nullptr : schedule_.storages[output.storage].writer;
-    if (writer && (!lent[i] || !writer->memory())) leaves_plan[output.storage] = true;
+    if (!writer) continue;
+    of_storages[output.storage] = std::min(of_storages[output.storage], destinations[i]);
+    if (destinations[i] != Destination::Host || !writer->memory()) leaves_plan[output.storage] = true;
   }
+  std::vector<Buffers> present(own_.size());
+  co_await fetch_inputs(state);
+  gather_caches(state, of_storages, present);
+  co_await bind();
+  gather_leaves(state, present);
   const std::vector<Buffers> given = present;
   for (size_t i = 0; i < executables_.size(); ++i)
     co_await run_part(i, state, present, leaves_plan);
@@ -142,7 +187,8 @@ Task<std::vector<Tensor>> Plan::run(RunState& state, const std::vector<bool>& le
       const Tensor loaded = co_await graph_.constants.load(output.constant);
       buffer = TensorAccess::buffer(loaded);
     } else if (const Provider* writer = schedule_.storages[output.storage].writer) {
-      buffer = present[output.storage].on(writer->memory().get());
+      Buffers& written = present[output.storage];
+      buffer = written.prefix ? written.prefix : written.on(writer->memory().get());
     } else {
       buffer =
           given[output.storage].host ? given[output.storage].host : given[output.storage].device;

@@ -16,6 +16,16 @@ struct RunState {
   double clock_us = 0;  // where the next profiled kernel starts
 };
 
+/// Where an output of a plan goes next.
+enum class Destination : uint8_t {
+  Stage,
+  /// To the caller, on the host. If it is on a device, that may be in a buffer of the plan's own,
+  /// which must be read back before the next run.
+  Host,
+  /// To the caller, wherever it is.
+  Caller,
+};
+
 class Plan {
  public:
   Plan(Schedule schedule, Graph& graph, Statistics& statistics, HostPool& pool);
@@ -24,9 +34,8 @@ class Plan {
 
   /// Makes the plan fit the present values of its graph's symbols.
   Task<> bind();
-  /// Returns the graph's outputs, each where it was computed. One that is `lent` may be in a device
-  /// buffer of the plan's own, which the caller must read back before the next run.
-  Task<std::vector<Tensor>> run(RunState& state, const std::vector<bool>& lent);
+  /// Returns the graph's outputs, each where it was computed.
+  Task<std::vector<Tensor>> run(RunState& state, std::span<const Destination> destinations);
 
   void describe_steps(int stage, std::vector<StepInfo>& steps) const;
 
@@ -34,12 +43,16 @@ class Plan {
   /// A storage on the host and on the device.
   struct Buffers {
     std::shared_ptr<Buffer> host, device;
+    std::shared_ptr<Buffer> prefix;  // of a cache that has room to grow
     std::shared_ptr<Buffer>& on(const DeviceMemory* memory) { return memory ? device : host; }
   };
 
   Task<> run_part(size_t index, RunState& state, std::vector<Buffers>& present,
                   const std::vector<bool>& leaves_plan);
-  Task<> gather_leaves(const RunState& state, std::vector<Buffers>& present) const;
+  Task<> fetch_inputs(RunState& state) const;
+  void gather_caches(const RunState& state, std::span<const Destination> of_storages,
+                     std::vector<Buffers>& present);
+  void gather_leaves(const RunState& state, std::vector<Buffers>& present) const;
   const std::shared_ptr<Buffer>& own_buffer(int storage, DeviceMemory* memory);
 
   Schedule schedule_;

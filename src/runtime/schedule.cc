@@ -21,6 +21,9 @@ class Scheduler {
 
   Schedule run() && {
     const std::vector<const Node*> nodes = graph_.live_nodes();
+    for (const Value output : graph_.outputs) {
+      if (is_cache(output) && located_[output.node->id].empty()) reserve_cache(*output.node);
+    }
     for (const Node* node : std::views::reverse(nodes)) {
       if (node->as<op::Concat>()) reserve_parts(*node);
     }
@@ -57,6 +60,50 @@ class Scheduler {
     return parts;
   }
 
+  /// Whether an output appends to an input that nothing else reads. A position is at least one
+  /// whole vector, or else making it dense would take a copy for every few elements.
+  bool is_cache(Value output) const {
+    const auto* concat = output.as<op::Concat>();
+    if (!concat || output.dtype() == DType::String) return false;
+    const Value past = output.node->operands[0];
+    return past.as<op::Input>() && uses_.of(past) == 1 && !past.dim(concat->axis).is_constant() &&
+           known_multiple(position_bytes(output, concat->axis), 16);
+  }
+
+  static Dim position_bytes(Value value, int axis) {
+    const Dim elements = product(std::span(value.shape()).subspan(axis + 1));
+    return elements * static_cast<int64_t>(size_of(value.dtype()));
+  }
+
+  /// Gives the past and the present storages whose length along the axis each run may choose.
+  void reserve_cache(const Node& concat) {
+    const int axis = concat.as<op::Concat>()->axis;
+    const Value past = concat.operands[0];
+    const Value present = concat.result();
+    std::vector<CacheGroup>& groups = schedule_.cache_groups;
+    auto group = std::ranges::find_if(groups, [&](const CacheGroup& known) {
+      return known.past_length == past.dim(axis) && known.length == present.dim(axis);
+    });
+    if (group == groups.end()) {
+      group = groups.emplace(group, graph_.symbols, past.dim(axis), present.dim(axis));
+    }
+    const auto reserve = [&](Value value, Dim capacity, Provider* writer) {
+      TensorType type = value.type();
+      type.shape[axis] = capacity;
+      Operand operand = new_storage(type, writer, writer ? nullptr : value.node);
+      operand.layout.shape = value.shape();
+      located_[value.node->id] = {operand};
+      return operand.storage;
+    };
+    Provider* writer = placements_.at(&concat).provider;
+    group->caches.push_back({past.as<op::Input>()->index,
+                             reserve(past, group->past_capacity, nullptr),
+                             reserve(present, group->capacity, writer), writer,
+                             product(std::span(present.shape()).first(axis)),
+                             position_bytes(present, axis)});
+    copied_lengths_[&concat] = group->copies * past.dim(axis);
+  }
+
   /// Lets what only a Concat reads be computed in its place there. As nothing else can see a part
   /// before the Concat is whole, no step reads the storage that it writes.
   void reserve_parts(const Node& concat) {
@@ -64,16 +111,31 @@ class Scheduler {
     std::vector<Operand>& whole = located_[concat.id];
     if (whole.empty()) whole = {new_storage(concat.results[0], provider)};
     const std::vector<Operand> parts = parts_of(concat);
-    for (size_t i = 0; i < parts.size(); ++i) {
-      const Node& source = *concat.operands[i].node;
-      const auto placement = placements_.find(&source);
-      if (placement == placements_.end() || placement->second.provider != provider) continue;
-      if (source.results.size() != 1 || uses_.of(source.result()) != 1) continue;
-      if (source.as<op::Map>() || source.as<op::Concat>() ||
-          provider->writes(source, parts[i].layout)) {
-        located_[source.id] = {parts[i]};
-      }
+    for (size_t i = 0; i < parts.size(); ++i) reserve_part(concat.operands[i], parts[i], provider);
+  }
+
+  void reserve_part(Value value, Operand place, Provider* provider) {
+    const Node& source = *value.node;
+    if (source.results.size() != 1 || uses_.of(value) != 1) return;
+    if (const std::optional<Layout> below = before_view(source, place.layout)) {
+      place.layout = *below;
+      return reserve_part(source.operands[0], place, provider);
     }
+    const auto placement = placements_.find(&source);
+    if (placement == placements_.end() || placement->second.provider != provider) return;
+    if (source.as<op::Map>() || source.as<op::Concat>() || provider->writes(source, place.layout)) {
+      located_[source.id] = {place};
+    }
+  }
+
+  /// Where the operand of a Permute or a Reshape has to lie, for its result to lie in `layout`.
+  static std::optional<Layout> before_view(const Node& view, const Layout& layout) {
+    if (const auto* permute = view.as<op::Permute>()) {
+      return viewed(layout, op::Permute{inverse(permute->order)});
+    }
+    if (!view.as<op::Reshape>()) return std::nullopt;
+    const std::optional<Layout> below = reshaped(layout, view.operands[0].shape());
+    return below && viewed(*below, view.op) ? below : std::nullopt;
   }
 
   void add(const Node& node) {
@@ -82,20 +144,30 @@ class Scheduler {
     if (const Constant* constant = node.result().constant()) {
       results = {{type.dtype, Layout::dense(type.shape), constant}};
     } else if (is_leaf(node.op)) {
-      results = {new_storage(type, nullptr, &node)};
+      if (results.empty()) results = {new_storage(type, nullptr, &node)};
     } else if (is_view(node.op)) {
       Operand view = location(node.operands[0]);
       if (!viewed(view.layout, node.op)) view = dense_copy(node.operands[0], node);
       view.layout = *viewed(view.layout, node.op);
       results = {view};
     } else if (node.as<op::Concat>()) {
-      const std::vector<Operand> parts = parts_of(node);
-      for (size_t i = 0; i < parts.size(); ++i) {
-        if (location(node.operands[i]).storage == parts[i].storage) continue;
-        add_copy(node.operands[i], parts[i], node, placements_.at(&node));
-      }
+      add_concat(node);
     } else {
       add_kernel(node);
+    }
+  }
+
+  void add_concat(const Node& node) {
+    const std::vector<Operand> parts = parts_of(node);
+    for (size_t i = 0; i < parts.size(); ++i) {
+      if (location(node.operands[i]).storage == parts[i].storage) continue;
+      add_copy(node.operands[i], parts[i], node, placements_.at(&node));
+      if (i > 0 || !copied_lengths_.contains(&node)) continue;
+      // A past that is in place already makes this step empty.
+      Step& step = steps_.back().step;
+      const int axis = node.as<op::Concat>()->axis;
+      step.operands[0].layout.shape[axis] = copied_lengths_.at(&node);
+      step.results[0].layout.shape[axis] = copied_lengths_.at(&node);
     }
   }
 
@@ -145,7 +217,8 @@ class Scheduler {
       view = view.node->operands[0];
     }
     const bool is_whole = is_plain(operand.layout) && view.size() == base.size();
-    schedule_.outputs.push_back(is_whole ? operand : dense_copy(value, *value.node));
+    const bool as_it_is = is_whole || copied_lengths_.contains(value.node);
+    schedule_.outputs.push_back(as_it_is ? operand : dense_copy(value, *value.node));
   }
 
   /// Even levels are the CPU's and odd ones the device's. A step takes the first that it can.
@@ -210,6 +283,7 @@ class Scheduler {
   const Uses uses_;
   std::vector<std::vector<Operand>> located_;  // by node id and result
   std::map<std::tuple<const Node*, int, const Provider*>, Operand> copies_;
+  std::map<const Node*, Dim> copied_lengths_;  // of each cache's past
   std::vector<PlacedStep> steps_;
   Schedule schedule_;
 };

@@ -2,6 +2,7 @@
 // one storage, and the steps are grouped into as few regions as their providers allow.
 #pragma once
 
+#include "runtime/caches.h"
 #include "runtime/placement.h"
 
 namespace sanderling {
@@ -22,8 +23,9 @@ struct Schedule {
 
   std::vector<Stored> storages;
   std::vector<Part> parts;
-  /// For each output of the graph, a constant or the whole of a storage.
+  /// For each output of the graph, a constant, a cache or the whole of a storage.
   std::vector<Operand> outputs;
+  std::vector<CacheGroup> cache_groups;
   std::deque<Node> copies;  // the nodes of the steps that the graph does not have
 };
 

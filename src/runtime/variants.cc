@@ -65,7 +65,18 @@ Task<bool> fits(const Stage& stage, std::vector<Register>& registers,
     values.push_back(is_element ? element_of(tensor, position) : tensor.shape()[position]);
   }
   stage.graph->symbols.assign(values);
-  co_return stage.graph->symbols.guards().hold();
+  if (!stage.graph->symbols.guards().hold()) co_return false;
+
+  for (const auto& [guard, outcome] : stage.range_guards) {
+    for (const int index : guard.inputs()) {
+      auto& tensor = std::get<Tensor>(registers[index].value);
+      tensor = co_await to_host(tensor);
+    }
+    if (guard.is_within([&](int index) { return tensor_in(registers[index]); }) != outcome) {
+      co_return false;
+    }
+  }
+  co_return true;
 }
 
 }  // namespace
@@ -86,7 +97,7 @@ Task<std::shared_ptr<Variant>> Variants::find(int entry, std::vector<Register>& 
   if (!variants.empty() && context_.log.wants(LogLevel::Info)) {
     const std::string guard = variants.front()->stage.graph->symbols.guards().first_failure();
     context_.log.write(LogLevel::Info, text("compiling again, as {} no longer holds",
-                                            guard.empty() ? "a type or a fixed length" : guard));
+                                            guard.empty() ? "an assumption about an input" : guard));
   }
   for (const auto& [index, bits] : changing) {
     registers[index].dynamic_axes |= bits.first;

@@ -93,6 +93,26 @@ void compute(const op::Conv& op, const Arrays& in, Arrays& out) {
   });
 }
 
+void compute(const op::BlockMatMul& op, const Arrays& in, Arrays& out) {
+  const int64_t depth = in[0].shape.back();
+  const int64_t columns = in[2].shape[0];
+  const auto number = [](const Array& x, size_t at) {
+    return is_float(x.dtype) ? to_real(x.elements[at]) : static_cast<double>(x.elements[at]);
+  };
+  for (size_t at = 0; at < out[0].elements.size(); ++at) {
+    const int64_t column = static_cast<int64_t>(at) % columns;
+    double sum = 0;
+    for (int64_t k = 0; k < depth; ++k) {
+      const size_t block = column * in[2].shape[1] + k / op.block;
+      const size_t bit = (block * op.block + k % op.block) * op.bits;
+      const auto code = static_cast<double>(in[1].elements[bit / 8] >> (bit % 8) & ((1 << op.bits) - 1));
+      const double zero = op.zero_points ? number(in[3], block) : 1 << (op.bits - 1);
+      sum += number(in[0], at / columns * depth + k) * (code - zero) * number(in[2], block);
+    }
+    out[0].elements[at] = from_real(sum);
+  }
+}
+
 void compute(const op::ConvTranspose& op, const Arrays& in, Arrays& out) {
   for_each_index(pixels_of(in[0]), [&](const Index& pixel) {
     for_each_index(op.window.size, [&](const Index& tap) {
@@ -144,13 +164,15 @@ void compute(const op::Attention& op, const Arrays& in, Arrays& out) {
       for (int64_t d = 0; d < q.shape[3]; ++d) {
         dot += to_real(q.elements[q_first + d]) * to_real(k.elements[k_first + d]);
       }
-      const double bias = in.size() > 3 ? in[3].real({batch, head, query[1], t}) : 0;
-      scores.push_back(op.scale * dot + bias);
+      double score = op.scale * dot;
+      if (op.softcap > 0) score = op.softcap * std::tanh(score / op.softcap);
+      if (op.is_biased(static_cast<int>(in.size()))) score += in[3].real({batch, head, query[1], t});
+      scores.push_back(op.most_keys && last_seen - t >= *op.most_keys ? -INFINITY : score);
       largest = std::max(largest, scores.back());
     }
     if (largest == -INFINITY) return;
 
-    double sum = 0;
+    double sum = op.sinks ? std::exp(in.back().real({head}) - largest) : 0;
     for (double score : scores) sum += std::exp(score - largest);
     const size_t y_first = out[0].offset(join(query, {0}));
     for (int64_t t = 0; t < std::ssize(scores); ++t) {

@@ -37,6 +37,7 @@ void compute(const op::Norm& op, const Arrays& in, Arrays& out);
 
 void compute(const op::MatMul& op, const Arrays& in, Arrays& out);
 void compute(const op::QuantMatMul& op, const Arrays& in, Arrays& out);
+void compute(const op::BlockMatMul& op, const Arrays& in, Arrays& out);
 void compute(const op::Conv& op, const Arrays& in, Arrays& out);
 void compute(const op::ConvTranspose& op, const Arrays& in, Arrays& out);
 void compute(const op::Pool& op, const Arrays& in, Arrays& out);

@@ -117,11 +117,15 @@ export class Bridge {
     this.errors.watch(() => this.device.queue.writeBuffer(to, 0, words));
   }
 
-  copy(from: GPUBuffer, to: GPUBuffer, bytes: number): void {
+  copyRows(from: GPUBuffer, to: GPUBuffer, rows: number, bytes: number, pitch: number): void {
     if (!(from.usage & flags.COPY_SRC)) {
       fail('invalid_argument', 'its buffer has to be copied, and lacks the usage COPY_SRC');
     }
-    this.send((encoder) => encoder.copyBufferToBuffer(from, 0, to, 0, wholeWords(bytes)));
+    this.send((encoder) => {
+      for (let row = 0; row < rows; ++row) {
+        encoder.copyBufferToBuffer(from, row * pitch, to, row * bytes, wholeWords(bytes));
+      }
+    });
   }
 
   submit(commands: Command[]): void {

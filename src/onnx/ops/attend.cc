@@ -16,15 +16,24 @@ Shape scores_shape(const Attention& attention) {
   return {attention.q.dim(0), attention.q.dim(2), attention.q.dim(1), attention.k.dim(1)};
 }
 
-// x [batch, heads, s, m] times shared [batch, kv_heads, m, n]. The heads that share a matrix make
-// one taller product.
-Value grouped_matmul(Value x, Value shared) {
-  const Dim groups = shared.dim(1);
-  require(decide_less(0, groups) && decide_multiple(x.dim(1), groups),
-          "{} query heads cannot share {} key heads", x.dim(1).value(), groups.value());
-  const Dim rows = floor_div(x.dim(1), groups) * x.dim(2);
-  const Value y = matmul(reshape(x, {x.dim(0), groups, rows, x.dim(3)}), shared);
-  return reshape(y, {x.dim(0), x.dim(1), x.dim(2), y.dim(3)});
+op::Attention op_of(const Attention& attention) {
+  return {scale_of(attention),
+          attention.causal_offset.has_value(),
+          attention.causal_offset.value_or(0),
+          attention.most_keys,
+          std::max(attention.softcap, 0.0F),
+          static_cast<bool>(attention.sinks)};
+}
+
+std::vector<Value> operands_of(const Attention& attention) {
+  const auto& [q, k, v] = std::tie(attention.q, attention.k, attention.v);
+  std::vector<Value> operands = {q, k, v};
+  if (attention.bias) operands.push_back(attention.bias);
+  if (attention.sinks) operands.push_back(broadcast(cast(attention.sinks, q.dtype()), {q.dim(2)}));
+  if (v.dtype() == q.dtype()) return operands;
+  const DType common = bits_of(q.dtype()) == 64 ? q.dtype() : widen(v).dtype();
+  for (Value& operand : operands) operand = cast(operand, common);
+  return operands;
 }
 
 }  // namespace
@@ -39,41 +48,12 @@ void Attention::allow(Value visible) {
 }
 
 Scores scores_of(const Attention& attention) {
-  Graph& graph = attention.q.graph();
-  const Value keys = permute(widen(attention.k), {0, 2, 3, 1});
-  const Value product = grouped_matmul(swap_heads(widen(attention.q)), keys) * scale_of(attention);
-  const float cap = attention.softcap;
-  const Value capped = cap > 0 ? apply(Opcode::Tanh, product / cap) * cap : product;
-  Value biased = attention.bias ? capped + widen(attention.bias) : capped;
-  const Dim length = product.dim(3);
-  if (attention.causal_offset) {
-    const Value last = positions(graph, product.dim(2), 0, 2) + *attention.causal_offset;
-    biased = select(less_equal(iota(graph, DType::I32, length), last), biased, -kInfinity);
-  }
-
-  if (attention.sinks) {
-    const Value sinks = broadcast(along(cast(attention.sinks, product.dtype()), 1, 4),
-                                  join({lengths_of(product, 0, 3), {1}}));
-    return {product, capped, biased, slice(softmax(concat({biased, sinks}, 3), 3), 3, 0, length)};
-  }
-  const Value sees_nothing = equal(reduce(op::Reduce::Max, biased, {3}), -kInfinity);
-  return {product, capped, biased, select(sees_nothing, 0, softmax(biased, 3))};
-}
-
-Value weigh(Value weights, Value v) {
-  const Value sums = grouped_matmul(weights, swap_heads(cast(v, weights.dtype())));
-  return swap_heads(cast(sums, v.dtype()));
+  return scores_of(op_of(attention), operands_of(attention));
 }
 
 Value attend(const Attention& attention) {
-  if (attention.softcap > 0 || attention.sinks || attention.v.dtype() != attention.q.dtype()) {
-    return cast(weigh(scores_of(attention).weights, attention.v), attention.q.dtype());
-  }
-  std::vector<Value> operands = {attention.q, attention.k, attention.v};
-  if (attention.bias) operands.push_back(attention.bias);
-  const op::Attention whole{scale_of(attention), attention.causal_offset.has_value(),
-                            attention.causal_offset.value_or(0)};
-  return attention.q.graph().add(whole, std::move(operands));
+  const Value y = attention.q.graph().add(op_of(attention), operands_of(attention));
+  return cast(y, attention.q.dtype());
 }
 
 int64_t read_heads(const Attributes& node, std::string_view name) {
@@ -87,6 +67,19 @@ Value split_heads(Value x, Dim heads) {
   require(decide_multiple(x.dim(2), heads), "a hidden size of {} does not make {} heads",
           x.dim(2).value(), heads.value());
   return split_axis(x, 2, {heads, floor_div(x.dim(2), heads)});
+}
+
+Cached extend(Value past, Dim length, Value x, bool fixed) {
+  const Dim total = length + x.dim(-3);
+  std::vector<Value> parts = {swap_heads(x)};
+  if (past) parts.insert(parts.begin(), slice(past, -2, 0, length));
+  if (past && fixed) {
+    require(decide_less_equal(total, past.dim(-2)), "a cache of {} positions has no room for {}",
+            past.dim(-2).value(), total.value());
+    parts.push_back(slice(past, -2, total, past.dim(-2) - total));
+  }
+  const Value present = concat(std::move(parts), -2);
+  return {present, swap_heads(slice(present, -2, 0, total))};
 }
 
 Value rotate(Value x, Value cos, Value sin, bool interleaved) {

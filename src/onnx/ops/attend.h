@@ -1,6 +1,7 @@
 // What the attention operators share. Heads lie as op::Attention has them: [batch, s, heads, d].
 #pragma once
 
+#include "graph/decompose.h"
 #include "onnx/context.h"
 
 namespace sanderling::onnx {
@@ -13,8 +14,9 @@ struct Attention {
   float softcap = 0;
   /// Null, or what is added to the scores [batch, heads, s, t].
   Value bias = {};
-  /// If set, query i sees the keys up to i + causal_offset.
+  /// If set, query i sees the keys up to i + causal_offset, and at most `most_keys` of them.
   std::optional<Dim> causal_offset = {};
+  std::optional<int64_t> most_keys = {};
   /// Null, or for each head the score of one more key, whose value is zero.
   Value sinks = {};
 
@@ -24,14 +26,8 @@ struct Attention {
   void allow(Value visible);
 };
 
-/// The scores [batch, heads, s, t] after each stage, in F32 or wider.
-struct Scores {
-  Value product, capped, biased, weights;
-};
 Scores scores_of(const Attention& attention);
-/// The sums of `v` by such weights: [batch, s, heads, dv].
-Value weigh(Value weights, Value v);
-/// The whole of it, as one op where there is one: [batch, s, heads, dv].
+/// The whole of it, as one op: [batch, s, heads, dv].
 Value attend(const Attention& attention);
 
 /// An attribute that counts heads.
@@ -39,7 +35,15 @@ int64_t read_heads(const Attributes& node, std::string_view name);
 /// [batch, s, heads * d] as [batch, s, heads, d].
 Value split_heads(Value x, Dim heads);
 /// Between [batch, heads, s, d], in which caches lie, and [batch, s, heads, d].
-inline Value swap_heads(Value x) { return swap_axes(x, 1, 2); }
+inline Value swap_heads(Value x) { return swap_axes(x, -3, -2); }
+
+struct Cached {
+  Value present;  // as the cache lies
+  Value used;     // as Attention takes it
+};
+/// Puts x [..., s, heads, d] after the first `length` positions of `past`, which may be null, and
+/// which keeps its size if it is `fixed`.
+Cached extend(Value past, Dim length, Value x, bool fixed);
 
 /// Turns pairs of each head's first 2 * n elements, by `cos` and `sin` of [batch, s, n] or [s, n].
 /// A pair is two neighbours if `interleaved`, and else n apart.

@@ -7,9 +7,6 @@
 namespace sanderling::onnx {
 namespace {
 
-/// A run dequantises no more weights than this at a time.
-constexpr int64_t kMostWeightsAtOnce = int64_t{8} << 20;
-
 int64_t positive(std::string_view name, int64_t value) {
   require(value > 0 && value <= INT32_MAX, "{} should be positive, and is {}", name, value);
   return value;
@@ -31,69 +28,74 @@ Value shaped(Value x, const Shape& shape, const char* what) {
   return reshape(x, shape);
 }
 
-// The fields of each byte, lowest first, along a new axis after `axis`.
-Value fields_of(Value bytes, int bits, int axis) {
-  require(bytes.dtype() == DType::U8, "packed values should be uint8, not {}",
-          name_of(bytes.dtype()));
-  if (bits == 8) return unsqueeze(bytes, axis + 1);
-  const Value shifts = iota(bytes.graph(), DType::U8, 8 / bits) * bits;
-  const Value shifted = apply(Opcode::ShiftRight, unsqueeze(bytes, axis + 1),
-                              along(shifts, axis + 1, bytes.rank() + 1));
-  return shifted & ((1 << bits) - 1);
+// The first `count` fields along the last axis.
+Value unpack(Value bytes, int bits, Dim count) {
+  return slice(merge_axes(fields_of(bytes, bits), bytes.rank() - 1), -1, 0, count);
 }
 
-// The first `count` fields along `axis`.
-Value unpack(Value bytes, int bits, int axis, Dim count) {
-  return slice(merge_axes(fields_of(bytes, bits, axis), axis, axis + 2), axis, 0, count);
-}
-
-// `a` times [depth, columns] weights, which `weights` makes for a range of the columns.
-Value multiply_in_parts(Value a, int64_t depth, int64_t columns,
-                        const std::function<Value(int64_t start, int64_t count)>& weights) {
-  require(decide_equal(a.dim(-1), depth), "the input's last axis should have {} elements", depth);
-  constexpr int64_t kAlignment = 64;
-  const int64_t step = std::max(kMostWeightsAtOnce / depth / kAlignment, int64_t{1}) * kAlignment;
-  std::vector<Value> parts;
-  for (int64_t start = 0; start < columns; start += step) {
-    parts.push_back(matmul(a, cast(weights(start, std::min(step, columns - start)), a.dtype())));
+// [columns, blocks]
+Value read_zero_points(Context& node, int bits, int64_t columns, int64_t blocks) {
+  if (is_float(node[3].dtype())) {
+    return cast(shaped(node[3], {columns, blocks}, "the zero points"), node[0].dtype());
   }
-  return concat(std::move(parts), -1);
-}
-
-// [blocks, columns]
-Value zero_points_by_block(Context& node, int bits, int64_t blocks, int64_t columns) {
-  const bool packed = !is_float(node[3].dtype());
-  const Dim stored = packed ? ceil_div(blocks * bits, 8) : blocks;
-  const Value zeros = swap_axes(shaped(node[3], {columns, stored}, "the zero points"), 0, 1);
-  return packed ? unpack(zeros, bits, 0, blocks) : zeros;
+  const Value bytes = shaped(node[3], {columns, ceil_div(blocks * bits, 8)}, "the zero points");
+  require(bytes.dtype() == DType::U8, "packed zero points should be uint8, not {}",
+          name_of(bytes.dtype()));
+  // A field at a time, as one step that made four times its input would not be folded.
+  std::vector<Value> fields;
+  for (int shift = 0; shift < 8; shift += bits) {
+    fields.push_back(apply(Opcode::ShiftRight, bytes, shift) & ((1 << bits) - 1));
+  }
+  return slice(merge_axes(stack(std::move(fields), 2), 1), 1, 0, blocks);
 }
 
 Value matmul_n_bits(Context& node) {
+  enum { kGroups = 4, kBias };
+  const Value a = node[0];
   const int64_t depth = read_length(node, "K");
   const int64_t columns = read_length(node, "N");
   const int64_t block = read_length(node, "block_size");
   const int bits = read_bits(node);
   require(block % 8 == 0, "block_size should be a multiple of 8, but is {}", block);
+  require(decide_equal(a.dim(-1), depth), "the input's last axis should have {} elements", depth);
   const int64_t blocks = (depth + block - 1) / block;
-  // With the columns last, the weights come out as a matrix product likes to read them.
-  const Value bytes = shaped(node[1], {columns, blocks, block * bits / 8}, "the weights");
-  const Value scales = swap_axes(shaped(node[2], {columns, blocks}, "the scales"), 0, 1);
-  const Value zeros = node.has(3) ? zero_points_by_block(node, bits, blocks, columns) : Value();
+  const Value codes = shaped(node[1], {columns, blocks, block * bits / 8}, "the weights");
+  const Value scales = cast(shaped(node[2], {columns, blocks}, "the scales"), a.dtype());
+  const Value zeros = node.has(3) ? read_zero_points(node, bits, columns, blocks) : Value();
 
-  const Value y = multiply_in_parts(node[0], depth, columns, [&](int64_t start, int64_t count) {
-    const Value fields = fields_of(move_axis(slice(bytes, 0, start, count), 0, -1), bits, 1);
-    const auto rows = [&](Value x) { return slice(merge_axes(x, 0, 3), 0, 0, depth); };
-    const auto spread = [&](Value by_block) {
-      by_block = slice(by_block, 1, start, count);
-      if (!node.has(4)) return reshape(by_block, {blocks, 1, 1, count});
-      return gather(by_block, slice(merge_axes(node[4], 0), 0, 0, depth), 0);
-    };
-    const Value scale = spread(cast(scales, DType::F32));
-    const Value zero = zeros ? spread(zeros) : real(node.graph(), DType::U8, 1 << (bits - 1));
-    return node.has(4) ? dequantize_in_pieces({rows(fields), scale, zero})
-                       : rows(dequantize_in_pieces({fields, scale, zero}));
-  });
-  return node.has(5) ? y + shaped(node[5], {columns}, "the bias") : y;
+  Value y;
+  if (block % 16 == 0 && !node.has(kGroups)) {
+    std::vector<Value> operands = {a, codes, scales};
+    if (zeros) operands.push_back(zeros);
+    const bool may_round = node.integer("accuracy_level", 0) == 4;
+    y = node.graph().add(op::BlockMatMul{bits, block, !!zeros, may_round}, std::move(operands));
+  } else {
+    const Value block_of = node.has(kGroups) ? slice(merge_axes(node[kGroups], 0), 0, 0, depth)
+                                             : iota(node.graph(), DType::I32, depth) / block;
+    const Value weights = dequantize_in_pieces(
+        {unpack(merge_axes(codes, 1), bits, depth), gather(cast(scales, DType::F32), block_of, 1),
+         zeros ? gather(zeros, block_of, 1) : real(node.graph(), DType::U8, 1 << (bits - 1))});
+    y = matmul(a, swap_axes(cast(weights, a.dtype()), 0, 1));
+  }
+  return node.has(kBias) ? y + shaped(node[kBias], {columns}, "the bias") : y;
+}
+
+Value in_bytes(Value x) {
+  require(is_integer(x.dtype()) && bits_of(x.dtype()) <= 8, "it does not take {}",
+          name_of(x.dtype()));
+  return cast(x, is_signed(x.dtype()) ? DType::I8 : DType::U8);
+}
+
+// Rows of a table. Integers narrower than a byte, which would take one each, stay packed in it.
+Value gather_integers(Value table, Value indices, int axis) {
+  const int bits = bits_of(table.dtype());
+  if (!is_integer(table.dtype()) || bits >= 8 || !table.constant() || axis == table.rank() - 1 ||
+      !known_multiple(table.dim(-1), 8 / bits)) {
+    return gather(in_bytes(table), indices, axis);
+  }
+  const Value bytes = gather(packed_fields(as_codes(table, bits), bits), indices, axis);
+  const Value codes = unpack(bytes, bits, table.dim(-1));
+  return is_signed(table.dtype()) ? cast(codes, DType::I8) - (1 << (bits - 1)) : codes;
 }
 
 Value gather_block_quantized(Context& node) {
@@ -117,24 +119,22 @@ Value gather_block_quantized(Context& node) {
   const Value indices = node[1];
   const int axis = blocked > picked ? blocked + indices.rank() - 1 : blocked;
   const Value block_of = iota(node.graph(), DType::I32, length) / block;
+  const bool whole_blocks = picked != blocked && known_multiple(length, block);
   const auto for_each_value = [&](Value by_block, int field_bits) {
     if (picked == blocked) return gather(by_block, gather(block_of, indices, 0), picked);
     Value rows = gather(by_block, indices, picked);
-    if (field_bits < 8) rows = unpack(rows, field_bits, axis, blocks);
-    return gather(rows, block_of, axis);
+    if (field_bits < 8) rows = unpack(rows, field_bits, blocks);
+    return whole_blocks ? unsqueeze(rows, axis + 1) : gather(rows, block_of, axis);
   };
-  const auto in_bytes = [](Value x) {
-    require(is_integer(x.dtype()) && bits_of(x.dtype()) <= 8, "it does not take {}",
-            name_of(x.dtype()));
-    return cast(x, is_signed(x.dtype()) ? DType::I8 : DType::U8);
-  };
-  Value values = gather(in_bytes(data), indices, picked);
-  if (bits < 8) values = unpack(values, bits, axis, length);
+  Value values = gather_integers(data, indices, picked);
+  if (bits < 8) values = unpack(values, bits, length);
+  const Shape shape = values.shape();
+  if (whole_blocks) values = split_axis(values, axis, {blocks, block});
   const Value zero =
       node.has(3) ? for_each_value(in_bytes(shaped(node[3], expected, "the zero points")), bits)
                   : real(node.graph(), DType::U8, packed ? 1 << (bits - 1) : 0);
   const Value scale = cast(for_each_value(scales, 8), DType::F32);
-  return cast(dequantize_in_pieces({values, scale, zero}), scales.dtype());
+  return reshape(cast(dequantize_in_pieces({values, scale, zero}), scales.dtype()), shape);
 }
 
 // What the 16 codes of bitsandbytes stand for: FP4, and the quantiles of a normal distribution.
@@ -164,7 +164,7 @@ Value matmul_bnb4(Context& node) {
       constant(node.graph(), Tensor::copy_of(code_book(node.integer("quant_type")), {16}));
   // Here the high half of a byte comes first.
   const Value bytes = shaped(node[1], {ceil_div(count, 2)}, "the weights");
-  const Value codes = merge_axes(flip(fields_of(bytes, 4, 0), 1), 0);
+  const Value codes = merge_axes(flip(fields_of(bytes, 4), 1), 0);
   const Value whole = pad(codes, op::Pad::Fill, {0}, {blocks * block - codes.dim(0)});
   const Value levels = gather(book, cast(reshape(whole, {blocks, block}), DType::I32), 0);
   const Value scaled = levels * cast(shaped(node[2], {blocks, 1}, "absmax"), DType::F32);
@@ -176,7 +176,7 @@ Value matmul_bnb4(Context& node) {
 constexpr Operator kRows[] = {
     {"GatherBlockQuantized", {3, 4}, gather_block_quantized},
     {"MatMulBnb4", 3, matmul_bnb4, 1, "Large weights are dequantised in each run."},
-    {"MatMulNBits", {3, 6}, matmul_n_bits, 1, "Large weights are dequantised in each run."},
+    {"MatMulNBits", {3, 6}, matmul_n_bits, 1, "With g_idx, large weights are dequantised in each run."},
 };
 
 }  // namespace

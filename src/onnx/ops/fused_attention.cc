@@ -3,7 +3,7 @@
 
 #include "onnx/ops/attend.h"
 #include "onnx/ops/common.h"
-#include "onnx/ops/indexing.h"
+#include "onnx/ops/group_attention.h"
 #include "onnx/ops/movement.h"
 #include "onnx/ops/quantization.h"
 
@@ -48,25 +48,6 @@ void read_masks(Context& node, Attention& attention, Dim past, int mask, int bia
   if (node.has(bias)) attention.add(node.input(bias, 4));
 }
 
-struct Cached {
-  Value present;  // as the cache lies
-  Value used;     // as Attention takes it
-};
-
-// Puts `x` after the first `length` positions of `past`, which keeps its size if it is `fixed`.
-Cached extend(Value past, Dim length, Value x, bool fixed) {
-  const Dim total = length + x.dim(1);
-  std::vector<Value> parts = {swap_heads(x)};
-  if (past) parts.insert(parts.begin(), slice(past, 2, 0, length));
-  if (past && fixed) {
-    require(decide_less_equal(total, past.dim(2)), "a cache of {} positions has no room for {}",
-            past.dim(2).value(), total.value());
-    parts.push_back(slice(past, 2, total, past.dim(2) - total));
-  }
-  const Value present = concat(std::move(parts), 2);
-  return {present, swap_heads(slice(present, 2, 0, total))};
-}
-
 std::vector<Value> split_projection(Context& node, Value projected) {
   Shape widths = to_shape(node.integers("qkv_hidden_sizes"));
   if (widths.empty()) widths.assign(3, floor_div(projected.dim(-1), 3));
@@ -100,12 +81,15 @@ void self_attention(Context& node, Value projected, const SelfAttentionInputs& a
   if (past && fixed) length = node.dim(at.past_length);
   for (int i = 0; i < 2 && node.flag("do_rotary"); ++i) qkv[i] = rotate_from(node, qkv[i], length);
 
-  const Cached keys = extend(past ? pick(past, 0, 0) : past, length, qkv[1], fixed);
-  const Cached values = extend(past ? pick(past, 0, 1) : past, length, qkv[2], fixed);
-  Attention attention{qkv[0], keys.used, values.used};
+  Attention attention{qkv[0], qkv[1], qkv[2]};
+  if (past || node.wants(1)) {
+    const Cached both = extend(past, length, stack({qkv[1], qkv[2]}, 0), fixed);
+    attention.k = pick(both.used, 0, 0);
+    attention.v = pick(both.used, 0, 1);
+    node.give(1, both.present);
+  }
   read_masks(node, attention, length, at.mask, at.bias);
   node.give(0, merge_axes(attend(attention), 2));
-  if (node.wants(1)) node.give(1, stack({keys.present, values.present}, 0));
 }
 
 void float_attention(Context& node) {
@@ -188,109 +172,6 @@ Value rotary_embedding(Context& node) {
   };
   const Value y = rotate(x, table(2), table(3), node.flag("interleaved"));
   return flat ? merge_axes(y, 2) : swap_heads(y);
-}
-
-// ---- GroupQueryAttention. Each row of the batch has a length of its own, which stays on the
-// device, so that one graph serves prompts and decoding steps, growing caches and fixed ones.
-
-enum GroupInput {
-  kPastKey = 3,
-  kPastValue,
-  kLastPlaces,
-  kTotal,
-  kCos,
-  kSin,
-  kPositions,
-  kScoreBias,
-  kSinks,
-};
-
-std::vector<Value> read_groups(Context& node) {
-  const int64_t heads = read_heads(node, "num_heads");
-  const int64_t kv_heads = read_heads(node, "kv_num_heads");
-  if (node.has(1)) {
-    return {split_heads(node[0], heads), split_heads(node[1], kv_heads),
-            split_heads(node[2], kv_heads)};
-  }
-  return split(split_heads(node[0], heads + 2 * kv_heads), 2, Shape{heads, kv_heads, kv_heads});
-}
-
-// Where the tokens are in their sequences, for rotating them.
-Value rotary_places(Context& node, Value places, Dim total) {
-  if (!node.has(kPositions)) return places;
-  const Dim count = places.dim(1);
-  const Value given = slice(cast(node.input(kPositions, 2), DType::I32), 1, 0, count);
-  // A first prompt counts on from the first position that is given.
-  const Value counted = slice(merge_axes(given, 0), 0, 0, 1) + count_to(given, count);
-  return select(integer(node.graph(), DType::Bool, total - count), given, counted);
-}
-
-// A cache of `length` positions with each row's first `kept` [batch, 1] from `past`, then those
-// of `x`, then zeros.
-Value write_rows(Value past, Value x, Value kept, Dim length) {
-  Graph& graph = x.graph();
-  const Dim count = x.dim(1);
-  const Shape lines = {x.dim(0), x.dim(2), 1};
-  std::vector<Value> parts = {swap_heads(x),
-                              filled(graph, x.dtype(), join({lines, {x.dim(3)}}), 0)};
-  if (past) parts.push_back(past);
-  const Value all = concat(std::move(parts), 2);
-  require_countable(product(lengths_of(all, 0, 3)));
-
-  const Value place = count_to(x, length);
-  const Value in_past = select(less(place, all.dim(2) - count - 1), place + (count + 1), count);
-  const Value source = select(less(place, kept), in_past, minimum(place - kept, count));
-  const Value line = reshape(count_to(x, product(lines)), lines);
-  return gather(merge_axes(all, 0, 3), line * all.dim(2) + unsqueeze(source, 1), 0);
-}
-
-void group_query_attention(Context& node) {
-  if (node.string("k_quant_type", "NONE") != "NONE" ||
-      node.string("v_quant_type", "NONE") != "NONE") {
-    fail(ErrorCode::Unsupported, "a quantised cache is not supported");
-  }
-  require(node.has(kPastKey) == node.has(kPastValue), "past_key and past_value come together");
-  std::vector<Value> qkv = read_groups(node);
-  const Dim count = qkv[0].dim(1);
-  const Dim total = node.dim(kTotal);
-  require(decide_less_equal(count, total), "total_sequence_length is {}, with {} new tokens",
-          total.value(), count.value());
-  require_countable(total);
-  require(decide_equal(node[kLastPlaces].size(), qkv[0].dim(0)),
-          "seqlens_k should have an element for each row of the batch");
-  const Value last = checked_indices(reshape(node[kLastPlaces], {qkv[0].dim(0), 1}), total);
-  const Value kept = maximum(last + (1 - count), 0);
-  const Value places = kept + count_to(kept, count);
-  if (node.flag("do_rotary")) {
-    const Value rows = rotary_places(node, places, total);
-    const Value cos = gather(node.input(kCos, 2), rows, 0);
-    const Value sin = gather(node.input(kSin, 2), rows, 0);
-    for (int i = 0; i < 2; ++i) qkv[i] = rotate(qkv[i], cos, sin, node.flag("rotary_interleaved"));
-  }
-
-  const Dim length = node.has(kPastKey) ? max(total, node.input(kPastKey, 4).dim(2)) : total;
-  const Value keys = write_rows(node.optional(kPastKey), qkv[1], kept, length);
-  const Value values = write_rows(node.optional(kPastValue), qkv[2], kept, length);
-  Attention attention{qkv[0], swap_heads(slice(keys, 2, 0, total)),
-                      swap_heads(slice(values, 2, 0, total)), node.real("scale", 0),
-                      node.real("softcap", 0)};
-  attention.causal_offset = total - count;  // of the longest row, which lets kernels skip keys
-  const Value own = unsqueeze(unsqueeze(places, 1), 3);
-  const Value key = count_to(own, total);
-  const int64_t window = std::min<int64_t>(node.integer("local_window_size", -1), INT32_MAX);
-  attention.allow(window < 0 ? less_equal(key, own)
-                             : less_equal(key, own) & less(own - window, key));
-  if (node.has(kScoreBias)) attention.add(slice(node.input(kScoreBias, 4), 3, 0, total));
-  if (node.integer("smooth_softmax", 0) == 1) attention.sinks = real(node.graph(), DType::F32, 0);
-  if (node.has(kSinks)) attention.sinks = node.input(kSinks, 1);
-
-  node.give_all({merge_axes(attend(attention), 2), keys, values});
-  if (!node.wants(3)) return;
-  const int64_t stage = node.integer("qk_output", 0);
-  require(stage == 1 || stage == 2, "qk_output should be 1 or 2 for a fourth output");
-  const Scores scores = scores_of(attention);
-  const Value raw = select(less_equal(key, own), scores.biased, 0);
-  node.give(3, cast(stage == 1 ? raw : scores.weights, keys.dtype()));
 }
 
 constexpr Operator kRows[] = {

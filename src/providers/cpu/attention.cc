@@ -28,38 +28,55 @@ class Attention : public Kernel {
         value_depth_(v_.shape[3]) {
     const auto& op = spec.as<op::Attention>();
     scale_ = op.scale;
-    last_offset_ = op.causal ? std::clamp(op.causal_offset.value(), -queries_, keys_) : keys_;
-    if (spec.own_operands == 4) bias_ = spec.operands[3].permuted(std::array{0, 2, 1, 3});
+    last_offset_ = op.causal ? std::clamp<int64_t>(op.causal_offset.value(), -queries_, INT32_MAX) : keys_;
+    softcap_ = op.softcap;
+    most_keys_ = op.causal ? op.most_keys.value_or(INT32_MAX) : INT32_MAX;
+    if (op.sinks) sinks_ = {spec.own_operands - 1, spec.operands[spec.own_operands - 1].strides[0]};
+    if (op.is_biased(spec.own_operands)) bias_ = spec.operands[3].permuted(std::array{0, 2, 1, 3});
   }
 
   /// One head's matrices, from some query on. Each has a row for each query or key.
   struct Head {
     Plane q, k, v, bias, result;
+    float sink;
   };
 
   /// `index` counts heads across the batch.
   Head head_at(const Call& call, int64_t index, int64_t query) const {
     const auto plane = [batch = index / heads_](std::byte* data, const View& view, int64_t head) {
-      data += (batch * view.strides[0] + head * view.strides[2]) * kFloat;
-      return Plane{data, view.strides[1] * kFloat, view.strides[3] * kFloat};
+      const int64_t size = view.element_bytes();
+      data += (batch * view.strides[0] + head * view.strides[2]) * size;
+      return Plane{data, view.strides[1] * size, view.strides[3] * size};
     };
     const int64_t head = index % heads_;
     const int64_t kv_head = head / (heads_ / k_.shape[2]);
     return {plane(call.operands[0], q_, head).from(query, 0), plane(call.operands[1], k_, kv_head),
             plane(call.operands[2], v_, kv_head),
             bias_ ? plane(call.operands[3], *bias_, head).from(query, 0) : Plane{},
-            plane(call.results[0], result_, head).from(query, 0)};
+            plane(call.results[0], result_, head).from(query, 0),
+ sinks_ ? call.operand<float>(sinks_->operand)[head * sinks_->stride] : -INFINITY};
   }
 
+  /// A query sees the keys from the first of these up to the second.
+  int64_t first_seen_by(int64_t query) const {
+    return std::clamp<int64_t>(query + last_offset_ + 1 - most_keys_, 0, keys_);
+  }
   int64_t keys_seen_by(int64_t query) const {
     return std::clamp<int64_t>(query + last_offset_ + 1, 0, keys_);
   }
+
+  struct Sinks {
+    int operand;
+    int64_t stride;
+  };
 
   const RowKernels* rows_ = &row_kernels();
   View q_, k_, v_, result_;
   std::optional<View> bias_;  // [batch, s, heads, t]
   int64_t queries_, heads_, keys_, depth_, value_depth_;
-  float scale_;
+  float scale_, softcap_;
+  std::optional<Sinks> sinks_;
+  int64_t most_keys_;
   int64_t last_offset_;  // from a query to the last key that it sees
 };
 
@@ -68,14 +85,14 @@ class OneQuery : public Attention {
  public:
   explicit OneQuery(const Spec& spec) : Attention(spec) {
     name = "attention one query";
-    thread_scratch.add(keys_ * kFloat);
+    thread_scratch.add((keys_ + 1) * kFloat);
   }
 
   void run(const Call& call) override {
     const auto work = [&](int64_t begin, int64_t end, int thread) {
       for (int64_t i = begin; i < end; ++i) {
         const int64_t query = i % queries_;
-        attend(head_at(call, i / queries_, query), keys_seen_by(query),
+        attend(head_at(call, i / queries_, query), first_seen_by(query), keys_seen_by(query),
                floats(call.scratch(thread)));
       }
     };
@@ -83,12 +100,16 @@ class OneQuery : public Attention {
   }
 
  private:
-  void attend(const Head& head, int64_t keys, float* scores) const {
-    rows_->dot_rows({floats(head.k.data), keys, depth_, k_.strides[1]}, floats(head.q.data), scale_,
-                    scores);
-    for (int64_t key = 0; bias_ && key < keys; ++key) scores[key] += *floats(head.bias.at(0, key));
-    if (rows_->softmax(scores, keys, false, scores) == -INFINITY) keys = 0;
-    rows_->mix_rows({floats(head.v.data), keys, value_depth_, v_.strides[1]}, scores,
+  void attend(const Head& head, int64_t first, int64_t end, float* scores) const {
+    const bool halves = k_.dtype == DType::F16;
+    int64_t keys = end - first;
+    rows_->dot_rows({head.k.at(first, 0), keys, depth_, k_.strides[1], halves}, floats(head.q.data),
+                    scale_, scores);
+    if (softcap_ > 0) rows_->squash(scores, keys, softcap_);
+    for (int64_t i = 0; bias_ && i < keys; ++i) scores[i] += *floats(head.bias.at(0, first + i));
+    scores[keys] = head.sink;
+    if (rows_->softmax(scores, keys + 1, false, scores) == -INFINITY) keys = 0;
+    rows_->mix_rows({head.v.at(first, 0), keys, value_depth_, v_.strides[1], halves}, scores,
                     floats(head.result.data));
   }
 };
@@ -140,25 +161,47 @@ class Blocked : public Attention {
     copy_(head.q.transposed(), q, depth_, count, kFloat);
     std::fill_n(state.decay, width, scale_);
     rows_->scale_columns(floats(q.data), depth_, width, state.decay);
-    std::fill_n(state.largest, width, -INFINITY);
-    std::fill_n(state.total, width, 0);
+    std::fill_n(state.largest, width, head.sink);
+    std::fill_n(state.total, width, head.sink == -INFINITY ? 0.0F : 1.0F);
 
+    const int64_t begin = first_seen_by(first);
     const int64_t end = keys_seen_by(first + count - 1);
-    if (end == 0) std::memset(sums.data, 0, value_depth_ * sums.row_stride);
-    for (int64_t key = 0; key < end; key += kKeysAtOnce) {
+    if (begin == end) std::memset(sums.data, 0, value_depth_ * sums.row_stride);
+    for (int64_t key = begin; key < end; key += kKeysAtOnce) {
       const int64_t keys = std::min(kKeysAtOnce, end - key);
-      if (bias_) copy_(head.bias.transposed().from(key, 0), scores, keys, count, kFloat);
-      multiply(head.k.from(key, 0), keys, depth_, q, scores, bias_.has_value());
-      for (int64_t i = std::max(key, keys_seen_by(first)); i < key + keys; ++i) {
-        std::fill_n(floats(scores.at(i - key, 0)), i - last_offset_ - first, -INFINITY);
-      }
+      score(head, q, count, key, keys, scores);
+      hide(first, count, key, keys, scores);
       rows_->weigh_columns(floats(scores.data), keys, width, state);
-      if (key > 0) rows_->scale_columns(floats(sums.data), value_depth_, width, state.decay);
-      multiply(head.v.from(key, 0).transposed(), value_depth_, keys, scores, sums, key > 0);
+      if (key > begin) rows_->scale_columns(floats(sums.data), value_depth_, width, state.decay);
+      multiply(head.v.from(key, 0).transposed(), value_depth_, keys, scores, sums, key > begin);
     }
     for (float& total : std::span(state.total, width)) total = total == 0 ? 0 : 1 / total;
     rows_->scale_columns(floats(sums.data), value_depth_, width, state.total);
     copy_(sums.transposed(), head.result, count, value_depth_, kFloat);
+  }
+
+  /// A row of scores for each of `keys` keys from `key` on, with a column for each query.
+  void score(const Head& head, const Plane& q, int64_t queries, int64_t key, int64_t keys,
+             const Plane& scores) const {
+    const Plane bias = head.bias.transposed().from(key, 0);
+    const bool bias_first = bias_ && softcap_ == 0;
+    if (bias_first) copy_(bias, scores, keys, queries, kFloat);
+    multiply(head.k.from(key, 0), keys, depth_, q, scores, bias_first);
+    if (softcap_ == 0) return;
+    rows_->squash(floats(scores.data), keys * scores.row_stride / kFloat, softcap_);
+    for (int64_t row = 0; bias_ && row < keys; ++row) {
+      for (int64_t i = 0; i < queries; ++i) *floats(scores.at(row, i)) += *floats(bias.at(row, i));
+    }
+  }
+
+  /// Hides each key from the queries that are too early for it, and from those that are too late.
+  void hide(int64_t first, int64_t queries, int64_t key, int64_t keys, const Plane& scores) const {
+    for (int64_t row = 0; row < keys; ++row) {
+      const int64_t earliest = key + row - last_offset_ - first;
+      float* line = floats(scores.at(row, 0));
+      std::fill(line, line + std::clamp<int64_t>(earliest, 0, queries), -INFINITY);
+      std::fill(line + std::clamp<int64_t>(earliest + most_keys_, 0, queries), line + queries, -INFINITY);
+    }
   }
 
   /// c = a b, where b and c are dense rows of whole vectors.
@@ -190,13 +233,16 @@ class Blocked : public Attention {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_attention(const Spec& spec) {
+bool attends_by_query(const View& q, const View& k, const View& v) {
   constexpr int64_t kFewQueries = 4;
-  const bool dense_rows =
-      spec.results[0].has_dense_rows() &&
-      std::ranges::all_of(std::span(spec.operands).first(3), &View::has_dense_rows);
-  if (dense_rows && spec.operands[0].shape[1] < kFewQueries)
+  return q.shape[1] < kFewQueries && q.has_dense_rows() && k.has_dense_rows() && v.has_dense_rows();
+}
+
+std::unique_ptr<Kernel> make_attention(const Spec& spec) {
+  const std::vector<View>& in = spec.operands;
+  if (spec.results[0].has_dense_rows() && attends_by_query(in[0], in[1], in[2])) {
     return std::make_unique<OneQuery>(spec);
+  }
   return std::make_unique<Blocked>(spec);
 }
 

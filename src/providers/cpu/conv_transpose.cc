@@ -73,7 +73,7 @@ class ConvTranspose : public Kernel {
                             .threads = threads});
     const View arranged = {
         type, {groups_, depth, taps_, columns_}, {columns_, filters_, depth * filters_, 1}};
-    packing = packing_through(arranged, *product_->packing);
+    packings[1] = packing_through(arranged, product_->packings.at(1));
     nested_offset_ = make_room_for(std::array<const Kernel*, 1>{product_.get()});
   }
 

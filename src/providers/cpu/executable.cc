@@ -22,7 +22,6 @@ std::vector<Dim> varying_dimensions(const Step& step) {
     for (const Operand& operand : *operands) {
       std::ranges::for_each(operand.layout.shape, add);
       std::ranges::for_each(operand.layout.strides, add);
-      if (operand.constant) add(operand.layout.offset);
     }
   }
   Op op = step.node->op;
@@ -31,14 +30,18 @@ std::vector<Dim> varying_dimensions(const Step& step) {
   return dims;
 }
 
-/// Whether operand 1 is the same in every run, so that packing it once is enough.
-bool has_constant_weights(const Step& step) {
-  if (step.node->own_operands < 2 || !step.operands[1].constant) return false;
-  const Layout& layout = step.operands[1].layout;
-  for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
-    if (!layout.shape[axis].is_constant() || !layout.strides[axis].is_constant()) return false;
+/// A bit for each of the first operands that is the same in every run, so that packing it once is
+/// enough.
+uint32_t constant_operands(const Step& step) {
+  uint32_t bits = 0;
+  for (int i = 0; i < std::min(step.node->own_operands, 32); ++i) {
+    const Layout& layout = step.operands[i].layout;
+    const bool is_fixed = step.operands[i].constant && layout.offset.is_constant() &&
+                          std::ranges::all_of(layout.shape, &Dim::is_constant) &&
+                          std::ranges::all_of(layout.strides, &Dim::is_constant);
+    if (is_fixed) bits |= 1U << i;
   }
-  return layout.offset.is_constant();
+  return bits;
 }
 
 [[noreturn]] void fail_at(const Step& step, const Error& error) {
@@ -56,6 +59,7 @@ class Replay : public Executable {
     for (const Step& step : region.steps) {
       steps_.push_back(
           {.dims = varying_dimensions(step),
+           .constants = std::vector<std::byte*>(step.operands.size()),
            .pointers = std::vector<std::byte*>(step.operands.size() + step.results.size())});
     }
   }
@@ -100,6 +104,7 @@ class Replay : public Executable {
     std::vector<Dim> dims;
     std::optional<Lengths> values;     // of the dims, once the rest fits them
     std::unique_ptr<Kernel> kernel;    // null if the results are empty
+    std::vector<std::byte*> constants;  // for each operand that is one, unless it is packed
     std::vector<std::byte*> pointers;  // to the operands, then the results
   };
 
@@ -141,12 +146,13 @@ class Replay : public Executable {
       for (size_t i = 0; i < step.operands.size(); ++i) {
         const Operand& operand = step.operands[i];
         if (!operand.constant) continue;
-        if (i == 1 && kernel->packing) {
-          bound.pointers[i] = co_await resources_.weights.packed(
-              operand.constant, operand.layout.offset.value(), *kernel->packing);
+        const auto packing = kernel->packings.find(static_cast<int>(i));
+        bound.constants[i] = nullptr;
+        if (packing == kernel->packings.end()) {
+          bound.constants[i] = co_await resources_.weights.plain(operand.constant);
         } else {
-          bound.pointers[i] =
-              first_element(operand, co_await resources_.weights.plain(operand.constant));
+          bound.pointers[i] = co_await resources_.weights.packed(
+              operand.constant, operand.layout.offset.value(), packing->second);
         }
       }
     }
@@ -159,7 +165,7 @@ class Replay : public Executable {
                  .epilogue = step.node->epilogue,
                  .own_operands = step.node->own_operands,
                  .threads = resources_.workspace.pool.size(),
-                 .constant_weights = has_constant_weights(step)};
+                 .constant_operands = constant_operands(step)};
     std::ranges::transform(step.operands, std::back_inserter(spec.operands), view_of);
     std::ranges::transform(step.results, std::back_inserter(spec.results), view_of);
     try {
@@ -174,11 +180,12 @@ class Replay : public Executable {
   }
 
   void run_step(const Step& step, BoundStep& bound, const RunContext& context) {
-    std::byte** pointer = bound.pointers.data();
+    size_t i = 0;
     for (const auto* operands : {&step.operands, &step.results}) {
       for (const Operand& operand : *operands) {
-        if (!operand.constant) *pointer = first_element(operand, addresses_[operand.storage]);
-        ++pointer;
+        std::byte* start = operand.constant ? bound.constants[i] : addresses_[operand.storage];
+        if (start) bound.pointers[i] = first_element(operand, start);
+        ++i;
       }
     }
     const std::span pointers(bound.pointers);

@@ -55,6 +55,13 @@ class Chooser {
     return make_matmul;
   }
 
+  KernelMaker* operator()(const op::BlockMatMul&) {
+    compute_in(DType::F32, spec_.own_operands);
+    stage_unless(x(), x().has_dense_rows());
+    stage_unless(spec_.operands[1], spec_.operands[1].is_dense());
+    return make_block_matmul;
+  }
+
   KernelMaker* operator()(const op::Conv& op) {
     const bool quantized = spec_.own_operands == 4;
     if (!quantized) compute_in(widened(type()), 2);
@@ -86,7 +93,12 @@ class Chooser {
   KernelMaker* operator()(const op::Norm& op) { return along_rows(op.axes, make_norm); }
 
   KernelMaker* operator()(const op::Attention&) {
+    const std::vector<View> stored = spec_.operands;
     compute_in(DType::F32, spec_.own_operands);
+    // Widening a cache would copy all of it for each token.
+    if (stored[1].dtype == DType::F16 && attends_by_query(stored[0], stored[1], stored[2])) {
+      std::copy_n(stored.begin() + 1, 2, spec_.operands.begin() + 1);
+    }
     drop_epilogue();
     return make_attention;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "base/thread_pool.h"
@@ -20,8 +21,8 @@ struct Spec {
   Program epilogue;
   int own_operands = 0;
   int threads = 1;
-  /// Whether operand 1 is a constant, which whoever runs the kernel packs for it.
-  bool constant_weights = false;
+  /// A bit for each operand that is a constant, which whoever runs the kernel packs for it.
+  uint32_t constant_operands = 0;
   /// The type that operand 0 had before it was widened.
   DType stored_type = DType::Undefined;
 
@@ -61,7 +62,7 @@ struct Call {
   }
 };
 
-/// A kernel's own arrangement of operand 1, the weights, which it is given in their place.
+/// A kernel's own arrangement of its weights, which it is given in their place.
 struct Packing {
   Lengths key;  // equal for equal arrangements of the same elements
   int64_t bytes = 0;
@@ -85,7 +86,7 @@ class Kernel {
 
   std::string name;
   ScratchPlan shared_scratch, thread_scratch;
-  std::optional<Packing> packing;
+  std::map<int, Packing> packings;  // by operand
 
  protected:
   /// Makes room for kernels that run inside this one. Returns their offset in the shared scratch.

@@ -7,10 +7,14 @@ namespace sanderling::cpu {
 
 using KernelMaker = std::unique_ptr<Kernel>(const Spec& spec);
 
-KernelMaker make_matmul, make_conv, make_depthwise, make_conv_transpose, make_pool, make_resize;
+KernelMaker make_matmul, make_block_matmul;
+KernelMaker make_conv, make_depthwise, make_conv_transpose, make_pool, make_resize;
 KernelMaker make_softmax, make_norm, make_attention, make_recurrent;
 KernelMaker make_reduce, make_cumulative, make_arg_reduce, make_top_k;
 KernelMaker make_pad, make_gather, make_scatter, make_iota, make_random, make_host;
+
+/// Whether there are few queries, and rows without gaps. The keys and values may then be F16.
+bool attends_by_query(const View& q, const View& k, const View& v);
 
 /// Operands and result of any layout. Where their types are not the program's, they are converted.
 std::unique_ptr<Kernel> make_map(const Program& program, std::vector<View> operands, View result);

@@ -1,24 +1,10 @@
+#include "providers/cpu/matmul.h"
+
 #include "providers/cpu/kernels.h"
-#include "providers/cpu/product.h"
 
 namespace sanderling::cpu {
-namespace {
 
-/// The view with as few axes as possible before its last.
-View with_merged_rows(View view) {
-  merge_axes({&view, 1}, 0, view.rank() - 1);
-  return view;
-}
-
-class MatMul : public Product {
- public:
-  explicit MatMul(const Spec& spec) : MatMul(spec, describe(spec)) {}
-
- private:
-  MatMul(const Spec& spec, const Problem& problem)
-      : Product(spec, problem), a_(with_merged_rows(spec.operands[0])), rows_(problem.rows) {}
-
-  static Problem describe(const Spec& spec) {
+Product::Problem MatMul::describe(const Spec& spec) {
     const View& a = spec.operands[0];
     const bool quantized = spec.own_operands == 4;
     Problem problem = {.depth = a.shape.back(),
@@ -39,20 +25,14 @@ class MatMul : public Product {
     return problem;
   }
 
-  void locate(const Call& call, int64_t matrix, int64_t first_row, int64_t rows,
-              const std::byte** table, std::byte*) const override {
+void MatMul::locate(const Call& call, int64_t matrix, int64_t first_row, int64_t rows,
+              const std::byte** table, std::byte*) const {
     const int64_t size = a_.element_bytes();
     for (int64_t row = 0; row < rows; ++row) {
       const int64_t offset = a_.offset_of(matrix * rows_ + first_row + row, a_.rank() - 1);
       table[row] = call.operands[0] + offset * size;
     }
   }
-
-  View a_;
-  int64_t rows_;
-};
-
-}  // namespace
 
 std::unique_ptr<Kernel> make_matmul(const Spec& spec) { return std::make_unique<MatMul>(spec); }
 

@@ -50,7 +50,7 @@ Product::Product(const Spec& spec, Problem problem)
       multiply_(tile_function(a_type_)),
       matrices_(problem_.b.count(0, problem_.b.rank() - 2)) {
   name = text("{} {}", problem_.rows == 1 ? "gemv" : "gemm", name_of(a_type_));
-  packing = panels_.packing();
+  packings[1] = panels_.packing();
   if (quantized_) {
     plan_passes(1, panels_.depth());  // make_words joins the segments
   } else {
@@ -65,6 +65,7 @@ Product::Product(const Spec& spec, Problem problem)
   located_ = thread_scratch.add(problem_.locate_bytes + most_rows_ * problem_.locate_row_bytes);
   buffer_ = thread_scratch.add(buffer_units * panels_.unit_bytes());
   epilogue_scratch_ = thread_scratch.add(epilogue_.scratch_bytes());
+  if (problem_.encoded) decoded_ = thread_scratch.add(kPassDepth * width * panels_.unit_bytes());
   if (quantized_) {
     // to_words may write two vectors past the end.
     word_row_bytes_ = round_up(panels_.depth() * 4, kCacheLine) + 3 * kCacheLine;
@@ -75,7 +76,7 @@ Product::Product(const Spec& spec, Problem problem)
 
 void Product::plan_passes(int64_t segments, int64_t depth) {
   // A single tile reads each weight once, so nothing is gained by keeping them in cache.
-  if (problem_.rows <= kTileRows || segments * depth <= kPassDepth) {
+  if ((problem_.rows <= kTileRows && !problem_.encoded) || segments * depth <= kPassDepth) {
     passes_.push_back({0, segments, 0, depth});
   } else if (depth <= kPassDepth) {
     const int64_t step = divide_up(segments, divide_up(segments, kPassDepth / depth));
@@ -190,14 +191,17 @@ void Product::multiply_panel(const Call& call, const Task& task, size_t pass_ind
       .depth = pass.depth,
       .a_offset = pass.start * a_step,
       .a_step = a_step,
-      .b = call.operands[1] + panels_.offset(task.matrix, panel, first_k(pass)),
+      .b = problem_.encoded ? task.scratch + decoded_
+                            : call.operands[1] + panels_.offset(task.matrix, panel, first_k(pass)),
       .b_stride = width,
       .c = target.data,
       .c_stride = target.stride,
       .accumulate = pass_index > 0,
       .finish = last ? target.finish : Finish()};
-  const std::byte* next = upcoming(call, task, pass_index, panel);
-  const int64_t fetching_tiles = task.rows > kTileRows ? divide_up(width * unit, kCacheLine) : 0;
+  if (problem_.encoded) decode(call, panel, pass.start, pass.depth, task.scratch + decoded_);
+  const bool fetches = task.rows > kTileRows && !problem_.encoded;
+  const std::byte* next = fetches ? upcoming(call, task, pass_index, panel) : nullptr;
+  const int64_t fetching_tiles = fetches ? divide_up(width * unit, kCacheLine) : 0;
   for (int64_t index = 0; index * kTileRows < task.rows; ++index) {
     tile.rows = std::min(kTileRows, task.rows - index * kTileRows);
     tile.upcoming =

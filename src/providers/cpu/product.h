@@ -23,6 +23,8 @@ class Product : public Kernel {
     View a_zero, b_zero;
     /// The scratch memory that `locate` needs: once, and for each row.
     int64_t locate_bytes = 0, locate_row_bytes = 0;
+    /// Whether b is not in memory, and `decode` makes each part of it.
+    bool encoded = false;
   };
 
   Product(const Spec& spec, Problem problem);
@@ -30,6 +32,10 @@ class Product : public Kernel {
   /// Fills `table` as Tile::a for `rows` rows. Its stride is their number in whole tiles.
   virtual void locate(const Call& call, int64_t matrix, int64_t first_row, int64_t rows,
                       const std::byte** table, std::byte* scratch) const = 0;
+  /// Writes `depth` rows of a panel of b from row `k`, which is a multiple of kChunk. It may go on
+  /// to the next such multiple.
+  virtual void decode(const Call& /*call*/, int64_t /*panel*/, int64_t /*k*/, int64_t /*depth*/,
+                      std::byte* /*to*/) const {}
 
  private:
   /// A part of the depth, short enough for its part of a panel to stay in the L2 cache.
@@ -64,7 +70,7 @@ class Product : public Kernel {
   int64_t most_rows_ = 0;  // in a task, as whole tiles
   int64_t word_row_bytes_ = 0;
   // Offsets in a thread's scratch memory.
-  int64_t table_, located_, buffer_, epilogue_scratch_, words_ = 0, zero_points_ = 0;
+  int64_t table_, located_, buffer_, epilogue_scratch_, decoded_ = 0, words_ = 0, zero_points_ = 0;
 };
 
 }  // namespace sanderling::cpu

@@ -16,11 +16,13 @@ class CpuProvider : public Provider {
   std::optional<std::string> declines(const Node& node) const override {
     if (node.own_operands == 0) return {};
     const DType type = node.operands[0].dtype();
+    const auto* blocks = node.as<op::BlockMatMul>();
+    if (blocks && (blocks->norm || !blocks->prologue.empty())) return "it takes no prologue";
     const bool composite =
-        node.as<op::Softmax>() || node.as<op::Norm>() || node.as<op::Attention>();
+        blocks || node.as<op::Softmax>() || node.as<op::Norm>() || node.as<op::Attention>();
     if (composite && type == DType::F64) return "it has no float64 kernel";
     // The kernels would widen these in every run, and the runtime widens their weights once.
-    const bool has_weights = node.as<op::MatMul>() || node.as<op::Conv>() ||
+    const bool has_weights = blocks || node.as<op::MatMul>() || node.as<op::Conv>() ||
                              node.as<op::ConvTranspose>() || node.as<op::Recurrent>();
     if (has_weights && is_narrow_float(type))
       return text("it multiplies {} in float32", name_of(type));

@@ -27,7 +27,7 @@ class Recurrent : public Kernel {
                             .results = {View::dense(row.dtype, {batch_, width_})},
                             .own_operands = 2,
                             .threads = spec.threads});
-    packing = product_->packing;
+    packings = product_->packings;
     const auto reserve = [&](int64_t count) {
       return shared_scratch.add(count * int64_t{sizeof(T)});
     };

@@ -78,7 +78,7 @@ class Reduce : public Kernel {
 
   void fold_strip(const Rows& x, float* totals) const {
     if (x.stride == 1) {
-      *totals = rows_->fold_row(fold_of(opcode_), x.data, x.count);
+      *totals = rows_->fold_row(fold_of(opcode_), static_cast<const float*>(x.data), x.count);
     } else {
       rows_->fold_columns(fold_of(opcode_), x, totals);
     }

@@ -5,9 +5,13 @@
 namespace sanderling::cpu {
 namespace {
 
+bool is_packed_once(const Spec& outer, const Spec& inner, int operand) {
+  return (outer.constant_operands >> operand & 1) && inner.operands[operand] == outer.operands[operand];
+}
+
 class Staged : public Kernel {
  public:
-  Staged(const Spec& outer, const Spec& inner, std::unique_ptr<Kernel> kernel, bool packs_now)
+  Staged(const Spec& outer, const Spec& inner, std::unique_ptr<Kernel> kernel)
       : kernel_(std::move(kernel)),
         own_operands_(outer.own_operands),
         operands_(inner.operands.size()),
@@ -28,10 +32,12 @@ class Staged : public Kernel {
         add(outputs_, i, view, make_copy(view, outer.results[i]));
       }
     }
-    if (packs_now) {
-      packed_offset_ = shared_scratch.add(kernel_->packing->bytes);
-    } else {
-      packing = kernel_->packing;
+    for (const auto& [operand, packing] : kernel_->packings) {
+      if (is_packed_once(outer, inner, operand)) {
+        packings[operand] = packing;
+      } else {
+        packed_offsets_[operand] = shared_scratch.add(packing.bytes);
+      }
     }
     parts_.push_back(kernel_.get());
     nested_offset_ = make_room_for(parts_);
@@ -45,10 +51,10 @@ class Staged : public Kernel {
       input.kernel->run(call.nested(call.operands.subspan(input.index, 1),
                                     std::span(operands_).subspan(input.index, 1), nested_offset_));
     }
-    if (packed_offset_) {
-      std::byte* packed = call.shared_scratch + *packed_offset_;
-      kernel_->packing->pack(operands_[1], packed, *call.pool);
-      operands_[1] = packed;
+    for (const auto& [operand, offset] : packed_offsets_) {
+      std::byte* packed = call.shared_scratch + offset;
+      kernel_->packings.at(operand).pack(operands_[operand], packed, *call.pool);
+      operands_[operand] = packed;
     }
     for (const Copy& output : outputs_)
       results_[output.index] = call.shared_scratch + output.offset;
@@ -79,7 +85,7 @@ class Staged : public Kernel {
   std::unique_ptr<Kernel> kernel_;
   std::vector<Copy> inputs_, outputs_;
   std::vector<const Kernel*> parts_;
-  std::optional<int64_t> packed_offset_;
+  std::map<int, int64_t> packed_offsets_;  // of the operands that each run packs
   int64_t nested_offset_ = 0;
   int own_operands_;
   std::vector<std::byte*> operands_, results_;
@@ -90,13 +96,14 @@ class Staged : public Kernel {
 
 std::unique_ptr<Kernel> make_staged(const Spec& outer, const Spec& inner, KernelMaker* make) {
   std::unique_ptr<Kernel> kernel = make(inner);
-  const bool packs_now =
-      kernel->packing && !(outer.constant_weights && inner.operands[1] == outer.operands[1]);
+  const bool packs_now = std::ranges::any_of(kernel->packings, [&](const auto& entry) {
+    return !is_packed_once(outer, inner, entry.first);
+  });
   if (!packs_now && inner.operands == outer.operands && inner.results == outer.results &&
       inner.epilogue.size() == outer.epilogue.size()) {
     return kernel;
   }
-  return std::make_unique<Staged>(outer, inner, std::move(kernel), packs_now);
+  return std::make_unique<Staged>(outer, inner, std::move(kernel));
 }
 
 }  // namespace sanderling::cpu

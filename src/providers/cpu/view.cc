@@ -78,4 +78,9 @@ int merge_axes(std::span<View> views, int first, int end) {
   return end - first;
 }
 
+View with_merged_rows(View view) {
+  merge_axes({&view, 1}, 0, view.rank() - 1);
+  return view;
+}
+
 }  // namespace sanderling::cpu

@@ -63,4 +63,7 @@ std::vector<int> order_with_last(std::span<const int> axes, int rank);
 /// allow. Returns how many those are, at least one.
 int merge_axes(std::span<View> views, int first, int end);
 
+/// The view with as few axes as possible before its last.
+View with_merged_rows(View view);
+
 }  // namespace sanderling::cpu

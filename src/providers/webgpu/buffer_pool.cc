@@ -8,6 +8,8 @@ namespace {
 
 constexpr size_t kMostIdleBytes = 512 << 20;
 constexpr size_t kMostIdleBuffers = 512;
+/// What a cache has outgrown is never asked for again.
+constexpr uint64_t kMostIdleFinishes = 64;
 
 size_t round_up(size_t bytes, size_t step) { return (bytes + step - 1) / step * step; }
 
@@ -35,10 +37,11 @@ std::shared_ptr<GpuBuffer> BufferPool::take(size_t bytes) {
   // bind groups are ready.
   auto best = idle_.end();
   for (auto idle = idle_.begin(); idle != idle_.end(); ++idle) {
-    if ((*idle)->size == size && (best == idle_.end() || (*idle)->id < (*best)->id)) best = idle;
+    if (idle->buffer->size != size) continue;
+    if (best == idle_.end() || idle->buffer->id < best->buffer->id) best = idle;
   }
   if (best == idle_.end() || mode_ == CacheMode::LazyRelease) return create(size);
-  std::shared_ptr<GpuBuffer> buffer = std::move(*best);
+  std::shared_ptr<GpuBuffer> buffer = std::move(best->buffer);
   idle_.erase(best);
   idle_bytes_ -= size;
   return buffer;
@@ -48,13 +51,17 @@ void BufferPool::give_back(std::shared_ptr<GpuBuffer> buffer) {
   const std::scoped_lock lock(mutex_);
   if (mode_ == CacheMode::Disabled) return;
   idle_bytes_ += buffer->size;
-  idle_.push_back(std::move(buffer));
+  idle_.push_back({std::move(buffer), finishes_});
   trim(kMostIdleBytes, kMostIdleBuffers);
 }
 
 void BufferPool::on_finished() {
   const std::scoped_lock lock(mutex_);
   if (mode_ == CacheMode::LazyRelease) trim(0, 0);
+  ++finishes_;
+  while (!idle_.empty() && finishes_ - idle_.front().since > kMostIdleFinishes) {
+    trim(idle_bytes_, idle_.size() - 1);
+  }
 }
 
 void BufferPool::clear() {
@@ -79,7 +86,7 @@ std::shared_ptr<GpuBuffer> BufferPool::create(size_t bytes) {
 
 void BufferPool::trim(size_t bytes, size_t count) {
   while (idle_bytes_ > bytes || idle_.size() > count) {
-    idle_bytes_ -= idle_.front()->size;
+    idle_bytes_ -= idle_.front().buffer->size;
     idle_.pop_front();
   }
 }

@@ -39,7 +39,12 @@ class BufferPool {
   Gpu& gpu_;
   std::recursive_mutex mutex_;
   CacheMode mode_ = CacheMode::Bucket;
-  std::deque<std::shared_ptr<GpuBuffer>> idle_;  // the oldest first
+  struct Idle {
+    std::shared_ptr<GpuBuffer> buffer;
+    uint64_t since;
+  };
+  std::deque<Idle> idle_;  // the oldest first
+  uint64_t finishes_ = 0;
   size_t idle_bytes_ = 0;
 };
 

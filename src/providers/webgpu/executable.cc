@@ -5,6 +5,7 @@
 #include <chrono>
 #include <list>
 
+#include "providers/webgpu/uniforms.h"
 #include "providers/webgpu/workspace.h"
 
 namespace sanderling::webgpu {
@@ -12,7 +13,6 @@ namespace {
 
 constexpr size_t kVariantsPerStep = 8;
 constexpr size_t kBindGroupsPerDispatch = 8;
-constexpr size_t kUniformWords = Gpu::kUniformAlignment / sizeof(uint32_t);
 
 /// Moves the first entry that fits to the front of a list, and returns whether there was one.
 template <class Entry, class Fits>
@@ -32,7 +32,7 @@ struct CachedGroup {
 struct Launch {
   std::shared_ptr<const Pipeline> pipeline;
   std::vector<const GpuBuffer*> buffers;  // for each resource; null if a run brings it
-  BufferRange uniforms = {};
+  std::optional<int> uniforms;  // their place
   std::list<CachedGroup> groups;  // the last used first
 };
 
@@ -57,6 +57,7 @@ class GpuExecutable : public Executable {
         log_(context.log),
         draws_(draws),
         workspace_(region, memory, statistics_),
+        uniforms_(memory),
         variants_(region.steps.size()) {}
 
   Task<> bind() override {
@@ -79,7 +80,7 @@ class GpuExecutable : public Executable {
       co_await compile_pipelines();
       co_await find_buffers();
     }
-    write_uniforms();
+    uniforms_.write();
     memory_.charge(&statistics_);
     bound_epoch_ = epoch;
   }
@@ -150,9 +151,9 @@ class GpuExecutable : public Executable {
     co_return workspace_.storage(resource.index);
   }
 
-  /// Also gives each launch its place in the block of uniforms.
+  /// Also gives each launch its place among the uniforms.
   Task<> find_buffers() {
-    size_t uniform_bytes = 0;
+    if (uniforms_.is_crowded(active_.size())) uniforms_.clear();
     for (int step = 0; step < std::ssize(active_); ++step) {
       for (size_t i = 0; active_[step] && i < active_[step]->launches.size(); ++i) {
         const Dispatch& dispatch = active_[step]->kernel.dispatches[i];
@@ -161,28 +162,9 @@ class GpuExecutable : public Executable {
         for (const Resource& resource : dispatch.resources) {
           launch.buffers.push_back(co_await find_buffer(step, resource));
         }
-        const size_t blocks = (dispatch.uniforms.size() + kUniformWords - 1) / kUniformWords;
-        launch.uniforms = {nullptr, uniform_bytes, blocks * Gpu::kUniformAlignment};
-        uniform_bytes += launch.uniforms.size;
+        if (!dispatch.uniforms.empty()) launch.uniforms = uniforms_.place_of(dispatch);
       }
     }
-    uniform_words_.resize(uniform_bytes / sizeof(uint32_t));
-    if (uniform_bytes > (uniform_buffer_ ? uniform_buffer_->size : 0)) {
-      uniform_buffer_ = memory_.gpu().create_buffer(2 * uniform_bytes, Access::Uniform);
-    }
-  }
-
-  void write_uniforms() {
-    if (uniform_words_.empty()) return;
-    for (const Variant* variant : active_) {
-      for (size_t i = 0; variant && i < variant->launches.size(); ++i) {
-        size_t word = variant->launches[i].uniforms.offset / sizeof(uint32_t);
-        for (const Dim value : variant->kernel.dispatches[i].uniforms) {
-          uniform_words_[word++] = static_cast<uint32_t>(value.value());
-        }
-      }
-    }
-    memory_.write(std::as_bytes(std::span(uniform_words_)), uniform_buffer_);
   }
 
   const std::shared_ptr<const BindGroup>& bind_group(const Dispatch& dispatch, Launch& launch,
@@ -193,9 +175,7 @@ class GpuExecutable : public Executable {
       if (!buffer) buffer = memory_.buffer_of(*context.buffers[dispatch.resources[i].index]).get();
       ranges_.push_back({buffer, 0, buffer->size});
     }
-    if (!dispatch.uniforms.empty()) {
-      ranges_.push_back({uniform_buffer_.get(), launch.uniforms.offset, launch.uniforms.size});
-    }
+    if (launch.uniforms) ranges_.push_back(uniforms_.range(*launch.uniforms));
     key_.assign(1, ranges_.back().offset);
     for (const BufferRange& range : ranges_) key_.push_back(range.buffer->id);
 
@@ -212,10 +192,7 @@ class GpuExecutable : public Executable {
       const Dispatch& dispatch = variant.kernel.dispatches[i];
       const int64_t groups = dispatch.groups.value();
       if (groups <= 0) continue;
-      if (dispatch.draws) {
-        uniform_words_[variant.launches[i].uniforms.offset / sizeof(uint32_t)] = draws_++;
-        memory_.write(std::as_bytes(std::span(uniform_words_)), uniform_buffer_);
-      }
+      if (dispatch.draws) uniforms_.write_first_word(*variant.launches[i].uniforms, draws_++);
       const int64_t rows = (groups + kMostGroups - 1) / kMostGroups;
       commands.push_back({bind_group(dispatch, variant.launches[i], context),
                           static_cast<uint32_t>((groups + rows - 1) / rows),
@@ -228,7 +205,7 @@ class GpuExecutable : public Executable {
       if (region_.storages[i].external) memory_.keep(memory_.buffer_of(*context.buffers[i]));
     }
     memory_.keep(workspace_.owner());
-    memory_.keep(uniform_buffer_);
+    memory_.keep(uniforms_.buffer());
     for (Command& command : commands) memory_.enqueue(std::move(command));
   }
 
@@ -266,12 +243,11 @@ class GpuExecutable : public Executable {
   const Log& log_;
   uint32_t& draws_;
   Workspace workspace_;
+  Uniforms uniforms_;
 
   std::vector<std::list<Variant>> variants_;  // for each step, the last used first
   std::vector<Variant*> active_;              // for each step
   std::optional<uint64_t> bound_epoch_;
-  std::vector<uint32_t> uniform_words_;
-  std::shared_ptr<GpuBuffer> uniform_buffer_;
 
   // Kept to spare each dispatch two allocations.
   std::vector<BufferRange> ranges_;

@@ -85,6 +85,10 @@ class Gpu {
 
   /// Fills the start of a buffer, after all that was submitted and before all that will be.
   virtual void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) = 0;
+  /// Copies rows that start `pitch` apart to the start of `to`, without the gaps, in the same order
+  /// as a write. Both sizes are multiples of 4 unless there is one row.
+  virtual void copy_rows(const GpuBuffer& from, const GpuBuffer& to, size_t rows, size_t row_bytes,
+                         size_t pitch) = 0;
   /// As one compute pass.
   virtual void submit(std::span<const Command> commands) = 0;
   /// Submits the commands, waits for all work, and reads the start of each buffer.

@@ -41,11 +41,18 @@ const std::shared_ptr<GpuBuffer>& GpuMemory::buffer_of(const Buffer& buffer) con
   if (buffer.memory.get() != this) {
     fail(ErrorCode::InvalidArgument, "a tensor belongs to another WebGPU device");
   }
+  if (buffer.prefix) fail(ErrorCode::Internal, "a cache was not made dense");
   return static_cast<const PooledBuffer&>(buffer).on_gpu;
 }
 
 void GpuMemory::upload(std::span<const std::byte> from, const Buffer& to) {
   write(from, buffer_of(to));
+}
+
+void GpuMemory::copy_rows(const Buffer& from, const Buffer& to, size_t rows, size_t row_bytes,
+                          size_t pitch) {
+  if (!queued_.empty()) flush();
+  gpu_->copy_rows(*buffer_of(from), *buffer_of(to), rows, row_bytes, pitch);
 }
 
 void GpuMemory::write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) {

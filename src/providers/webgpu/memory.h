@@ -24,6 +24,8 @@ class GpuMemory : public DeviceMemory, public std::enable_shared_from_this<GpuMe
   Device device() const override { return {DeviceKind::WebGpu, adapter_}; }
   std::shared_ptr<Buffer> allocate(size_t bytes) override;
   void upload(std::span<const std::byte> from, const Buffer& to) override;
+  void copy_rows(const Buffer& from, const Buffer& to, size_t rows, size_t row_bytes,
+ size_t pitch) override;
   Task<> finish(std::span<const Download> downloads) override;
 
   /// The first bytes of a buffer that is someone else's, and never joins the pool.

@@ -71,8 +71,21 @@ float fold_row(const float* x, int64_t length, float mean = 0) {
   return combine_lanes<kFold>(total);
 }
 
+template <class T>
+HWY_INLINE const T* row_of(const Rows& x, int64_t row) {
+  return static_cast<const T*>(x.data) + row * x.stride;
+}
+
+HWY_INLINE Floats load_floats(const float* from, int64_t count) { return load(from, count); }
+
+HWY_INLINE Floats load_floats(const uint16_t* halves, int64_t count) {
+  constexpr LanesOf<uint16_t> kBits;
+  const auto bits = count >= kLanes ? hn::LoadU(kBits, halves) : hn::LoadN(kBits, halves, count);
+  return hn::PromoteTo(kF32, hn::BitCast(LanesOf<hwy::float16_t>(), bits));
+}
+
 /// Folds kVectors vectors of columns from `first` on, each row times its weight if kWeighted.
-template <Fold kFold, bool kWeighted, int kVectors>
+template <Fold kFold, bool kWeighted, int kVectors, class T>
 HWY_INLINE void fold_strip(const Rows& x, int64_t first, const float* weights, float* result) {
   const int64_t count = kVectors == 1 ? x.length - first : kLanes;
   Floats totals[kVectors];
@@ -81,7 +94,7 @@ HWY_INLINE void fold_strip(const Rows& x, int64_t first, const float* weights, f
   for (int64_t row = 0; row < x.count;) {
     for (const int64_t end = std::min(x.count, row + kTermsPerPartialSum); row < end; ++row) {
       SANDERLING_UNROLLED(v, kVectors) {
-        const Floats term = load(x.data + row * x.stride + first + v * kLanes, count);
+        const Floats term = load_floats(row_of<T>(x, row) + first + v * kLanes, count);
         sums[v] = kWeighted ? multiply_add(term, splat(weights[row]), sums[v])
                             : combine<kFold>(sums[v], term);
       }
@@ -94,13 +107,13 @@ HWY_INLINE void fold_strip(const Rows& x, int64_t first, const float* weights, f
   SANDERLING_UNROLLED(v, kVectors) store(totals[v], result + first + v * kLanes, count);
 }
 
-template <Fold kFold, bool kWeighted = false>
+template <Fold kFold, bool kWeighted = false, class T = float>
 void fold_columns(const Rows& x, const float* weights, float* result) {
   int64_t i = 0;
   for (; i + kChains * kLanes <= x.length; i += kChains * kLanes) {
-    fold_strip<kFold, kWeighted, kChains>(x, i, weights, result);
+    fold_strip<kFold, kWeighted, kChains, T>(x, i, weights, result);
   }
-  for (; i < x.length; i += kLanes) fold_strip<kFold, kWeighted, 1>(x, i, weights, result);
+  for (; i < x.length; i += kLanes) fold_strip<kFold, kWeighted, 1, T>(x, i, weights, result);
 }
 
 float any_fold_row(Fold fold, const float* x, int64_t length) {
@@ -178,14 +191,29 @@ void rescale_sums(const Rescaling& rescaling, const Plane& sums, const Plane& re
   }
 }
 
-void dot_rows(const Rows& x, const float* factors, float scale, float* result) {
+template <class T>
+void dot_rows_of(const Rows& x, const float* factors, float scale, float* result) {
   for (int64_t row = 0; row < x.count; ++row) {
-    const float* terms = x.data + row * x.stride;
+    const T* terms = row_of<T>(x, row);
     Floats sum = splat(0);
     for (int64_t i = 0; i < x.length; i += kLanes) {
-      sum = multiply_add(load(terms + i, x.length - i), load(factors + i, x.length - i), sum);
+      sum = multiply_add(load_floats(terms + i, x.length - i), load(factors + i, x.length - i), sum);
     }
     result[row] = scale * hn::ReduceSum(kF32, sum);
+  }
+}
+
+void dot_rows(const Rows& x, const float* factors, float scale, float* result) {
+  (x.halves ? dot_rows_of<uint16_t> : dot_rows_of<float>)(x, factors, scale, result);
+}
+
+void mix_rows(const Rows& x, const float* weights, float* result) {
+  (x.halves ? fold_columns<Fold::Sum, true, uint16_t> : fold_columns<Fold::Sum, true>)(x, weights, result);
+}
+
+void squash(float* x, int64_t length, float limit) {
+  for (int64_t i = 0; i < length; i += kLanes) {
+    store(tanh(load(x + i, length - i) / splat(limit)) * splat(limit), x + i, length - i);
   }
 }
 
@@ -223,7 +251,8 @@ const RowKernels* kernels() {
                                           .normalize = normalize,
                                           .rescale_sums = rescale_sums,
                                           .dot_rows = dot_rows,
-                                          .mix_rows = fold_columns<Fold::Sum, true>,
+                                          .mix_rows = mix_rows,
+.squash = squash,
                                           .scale_columns = scale_columns,
                                           .weigh_columns = weigh_columns};
   return &kKernels;

@@ -9,8 +9,9 @@ enum class Fold : uint8_t { Sum, Product, Min, Max };
 
 /// Rows of floats, `stride` elements apart.
 struct Rows {
-  const float* data;
+  const void* data;
   int64_t count, length, stride;
+  bool halves = false;  // F16, which only dot_rows and mix_rows take
 };
 
 /// For each column of scores, the state of a softmax that has seen only some of its rows.
@@ -48,6 +49,9 @@ struct RowKernels {
   void (*dot_rows)(const Rows& x, const float* factors, float scale, float* result);
   /// result = the sum of weights[i] * row i
   void (*mix_rows)(const Rows& x, const float* weights, float* result);
+
+  /// x = limit * tanh(x / limit)
+  void (*squash)(float* x, int64_t length, float limit);
 
   // These two work in place on dense rows of whole vectors.
   void (*scale_columns)(float* x, int64_t rows, int64_t width, const float* factors);

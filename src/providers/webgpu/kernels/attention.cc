@@ -1,5 +1,5 @@
-// Attention in one dispatch. The scores never reach memory: a running softmax rescales its sums as
-// each block of keys comes.
+// Attention whose scores never reach memory: a running softmax rescales its sums as each block of
+// keys comes.
 #include <algorithm>
 #include <bit>
 
@@ -9,8 +9,11 @@ namespace sanderling::webgpu {
 namespace {
 
 constexpr int kRowThreads = 256;
+constexpr int kJoinThreads = 64;
 /// The kernel for single queries has a thread for each quad of a value.
 constexpr int64_t kLargestHead = 4 * kRowThreads;
+
+const Coordinates kEachAxis = {{0}, {1}, {2}, {3}};
 
 int quads_in(Dim length) { return static_cast<int>((pin(length) + 3) / 4); }
 
@@ -51,15 +54,20 @@ class Attention {
  private:
   void define_operands() {
     const auto& attention = kernel_.op<op::Attention>();
-    const Coordinates each_axis = {{0}, {1}, {2}, {3}};
+    const int operands = kernel_.node.own_operands;
     const Shape keys = kernel_.operand(1).shape();
-    shader_.read("q", kernel_.operand(0), each_axis, 4);
-    shader_.read("k", kernel_.operand(1), each_axis, 4);
-    shader_.read("v", kernel_.operand(2), each_axis, 4);
-    shader_.write_result("store", each_axis, 4);
-    shader_.set("biased", kernel_.node.own_operands > 3);
-    if (kernel_.node.own_operands > 3) shader_.read("bias", kernel_.operand(3), each_axis);
+    shader_.read("q", kernel_.operand(0), kEachAxis, 4);
+    shader_.read("k", kernel_.operand(1), kEachAxis, 4);
+    shader_.read("v", kernel_.operand(2), kEachAxis, 4);
+    shader_.set("biased", attention.is_biased(operands));
+    if (attention.is_biased(operands)) shader_.read("bias", kernel_.operand(3), kEachAxis);
     shader_.set_real("scale", attention.scale);
+    shader_.set("has_sinks", attention.sinks);
+    if (attention.sinks) shader_.read("sinks", kernel_.operand(operands - 1), {{0}});
+    shader_.set("softcap", "");
+    if (attention.softcap > 0) shader_.set_real("softcap", attention.softcap);
+    const bool is_local = attention.causal && attention.most_keys;
+    shader_.set("most_keys", is_local ? shader_.word(*attention.most_keys) : "");
     shader_.set("causal", attention.causal);
     shader_.set_size("causal_offset", attention.causal_offset);
     shader_.set_size("queries", shape_[1]);
@@ -96,19 +104,67 @@ class Attention {
     shader_.set("q_loads", per_thread(block.queries() * key_quads_));
     shader_.set("k_loads", per_thread(block.keys() * key_quads_));
     shader_.set("v_loads", per_thread(block.keys() * value_quads_));
+    shader_.set_size("all_heads", shape_[0] * shape_[2]);
+    shader_.write_result("store", kEachAxis, 4);
     const Dim groups = shape_[0] * shape_[2] * ceil_div(shape_[1], block.queries());
     shader_.dispatch("attention_blocks", groups, block.threads());
   }
 
-  void plan_rows() {
-    kernel_.name = "attention by query";
-    const int across = static_cast<int>(std::bit_ceil<unsigned>(value_quads_));
-    shader_.set("across", across);
-    shader_.set("slices", kRowThreads / across);
-    shader_.set("unrolled_keys", std::min(across, 16));
-    shader_.dispatch("attention_rows", shape_[0] * shape_[1] * shape_[2], kRowThreads);
+  /// How many keys their storage has room for. To choose by that keeps a kernel until a cache moves.
+  Dim room_for_keys() const {
+    const Layout keys = kernel_.operand(1).layout;
+    const bool heads_first = keys.strides[1] == keys.shape[3] && !keys.strides[2].is_constant();
+    return heads_first ? floor_div(keys.strides[2], keys.shape[3]) : keys.shape[1];
   }
 
+  /// A second dispatch costs as much as a few blocks of keys.
+  int choose_splits(Dim jobs, int block_keys) const {
+    constexpr int kMostSplits = 16;
+    const Dim room = room_for_keys();
+    if (!decide_less(kBlocksWorthSplitting * block_keys, room)) return 1;
+    const int64_t wanted = 4 * kernel_.gpu.cores / typical(jobs);
+    int splits = 1;
+    while (2 * splits <= std::min<int64_t>(wanted, kMostSplits) &&
+           decide_less(2 * splits * block_keys, room)) {
+      splits *= 2;
+    }
+    return splits;
+  }
+
+  void plan_rows() {
+    const unsigned quads = std::max(key_quads_, value_quads_);
+    int across = static_cast<int>(std::bit_ceil(std::max((quads + 1) / 2, 4U)));
+    int kRowThreads = 256;
+    if (const char* e = getenv("SL_ATT")) sscanf(e, "%d,%d,%d", &across, &kRowThreads, &kBlocksWorthSplitting);
+    const Dim jobs = shape_[0] * shape_[1] * shape_[2];
+    const int splits = choose_splits(jobs, 4 * kRowThreads / across);
+    kernel_.name = splits > 1 ? text("attention by query split {}", splits) : "attention by query";
+    shader_.set("across", across);
+    shader_.set("teams", kRowThreads / across);
+    shader_.set("key_turns", ceil_div(key_quads_, across).value());
+    shader_.set("value_turns", ceil_div(value_quads_, across).value());
+    shader_.set("splits", splits);
+    shader_.set("is_split", splits > 1);
+    if (splits == 1) {
+      shader_.write_result("store", kEachAxis, 4);
+      return shader_.dispatch("attention_rows", jobs, kRowThreads);
+    }
+    const View partials = kernel_.scratch(DType::F32, {jobs * splits, 4 * (value_quads_ + 1)});
+    shader_.write("partial", partials, {{0}, {1}}, 4);
+    shader_.dispatch("attention_rows", jobs * splits, kRowThreads);
+
+    Shader join(kernel_);
+    join.read("partial", partials, {{0}, {1}}, 4);
+    join.write_result("store", kEachAxis, 4);
+    join.set("splits", splits);
+    join.set("value_quads", value_quads_);
+    join.set_size("jobs", jobs);
+    join.set_size("queries", shape_[1]);
+    join.set_size("heads", shape_[2]);
+    join.dispatch("attention_join", ceil_div(jobs * value_quads_, kJoinThreads), kJoinThreads);
+  }
+
+  int kBlocksWorthSplitting = 6;
   Kernel& kernel_;
   Shader shader_;
   Shape shape_;  // of the queries

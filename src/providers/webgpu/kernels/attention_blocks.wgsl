@@ -71,26 +71,28 @@ fn add_product(sum: vec4f, columns: mat4x4f, factors: vec4f) -> vec4f {
 
 fn run(group: u32, thread: u32) {
   let blocks = ($queries + BLOCK_QUERIES - 1u) / BLOCK_QUERIES;
-  let first_query = group % blocks * BLOCK_QUERIES;
-  let head = group / blocks % $heads;
-  let batch = group / blocks / $heads;
+  // The last queries may see the most keys, so they start first.
+  let first_query = (blocks - 1u - group / $all_heads) * BLOCK_QUERIES;
+  let head = group % $all_heads % $heads;
+  let batch = group % $all_heads / $heads;
+  let begin = first_key_seen_by(first_query);
   let end = keys_seen_by(min(first_query + BLOCK_QUERIES, $queries) - 1u);
   // Each four threads form a square, so that every read of the tiles is shared by two of them.
   let x = thread / 2u % $across;
   let y = (thread / (2u * $across) * 2u + thread % 2u) % $down;
 
-  var share = fetch(batch, head / $heads_per_key, 0u, end, thread);
+  var share = fetch(batch, head / $heads_per_key, begin, end, thread);
 #for n in q_loads
   stage_query(batch, head, first_query, thread + $n * $threads);
 #end
   var sums: array<array<vec4f, $thread_quads>, $thread_rows>;
 #for i in thread_rows
   let query$i = first_query + y + $i * $down;
-  var peak$i = LOWEST;
-  var total$i = 0.0;
+  var peak$i = raise_peak(LOWEST, sink_of(head));
+  var total$i = select(0.0, weight_of(sink_of(head), peak$i), x == 0u);
 #end
 
-  for (var first = 0u; first < end; first += BLOCK_KEYS) {
+  for (var first = begin; first < end; first += BLOCK_KEYS) {
     stage(share, thread);
     workgroupBarrier();
 #for i in thread_rows

@@ -1,82 +1,97 @@
-// Attention for one query of one head. Each thread scores one key of a block. Then the threads form
-// slices, each of which sums the values of every so-many keys, a quad for each thread.
+// Attention for one query of one head, over every so-many blocks of keys. The threads form teams.
+// Each takes four keys of a block, a few quads for each member, and keeps a softmax of its own.
 #include attention
 
-var<workgroup> weights: array<f32, $threads>;
-var<workgroup> peaks: array<f32, 16>;
-var<workgroup> totals: array<f32, $slices>;
-var<workgroup> sums: array<array<vec4f, $across>, $slices>;
+const TEAMS = ${teams}u;
+const BLOCK_KEYS = 4u * TEAMS;
 
-// The highest of `floor` and all threads' scores.
-fn highest(floor: f32, score: f32, thread: u32) -> f32 {
-  weights[thread] = score;
-  workgroupBarrier();
-  var peak = floor;
-  if (thread < 16u) {
-#for n in 16
-    peak = raise_peak(peak, weights[thread + $n * 16]);
-#end
-    peaks[thread] = peak;
-  }
-  workgroupBarrier();
-#for n in 16
-  peak = max(peak, peaks[$n]);
-#end
-  return peak;
-}
-const_assert $threads == 16 * 16;
+var<workgroup> exchange: array<array<array<vec4f, $across>, TEAMS>, 2>;
+var<workgroup> peaks: array<f32, TEAMS>;
+var<workgroup> totals: array<f32, TEAMS>;
+
+// Where a member's nth quad starts. Those past the end repeat the last.
+fn start_of(x: u32, n: u32, quads: u32) -> u32 { return 4u * min(x + n * $across, quads - 1u); }
 
 fn run(group: u32, thread: u32) {
-  let head = group % $heads;
-  let query = group / $heads % $queries;
-  let batch = group / $heads / $queries;
-  let key_head = head / $heads_per_key;
+  let split = group % $splits;
+  let job = group / $splits;
+  let head = job % $heads;
+  let query = job / $heads % $queries;
+  let batch = job / $heads / $queries;
   let end = keys_seen_by(query);
   let x = thread % $across;
-  let slice = thread / $across;
+  let team = thread / $across;
 
-  var peak = LOWEST;
-  var total = 0.0;
-  var sum = vec4f();
-  for (var first = 0u; first < end; first += $threads) {
+#for j in key_turns
+  let q$j = select(vec4f(), q(batch, query, head, start_of(x, $j, $key_quads)),
+                   x + $j * $across < $key_quads);
+#end
+  let sink = select(float_of(HIDDEN), sink_of(head), team + split == 0u);
+  var peak = raise_peak(LOWEST, sink);
+  var total = weight_of(sink, peak);
+  var sums: array<vec4f, $value_turns>;
+
+  var side = 0u;
+  let begin = first_key_seen_by(query) + split * BLOCK_KEYS;
+  for (var first = begin; first < end; first += $splits * BLOCK_KEYS) {
     var products = vec4f();
-    let added = bias_of(batch, head, query, first + thread);
-    if (first + thread < end) {
-#for d in key_quads
-      products += q(batch, query, head, 4 * $d) * k(batch, first + thread, key_head, 4 * $d);
+#for n in 4
+    let key$n = first + team + $n * TEAMS;
+  #for j in key_turns
+    products[$n] += dot(q$j, k(batch, min(key$n, end - 1u), head / $heads_per_key,
+                               start_of(x, $j, $key_quads)));
+  #end
+  #for j in value_turns
+    let v${n}_$j = v(batch, min(key$n, end - 1u), head / $heads_per_key,
+                     start_of(x, $j, $value_quads));
+  #end
 #end
-    }
-    let score = score_of(dot(products, vec4f(1.0)), added);
-    let top = highest(peak, score, thread);
-    total *= fading(peak, top);
-    sum *= fading(peak, top);
+    side ^= 1u;
+    exchange[side][team][x] = products;
+    workgroupBarrier();
+    products = vec4f();
+#for member in across
+    products += exchange[side][team][$member];
+#end
+
+    var top = peak;
+#for n in 4
+    let score$n = score_of(products[$n], bias_of(batch, head, query, key$n));
+    top = raise_peak(top, score$n);
+#end
+    let fade = fading(peak, top);
     peak = top;
-    weights[thread] = weight_of(score, peak);
-    workgroupBarrier();
-
-    for (var next = slice; next < $threads; next += $unrolled_keys * $slices) {
-      var values: array<vec4f, $unrolled_keys>;
-#for n in unrolled_keys
-      if (first + next + $n * $slices < end && x < $value_quads) {
-        values[$n] = v(batch, first + next + $n * $slices, key_head, 4u * x);
-      }
+    let weights = vec4f(weight_of(score0, peak), weight_of(score1, peak), weight_of(score2, peak),
+                        weight_of(score3, peak));
+    total = total * fade + dot(weights, vec4f(1.0));
+#for j in value_turns
+    sums[$j] = sums[$j] * fade + mat4x4f(v0_$j, v1_$j, v2_$j, v3_$j) * weights;
 #end
-#for n in unrolled_keys
-      total += weights[next + $n * $slices];
-      sum += weights[next + $n * $slices] * values[$n];
-#end
-    }
-    workgroupBarrier();
   }
 
-  sums[slice][x] = sum;
-  if (x == 0u) { totals[slice] = total; }
+  if (x == 0u) { peaks[team] = peak; }
   workgroupBarrier();
-  if (thread < $value_quads) {
-    for (var other = 1u; other < $slices; other++) {
-      sum += sums[other][x];
-      total += totals[other];
-    }
-    store(batch, query, head, 4u * x, normalized(sum, total));
-  }
+  var top = peak;
+#for other in teams
+  top = max(top, peaks[$other]);
+#end
+  if (x == 0u) { totals[team] = total * fading(peak, top); }
+#for j in value_turns
+  exchange[$j][team][x] = sums[$j] * fading(peak, top);
+#end
+  workgroupBarrier();
+
+  if (thread >= $value_quads) { return; }
+  var sum = vec4f();
+  total = 0.0;
+#for other in teams
+  sum += exchange[team][$other][x];
+  total += totals[$other];
+#end
+#if is_split
+  partial(group, 4u * thread, sum);
+  if (thread == 0u) { partial(group, 4u * $value_quads, vec4f(top, total, 0.0, 0.0)); }
+#else
+  store(batch, query, head, 4u * thread, normalized(sum, total));
+#end
 }

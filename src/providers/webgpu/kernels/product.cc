@@ -20,10 +20,6 @@ Dim depth_in_words(const Product& product) {
   return multiplies_bytes(product) ? ceil_div(product.depth, 4) : product.depth;
 }
 
-Shape partials_shape(const Product& product, int splits) {
-  return {product.batches * splits, product.rows, ceil_div(product.columns, 4) * 4};
-}
-
 Tensor pad_rows(const Tensor& weight) {
   std::vector<int64_t> shape = weight.shape();
   const size_t row = shape.back() * size_of(weight.dtype());
@@ -63,7 +59,12 @@ void set_staging(Shader& shader, const Tiling& tiling) {
   shader.set("stores", per_thread(tiling.rows() * tiling.columns() / 4));
 }
 
-/// Adds up what the splits left in `partials`, and stores it.
+}  // namespace
+
+Shape partials_shape(const Product& product, int splits) {
+  return {product.batches * splits, product.rows, ceil_div(product.columns, 4) * 4};
+}
+
 void add_sum_of_splits(Kernel& kernel, const Product& product, const View& partials, int splits) {
   Shader shader(kernel);
   set_sizes(shader, product);
@@ -73,8 +74,6 @@ void add_sum_of_splits(Kernel& kernel, const Product& product, const View& parti
   const Dim quads = product.batches * product.rows * ceil_div(product.columns, 4);
   shader.dispatch("product_sum", ceil_div(quads, kSumThreads), kSumThreads);
 }
-
-}  // namespace
 
 void plan_product(Kernel& kernel, const Product& product) {
   const ProductSize size{typical(product.batches), typical(product.rows),

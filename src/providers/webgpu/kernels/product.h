@@ -23,6 +23,11 @@ struct Product {
 void plan_product(Kernel& kernel, const Product& product);
 void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling);
 
+/// For a product whose depth several workgroups share: [batch and split, row, column].
+Shape partials_shape(const Product& product, int splits);
+/// Adds up what the splits left in `partials`, and stores it.
+void add_sum_of_splits(Kernel& kernel, const Product& product, const View& partials, int splits);
+
 bool is_whole_weight(const View& view);
 /// If the view is a whole weight, has each of its rows start on a quad. Else leaves it as it is.
 View with_aligned_rows(View view);

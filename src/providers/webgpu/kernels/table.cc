@@ -25,6 +25,7 @@ const KernelType* kernel_for(const Op& op) {
   SANDERLING_KERNEL(Recurrent);
   SANDERLING_KERNEL(MatMul);
   SANDERLING_KERNEL(QuantMatMul);
+  SANDERLING_KERNEL(BlockMatMul);
   SANDERLING_KERNEL(Conv);
   SANDERLING_KERNEL(ConvTranspose);
   SANDERLING_KERNEL(Attention);

@@ -63,6 +63,15 @@ class NativeGpu : public Gpu {
     }
   }
 
+  void copy_rows(const GpuBuffer& from, const GpuBuffer& to, size_t rows, size_t row_bytes,
+                 size_t pitch) override {
+    std::vector<Copy> copies;
+    for (size_t row = 0; row < rows && row_bytes > 0; ++row) {
+      copies.push_back({{&from, row * pitch, row_bytes}, &to, row * row_bytes});
+    }
+    send({}, copies);
+  }
+
   void submit(std::span<const Command> commands) override {
     if (!uploads_.empty() || !commands.empty()) send(commands, {});
   }

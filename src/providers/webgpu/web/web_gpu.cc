@@ -100,6 +100,11 @@ class WebGpu : public Gpu {
     if (!from.empty()) bridge.call("write", {handle_of(*to), Value::view(from)});
   }
 
+  void copy_rows(const GpuBuffer& from, const GpuBuffer& to, size_t rows, size_t row_bytes,
+                 size_t pitch) override {
+    bridge.call("copyRows", {handle_of(from), handle_of(to), rows, row_bytes, pitch});
+  }
+
   void submit(std::span<const Command> commands) override {
     if (!commands.empty()) bridge.call("submit", {counted(commands)});
   }
@@ -149,10 +154,6 @@ std::shared_ptr<GpuBuffer> callers_buffer(Gpu& gpu, const Value& handle, size_t 
   buffer->size = static_cast<size_t>(4 * words);
   buffer->handle = handle;
   return buffer;
-}
-
-void copy_buffer(Gpu& gpu, const GpuBuffer& from, const GpuBuffer& to, size_t bytes) {
-  static_cast<WebGpu&>(gpu).bridge.call("copy", {handle_of(from), handle_of(to), bytes});
 }
 
 }  // namespace sanderling::webgpu

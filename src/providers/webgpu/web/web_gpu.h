@@ -13,7 +13,5 @@ const js::Value& handle_of(const GpuBuffer& buffer);
 /// Stands for a GPUBuffer that holds a tensor of this many bytes, and leaves it alive when
 /// released. One GPUBuffer always gets the same id, so that its bind groups are found again.
 std::shared_ptr<GpuBuffer> callers_buffer(Gpu& gpu, const js::Value& buffer, size_t bytes);
-/// After all that was submitted.
-void copy_buffer(Gpu& gpu, const GpuBuffer& from, const GpuBuffer& to, size_t bytes);
 
 }  // namespace sanderling::webgpu

@@ -1,0 +1,41 @@
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace sanderling {
+namespace {
+
+/// `node` with `source`, the maker of its input, fused in front.
+std::optional<Node> with_prologue(Node node, const Node& source) {
+  auto& product = std::get<op::BlockMatMul>(node.op);
+  const auto* norm = source.as<op::Norm>();
+  if (norm && norm->axes == std::vector{source.result().rank() - 1}) {
+    product.norm = *norm;
+    product.prologue = source.epilogue;
+  } else if (source.as<op::Map>() && !source.operands.empty()) {
+    product.prologue = source.as<op::Map>()->program;
+  } else {
+    return std::nullopt;
+  }
+  node.operands[0] = source.operands[0];
+  node.operands.insert(node.operands.begin() + node.own_operands, source.operands.begin() + 1,
+                       source.operands.end());
+  node.own_operands += static_cast<int>(source.operands.size()) - 1;
+  return node;
+}
+
+}  // namespace
+
+void fuse_prologues(Graph& graph, const Preference& preference) {
+  rewrite(graph, [&](const Node& node, const Uses& uses) -> std::vector<Value> {
+    if (!node.as<op::BlockMatMul>() || uses.of(node.operands[0]) != 1) return {};
+    const Node& source = *node.operands[0].node;
+    const std::optional<Node> fused = with_prologue(node, source);
+    const int provider = preference(node);
+    if (!fused || preference(source) != provider || preference(*fused) != provider) return {};
+    graph.origins.insert(graph.origins.end(), source.origins.begin(), source.origins.end());
+    return {fused->epilogue.empty() ? graph.add(fused->op, fused->operands)
+                                    : graph.add_fused(*fused, fused->operands, fused->epilogue)};
+  });
+}
+
+}  // namespace sanderling

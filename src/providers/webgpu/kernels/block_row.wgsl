@@ -1,0 +1,130 @@
+// A BlockMatMul a row at a time, for decoding. A team's threads keep the row in their registers, a
+// few pieces each, and stream columns past it. The next columns load while the team adds up these.
+#include block_weights
+#include block_input
+
+const TEAMS = $threads / ${lanes}u;
+const ROUND_QUADS = TEAMS * $thread_quads;
+
+// For each quad of columns: every lane's sums, then those of a few gatherers.
+var<workgroup> partials: array<array<vec4f, $lanes>, ROUND_QUADS>;
+var<workgroup> gathered: array<array<vec4f, $gatherers>, ROUND_QUADS>;
+
+alias Pieces = array<array<array<Piece, $turns>, 4>, $thread_quads>;
+alias Share = array<array<vec4f, $piece_quads>, $turns>;
+
+fn fetch(first_column: u32, lane: u32) -> Pieces {
+  var pieces: Pieces;
+#for q in thread_quads
+  #for c in 4
+    #for t in turns
+  pieces[$q][$c][$t] = piece_at(first_column + 4u * $q + $c, lane + $t * $lanes);
+    #end
+  #end
+#end
+  return pieces;
+}
+
+fn share_of_row(row: u32, lane: u32, thread: u32) -> Share {
+#for t in turns
+  #for j in piece_quads
+  let k${t}_$j = (lane + $t * $lanes) * $piece + 4u * $j;
+  let operands${t}_$j = operands_at(row, k${t}_$j);
+  #end
+#end
+  var summary: Summary;
+#if center
+  var sum = vec4f();
+  #for t in turns
+    #for j in piece_quads
+  sum += within_depth(k${t}_$j, operands${t}_$j.first);
+    #end
+  #end
+  summary.mean = mean_of_row(dot(sum, vec4f(1.0)), thread);
+#end
+#if norm
+  var squares = 0.0;
+  #for t in turns
+    #for j in piece_quads
+  squares += squares_of(operands${t}_$j.first, k${t}_$j, summary.mean);
+    #end
+  #end
+  summary.factor = inverseSqrt(mean_of_row(squares, thread) + $epsilon);
+#end
+  var share: Share;
+#for t in turns
+  #for j in piece_quads
+  share[$t][$j] = input_of(operands${t}_$j, k${t}_$j, summary);
+  #end
+#end
+  return share;
+}
+
+fn product_of(piece: Piece, inputs: array<vec4f, $piece_quads>) -> f32 {
+  var sum = 0.0;
+#for j in piece_quads
+  let levels$j = levels_of(piece, $j);
+  #for n in 4
+  sum += levels$j[$n] * inputs[$j][$n];
+  #end
+#end
+#if zero_points
+  var all_inputs = vec4f();
+  #for j in piece_quads
+  all_inputs += inputs[$j];
+  #end
+  sum -= offset_of(piece) * dot(all_inputs, vec4f(1.0));
+#end
+  return sum * scale_of(piece);
+}
+
+fn gather(item: u32) {
+  let quad = item / $gatherers;
+  let gatherer = item % $gatherers;
+  var sum = vec4f();
+#for n in gathered_lanes
+  if (has_lane(gatherer, $n)) { sum += partials[quad][gatherer + $n * $gatherers]; }
+#end
+  gathered[quad][gatherer] = sum;
+}
+
+fn store_quad(row: u32, first_column: u32, quad: u32) {
+  var sum = vec4f();
+#for n in gatherers
+  sum += gathered[quad][$n];
+#end
+  if (first_column + 4u * quad < $columns) { store(0u, row, first_column + 4u * quad, sum); }
+}
+
+fn run(group: u32, thread: u32) {
+  let row = group % $rows;
+  let lane = thread % $lanes;
+  let team = thread / $lanes;
+  let own_column = 4u * $thread_quads * team;
+  var first_column = group / $rows * $rounds * 4u * ROUND_QUADS;
+  var pieces = fetch(first_column + own_column, lane);
+  let share = share_of_row(row, lane, thread);
+
+#if more_rounds
+  for (var round = 1u; round <= $rounds; round++)
+#end
+  {
+#for q in thread_quads
+    var sums$q = vec4f();
+  #for c in 4
+    #for t in turns
+    sums$q[$c] += product_of(pieces[$q][$c][$t], share[$t]);
+    #end
+  #end
+    partials[team * $thread_quads + $q][lane] = sums$q;
+#end
+#if more_rounds
+    if (round < $rounds) { pieces = fetch(first_column + 4u * ROUND_QUADS + own_column, lane); }
+#end
+    workgroupBarrier();
+    if (thread < ROUND_QUADS * $gatherers) { gather(thread); }
+    workgroupBarrier();
+    if (thread < ROUND_QUADS) { store_quad(row, first_column, thread); }
+    first_column += 4u * ROUND_QUADS;
+  }
+}

@@ -1,0 +1,58 @@
+// Writes one row of a BlockMatMul's input as block_tiled.wgsl reads it: in strips along the depth,
+// each of some units. A unit is four floats, or if `bytes` sixteen integers with a scale for the strip.
+#include block_input
+
+fn summary_of(row: u32, thread: u32) -> Summary {
+  var summary: Summary;
+#if center
+  var sum = vec4f();
+  for (var k = 4u * thread; k < $depth; k += 4u * $threads) { sum += first(row, k); }
+  summary.mean = mean_of_row(dot(sum, vec4f(1.0)), thread);
+#end
+#if norm
+  var squares = 0.0;
+  for (var k = 4u * thread; k < $depth; k += 4u * $threads) {
+    squares += squares_of(first(row, k), k, summary.mean);
+  }
+  summary.factor = inverseSqrt(mean_of_row(squares, thread) + $epsilon);
+#end
+  return summary;
+}
+
+#if bytes
+// In the order in which the codes of a piece come out of its words, a field of each byte at a time.
+fn byte_word(quads: array<vec4f, 8>, n: u32, factor: f32) -> u32 {
+  const FIELDS = 8u / $bits;
+  let k = vec4u(0, 1, 2, 3) * FIELDS + n / FIELDS * 4u * FIELDS + n % FIELDS;
+  let picked = vec4f(quads[k.x / 4u][k.x % 4u], quads[k.y / 4u][k.y % 4u],
+                     quads[k.z / 4u][k.z % 4u], quads[k.w / 4u][k.w % 4u]);
+  return pack4xI8(vec4i(round(picked * factor)));
+}
+#end
+
+fn run(row: u32, thread: u32) {
+  let summary = summary_of(row, thread);
+#if bytes
+  for (var strip = thread; strip < $strips; strip += $threads) {
+    var quads: array<vec4f, 8>;
+    var sizes = vec4f();
+  #for j in 8
+    quads[$j] = input_of(operands_at(row, 32u * strip + 4u * $j), 32u * strip + 4u * $j, summary);
+    sizes = max(sizes, abs(quads[$j]));
+  #end
+    let largest = max(max(max(sizes.x, sizes.y), max(sizes.z, sizes.w)), 0x1p-100f);
+    strip_scale(strip, row, largest / 127.0);
+  #for u in 2
+    var words$u: vec4u;
+    #for n in 4
+    words$u[$n] = byte_word(quads, 4u * $u + $n, 127.0 / largest);
+    #end
+    unit(2u * strip + $u, row, 0u, words$u);
+  #end
+  }
+#else
+  for (var quad = thread; quad < 4u * $strips; quad += $threads) {
+    unit(quad, row, 0u, input_of(operands_at(row, 4u * quad), 4u * quad, summary));
+  }
+#end
+}

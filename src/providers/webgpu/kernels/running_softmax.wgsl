@@ -1,0 +1,21 @@
+// A softmax that meets its scores a few at a time. A hidden key's score is minus infinity, which
+// only ever meets tests of its bits.
+const LOWEST = -0x1.fffffep127f;
+const HIDDEN = 0xff800000u;
+
+fn raise_peak(peak: f32, score: f32) -> f32 {
+  return select(max(peak, score), peak, bitcast<u32>(score) == HIDDEN);
+}
+
+fn weight_of(score: f32, peak: f32) -> f32 {
+  return select(exp(score - peak), 0.0, bitcast<u32>(score) == HIDDEN);
+}
+
+// What to multiply sums by when their peak has risen.
+fn fading(old_peak: f32, peak: f32) -> f32 {
+  return exp(2.0 * max(0.5 * old_peak - 0.5 * peak, -100.0));
+}
+
+fn normalized(sum: vec4f, total: f32) -> vec4f {
+  return select(sum / total, vec4f(), bitcast<u32>(total) == 0u);
+}

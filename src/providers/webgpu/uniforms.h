@@ -1,0 +1,40 @@
+#pragma once
+
+#include "providers/webgpu/kernel.h"
+#include "providers/webgpu/memory.h"
+
+namespace sanderling::webgpu {
+
+/// The uniforms of a region's dispatches, in one buffer. Those with the same Dims share a place,
+/// which never moves, so a change of kernel in one step leaves the others' bind groups good.
+class Uniforms {
+ public:
+  explicit Uniforms(GpuMemory& memory) : memory_(memory) {}
+
+  /// The number of the place for a dispatch that has uniforms.
+  int place_of(const Dispatch& dispatch);
+  /// Makes room for the places so far, and queues a write of their present values.
+  void write();
+  /// Queues another, with this for a place's first word.
+  void write_first_word(int place, uint32_t word);
+
+  BufferRange range(int place) const;
+  const std::shared_ptr<GpuBuffer>& buffer() const { return buffer_; }
+  /// Whether so many places have come that most must be those of kernels which are gone.
+  bool is_crowded(size_t steps) const { return places_.size() > 16 * steps + 64; }
+  void clear();
+
+ private:
+  struct Place {
+    std::vector<Dim> dims;
+    bool draws;
+    size_t offset, words;
+  };
+
+  GpuMemory& memory_;
+  std::vector<Place> places_;
+  std::vector<uint32_t> words_;
+  std::shared_ptr<GpuBuffer> buffer_;
+};
+
+}  // namespace sanderling::webgpu
