@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench import report, trial
 from bench.exporters import ROOT, export_missing
-from bench.suite import SUITE
+from bench.suite import CASES
 from bench.trial import Result, Trial
 
 UNCHECKED = {"enableInt64": "1", "enableRobustness": "0", "validationMode": "disabled"}
@@ -29,7 +29,7 @@ LEGEND = "Each figure is ours, then ORT's best, then ORT's over ours: a gain und
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add = parser.add_argument
-    add("--models", nargs="+", choices=SUITE, metavar="NAME", help=", ".join(SUITE))
+    add("--models", nargs="+", choices=CASES, metavar="NAME", help=", ".join(CASES))
     add("--providers", nargs="+", choices=["webgpu", "cpu"], default=["webgpu", "cpu"])
     add("--runtimes", nargs="+", choices=["sanderling", "ort"], default=["sanderling", "ort"])
     add("--seconds", type=float, default=2, help="how long to time each figure (default: 2)")
@@ -52,7 +52,8 @@ def settings(plain: Trial) -> list[Trial]:
     if plain.runtime == "sanderling":
         return [plain]
     if plain.on_gpu:
-        return [replace(plain, setting=name, options=o) for name, o in ORT_GPU_SETTINGS.items()]
+        chosen = list(ORT_GPU_SETTINGS.items())[: 3 if CASES[plain.case].llama else None]
+        return [replace(plain, setting=name, options=options) for name, options in chosen]
     if plain.threads:
         return [plain]
     return [plain, replace(plain, setting="all threads", threads=len(os.sched_getaffinity(0)))]
@@ -67,7 +68,7 @@ def race(provider: str, names: list[str], args: argparse.Namespace) -> list[Resu
             plain = Trial(name, str(folder), provider, runtime, args.seconds, args.threads)
             for setting in settings(plain):
                 result = trial.run(setting)
-                outcome = result.problem or f"{result.figures['host_to_host_ms']:.2f} ms"
+                outcome = result.problem or f"{report.headline(result):.2f} ms"
                 print(
                     f"{provider}, {name}, {runtime}, {setting.setting}: {outcome}", file=sys.stderr
                 )
@@ -88,7 +89,9 @@ def main() -> int:
         title = f"{provider} on {device}"
         if software:
             title += ", a software adapter: it shows that both runtimes work, not how fast they are"
-        raced = race(provider, args.models or list(SOFTWARE_GPU_CASES if software else SUITE), args)
+        usual = SOFTWARE_GPU_CASES if software else list(CASES)
+        names = [name for name in args.models or usual if provider in CASES[name].providers]
+        raced = race(provider, names, args)
         sections.append(report.section(title, raced, args.markdown))
         results += raced
 

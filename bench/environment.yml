@@ -11,9 +11,11 @@ dependencies:
   - torchvision=0.28=cpu*
   - libvulkan-loader
   - pip:
+      - diffusers==0.43.0
       - onnx==1.24.0
       - onnxruntime==1.31.1
       - onnxruntime-ep-webgpu==0.4.0
+      - onnxruntime-genai==0.18.0
       - onnxscript==0.7.2
       - timm==1.0.32
       - transformers==5.17.0

@@ -1,4 +1,4 @@
-"""Exports the suite from PyTorch, with seeded random weights, an input, and ORT's answer to it.
+"""Exports the models, with seeded random weights, an input, and ORT's answer to it.
 
 Usage: python -m bench.export FOLDER [NAME...]
 """
@@ -15,9 +15,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 import torch
 import torchvision
+from onnxruntime.transformers.float16 import convert_float_to_float16
 from transformers import (
     BertConfig,
     BertModel,
@@ -26,9 +28,12 @@ from transformers import (
     GPT2LMHeadModel,
     ViTConfig,
     ViTForImageClassification,
+    WhisperConfig,
+    WhisperModel,
 )
 
-from bench.suite import SUITE, Case
+from bench.export_llama import export_llama
+from bench.suite import CASES, Case
 
 TOKENS = 128
 # The default attention exports an IsNaN, which ORT's WebGPU provider lacks: it would fall back to
@@ -43,6 +48,8 @@ class Recipe:
     outputs: list[str]
     # Takes the inputs in order and returns the outputs. By default, the network itself.
     call: Callable[..., Any] | None = None
+    # Whether it is converted to float16, but for its inputs and outputs.
+    halves: bool = False
 
 
 class Traced(torch.nn.Module):  # type: ignore[misc]  # PyTorch is not there to be checked.
@@ -112,16 +119,41 @@ def gpt2(batch: int) -> Recipe:
     return Recipe(network, inputs, ["logits", *(f"present.{slot}" for slot in slots)], step)
 
 
+def whisper(batch: int) -> Recipe:
+    network = WhisperModel(WhisperConfig(**PLAIN)).encoder  # The defaults are Whisper-tiny's.
+    inputs = {"input_features": torch.randn(batch, 80, 3000)}
+    return Recipe(network, inputs, ["last_hidden_state"], lambda x: network(x).last_hidden_state)
+
+
+def vae(batch: int, latent_size: int = 64) -> Recipe:
+    """Stable Diffusion 1.5's."""
+    from diffusers import AutoencoderKL
+
+    network = AutoencoderKL(
+        down_block_types=("DownEncoderBlock2D",) * 4,
+        up_block_types=("UpDecoderBlock2D",) * 4,
+        block_out_channels=(128, 256, 512, 512),
+        layers_per_block=2,
+    )
+    network.set_default_attn_processor()  # As with PLAIN.
+    inputs = {"latent_sample": torch.randn(batch, 4, latent_size, latent_size)}
+    return Recipe(network, inputs, ["sample"], lambda x: network.decode(x).sample, halves=True)
+
+
 RECIPES: dict[str, Callable[[int], Recipe]] = {
     "resnet50": partial(convolutional, torchvision.models.resnet50),
     "mobilenetv2": partial(convolutional, torchvision.models.mobilenet_v2),
     "minilm": minilm,
     "vit": vit,
     "gpt2": gpt2,
+    "whisper": whisper,
+    "vae": vae,
 }
 
 
 def export(case: Case, folder: Path) -> None:
+    if case.llama:
+        return export_llama(case, case.llama, folder)
     torch.manual_seed(0)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         recipe = RECIPES[case.architecture](case.batch)
@@ -146,12 +178,14 @@ def export(case: Case, folder: Path) -> None:
     np.savez(
         case.outputs(folder), *onnxruntime.InferenceSession(unfinished, options).run(None, inputs)
     )
+    if recipe.halves:
+        onnx.save(convert_float_to_float16(onnx.load(unfinished), keep_io_types=True), unfinished)
     unfinished.rename(case.model(folder))
 
 
 def main() -> None:
     folder, *names = sys.argv[1:]
-    cases = [SUITE[name] for name in names or SUITE]
+    cases = [CASES[name] for name in names or CASES]
     Path(folder).mkdir(parents=True, exist_ok=True)
     cores = os.cpu_count() or 1
     workers = min(len(cases), max(1, cores // 2))

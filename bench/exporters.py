@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench.suite import SUITE
+from bench.suite import CASES
 
 ROOT = Path(__file__).parent.parent
 
@@ -19,7 +19,7 @@ def export_python() -> str:
 
 
 def export_missing(names: list[str], folder: Path) -> None:
-    if missing := [name for name in names if not SUITE[name].model(folder).exists()]:
+    if missing := [name for name in names if not CASES[name].model(folder).exists()]:
         print(f"Exporting {', '.join(missing)} to {folder}", file=sys.stderr)
         command = [export_python(), "-m", "bench.export", str(folder), *missing]
         subprocess.run(command, cwd=ROOT, check=True)

@@ -1,49 +1,80 @@
 """The process behind a trial: takes it as JSON, and prints its figures as JSON."""
 
 import json
-import re
-import statistics
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from bench import agreement
+from bench.decoders import decoder_for
+from bench.meters import gpu_megabytes, milliseconds, peak_megabytes, steady_milliseconds
 from bench.runners import RUNNERS
-from bench.suite import SUITE
+from bench.suite import CASES, CHECKED_PLACES, DECODED_TOKENS, FIRST_TOKENS, Llama
 from bench.trial import Trial
 
 
-def milliseconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return 1e3 * (time.perf_counter() - start)
+Figures = dict[str, float]
 
 
-def repeat(work: Callable[[], object], seconds: float, at_least: int) -> list[float]:
-    end = time.perf_counter() + seconds
-    times: list[float] = []
-    while len(times) < at_least or time.perf_counter() < end:
-        times.append(milliseconds(work))
-    return times
+def with_difference(
+    figures: Figures,
+    answer: list[agreement.Array],
+    expected: list[agreement.Array],
+    tolerance: float,
+    how: str,
+) -> Figures:
+    worst = max(agreement.difference(*pair) for pair in zip(answer, expected, strict=True))
+    if worst >= tolerance:
+        sys.exit(f"{how}, it differs from ORT's CPU by {worst:.1e}")
+    figures["difference"] = max(worst, figures.get("difference", 0))
+    return figures
 
 
-def steady_milliseconds(work: Callable[[], object], seconds: float) -> float:
-    repeat(work, seconds / 4, at_least=1)
-    return statistics.median(repeat(work, seconds, at_least=3))
+def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
+    """The tokens are given, so that both runtimes do the same work and nothing is sampled."""
+    case, folder = CASES[trial.case], Path(trial.folder)
+    tokens = np.load(case.inputs(folder))["input_ids"]
+    expected = list(np.load(case.outputs(folder))["logits"])
+    idle_mb = gpu_megabytes() if trial.on_gpu else None
+    runner = RUNNERS[trial.runtime](trial, {})
+    runner.open(case.capturable_model(folder) if runner.captures else case.model(folder))
+    decoder = decoder_for(runner, llama)
+    answers: list[agreement.Array] = []
+
+    def prompt(count: int) -> None:
+        decoder.restart()
+        decoder.feed(tokens[:, :count])
+
+    def decode() -> None:
+        for place in range(FIRST_TOKENS, FIRST_TOKENS + DECODED_TOKENS):
+            decoder.feed(tokens[:, place : place + 1])
+            logits = decoder.logits()
+            if place in CHECKED_PLACES:
+                answers.append(logits[0, 0].copy())
+
+    times = []
+    for _ in range(3 if trial.on_gpu else 2):
+        prompt(FIRST_TOKENS)
+        answers[:] = [decoder.logits()[0, -1].copy()]
+        times.append(milliseconds(decode))
+    figures = {"token_ms": min(times[1:]) / DECODED_TOKENS}
+    if idle_mb is not None:
+        figures["gpu_mb"] = (gpu_megabytes() or 0) - idle_mb
+    yield with_difference(figures, answers, expected[: len(answers)], case.tolerance, "decoding")
+
+    figures["prompt_ms"] = steady_milliseconds(lambda: prompt(tokens.size), trial.seconds)
+    answers = list(decoder.logits()[0, CHECKED_PLACES])
+    yield with_difference(figures, answers, expected, case.tolerance, "for a prompt")
 
 
-def peak_megabytes() -> float:
-    # Unlike getrusage, this does not count the parent's memory from before the exec.
-    (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(kilobytes) * 1024 / 1e6
-
-
-def measure(trial: Trial) -> Iterator[dict[str, float]]:
+def measure(trial: Trial) -> Iterator[Figures]:
     """Yields the figures so far each time that the outputs behind them have been checked."""
-    case, folder = SUITE[trial.case], Path(trial.folder)
+    case, folder = CASES[trial.case], Path(trial.folder)
+    if case.llama:
+        yield from measure_language(trial, case.llama)
+        return
     runner = RUNNERS[trial.runtime](trial, dict(np.load(case.inputs(folder))))
     figures = {
         "create_ms": milliseconds(lambda: runner.open(case.model(folder))),
@@ -53,12 +84,8 @@ def measure(trial: Trial) -> Iterator[dict[str, float]]:
     }
     expected = list(np.load(case.outputs(folder)).values())
 
-    def checked(answer: list[agreement.Array], how: str) -> dict[str, float]:
-        worst = max(agreement.difference(*pair) for pair in zip(answer, expected, strict=True))
-        if worst >= agreement.FLOAT32:
-            sys.exit(f"{how}, it differs from ORT's CPU by {worst:.1e}")
-        figures["difference"] = max(worst, figures.get("difference", 0))
-        return figures
+    def checked(answer: list[agreement.Array], how: str) -> Figures:
+        return with_difference(figures, answer, expected, case.tolerance, how)
 
     yield checked(runner.run_host_to_host(), "host to host")
     if trial.on_gpu:

@@ -3,7 +3,7 @@
 import statistics
 from dataclasses import dataclass
 
-from bench.suite import SUITE
+from bench.suite import CASES
 from bench.trial import Result
 
 Row = list[str]
@@ -14,9 +14,12 @@ HEADINGS = {
     "create_ms": "Create (ms)",
     "first_run_ms": "First run (ms)",
     "peak_mb": "Peak memory (MB)",
+    "token_ms": "Decoding (ms a token)",
+    "prompt_ms": "512-token prompt (ms)",
+    "gpu_mb": "GPU memory (MB)",
 }
-STEADY = ["host_to_host_ms", "on_gpu_ms"]
-START_UP = ["create_ms", "first_run_ms", "peak_mb"]
+STEADY = ["host_to_host_ms", "on_gpu_ms", "token_ms", "prompt_ms"]
+OTHERS = ["create_ms", "first_run_ms", "peak_mb", "gpu_mb"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class Match:
         return [*numbers, times(self.ratio(figure))]
 
 
+def headline(result: Result) -> float:
+    return next(result.figures[figure] for figure in STEADY if figure in result.figures)
+
+
 def number(value: float) -> str:
     return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f}"
 
@@ -59,8 +66,8 @@ def comparison(matches: list[Match], figures: list[str]) -> list[Row]:
     for match in matches:
         rows.append([match.title, *(cell for figure in figures for cell in match.cells(figure))])
 
-    groups = {"Geometric mean": matches}
-    single = [match for match in matches if SUITE[match.results[0].trial.case].batch == 1]
+    groups = {"Geometric mean": matches} if len(matches) > 1 else {}
+    single = [match for match in matches if CASES[match.results[0].trial.case].batch == 1]
     if 0 < len(single) < len(matches):
         groups["Geometric mean, batch 1"] = single
     for title, group in groups.items():
@@ -93,16 +100,24 @@ def table(rows: list[Row], markdown: bool) -> str:
     return "\n".join(map(line, [rows[0], rule, *rows[1:]]))
 
 
+def family_tables(results: list[Result], markdown: bool) -> list[str]:
+    cases = dict.fromkeys(result.trial.case for result in results)
+    matches = [Match(CASES[c].title, [r for r in results if r.trial.case == c]) for c in cases]
+    steady, others = (
+        [figure for figure in figures if any(figure in result.figures for result in results)]
+        for figures in (STEADY, OTHERS)
+    )
+    tables = [with_details(comparison(matches, steady), matches)]
+    tables += [comparison(matches, others)] if others else []
+    return [table(rows, markdown) for rows in tables]
+
+
 def section(title: str, results: list[Result], markdown: bool) -> str:
     """The tables for one provider."""
-    cases = dict.fromkeys(result.trial.case for result in results)
-    matches = [Match(SUITE[c].title, [r for r in results if r.trial.case == c]) for c in cases]
-    steady = STEADY if results[0].trial.on_gpu else STEADY[:1]
-    parts = [
-        f"### {title}" if markdown else title,
-        table(with_details(comparison(matches, steady), matches), markdown),
-        table(comparison(matches, START_UP), markdown),
-    ]
+    parts = [f"### {title}" if markdown else title]
+    for family in dict.fromkeys(CASES[result.trial.case].family for result in results):
+        members = [result for result in results if CASES[result.trial.case].family == family]
+        parts += family_tables(members, markdown)
     for result in results:
         if result.problem:
             trial = result.trial

@@ -15,8 +15,10 @@ from bench.trial import Trial
 class Runner(ABC):
     """Constructing one imports its runtime, which is not timed."""
 
+    api: Any
     session: Any
     binding: Any
+    captures = False
 
     def __init__(self, trial: Trial, inputs: dict[str, Array]) -> None:
         self.trial = trial
@@ -34,8 +36,12 @@ class Runner(ABC):
         """Puts the inputs on the GPU, and asks for the outputs to stay there."""
 
     @abstractmethod
+    def make_probe(self) -> None:
+        """Puts four bytes on the session's device."""
+
+    @abstractmethod
     def read_probe(self) -> None:
-        """Copies four bytes from the GPU, which come only after all the work queued before."""
+        """Copies them from the GPU. They come only after all the work queued before."""
 
     def run_on_gpu(self) -> None:
         self.session.run_with_iobinding(self.binding)
@@ -67,7 +73,11 @@ class Sanderling(Runner):
             self.binding.bind_ortvalue_input(name, upload(array, "webgpu"))
         for output in self.session.get_outputs():
             self.binding.bind_output(output.name, "webgpu")
-        self.probe = upload(np.zeros(1, np.float32), "webgpu")
+        self.make_probe()
+
+    def make_probe(self) -> None:
+        zero = np.zeros(1, np.float32)
+        self.probe = self.api.OrtValue.ortvalue_from_numpy(zero, self.trial.provider)
 
     def read_probe(self) -> None:
         self.probe.numpy()
@@ -126,9 +136,13 @@ class OnnxRuntime(Runner):
         for output in self.session.get_outputs():
             value = allocate(output.shape, np.float32, "webgpu")
             self.binding.bind_ortvalue_output(output.name, value)
-        self.probe = allocate([1], np.float32, "webgpu")
-        self.probe_copy = self.api.OrtValue.ortvalue_from_numpy(np.zeros(1, np.float32))
+        self.make_probe()
         self.upload()
+
+    def make_probe(self) -> None:
+        if self.trial.on_gpu:
+            self.probe = self.session.create_ortvalue_from_shape_and_type([1], np.float32, "webgpu")
+            self.probe_copy = self.api.OrtValue.ortvalue_from_numpy(np.zeros(1, np.float32))
 
     def upload(self) -> None:
         for name, array in self.inputs.items():

@@ -1,7 +1,35 @@
-"""The benchmark suite: eight models with static shapes, and the files that hold each."""
+"""What is raced, and the files that hold each model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
+
+from bench import agreement
+
+
+@dataclass(frozen=True)
+class Llama:
+    layers: int
+    heads: int
+    kv_heads: int
+    head_size: int
+    intermediate: int
+    vocabulary: int
+    dtype: str = "float16"
+    # 4 lets a runtime round activations to 8 bits, and is what the builder writes.
+    accuracy_level: int = 4
+
+    @property
+    def hidden(self) -> int:
+        return self.heads * self.head_size
+
+    @property
+    def slots(self) -> list[str]:
+        return [f"{layer}.{part}" for layer in range(self.layers) for part in ("key", "value")]
+
+    def cache(self, positions: int, batch: int = 1) -> agreement.Array:
+        return np.zeros((batch, self.kv_heads, positions, self.head_size), self.dtype)
 
 
 @dataclass(frozen=True)
@@ -9,6 +37,10 @@ class Case:
     architecture: str
     batch: int
     title: str
+    family: str = "suite"
+    tolerance: float = agreement.FLOAT32
+    providers: tuple[str, ...] = ("webgpu", "cpu")
+    llama: Llama | None = None
 
     @property
     def name(self) -> str:
@@ -17,6 +49,9 @@ class Case:
     def model(self, folder: Path) -> Path:
         return folder / f"{self.name}.onnx"
 
+    def capturable_model(self, folder: Path) -> Path:
+        return folder / f"{self.name}.capturable.onnx"
+
     def inputs(self, folder: Path) -> Path:
         return folder / f"{self.name}.npz"
 
@@ -24,7 +59,20 @@ class Case:
         return folder / f"{self.name}.outputs.npz"
 
 
-SUITE = {
+def language(architecture: str, title: str, provider: str, llama: Llama) -> Case:
+    return Case(architecture, 1, title, "language", agreement.DYNAMIC_INT8, (provider,), llama)
+
+
+# The sizes of SmolLM2-135M and of Llama 3.2 1B.
+SMALL = Llama(layers=30, heads=9, kv_heads=3, head_size=64, intermediate=1536, vocabulary=49152)
+LARGE = Llama(layers=16, heads=32, kv_heads=8, head_size=64, intermediate=8192, vocabulary=128256)
+PROMPT_TOKENS = 512
+# Decoding starts from a short prompt, and goes on past the first time that a cache grows.
+FIRST_TOKENS, DECODED_TOKENS = 32, 288
+# The tokens whose logits are checked.
+CHECKED_PLACES = range(FIRST_TOKENS - 1, PROMPT_TOKENS, 32)
+
+CASES = {
     case.name: case
     for case in (
         Case("resnet50", 1, "ResNet-50, batch 1"),
@@ -35,5 +83,10 @@ SUITE = {
         Case("minilm", 32, "MiniLM-L6, 32x128"),
         Case("vit", 1, "ViT-B/16, batch 1"),
         Case("gpt2", 1, "GPT-2, one decode step"),
+        Case("whisper", 1, "Whisper-tiny's encoder", "media", providers=("webgpu",)),
+        Case("vae", 1, "SD VAE decoder, 512x512, f16", "media", agreement.FLOAT16, ("webgpu",)),
+        language("llama135m-q4f16", "Llama 135M, q4f16", "webgpu", SMALL),
+        language("llama1b-q4f16", "Llama 1.2B, q4f16", "webgpu", LARGE),
+        language("llama135m-q4", "Llama 135M, q4", "cpu", replace(SMALL, dtype="float32")),
     )
 }

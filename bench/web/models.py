@@ -9,7 +9,7 @@ import onnx.parser
 
 from bench import agreement
 from bench.exporters import ROOT, export_missing
-from bench.suite import SUITE
+from bench.suite import CASES
 from bench.web.cases import Cases
 from bench.zoo import MINILM, OCR, Zoo
 
@@ -36,7 +36,7 @@ def main(folder: Path) -> None:
     exported = ROOT / "build/bench"
     export_missing(["mobilenetv2-b1", "resnet50-b1"], exported)
     for name in "mobilenetv2", "resnet50":
-        case = SUITE[f"{name}-b1"]
+        case = CASES[f"{name}-b1"]
         add(name, case.model(exported), dict(np.load(case.inputs(exported))), case.title)
 
     ids = random.integers(1000, 10000, (1, 128))

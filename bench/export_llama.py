@@ -1,0 +1,31 @@
+"""Writes a language case: its models, its tokens, and ORT's exact logits for some of them."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from bench.llama import CapturableWriter, Writer
+from bench.suite import CHECKED_PLACES, PROMPT_TOKENS, Case, Llama
+
+
+def save(model: onnx.ModelProto, path: Path) -> None:
+    data = path.with_suffix(".data")
+    data.unlink(missing_ok=True)
+    onnx.save(model, path, save_as_external_data=True, location=data.name)
+
+
+def export_llama(case: Case, llama: Llama, folder: Path) -> None:
+    tokens = np.random.default_rng(0).integers(llama.vocabulary, size=(1, PROMPT_TOKENS))
+    np.savez(case.inputs(folder), input_ids=tokens)
+
+    exact = Writer(replace(llama, accuracy_level=0)).model()
+    feed = {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
+    feed |= {f"past_key_values.{slot}": llama.cache(0) for slot in llama.slots}
+    (logits,) = onnxruntime.InferenceSession(exact.SerializeToString()).run(["logits"], feed)
+    np.savez(case.outputs(folder), logits=logits[0, CHECKED_PLACES])
+
+    save(CapturableWriter(llama).model(), case.capturable_model(folder))
+    save(Writer(llama).model(), case.model(folder))
