@@ -32,6 +32,7 @@ export CCACHE_SLOPPINESS ?= locale
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
 .PHONY: build demo test test-cpp test-python test-all test-install bench lint format
+.PHONY: chat transcribe speak chat-page espeak
 .PHONY: npm playground test-web bench-web wasm web-projects web-env chromium
 .PHONY: env export-env configure build-tests clean help
 .NOTPARALLEL:
@@ -42,12 +43,24 @@ build: configure ## Build the library, the command and the Python package
 demo: build ## Classify a drawing with a small trained model
 	@$(PYTHON) examples/shapes/classify.py
 
+chat: build ## Chat with a small language model
+	@$(PYTHON) examples/generative/chat.py $(ARGS)
+
+transcribe: build ## Write down what is said in a sound file: ARGS=speech.wav
+	@$(PYTHON) examples/generative/transcribe.py $(ARGS)
+
+speak: build espeak ## Say a text into speech.wav: ARGS="'Hello there.'"
+	@$(PYTHON) examples/generative/speak.py $(ARGS)
+
+chat-page: npm ## Serve a page that chats with a small language model
+	$(BIN)/node examples/serve.mjs chat $(ARGS)
+
 npm: wasm node_modules/.ready ## Pack the npm package into dist/
 	$(BIN)/node js/build.mjs build/wasm
 	mkdir -p dist && cd js && $(BIN)/npm pack --silent --pack-destination ../dist
 
 playground: npm ## Serve a page that runs and profiles any model
-	$(BIN)/node examples/playground/serve.mjs $(ARGS)
+	$(BIN)/node examples/serve.mjs playground $(ARGS)
 
 test: test-cpp test-python test-web ## Run the C++, Python and web tests
 
@@ -61,7 +74,7 @@ test-web: web-projects chromium
 	PYTHONPATH=tests/properties $(BIN)/python -m tests.web.fixtures $(WEB)/fixtures
 	$(ON_LAVAPIPE) $(BIN)/node --test --test-concurrency=$(JOBS) --test-reporter=spec $(WEB_TESTS)
 
-test-all: export-env ## The same, with the slow tests and the large models
+test-all: export-env espeak ## The same, with the slow tests and the large models
 	SANDERLING_SLOW_TESTS=1 $(MAKE) test ARGS="--all $(ARGS)"
 
 test-install: build ## Check `cmake --install` and `pip install .` outside the build tree
@@ -80,7 +93,7 @@ lint: build build/wasm/build.ninja node_modules/.ready ## Check formatting and t
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	$(JS_TOOLS)/prettier --check --log-level warn .
-	$(JS_TOOLS)/tsc -p js && $(JS_TOOLS)/tsc -p examples/playground
+	$(JS_TOOLS)/tsc -p js && $(JS_TOOLS)/tsc -p examples
 	$(JS_TOOLS)/eslint --max-warnings 0
 	@JOBS=$(JOBS) scripts/tidy $(BUILD) $(filter-out $(WASM_FILES),$(filter %.cc,$(CXX_FILES)))
 	@JOBS=$(JOBS) scripts/tidy build/wasm $(WASM_FILES)
@@ -137,6 +150,9 @@ web-projects: npm
 # Before the tests, which would each start to install it.
 chromium:
 	@scripts/find-chromium
+
+espeak:
+	@scripts/find-program espeak-ng >/dev/null
 
 clean: ## Remove the build folders, and keep the environments
 	rm -rf build dist js/dist

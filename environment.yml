@@ -28,6 +28,7 @@ dependencies:
   # Python's wheels are taken from PyPI: only onnx's wheel carries its test data.
   - pip:
       - huggingface_hub==2.8.0
+      - jinja2==3.1.6
       - ml_dtypes==0.7.0
       - mypy==2.5.0
       - numpy==2.5.5
@@ -36,4 +37,6 @@ dependencies:
       - pytest==9.2.0
       - pytest-xdist==3.9.0
       - ruff==0.17.8
+      - soundfile==0.14.0
       - sympy==1.14.0  # onnxruntime.quantization imports it
+      - tokenizers==1.0.0

@@ -21,8 +21,9 @@ class IOBinding:
 
     def __init__(self, session: InferenceSession) -> None:
         self._inputs: dict[str, OrtValue] = {}
-        # A device for the session to allocate on, or the caller's value to fill.
-        self._targets: dict[str, _core.Device | OrtValue] = {}
+        # Where each output goes, and for some the caller's value to fill.
+        self._devices: dict[str, _core.Device] = {}
+        self._targets: dict[str, OrtValue] = {}
         self._results: list[OrtValue] | None = None
 
     def bind_cpu_input(self, name: str, arr_on_cpu: _arrays.Array) -> None:
@@ -55,13 +56,15 @@ class IOBinding:
         """Asks for an output on a device: in new memory, or at `buffer_ptr`."""
         device = device_named(device_type, device_id)
         if buffer_ptr is None:
-            self._targets[name] = device
+            self._devices[name] = device
+            self._targets.pop(name, None)
         elif element_type is None or shape is None:
             raise InvalidArgument("an output bound by pointer needs element_type and shape")
         else:
-            self._targets[name] = from_pointer(device, element_type, shape, buffer_ptr)
+            self.bind_ortvalue_output(name, from_pointer(device, element_type, shape, buffer_ptr))
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
+        self._devices[name] = ortvalue._tensor.device
         self._targets[name] = ortvalue
 
     def get_outputs(self) -> list[OrtValue]:
@@ -77,6 +80,7 @@ class IOBinding:
         self._inputs.clear()
 
     def clear_binding_outputs(self) -> None:
+        self._devices.clear()
         self._targets.clear()
         self._results = None
 
@@ -87,22 +91,18 @@ class IOBinding:
         """Has nothing to wait for: a run returns once its outputs are computed."""
 
     def _run(self, session: InferenceSession, run_options: RunOptions | None) -> None:
-        if not self._targets:
+        if not self._devices:
             raise InvalidArgument("no output is bound")
         self._results = None
-        devices = {
-            name: target._tensor.device if isinstance(target, OrtValue) else target
-            for name, target in self._targets.items()
-        }
-        values = session._run(list(devices), self._inputs, run_options, devices)
+        names = list(self._devices)
+        values = session._run(names, self._inputs, run_options, self._devices)
         self._results = [
-            self._store(name, OrtValue(value)) for name, value in zip(devices, values, strict=True)
+            self._store(name, OrtValue(value)) if name in self._targets else OrtValue(value)
+            for name, value in zip(names, values, strict=True)
         ]
 
     def _store(self, name: str, result: OrtValue) -> OrtValue:
         target = self._targets[name]
-        if not isinstance(target, OrtValue):
-            return result
         try:
             target.update_inplace(result)
         except InvalidArgument as error:

@@ -161,7 +161,10 @@ class InferenceSession:
         run_options: RunOptions | None,
         devices: Mapping[str, _core.Device],
     ) -> list[_core.AnyValue]:
-        inputs = {name: self._input(name, value) for name, value in feed.items()}
+        inputs = {
+            name: value._value if isinstance(value, OrtValue) else self._input(name, value)
+            for name, value in feed.items()
+        }
         cancel = run_options._cancel if run_options else None
         profile = self._profile
         start_us = profile.now_us() if profile else 0
@@ -175,8 +178,6 @@ class InferenceSession:
     def _input(self, name: str, value: Any) -> _core.AnyValue:
         if value is None:
             return None
-        if isinstance(value, OrtValue):
-            return value._value
         declared = self._declared.get(name)
         try:
             if declared and declared.sequence and isinstance(value, list | tuple):

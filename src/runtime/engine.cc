@@ -16,6 +16,12 @@ Register& register_at(RunState& state, int index) {
   return state.registers[index];
 }
 
+void keep_strings(AnyValue& value, RunState& state) {
+  for (const Tensor& tensor : tensors_in(value)) {
+    if (tensor.dtype() == DType::String) state.strings.push_back(tensor);
+  }
+}
+
 /// What the next stage should know of a value that this one computed.
 Register register_for(Tensor tensor, Value value, bool varies) {
   Register contents{std::move(tensor)};
@@ -116,9 +122,7 @@ struct Engine::State {
       fail(error.code(), "{}: {}", name, error.what());
     }
     for (size_t i = 0; i < call.results.size(); ++i) {
-      for (const Tensor& tensor : tensors_in(results.at(i))) {
-        if (tensor.dtype() == DType::String) state.strings.push_back(tensor);
-      }
+      keep_strings(results.at(i), state);
       if (call.results[i] < 0) continue;
       // The data decided a computed result's shape, so the next run will likely see another.
       register_at(state, call.results[i]) = {.value = std::move(results[i]),
@@ -160,7 +164,7 @@ struct Engine::State {
 
   Task<std::vector<AnyValue>> run(RunRequest request) {
     RunState state{std::move(request.registers), {}, request.checkpoint, request.profile};
-    const std::vector<Register> inputs = state.registers;  // their strings must outlive the run
+    for (Register& input : state.registers) keep_strings(input.value, state);
     latest.clear();
     for (int entry = 0, stages = 1; entry != Stage::kEnd; ++stages) {
       if (state.checkpoint) co_await (*state.checkpoint)();
@@ -174,8 +178,9 @@ struct Engine::State {
     }
     std::vector<AnyValue> outputs;
     for (const int index : model.output_registers()) {
-      AnyValue output = co_await contents_of(register_at(state, index));
-      outputs.push_back(std::move(output));
+      const Register& contents = register_at(state, index);
+      outputs.push_back(contents.value);
+      if (contents.constant) outputs.back() = co_await contents_of(contents);
     }
     co_await bring_to_host(outputs, request.stays_on_device);
     state.registers.clear();

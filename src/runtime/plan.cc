@@ -60,7 +60,7 @@ Task<> Plan::bind() {
   if (bound_epoch_ == graph_.symbols.epoch()) co_return;
   bytes_.clear();
   for (const Schedule::Stored& stored : schedule_.storages) {
-    bytes_.push_back(Storage{stored.type}.bytes());
+    bytes_.push_back(Storage::bytes_of(stored.type));
   }
   for (const std::unique_ptr<Executable>& executable : executables_) co_await executable->bind();
   bound_epoch_ = graph_.symbols.epoch();
@@ -176,7 +176,12 @@ Task<std::vector<Tensor>> Plan::run(RunState& state, std::span<const Destination
   gather_caches(state, of_storages, present);
   co_await bind();
   gather_leaves(state, present);
-  const std::vector<Buffers> given = present;
+  // An output that is an input stays where it came, whatever copies the parts make of it.
+  std::vector<std::shared_ptr<Buffer>> given;
+  for (const Operand& output : schedule_.outputs) {
+    const Buffers& leaf = output.constant ? Buffers() : present[output.storage];
+    given.push_back(leaf.host ? leaf.host : leaf.device);
+  }
   for (size_t i = 0; i < executables_.size(); ++i)
     co_await run_part(i, state, present, leaves_plan);
 
@@ -190,8 +195,7 @@ Task<std::vector<Tensor>> Plan::run(RunState& state, std::span<const Destination
       Buffers& written = present[output.storage];
       buffer = written.prefix ? written.prefix : written.on(writer->memory().get());
     } else {
-      buffer =
-          given[output.storage].host ? given[output.storage].host : given[output.storage].device;
+      buffer = given[outputs.size()];
     }
     outputs.push_back(TensorAccess::make(output.dtype, values_of(output.layout.shape), buffer));
   }

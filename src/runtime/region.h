@@ -27,7 +27,8 @@ struct Storage {
   int first_step = 0, last_step = 0;
 
   /// For the symbols' present values. Throws past the limit.
-  size_t bytes() const;
+  static size_t bytes_of(const TensorType& type);
+  size_t bytes() const { return bytes_of(type); }
 };
 
 struct Region {

@@ -38,6 +38,7 @@ Task<> SessionCore::load(std::shared_ptr<const Source> source, FileOpener open_e
   const onnx::LoadOptions how{std::move(open_external), options_.extra_outputs};
   model_ = co_await onnx::load(std::move(source), constants_, how);
   info_ = with_dimensions(model_->info(), options_.dimensions);
+  for (const ValueInfo& output : info_.outputs) output_indices_.emplace(output.name, &output - info_.outputs.data());
   constants_.on_read = [this](uint64_t bytes) { report_progress(loaded_bytes_ + bytes); };
 }
 
@@ -69,6 +70,12 @@ std::vector<Register> SessionCore::registers_for(
   return registers;
 }
 
+size_t SessionCore::output_index(const std::string& name) const {
+  const auto found = output_indices_.find(name);
+  if (found == output_indices_.end()) refuse_output(info_, name);
+  return found->second;
+}
+
 Task<> SessionCore::prepare() {
   const auto placeholders = placeholder_inputs(info_);
   if (!placeholders) co_return;
@@ -86,14 +93,14 @@ Task<std::vector<AnyValue>> SessionCore::run(const std::map<std::string, AnyValu
                                              const RunOptions& options,
                                              const Checkpoint* checkpoint) {
   std::vector<size_t> wanted;
-  for (const std::string& name : options.outputs) wanted.push_back(output_index(info_, name));
+  for (const std::string& name : options.outputs) wanted.push_back(output_index(name));
   // An output that nobody asked for is not read back.
   RunRequest request{registers_for(inputs),
                      std::vector<bool>(info_.outputs.size(), !wanted.empty()), checkpoint,
                      options.profile};
   for (const size_t index : wanted) request.stays_on_device[index] = false;
   for (const auto& [name, device] : options.output_devices) {
-    const size_t index = output_index(info_, name);
+    const size_t index = output_index(name);
     if (device.kind != DeviceKind::Cpu) request.stays_on_device[index] = true;
   }
 

@@ -1,6 +1,8 @@
 // A session whose calls can wait. The public Session blocks on it, and a browser awaits it.
 #pragma once
 
+#include <unordered_map>
+
 #include "onnx/load.h"
 #include "runtime/engine.h"
 
@@ -34,6 +36,7 @@ class SessionCore {
   std::vector<StepInfo> steps() const { return engine_->steps(); }
 
  private:
+  size_t output_index(const std::string& name) const;
   bool is_set(const char* config_key) const;
   std::vector<Register> registers_for(const std::map<std::string, AnyValue>& inputs) const;
   void report_progress(uint64_t done);
@@ -45,6 +48,7 @@ class SessionCore {
   ProviderContext context_;
   std::unique_ptr<FrontEnd> model_;
   ModelInfo info_;
+  std::unordered_map<std::string, size_t> output_indices_;
   std::unique_ptr<Provider> cpu_, accelerator_;
   std::unique_ptr<Engine> engine_;
   uint64_t loaded_bytes_ = 0;

@@ -127,13 +127,9 @@ std::optional<std::map<std::string, AnyValue>> placeholder_inputs(const ModelInf
   return inputs;
 }
 
-size_t output_index(const ModelInfo& model, const std::string& name) {
-  const auto found = std::ranges::find(model.outputs, name, &ValueInfo::name);
-  if (found == model.outputs.end()) {
-    fail(ErrorCode::InvalidArgument, "the model has no output '{}'; its outputs are {}", name,
-         names_of(model.outputs));
-  }
-  return found - model.outputs.begin();
+void refuse_output(const ModelInfo& model, const std::string& name) {
+  fail(ErrorCode::InvalidArgument, "the model has no output '{}'; its outputs are {}", name,
+       names_of(model.outputs));
 }
 
 }  // namespace sanderling

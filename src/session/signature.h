@@ -15,6 +15,6 @@ void load_inputs(const ModelInfo& model, const std::map<std::string, AnyValue>& 
 /// Tensors that have the inputs' shapes and no elements, if the model fixes all those shapes.
 std::optional<std::map<std::string, AnyValue>> placeholder_inputs(const ModelInfo& model);
 
-size_t output_index(const ModelInfo& model, const std::string& name);
+[[noreturn]] void refuse_output(const ModelInfo& model, const std::string& name);
 
 }  // namespace sanderling

@@ -81,6 +81,29 @@ TEST_P(Attention, LargeScores) {
   check(kSmall.args(Arg(F32, {9, 12}).between(-125, -120)), attending());
 }
 
+TEST_P(Attention, WindowsCapsAndSinks) {
+  for (const Case& c : {Case{2, 40, 90, 4, 2, 16, 16}, Case{2, 1, 1700, 4, 2, 16, 16}}) {
+    const auto check_with = [&](op::Attention attention) {
+      Args args = c.args(F32);
+      if (attention.sinks) args.push_back(Arg(F32, {c.heads}).between(-3, 3));
+      attention.scale = 0.5F;
+      attention.causal = true;
+      attention.causal_offset = c.keys - c.queries;
+      check(args, [=](const Values& in) { return in[0].graph().add(attention, in); });
+    };
+    check_with({.most_keys = 1});
+    check_with({.most_keys = 37, .sinks = true});
+    check_with({.softcap = 1.5F, .sinks = true});
+  }
+}
+
+TEST_P(Attention, ProductsPastFloat16) {
+  const Arg large = Arg(F16, {1, 9, 1, 64}).values({300, 301, 299, 302, 298});
+  for (const int64_t queries : {1, 9}) {
+    check({Arg(F16, {1, queries, 1, 64}).values({256}), large, Arg(F16, large.shape)}, attending());
+  }
+}
+
 TEST_P(Attention, HeadsFirst) {
   const Arg x(F32, {2, 3, 21, 16});
   check({x, x, x}, [](Value q, Value k, Value v) {

@@ -1,31 +1,14 @@
 """Real models, fetched or exported into the cache, and the comparison with ONNX Runtime."""
 
 import re
-import subprocess
 
 import onnxruntime
 import pytest
 
 from bench import agreement
-from bench.exporters import ROOT, export_python
-from bench.zoo import Zoo
+from tests.models.exporting_zoo import ExportingZoo
 
 HEAVY_OPS = re.compile("Conv|MatMul|Attention|Recurrent")
-
-
-class ExportingZoo(Zoo):
-    def exported(self, recipe):
-        def export(scratch):
-            command = [
-                export_python(),
-                "-m",
-                "tests.models.recipes",
-                recipe,
-                scratch / "model.onnx",
-            ]
-            subprocess.run(command, cwd=ROOT, check=True)
-
-        return self.made_once(recipe, export) / "model.onnx"
 
 
 class Pair:

@@ -4,6 +4,7 @@ Usage: python -m tests.models.recipes RECIPE FILE
 """
 
 import sys
+from pathlib import Path
 
 import onnx
 import torch
@@ -14,6 +15,7 @@ from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from bench.export import calibrated
+from tests.models import generative_recipes
 
 BATCH = {0: "batch"}
 ANY_IMAGES = {0: "batch", 2: "height", 3: "width"}
@@ -91,15 +93,15 @@ def minilm_f16(path):
 def minilm_q4(path):
     quantizer = MatMulNBitsQuantizer(minilm(), block_size=32, is_symmetric=True)
     quantizer.process()
-    quantizer.model.save_model_to_file(path)
+    quantizer.model.save_model_to_file(str(path))
 
 
 RECIPES = {
     recipe.__name__: recipe
-    for recipe in (resnet50, vit, densenet, detr, sam_encoder, minilm_f16, minilm_q4)
+    for recipe in (resnet50, vit, densenet, detr, sam_encoder, minilm_f16, minilm_q4, *generative_recipes.RECIPES)
 }
 
 if __name__ == "__main__":
     torch.manual_seed(0)
     with torch.no_grad():
-        RECIPES[sys.argv[1]](sys.argv[2])
+        RECIPES[sys.argv[1]](Path(sys.argv[2]))

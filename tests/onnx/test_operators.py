@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from small_models import assert_same, check, floats, ints, normal, one_node
+from small_models import answers, assert_same, check, floats, ints, normal, one_node
 
 import sanderling
 
@@ -346,3 +346,11 @@ def test_errors_name_the_node_and_the_cause(node, message, open_session):
     model, feed = node
     with pytest.raises(sanderling.Error, match=rf"node 'y0' \({model.graph.name}\): .*{message}"):
         open_session(model, "cpu").run(None, feed)
+
+
+@pytest.mark.parametrize("length", [12, 16, 20, 400])
+def test_the_phase_of_a_negative_bin_zero_is_onnxruntimes(open_session, provider, length):
+    model, feed = one_node("DFT", 17, normal(5, length, 1) / 4 - 1, onesided=1)
+    (ours,), (theirs,) = open_session(model, provider).run(None, feed), answers(model, feed)
+    np.testing.assert_array_equal(ours[:, 0, 1] > 0, theirs[:, 0, 1] > 0)
+    assert np.abs(ours[:, 0, 1]).max() < 1e-12

@@ -11,6 +11,7 @@ import {
   importFrom,
   PEER,
   PROJECT,
+  SLOW,
   startBrowser,
   startServer,
   withPage,
@@ -118,6 +119,32 @@ describe('transformers.js gives the same MiniLM embeddings', () => {
       const error = difference([actual], [expected]);
       t.diagnostic(`off by ${error}`);
       assert.ok(error < TOLERANCES[dtype]);
+    });
+  }
+});
+
+describe('transformers.js generates the same text with SmolLM2', SLOW, () => {
+  const folder = join(FIXTURES, 'real');
+  const PLACES = {
+    Node: (options) => ours.chat(folder, options),
+    Chromium: (options) => inPage('chat', '/fixtures/real/', options),
+  };
+  for (const [place, device, dtype] of [
+    ['Node', 'cpu', 'fp32'],
+    ['Node', 'webgpu', 'q4f16'],
+    ['Chromium', 'wasm', 'q4'],
+    ['Chromium', 'webgpu', 'q4'],
+  ]) {
+    test(`in ${place} on ${device}, in ${dtype}`, async () => {
+      const expected = await theirs.chat(folder, { dtype });
+      const session_options = {
+        extra: { session: { disable_cpu_ep_fallback: device === 'webgpu' } },
+      };
+      const actual = await PLACES[place]({ device, dtype, session_options });
+      assert.match(expected.text, /Paris/);
+      assert.equal(actual.text, expected.text);
+      assert.equal(actual.placement.backend, device === 'webgpu' ? 'webgpu' : 'cpu');
+      assert.equal(actual.statistics.compiles, 1);
     });
   }
 });

@@ -3,6 +3,7 @@
 PYTHONPATH must have tests/properties.
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from onnx import numpy_helper
 from random_graphs import sample
 
 from bench.web.cases import JS_TYPES, Cases, link
-from bench.zoo import MINILM, OCR, Zoo
+from bench.zoo import MINILM, OCR, SMOLLM2
 from tests.conformance.expected_failures import EVERYWHERE, NEED_THE_CPU
 from tests.conformance.onnx_cases import CASES, read_values, reason_for
+from tests.models.exporting_zoo import ExportingZoo
 from tests.models.test_speech import VOICE, phonemes
 from tests.models.test_vision import pages
 
@@ -31,6 +33,9 @@ SMALL = {
     "identity": """(float[n] x) => (float[n] y, int64[1] length) {
         y = Identity(x)
         length = Shape(x)
+    }""",
+    "append": """(float[2, t, 4] past, float[2, n, 4] x) => (float[2, m, 4] present) {
+        present = Concat<axis = 1>(past, x)
     }""",
     "gather": "(float[n] x, int64[m] i) => (float[m] y) { y = Gather(x, i) }",
     "sequence": """(float[n] x) => (float[n] y, seq(float[n]) s) {
@@ -145,6 +150,10 @@ def real_models(folder, zoo):
         *("onnx/model.onnx", "onnx/model_quantized.onnx"),
     ):
         link(folder / MINILM / file, zoo.from_hub(MINILM, file))
+    if os.environ.get("SANDERLING_SLOW_TESTS"):
+        exported = zoo.exported("smollm2").parent
+        for file in exported.rglob("*.*"):
+            link(folder / SMOLLM2 / file.relative_to(exported), file)
 
 
 def speech(path, zoo):
@@ -158,7 +167,7 @@ def speech(path, zoo):
 
 
 if __name__ == "__main__":
-    root, models = Path(sys.argv[1]), Zoo()
+    root, models = Path(sys.argv[1]), ExportingZoo()
     small_models(root / "small")
     onnx_cases(root / "onnx")
     random_graphs(root / "random")

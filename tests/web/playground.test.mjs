@@ -2,10 +2,10 @@ import assert from 'node:assert/strict';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
-import { servePlayground } from '../../examples/playground/serve.mjs';
+import { serveExample } from '../../examples/serve.mjs';
 import { FIXTURES, startBrowser, withPage } from './support.mjs';
 
-const server = await servePlayground(0);
+const server = await serveExample('playground', 0);
 after(() => server.close());
 const browser = await startBrowser();
 const small = (name) => join(FIXTURES, 'small', name);

@@ -2,6 +2,7 @@
 // telling the provider that its GPU is hardware, with some other number of cores.
 #include "providers/webgpu/memory.h"
 #include "providers/webgpu/native/devices.h"
+#include "support/block_product.h"
 #include "support/harness.h"
 
 namespace sanderling::test {
@@ -73,6 +74,27 @@ TEST_F(Variants, AttentionBlocks) {
   check(1, "attention 64x32", {x, x, x}, attend);
   check(8, "attention 32x32", {x, x, x}, attend);
   check(132, "attention 16x32", {x, x, x}, attend);
+}
+
+TEST_F(Variants, AttentionSplitsManyKeys) {
+  const Arg keys(F16, {1, 2100, 2, 64});
+  check(132, "attention by query split", {Arg(F16, {1, 1, 4, 64}), keys, keys},
+        [](const Values& in) { return in[0].graph().add(op::Attention{0.3F}, in); });
+}
+
+TEST_F(Variants, BlockMatMul) {
+  const auto check_product = [&](int cores, const std::string& variant, BlockProduct product) {
+    for (const bool rounds : {false, true}) {
+      product.may_round = rounds;
+      check(cores, text("4-bit matmul {} {}", rounds ? "int8" : "tiled", variant), product.args(F32),
+            product.build(), rounds ? kOneInEachStrip : Tolerance());
+    }
+  };
+  check_product(1, "64x64", {130, 200, 70});
+  check_product(4, "32x64", {60, 500, 70});
+  check_product(4, "16x64 split", {20, 2100, 60});
+  const BlockProduct wide{1, 2100, 1030};
+  check(1, "4-bit matmul by row", wide.args(F16), wide.build());
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "onnx/ops/fourier.h"
 
 #include <bit>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -99,6 +100,16 @@ Value transform(Value x, int sign, Dim bins) {
   return slice(all, 1, 0, bins);
 }
 
+// Bin 0 of a real signal is real, and PyTorch's exported atan2 then gives a negative one the phase
+// -pi, where the model was trained with +pi. ONNX Runtime's rounding errors tip it to +pi, except at
+// powers of two. Vocoders sound different if we do not, so we tip it too, by far less than a rounding.
+Value with_tipped_phase(Value spectrum, Dim length) {
+  if (length.is_constant() && std::has_single_bit<uint64_t>(length.value())) return spectrum;
+  const Value parts = merge_axes(spectrum, 1);
+  const Value is_tipped = equal(iota(parts.graph(), DType::I32, parts.dim(1)), 1);
+  return reshape(select(is_tipped, slice(parts, 1, 0, 1) * -0x1p-60, parts), spectrum.shape());
+}
+
 }  // namespace
 
 Value conjugate(Value x) { return x * (1 - iota(x.graph(), x.dtype(), 2) * 2); }
@@ -111,7 +122,8 @@ Value fourier_transform(Value x, int sign, Dim bins) {
           "a transform of length {} is out of range", x.dim(-2).value());
   const Shape batch = lengths_of(x, 0, x.rank() - 2);
   const Value lines = reshape(x, {product(batch), x.dim(-2), parts});
-  return split_axis(transform(lines, sign, bins), 0, batch);
+  const Value spectrum = transform(lines, sign, bins);
+  return split_axis(parts == 1 && sign < 0 ? with_tipped_phase(spectrum, x.dim(-2)) : spectrum, 0, batch);
 }
 
 }  // namespace sanderling::onnx

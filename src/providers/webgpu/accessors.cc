@@ -163,9 +163,9 @@ void Shader::write_quad(const std::string& name, const View& view, const Indexin
   declare(writer(name, at, wgsl_type(view.dtype, 4), statements));
 }
 
-void Shader::write_result(const std::string& name, const Coordinates& coordinates, int width) {
-  const Node& node = kernel_.node;
-  const View result = kernel_.result();
+void Shader::write_result(const Step& step, const std::string& name, const Coordinates& coordinates, int width) {
+  const Node& node = *step.node;
+  const View result = kernel_.view_of(step.results[0]);
   const op::Map* map = node.as<op::Map>();
   const Program& program = map ? map->program : node.epilogue;
   if (program.empty()) return write(name, result, coordinates, width);
@@ -178,7 +178,7 @@ void Shader::write_result(const std::string& name, const Coordinates& coordinate
     statements = "  let in0 = value;\n";
   }
   for (size_t i = map ? 0 : node.own_operands; i < node.operands.size(); ++i) {
-    const View operand = kernel_.operand(static_cast<int>(i));
+    const View operand = kernel_.view_of(step.operands[i]);
     read(text("{}_operand{}", name, i), operand, coordinates, width);
     statements += text("  let in{} = {}_operand{}({});\n", inputs.size(), name, i, at.arguments());
     inputs.push_back(operand.dtype);

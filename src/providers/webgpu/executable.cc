@@ -11,7 +11,7 @@
 namespace sanderling::webgpu {
 namespace {
 
-constexpr size_t kVariantsPerStep = 8;
+constexpr size_t kVariantsPerBatch = 8;
 constexpr size_t kBindGroupsPerDispatch = 8;
 
 /// Moves the first entry that fits to the front of a list, and returns whether there was one.
@@ -42,8 +42,10 @@ struct Variant {
   std::vector<Launch> launches;  // for each dispatch, once its pipeline is compiled
 };
 
-bool is_empty(const Operand& operand) {
-  return std::ranges::any_of(operand.layout.shape, [](Dim length) { return length.value() == 0; });
+bool is_empty(const Step& step) {
+  return std::ranges::all_of(step.results, [](const Operand& result) {
+    return std::ranges::count(result.layout.shape, 0, &Dim::value) > 0;
+  });
 }
 
 class GpuExecutable : public Executable {
@@ -56,9 +58,10 @@ class GpuExecutable : public Executable {
         statistics_(*context.statistics),
         log_(context.log),
         draws_(draws),
-        workspace_(region, memory, statistics_),
+        batches_(batches_of(region)),
+        workspace_(region, batches_, memory, statistics_),
         uniforms_(memory),
-        variants_(region.steps.size()) {}
+        variants_(batches_.size()) {}
 
   Task<> bind() override {
     const uint64_t epoch = region_.graph->symbols.epoch();
@@ -69,9 +72,9 @@ class GpuExecutable : public Executable {
 
     std::vector<const Kernel*> kernels;
     bool changed = !was_bound;
-    for (size_t step = 0; step < region_.steps.size(); ++step) {
-      Variant* variant = choose(step);
-      changed = changed || variant != previous[step] || (variant && variant->launches.empty());
+    for (size_t batch = 0; batch < batches_.size(); ++batch) {
+      Variant* variant = choose(batch);
+      changed = changed || variant != previous[batch] || (variant && variant->launches.empty());
       active_.push_back(variant);
       kernels.push_back(variant ? &variant->kernel : nullptr);
     }
@@ -90,10 +93,10 @@ class GpuExecutable : public Executable {
     memory_.flush_if_long();
     std::vector<Command> commands;
     std::vector<int> steps;  // of each command
-    for (int step = 0; step < std::ssize(active_); ++step) {
-      if (!active_[step]) continue;
-      add_commands(*active_[step], context, commands);
-      steps.resize(commands.size(), step);
+    for (Variant* variant : active_) {
+      if (!variant) continue;
+      add_commands(*variant, context, commands);
+      if (context.times) steps.resize(commands.size(), first_working_step(variant->kernel.batch));
     }
     if (context.times) {
       co_await time(commands, steps, *context.times);
@@ -104,21 +107,28 @@ class GpuExecutable : public Executable {
   }
 
   std::string kernel_name(int step) const override {
-    return step < std::ssize(active_) && active_[step] ? active_[step]->kernel.name : "";
+    const size_t batch = batch_with(batches_, region_.steps[step]);
+    const bool works = batch < active_.size() && active_[batch] && !is_empty(region_.steps[step]);
+    return works ? active_[batch]->kernel.name : "";
   }
 
  private:
-  /// Null if the step has nothing to compute.
+  /// The one that a profile charges for the batch.
+  int first_working_step(Batch batch) const {
+    return static_cast<int>(&*std::ranges::find_if_not(batch, is_empty) - region_.steps.data());
+  }
+
+  /// Null if the batch has nothing to compute.
   Variant* choose(size_t index) {
-    const Step& step = region_.steps[index];
-    if (std::ranges::all_of(step.results, is_empty)) return nullptr;
+    const Batch batch = batches_[index];
+    if (std::ranges::all_of(batch, is_empty)) return nullptr;
     std::list<Variant>& variants = variants_[index];
     if (!bring_forward(variants, [](const Variant& variant) { return variant.guards.hold(); })) {
-      Kernel kernel(region_, step, memory_.gpu().capabilities);
+      Kernel kernel(region_, batch, memory_.gpu().capabilities);
       Guards guards =
-          region_.graph->symbols.record([&] { kernel_for(step.node->op)->plan(kernel); });
+          region_.graph->symbols.record([&] { kernel_for(kernel.node.op)->plan(kernel); });
       variants.push_front({std::move(kernel), std::move(guards)});
-      if (variants.size() > kVariantsPerStep) variants.pop_back();
+      if (variants.size() > kVariantsPerBatch) variants.pop_back();
     }
     return &variants.front();
   }
@@ -143,9 +153,9 @@ class GpuExecutable : public Executable {
     for (size_t i = 0; i < owners.size(); ++i) owners[i]->launches.push_back({pipelines[i]});
   }
 
-  Task<const GpuBuffer*> find_buffer(int step, const Resource& resource) {
+  Task<const GpuBuffer*> find_buffer(int batch, const Resource& resource) {
     if (resource.kind == Resource::Weight) co_return (co_await weights_.load(resource)).get();
-    if (resource.kind == Resource::Scratch) co_return workspace_.scratch(step, resource.index);
+    if (resource.kind == Resource::Scratch) co_return workspace_.scratch(batch, resource.index);
     if (resource.kind == Resource::Faults) co_return memory_.fault_buffer().get();
     if (region_.storages[resource.index].external) co_return nullptr;
     co_return workspace_.storage(resource.index);
@@ -154,13 +164,13 @@ class GpuExecutable : public Executable {
   /// Also gives each launch its place among the uniforms.
   Task<> find_buffers() {
     if (uniforms_.is_crowded(active_.size())) uniforms_.clear();
-    for (int step = 0; step < std::ssize(active_); ++step) {
-      for (size_t i = 0; active_[step] && i < active_[step]->launches.size(); ++i) {
-        const Dispatch& dispatch = active_[step]->kernel.dispatches[i];
-        Launch& launch = active_[step]->launches[i];
+    for (int batch = 0; batch < std::ssize(active_); ++batch) {
+      for (size_t i = 0; active_[batch] && i < active_[batch]->launches.size(); ++i) {
+        const Dispatch& dispatch = active_[batch]->kernel.dispatches[i];
+        Launch& launch = active_[batch]->launches[i];
         launch.buffers.clear();
         for (const Resource& resource : dispatch.resources) {
-          launch.buffers.push_back(co_await find_buffer(step, resource));
+          launch.buffers.push_back(co_await find_buffer(batch, resource));
         }
         if (!dispatch.uniforms.empty()) launch.uniforms = uniforms_.place_of(dispatch);
       }
@@ -242,11 +252,12 @@ class GpuExecutable : public Executable {
   Statistics& statistics_;
   const Log& log_;
   uint32_t& draws_;
+  const std::vector<Batch> batches_;
   Workspace workspace_;
   Uniforms uniforms_;
 
-  std::vector<std::list<Variant>> variants_;  // for each step, the last used first
-  std::vector<Variant*> active_;              // for each step
+  std::vector<std::list<Variant>> variants_;  // for each batch, the last used first
+  std::vector<Variant*> active_;              // for each batch
   std::optional<uint64_t> bound_epoch_;
 
   // Kept to spare each dispatch two allocations.

@@ -1,9 +1,9 @@
 // What a kernel's author works with. A kernel is a function that looks at one step and adds
-// dispatches to a Kernel, each made by a Shader (shader.h). kernels/map.cc is the smallest.
+// dispatches to a Kernel, each made by a Shader (shader.h). kernels/pad.cc is a small one.
 #pragma once
 
+#include "providers/webgpu/batches.h"
 #include "providers/webgpu/gpu.h"
-#include "runtime/region.h"
 
 namespace sanderling::webgpu {
 
@@ -55,8 +55,8 @@ struct Fault;
 /// all empty when it is planned or run, but its operands may be.
 class Kernel {
  public:
-  Kernel(const Region& region, const Step& step, const Capabilities& gpu)
-      : step(step), node(*step.node), gpu(gpu), region_(region) {}
+  Kernel(const Region& region, Batch batch, const Capabilities& gpu)
+      : batch(batch), step(batch[0]), node(*step.node), gpu(gpu), region_(region) {}
 
   template <class T>
   const T& op() const {
@@ -64,9 +64,12 @@ class Kernel {
   }
   View operand(int index) const { return view_of(step.operands.at(index)); }
   View result(int index = 0) const { return view_of(step.results.at(index)); }
+  View view_of(const Operand& operand) const;
   /// A dense buffer for the dispatches of this kernel to pass values in. It starts as garbage.
   View scratch(DType type, const Shape& shape);
 
+  /// Only a Map's has steps after `step`, and any but one of those may be empty.
+  Batch batch;
   const Step& step;
   const Node& node;
   const Capabilities& gpu;
@@ -79,8 +82,6 @@ class Kernel {
   std::shared_ptr<const Fault> fault;
 
  private:
-  View view_of(const Operand& operand) const;
-
   const Region& region_;
 };
 

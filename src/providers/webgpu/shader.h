@@ -45,7 +45,11 @@ class Shader {
              int width = 1);
   /// As write() to the step's result, through the node's epilogue if it has one. For a Map the
   /// function takes no value.
-  void write_result(const std::string& name, const Coordinates& coordinates, int width = 1);
+  void write_result(const std::string& name, const Coordinates& coordinates, int width = 1) {
+    write_result(kernel_.step, name, coordinates, width);
+  }
+  void write_result(const Step& step, const std::string& name, const Coordinates& coordinates,
+                    int width);
 
   // ---- Lower levels
 
@@ -53,6 +57,7 @@ class Shader {
   void index(const std::string& name, const View& view, const Coordinates& coordinates);
   /// Binds a buffer as an array of `element`, such as "atomic<u32>", and returns its name.
   std::string bind(const Resource& resource, const std::string& element, Access access);
+  int64_t bindings() const { return std::ssize(bindings_); }
   /// Defines a function of one value for each of `inputs`.
   void define(const std::string& name, const Program& program, std::span<const DType> inputs);
   void declare(const std::string& code) { declarations_ += code; }

@@ -21,10 +21,10 @@ bool Workspace::fit(std::span<const Kernel* const> kernels) {
     need({kStorage, i}, storage.bytes(),
          std::ranges::all_of(storage.type.shape, &Dim::is_constant));
   }
-  for (int step = 0; step < std::ssize(kernels); ++step) {
-    for (int i = 0; kernels[step] && i < std::ssize(kernels[step]->scratch_bytes); ++i) {
-      const Dim bytes = kernels[step]->scratch_bytes[i];
-      need({step, i}, bytes.value(), bytes.is_constant());
+  for (int batch = 0; batch < std::ssize(kernels); ++batch) {
+    for (int i = 0; kernels[batch] && i < std::ssize(kernels[batch]->scratch_bytes); ++i) {
+      const Dim bytes = kernels[batch]->scratch_bytes[i];
+      need({batch, i}, bytes.value(), bytes.is_constant());
     }
   }
   if (grown.empty()) return false;
@@ -36,11 +36,11 @@ bool Workspace::fit(std::span<const Kernel* const> kernels) {
 void Workspace::allocate(std::map<Key, Room> rooms) {
   std::vector<Block> blocks;
   for (const auto& [key, room] : rooms) {
-    const auto [step, index] = key;
-    Block block{padded_size(room.bytes), step, step};
-    if (step == kStorage) {
-      block.first_step = region_.storages[index].first_step;
-      block.last_step = region_.storages[index].last_step;
+    const auto [batch, index] = key;
+    Block block{padded_size(room.bytes), batch, batch};
+    if (batch == kStorage) {
+      block.first_step = batch_with(batches_, region_.steps[region_.storages[index].first_step]);
+      block.last_step = batch_with(batches_, region_.steps[region_.storages[index].last_step]);
     }
     blocks.push_back(block);
   }

@@ -10,21 +10,21 @@ namespace sanderling::webgpu {
 /// The buffers for a region's temporaries and its kernels' scratch. They only grow.
 class Workspace {
  public:
-  Workspace(const Region& region, GpuMemory& memory, Statistics& statistics)
-      : region_(region), memory_(memory), statistics_(statistics) {}
+  Workspace(const Region& region, std::span<const Batch> batches, GpuMemory& memory, Statistics& statistics)
+      : region_(region), batches_(batches), memory_(memory), statistics_(statistics) {}
   ~Workspace() { release(); }
 
-  /// Makes room for the present sizes, given each step's kernel or null. Returns whether that took
+  /// Makes room for the present sizes, given each batch's kernel or null. Returns whether that took
   /// new buffers.
   bool fit(std::span<const Kernel* const> kernels);
 
   const GpuBuffer* storage(int index) const { return rooms_.at({kStorage, index}).buffer; }
-  const GpuBuffer* scratch(int step, int index) const { return rooms_.at({step, index}).buffer; }
+  const GpuBuffer* scratch(int batch, int index) const { return rooms_.at({batch, index}).buffer; }
   /// Keeps the present buffers alive.
   std::shared_ptr<const void> owner() const { return buffers_; }
 
  private:
-  /// A step and one of its scratch buffers, or kStorage and a storage.
+  /// A batch and one of its scratch buffers, or kStorage and a storage.
   using Key = std::pair<int, int>;
   static constexpr int kStorage = -1;
 
@@ -37,6 +37,7 @@ class Workspace {
   void release();
 
   const Region& region_;
+  std::span<const Batch> batches_;
   GpuMemory& memory_;
   Statistics& statistics_;
   std::map<Key, Room> rooms_;

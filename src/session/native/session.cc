@@ -92,10 +92,15 @@ std::vector<AnyValue> Session::run_any(const std::map<std::string, AnyValue>& in
                                        const RunOptions& options) {
   std::vector<AnyValue> outputs;
   // Another device is read under its own lock, and before this one's is taken.
-  std::map<std::string, AnyValue> reachable = inputs;
-  for (auto& [name, input] : reachable) {
-    for (Tensor& tensor : tensors_in(input)) {
-      if (tensor && TensorAccess::buffer(tensor)->memory != state().memory) tensor = tensor.to({});
+  const auto is_foreign = [&](const Tensor& tensor) {
+    return tensor && TensorAccess::buffer(tensor)->memory && TensorAccess::buffer(tensor)->memory != state().memory;
+  };
+  std::optional<std::map<std::string, AnyValue>> fetched;
+  for (const auto& [name, input] : inputs) {
+    if (const auto* tensor = std::get_if<Tensor>(&input); tensor && !is_foreign(*tensor)) continue;
+    if (!fetched) fetched = inputs;
+    for (Tensor& tensor : tensors_in(fetched->at(name))) {
+      if (is_foreign(tensor)) tensor = tensor.to({});
     }
   }
   const Checkpoint checkpoint = [&]() -> Task<> {
@@ -103,14 +108,16 @@ std::vector<AnyValue> Session::run_any(const std::map<std::string, AnyValue>& in
     co_return;
   };
   state().exclusively([&] {
-    outputs = state_->core->run(reachable, options, options.cancel ? &checkpoint : nullptr).get();
+    outputs = state_->core->run(fetched ? *fetched : inputs, options, options.cancel ? &checkpoint : nullptr).get();
   });
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name =
         options.outputs.empty() ? model().outputs[i].name : options.outputs[i];
     const auto target = options.output_devices.find(name);
     if (target == options.output_devices.end()) continue;
-    for (Tensor& tensor : tensors_in(outputs[i])) tensor = tensor.to(target->second);
+    for (Tensor& tensor : tensors_in(outputs[i])) {
+      if (tensor.device() != target->second) tensor = tensor.to(target->second);
+    }
   }
   return outputs;
 }

@@ -59,6 +59,33 @@ export default {
     equal(await x.getData(true), [-1, -2, -3]);
   },
 
+  async 'a cache grows in place, and one past can have two futures'({ open, floats, ort }) {
+    const session = await open('append', ON_GPU);
+    const append = async (past, value) =>
+      (await session.run({ past, x: floats(new Array(8).fill(value), [2, 1, 4]) })).present;
+    let cache = floats([], [2, 0, 4]);
+    let before;
+    for (let value = 0; value < 8; ++value) {
+      if (value === 4) before = session.statistics;
+      const past = cache;
+      cache = await append(past, value);
+      past.dispose();
+    }
+    const made = ({ compiles, buffers, bindGroups }) => [compiles, buffers, bindGroups];
+    equal(made(session.statistics), made(before));
+
+    const rows = (...more) => {
+      const row = [0, 1, 2, 3, 4, 5, 6, 7, ...more].flatMap((value) => new Array(4).fill(value));
+      return [...row, ...row];
+    };
+    const [first, second] = [await append(cache, 10), await append(cache, 20)];
+    equal(await read(await ort.env.webgpu.device, first.gpuBuffer, 72), rows(10));
+    equal(await (await append(first, 11)).getData(true), rows(10, 11));
+    equal(await first.getData(true), rows(10));
+    equal(await second.getData(true), rows(20));
+    equal(await cache.getData(true), rows());
+  },
+
   async "the caller's device and buffers are used in place"({ ort, open, newDevice }) {
     const device = await newDevice();
     const session = await open('affine', on(device));

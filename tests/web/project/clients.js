@@ -13,6 +13,19 @@ export async function embed(folder, options) {
   return { dims: embeddings.dims, data: [...embeddings.data], placement };
 }
 
+export async function chat(folder, options) {
+  Object.assign(env, { allowRemoteModels: false, allowLocalModels: true, localModelPath: folder });
+  const generator = await pipeline('text-generation', 'HuggingFaceTB/SmolLM2-135M-Instruct', {
+    use_external_data_format: true,
+    ...options,
+  });
+  const messages = [{ role: 'user', content: 'What is the capital of France?' }];
+  const [{ generated_text }] = await generator(messages, { max_new_tokens: 8, do_sample: false });
+  const { placement, statistics } = generator.model.sessions.model;
+  await generator.dispose();
+  return { text: generated_text.at(-1).content, placement, statistics };
+}
+
 export async function findSpeech(modelURL, audioURL) {
   const audio = new Float32Array(await (await fetch(audioURL)).arrayBuffer());
   const segments = [];

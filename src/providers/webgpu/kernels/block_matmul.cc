@@ -18,7 +18,7 @@ int64_t parts(int64_t whole, int64_t part) { return (whole + part - 1) / part; }
 /// As Tiling.
 struct Tile {
   int thread_rows, thread_quads, down, across;
-  int step_strips = 1, splits = 1;
+  int step_strips = 2, splits = 1;
 
   int threads() const { return down * across; }
   int rows() const { return down * thread_rows; }
@@ -26,7 +26,7 @@ struct Tile {
 };
 
 /// From the most work for each workgroup to the least.
-constexpr Tile kTiles[] = {{8, 2, 16, 8}, {8, 1, 8, 16}, {4, 1, 8, 16}, {2, 1, 8, 16}};
+constexpr Tile kTiles[] = {{8, 1, 8, 16}, {4, 1, 8, 16}, {2, 1, 8, 16}};
 
 class BlockMatMul {
  public:
@@ -94,7 +94,6 @@ class BlockMatMul {
     const int words = piece * op_.bits / 32;
     const char* type = words == 1 ? "array<u32, 1>" : words == 2 ? "vec2u" : "vec4u";
     const View scales = kernel_.operand(2);
-    shader.set("old_level", getenv("SL_OLD") != nullptr);
     shader.set("bits", op_.bits);
     shader.set("block", op_.block);
     shader.set("blocks", blocks_);
@@ -147,7 +146,7 @@ class BlockMatMul {
     Tile tile = {};
     for (const Tile& candidate : std::span(kTiles).last(gpu_.software ? 1 : std::size(kTiles))) {
       tile = candidate;
-      const bool fills = count(tile) >= (tile.thread_quads > 1 ? 3 : 1) * gpu_.cores;
+      const bool fills = count(tile) >= gpu_.cores;
       if (tile.rows() <= rows && (fills || tile.thread_rows <= 4)) break;
     }
     tile.splits = static_cast<int>(std::clamp<int64_t>(

@@ -43,12 +43,7 @@ fn level_of(piece: Piece, n: u32) -> f32 {
   let half = ((word_of(piece, n * BITS / 32u) >> ((n * BITS) & 16u)) & 0xffffu) | (0x9eu << 23u);
   let shift = n * BITS % 16u;
   let base = (150u - shift) << 23u;
-#if old_level
-  let h = word_of(piece, n * BITS / 32u) >> ((n * BITS) & 16u);
-  return float_of((h & ((2u * MIDDLE - 1u) << shift)) | base) - (float_of(base) + f32(MIDDLE));
-#else
   return float_of(half & (base | ((2u * MIDDLE - 1u) << shift))) - (float_of(base) + f32(MIDDLE));
-#end
 }
 
 fn levels_of(piece: Piece, quad: u32) -> vec4f {

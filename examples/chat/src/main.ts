@@ -1,0 +1,65 @@
+// The page's address may name ?model= (on the Hub, or a folder's URL), &file= and &tokens=.
+import { type Chat, openChat } from './chat.js';
+
+const query = new URLSearchParams(location.search);
+const model = query.get('model') ?? 'HuggingFaceTB/SmolLM2-135M-Instruct';
+const repository = /^(https?:|\/)/.test(model)
+  ? model.replace(/\/?$/, '/')
+  : `https://huggingface.co/${model}/resolve/main/`;
+const file = query.get('file') ?? 'onnx/model_q4f16.onnx';
+const mostTokens = Number(query.get('tokens') ?? 512);
+
+const byId = <T extends HTMLElement>(id: string): T => document.getElementById(id) as T;
+const question = byId<HTMLInputElement>('question');
+const send = byId<HTMLButtonElement>('send');
+const stop = byId<HTMLButtonElement>('stop');
+
+function report(text: string, failed = false): void {
+  byId('status').textContent = text;
+  byId('status').classList.toggle('failed', failed);
+}
+
+function addMessage(role: string, text: string): HTMLElement {
+  const message = Object.assign(document.createElement('li'), { className: role, textContent: text });
+  byId('messages').append(message);
+  message.scrollIntoView({ block: 'end' });
+  return message;
+}
+
+function setAnswering(answering: boolean): void {
+  send.disabled = answering;
+  stop.hidden = !answering;
+}
+
+async function ask(chat: Chat, text: string): Promise<void> {
+  addMessage('user', text);
+  const reply = addMessage('assistant', '');
+  const start = performance.now();
+  let tokens = 0;
+  for await (const answer of chat.answer(text, mostTokens)) {
+    reply.textContent = answer;
+    reply.scrollIntoView({ block: 'end' });
+    const rate = (1000 * ++tokens) / (performance.now() - start);
+    report(`${rate.toFixed(1)} tokens a second on ${chat.session.placement.device}`);
+    if (stop.hidden) break;
+  }
+}
+
+try {
+  const chat = await openChat(repository, file, (fraction) =>
+    report(`Loading ${model}: ${Math.round(100 * fraction)}%`),
+  );
+  report(`${model} is ready.`);
+  setAnswering(false);
+  stop.onclick = () => (stop.hidden = true);
+  document.forms[0].onsubmit = (event) => {
+    event.preventDefault();
+    setAnswering(true);
+    ask(chat, question.value)
+      .catch((error) => report(String(error), true))
+      .finally(() => setAnswering(false));
+    question.value = '';
+  };
+} catch (error) {
+  report(`Could not load ${model}. ${String(error)}`, true);
+}
