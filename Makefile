@@ -80,7 +80,7 @@ test-all: export-env espeak ## The same, with the slow tests and the large model
 test-install: build ## Check `cmake --install` and `pip install .` outside the build tree
 	$(ON_LAVAPIPE) scripts/test-install $(BUILD)
 
-bench: build export-env ## Race ONNX Runtime
+bench: build export-env $(if $(filter web,$(ARGS)),web-projects) ## Race ONNX Runtime
 	VK_ADD_DRIVER_FILES=$(LAVAPIPE) $(PYTHON) -m bench $(ARGS)
 
 bench-web: web-projects chromium export-env ## Race onnxruntime-web in Chromium

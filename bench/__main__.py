@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench import report, trial
 from bench.exporters import ROOT, export_missing
-from bench.suite import CASES
+from bench.suite import CASES, FAMILIES
 from bench.trial import Result, Trial
 
 UNCHECKED = {"enableInt64": "1", "enableRobustness": "0", "validationMode": "disabled"}
@@ -30,10 +30,11 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add = parser.add_argument
     add("--models", nargs="+", choices=CASES, metavar="NAME", help=", ".join(CASES))
+    add("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
     add("--providers", nargs="+", choices=["webgpu", "cpu"], default=["webgpu", "cpu"])
-    add("--runtimes", nargs="+", choices=["sanderling", "ort"], default=["sanderling", "ort"])
+    add("--runtimes", nargs="+", choices=report.RUNTIMES, default=["sanderling", "ort"])
     add("--seconds", type=float, default=2, help="how long to time each figure (default: 2)")
-    add("--threads", type=int, default=0, help="CPU threads for both (default: their own choice)")
+    add("--threads", nargs="+", type=int, default=[1, 2], help="on the CPU; 0 is their own choice")
     add("--folder", type=Path, default=ROOT / "build/bench", help="where the models are kept")
     add("--markdown", action="store_true", help="print the tables as Markdown")
     add("--json", type=Path, metavar="FILE", help="also write every trial's figures there")
@@ -49,23 +50,27 @@ def devices() -> dict[str, tuple[str, bool]]:
 
 def settings(plain: Trial) -> list[Trial]:
     """We run as we come. ORT runs with every setting that may be its fastest."""
+    case = CASES[plain.case]
+    if plain.runtime in ("web", "torch"):
+        return [plain] if plain.on_gpu and case.family in ("suite", "float16") else []
     if plain.runtime == "sanderling":
         return [plain]
     if plain.on_gpu:
-        chosen = list(ORT_GPU_SETTINGS.items())[: 3 if CASES[plain.case].llama else None]
+        # A captured graph has fixed shapes, and only convolutions have a layout.
+        chosen = list(ORT_GPU_SETTINGS.items())[: 2 if case.varies else 3 if case.llama else None]
         return [replace(plain, setting=name, options=options) for name, options in chosen]
     if plain.threads:
         return [plain]
     return [plain, replace(plain, setting="all threads", threads=len(os.sched_getaffinity(0)))]
 
 
-def race(provider: str, names: list[str], args: argparse.Namespace) -> list[Result]:
+def race(provider: str, threads: int, names: list[str], args: argparse.Namespace) -> list[Result]:
     folder = args.folder.resolve()
     export_missing(names, folder)
     results = []
     for name in names:
         for runtime in args.runtimes:
-            plain = Trial(name, str(folder), provider, runtime, args.seconds, args.threads)
+            plain = Trial(name, str(folder), provider, runtime, args.seconds, threads)
             for setting in settings(plain):
                 result = trial.run(setting)
                 outcome = result.problem or f"{report.headline(result):.2f} ms"
@@ -90,15 +95,23 @@ def main() -> int:
         if software:
             title += ", a software adapter: it shows that both runtimes work, not how fast they are"
         usual = SOFTWARE_GPU_CASES if software else list(CASES)
-        names = [name for name in args.models or usual if provider in CASES[name].providers]
-        raced = race(provider, names, args)
-        sections.append(report.section(title, raced, args.markdown))
-        results += raced
+        names = args.models or [
+            name
+            for name in usual
+            if provider in CASES[name].providers and CASES[name].family in args.families
+        ]
+        for threads in args.threads if provider == "cpu" else [0]:
+            raced = race(provider, threads, names, args)
+            heading = f"{title}, threads: {threads}" if threads else title
+            sections.append(report.section(heading, raced, args.markdown))
+            results += raced
 
     print("", *sections, LEGEND, sep="\n")
     if args.json:
         args.json.write_text(json.dumps([asdict(result) for result in results], indent=1))
-    return any(result.problem for result in results if result.trial.runtime == "sanderling")
+    return any(
+        result.problem for result in results if result.trial.runtime in ("sanderling", "web")
+    )
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ FLOAT32 = 1e-4
 FLOAT16 = 1e-2
 FOUR_BIT = 1e-2
 DYNAMIC_INT8 = 3e-2
+# In the quantised MiniLM, one activation that rounds the other way moves the output by a tenth.
+CHAOTIC_INT8 = 0.2
 
 
 def difference(actual: Array, expected: Array) -> float:

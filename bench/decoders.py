@@ -104,7 +104,9 @@ class SharedCache(Decoder):
         binding, options, ids, self.result, self.copy = self.by_count[tokens.size]
         if self.captures:
             ids.update_inplace(tokens)
-            self.mask.update_inplace((np.arange(PROMPT_TOKENS)[None] < self.length).astype(np.int64))
+            self.mask.update_inplace(
+                (np.arange(PROMPT_TOKENS)[None] < self.length).astype(np.int64)
+            )
         else:
             binding.bind_cpu_input("input_ids", tokens)
             binding.bind_cpu_input("attention_mask", np.ones((1, self.length), np.int64))
@@ -118,4 +120,8 @@ class SharedCache(Decoder):
 
 
 def decoder_for(runner: Runner, llama: Llama) -> Decoder:
-    return SharedCache(runner, llama) if isinstance(runner, OnnxRuntime) else GrowingCache(runner, llama)
+    return (
+        SharedCache(runner, llama)
+        if isinstance(runner, OnnxRuntime)
+        else GrowingCache(runner, llama)
+    )

@@ -1,185 +1,62 @@
-"""Exports the models, with seeded random weights, an input, and ORT's answer to it.
+"""Writes each case's model, an input, and ORT's answer to it.
 
 Usage: python -m bench.export FOLDER [NAME...]
 """
 
 import multiprocessing
 import os
+import shutil
 import sys
 import warnings
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
 import torch
-import torchvision
 from onnxruntime.transformers.float16 import convert_float_to_float16
-from transformers import (
-    BertConfig,
-    BertModel,
-    DynamicCache,
-    GPT2Config,
-    GPT2LMHeadModel,
-    ViTConfig,
-    ViTForImageClassification,
-    WhisperConfig,
-    WhisperModel,
-)
 
+from bench.agreement import Array
 from bench.export_llama import export_llama
-from bench.suite import CASES, Case
-
-TOKENS = 128
-# The default attention exports an IsNaN, which ORT's WebGPU provider lacks: it would fall back to
-# the CPU in every layer, and could not capture its graph.
-PLAIN = {"attn_implementation": "eager"}
+from bench.published import PUBLISHED
+from bench.recipes import recipe_for, trace
+from bench.suite import CASES, CHECKED_LENGTHS, Case, cut_to
 
 
-@dataclass
-class Recipe:
-    network: torch.nn.Module
-    inputs: dict[str, torch.Tensor]
-    outputs: list[str]
-    # Takes the inputs in order and returns the outputs. By default, the network itself.
-    call: Callable[..., Any] | None = None
-    # Whether it is converted to float16, but for its inputs and outputs.
-    halves: bool = False
+def write_model(case: Case, path: Path) -> dict[str, Array]:
+    """In float32. Returns its input."""
+    if case.architecture in PUBLISHED:
+        model, inputs = PUBLISHED[case.architecture]()
+        shutil.copyfile(model, path)
+        return inputs
+    recipe = recipe_for(case)
+    trace(recipe, path, {name: [1] for name in recipe.inputs} if case.varies else None)
+    return {name: tensor.numpy() for name, tensor in recipe.inputs.items()}
 
 
-class Traced(torch.nn.Module):  # type: ignore[misc]  # PyTorch is not there to be checked.
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__()
-        self.network = recipe.network
-        self.call = recipe.call or recipe.network.__call__
-
-    def forward(self, *inputs: torch.Tensor) -> Any:
-        return self.call(*inputs)
-
-
-def images(batch: int) -> torch.Tensor:
-    return torch.randn(batch, 3, 224, 224)
-
-
-def calibrated(network: torch.nn.Module) -> torch.nn.Module:
-    """Gives each BatchNorm measured statistics, which keep activations near unit size.
-
-    With the initial ones they vanish or explode, and agreement on them would mean nothing.
-    """
-    for module in network.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.momentum = 1.0
-            torch.nn.init.uniform_(module.weight, 0.3, 0.7)
-            torch.nn.init.uniform_(module.bias, 0.0, 0.5)
-    network.train()(images(2))
-    return network
-
-
-def convolutional(build: Callable[[], torch.nn.Module], batch: int) -> Recipe:
-    return Recipe(calibrated(build()), {"images": images(batch)}, ["logits"])
-
-
-def vit(batch: int) -> Recipe:
-    network = ViTForImageClassification(ViTConfig(num_labels=1000, **PLAIN))
-    return Recipe(network, {"images": images(batch)}, ["logits"], lambda x: network(x).logits)
-
-
-def minilm(batch: int) -> Recipe:
-    config = BertConfig(hidden_size=384, num_hidden_layers=6, intermediate_size=1536, **PLAIN)
-    network = BertModel(config, add_pooling_layer=False)
-    lengths = torch.randint(TOKENS // 2, TOKENS, (batch, 1))
-    inputs = {
-        "input_ids": torch.randint(config.vocab_size, (batch, TOKENS)),
-        "attention_mask": (torch.arange(TOKENS) < lengths).long(),
-        "token_type_ids": torch.zeros(batch, TOKENS, dtype=torch.int64),
-    }
-    return Recipe(network, inputs, ["last_hidden_state"], lambda *x: network(*x).last_hidden_state)
-
-
-def gpt2(batch: int) -> Recipe:
-    config = GPT2Config(**PLAIN)
-    network = GPT2LMHeadModel(config)
-    slots = [f"{layer}.{part}" for layer in range(config.n_layer) for part in ("key", "value")]
-    past_shape = (batch, config.n_head, TOKENS - 1, config.n_embd // config.n_head)
-    inputs = {"input_ids": torch.randint(config.vocab_size, (batch, 1))}
-    inputs |= {f"past.{slot}": torch.randn(past_shape) for slot in slots}
-
-    def step(token: torch.Tensor, *past: torch.Tensor) -> list[torch.Tensor]:
-        cache = DynamicCache()
-        for layer in range(config.n_layer):
-            cache.update(past[2 * layer], past[2 * layer + 1], layer)
-        logits = network(token, past_key_values=cache, use_cache=True).logits
-        return [logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))]
-
-    return Recipe(network, inputs, ["logits", *(f"present.{slot}" for slot in slots)], step)
-
-
-def whisper(batch: int) -> Recipe:
-    network = WhisperModel(WhisperConfig(**PLAIN)).encoder  # The defaults are Whisper-tiny's.
-    inputs = {"input_features": torch.randn(batch, 80, 3000)}
-    return Recipe(network, inputs, ["last_hidden_state"], lambda x: network(x).last_hidden_state)
-
-
-def vae(batch: int, latent_size: int = 64) -> Recipe:
-    """Stable Diffusion 1.5's."""
-    from diffusers import AutoencoderKL
-
-    network = AutoencoderKL(
-        down_block_types=("DownEncoderBlock2D",) * 4,
-        up_block_types=("UpDecoderBlock2D",) * 4,
-        block_out_channels=(128, 256, 512, 512),
-        layers_per_block=2,
-    )
-    network.set_default_attn_processor()  # As with PLAIN.
-    inputs = {"latent_sample": torch.randn(batch, 4, latent_size, latent_size)}
-    return Recipe(network, inputs, ["sample"], lambda x: network.decode(x).sample, halves=True)
-
-
-RECIPES: dict[str, Callable[[int], Recipe]] = {
-    "resnet50": partial(convolutional, torchvision.models.resnet50),
-    "mobilenetv2": partial(convolutional, torchvision.models.mobilenet_v2),
-    "minilm": minilm,
-    "vit": vit,
-    "gpt2": gpt2,
-    "whisper": whisper,
-    "vae": vae,
-}
+def halved(array: Array) -> Array:
+    return array.astype(np.float16) if array.dtype == np.float32 else array
 
 
 def export(case: Case, folder: Path) -> None:
     if case.llama:
         return export_llama(case, case.llama, folder)
-    torch.manual_seed(0)
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        recipe = RECIPES[case.architecture](case.batch)
-        # Biases start as zeros and scales as ones, which the exporter would merge or drop.
-        for parameter in recipe.network.parameters():
-            if parameter.ndim == 1:
-                parameter += 0.02 * torch.randn_like(parameter)
-        unfinished = case.model(folder).with_suffix(".part")
-        torch.onnx.export(
-            Traced(recipe).eval(),
-            tuple(recipe.inputs.values()),
-            unfinished,
-            input_names=list(recipe.inputs),
-            output_names=recipe.outputs,
-            opset_version=17,
-            dynamo=False,
-        )
-    inputs = {name: tensor.numpy() for name, tensor in recipe.inputs.items()}
+    unfinished = case.model(folder).with_suffix(".part")
+    inputs = write_model(case, unfinished)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
-    np.savez(case.inputs(folder), **inputs)
-    np.savez(
-        case.outputs(folder), *onnxruntime.InferenceSession(unfinished, options).run(None, inputs)
-    )
-    if recipe.halves:
-        onnx.save(convert_float_to_float16(onnx.load(unfinished), keep_io_types=True), unfinished)
+    options.log_severity_level = 3
+    oracle = onnxruntime.InferenceSession(unfinished, options)
+    feeds = [cut_to(length, inputs) for length in CHECKED_LENGTHS] if case.varies else [inputs]
+    outputs = [output for feed in feeds for output in oracle.run(None, feed)]
+    if case.float16:
+        with warnings.catch_warnings(action="ignore"):
+            onnx.save(convert_float_to_float16(onnx.load(unfinished)), unfinished)
+        inputs, outputs = {name: halved(x) for name, x in inputs.items()}, [*map(halved, outputs)]
+    np.savez(case.inputs(folder), allow_pickle=False, **inputs)
+    np.savez(case.outputs(folder), *outputs)
     unfinished.rename(case.model(folder))
 
 

@@ -45,7 +45,12 @@ class Writer:
         return self.constant(codes), self.constant(scales.astype(self.llama.dtype))
 
     def linear(
-        self, x: str, depth: int, columns: int, weights: tuple[str, str] | None = None, to: str = "?"
+        self,
+        x: str,
+        depth: int,
+        columns: int,
+        weights: tuple[str, str] | None = None,
+        to: str = "?",
     ) -> str:
         return self.node(
             ".MatMulNBits",

@@ -10,10 +10,18 @@ import numpy as np
 from bench import agreement
 from bench.decoders import decoder_for
 from bench.meters import gpu_megabytes, milliseconds, peak_megabytes, steady_milliseconds
-from bench.runners import RUNNERS
-from bench.suite import CASES, CHECKED_PLACES, DECODED_TOKENS, FIRST_TOKENS, Llama
+from bench.runners import runner_for
+from bench.suite import (
+    CASES,
+    CHECKED_LENGTHS,
+    CHECKED_PLACES,
+    DECODED_TOKENS,
+    FIRST_TOKENS,
+    VARIED_LENGTHS,
+    Llama,
+    cut_to,
+)
 from bench.trial import Trial
-
 
 Figures = dict[str, float]
 
@@ -38,7 +46,7 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
     tokens = np.load(case.inputs(folder))["input_ids"]
     expected = list(np.load(case.outputs(folder))["logits"])
     idle_mb = gpu_megabytes() if trial.on_gpu else None
-    runner = RUNNERS[trial.runtime](trial, {})
+    runner = runner_for(trial, {})
     runner.open(case.capturable_model(folder) if runner.captures else case.model(folder))
     decoder = decoder_for(runner, llama)
     answers: list[agreement.Array] = []
@@ -69,16 +77,29 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
     yield with_difference(figures, answers, expected, case.tolerance, "for a prompt")
 
 
-def measure(trial: Trial) -> Iterator[Figures]:
-    """Yields the figures so far each time that the outputs behind them have been checked."""
+def measure_varied(trial: Trial) -> Iterator[Figures]:
     case, folder = CASES[trial.case], Path(trial.folder)
-    if case.llama:
-        yield from measure_language(trial, case.llama)
-        return
-    runner = RUNNERS[trial.runtime](trial, dict(np.load(case.inputs(folder))))
+    inputs = dict(np.load(case.inputs(folder)))
+    runner = runner_for(trial, inputs)
+    runner.open(case.model(folder))
+    feeds = [cut_to(length, inputs) for length in VARIED_LENGTHS]
+
+    def run_all() -> None:
+        for feed in feeds:
+            runner.session.run(None, feed)
+
+    figures = {"host_to_host_ms": steady_milliseconds(run_all, trial.seconds) / len(feeds)}
+    answers = [runner.session.run(None, cut_to(length, inputs))[0] for length in CHECKED_LENGTHS]
+    expected = list(np.load(case.outputs(folder)).values())
+    yield with_difference(figures, answers, expected, case.tolerance, "as lengths vary")
+
+
+def measure_fixed(trial: Trial) -> Iterator[Figures]:
+    case, folder = CASES[trial.case], Path(trial.folder)
+    runner = runner_for(trial, dict(np.load(case.inputs(folder))))
+    create_ms = milliseconds(lambda: runner.open(case.model(folder)))
     figures = {
-        "create_ms": milliseconds(lambda: runner.open(case.model(folder))),
-        "first_run_ms": milliseconds(runner.run_host_to_host),
+        "start_ms": create_ms + milliseconds(runner.run_host_to_host),
         "host_to_host_ms": steady_milliseconds(runner.run_host_to_host, trial.seconds),
         "peak_mb": peak_megabytes(),
     }
@@ -92,6 +113,14 @@ def measure(trial: Trial) -> Iterator[Figures]:
         runner.bind_on_gpu()
         figures["on_gpu_ms"] = steady_milliseconds(runner.run_on_gpu, trial.seconds)
         yield checked(runner.outputs_on_gpu(), "with data on the GPU")
+
+
+def measure(trial: Trial) -> Iterator[Figures]:
+    """Yields the figures so far each time that the outputs behind them have been checked."""
+    case = CASES[trial.case]
+    if case.llama:
+        return measure_language(trial, case.llama)
+    return measure_varied(trial) if case.varies else measure_fixed(trial)
 
 
 if __name__ == "__main__":

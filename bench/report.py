@@ -1,25 +1,25 @@
 """Results as tables, in plain text or Markdown."""
 
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bench.suite import CASES
 from bench.trial import Result
 
 Row = list[str]
 
+RUNTIMES = {"sanderling": "Native", "ort": "ORT", "web": "Web", "torch": "PyTorch"}
 HEADINGS = {
     "host_to_host_ms": "Host to host (ms)",
     "on_gpu_ms": "Data on the GPU (ms)",
-    "create_ms": "Create (ms)",
-    "first_run_ms": "First run (ms)",
+    "start_ms": "Create and first run (ms)",
     "peak_mb": "Peak memory (MB)",
     "token_ms": "Decoding (ms a token)",
     "prompt_ms": "512-token prompt (ms)",
     "gpu_mb": "GPU memory (MB)",
 }
 STEADY = ["host_to_host_ms", "on_gpu_ms", "token_ms", "prompt_ms"]
-OTHERS = ["create_ms", "first_run_ms", "peak_mb", "gpu_mb"]
+OTHERS = ["start_ms", "peak_mb", "gpu_mb"]
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,19 @@ class Match:
 
     title: str
     results: list[Result]
+    ours: str = "sanderling"
+    peer: str = "ort"
 
     def best(self, runtime: str, figure: str) -> Result | None:
         finished = [r for r in self.results if r.trial.runtime == runtime and figure in r.figures]
         return min(finished, key=lambda result: result.figures[figure], default=None)
 
     def ratio(self, figure: str) -> float | None:
-        ours, theirs = self.best("sanderling", figure), self.best("ort", figure)
+        ours, theirs = self.best(self.ours, figure), self.best(self.peer, figure)
         return theirs.figures[figure] / ours.figures[figure] if ours and theirs else None
 
     def cells(self, figure: str) -> Row:
-        pair = self.best("sanderling", figure), self.best("ort", figure)
+        pair = self.best(self.ours, figure), self.best(self.peer, figure)
         numbers = [number(result.figures[figure]) if result else "-" for result in pair]
         return [*numbers, times(self.ratio(figure))]
 
@@ -62,7 +64,9 @@ def mean_ratio(matches: list[Match], figure: str) -> float | None:
 
 
 def comparison(matches: list[Match], figures: list[str]) -> list[Row]:
-    rows = [["Model", *(cell for figure in figures for cell in (HEADINGS[figure], "ORT", "Gain"))]]
+    ours, peer = matches[0].ours, RUNTIMES[matches[0].peer]
+    rows = [["Model" if ours == "sanderling" else f"{RUNTIMES[ours]} package"]]
+    rows[0] += [cell for figure in figures for cell in (HEADINGS[figure], peer, "Gain")]
     for match in matches:
         rows.append([match.title, *(cell for figure in figures for cell in match.cells(figure))])
 
@@ -109,6 +113,9 @@ def family_tables(results: list[Result], markdown: bool) -> list[str]:
     )
     tables = [with_details(comparison(matches, steady), matches)]
     tables += [comparison(matches, others)] if others else []
+    for ours, peer in ("web", "sanderling"), ("sanderling", "torch"):
+        if {ours, peer} <= {result.trial.runtime for result in results}:
+            tables.append(comparison([replace(m, ours=ours, peer=peer) for m in matches], steady))
     return [table(rows, markdown) for rows in tables]
 
 

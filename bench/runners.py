@@ -1,4 +1,4 @@
-"""The two runtimes behind one interface. Each is imported only in the process that times it."""
+"""The runtimes behind one interface. Each is imported only in the process that times it."""
 
 import ctypes
 import os
@@ -134,7 +134,8 @@ class OnnxRuntime(Runner):
         for name, value in self.values.items():
             self.binding.bind_ortvalue_input(name, value)
         for output in self.session.get_outputs():
-            value = allocate(output.shape, np.float32, "webgpu")
+            dtype = np.float16 if output.type == "tensor(float16)" else np.float32
+            value = allocate(output.shape, dtype, "webgpu")
             self.binding.bind_ortvalue_output(output.name, value)
         self.make_probe()
         self.upload()
@@ -152,4 +153,9 @@ class OnnxRuntime(Runner):
         self.api.copy_tensors([self.probe], [self.probe_copy])
 
 
-RUNNERS: dict[str, type[Runner]] = {"sanderling": Sanderling, "ort": OnnxRuntime}
+def runner_for(trial: Trial, inputs: dict[str, Array]) -> Runner:
+    if trial.runtime == "torch":
+        from bench.torch_runner import Torch
+
+        return Torch(trial, inputs)
+    return (OnnxRuntime if trial.runtime == "ort" else Sanderling)(trial, inputs)

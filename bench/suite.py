@@ -41,10 +41,13 @@ class Case:
     tolerance: float = agreement.FLOAT32
     providers: tuple[str, ...] = ("webgpu", "cpu")
     llama: Llama | None = None
+    float16: bool = False
+    # Whether each call has another number of tokens.
+    varies: bool = False
 
     @property
     def name(self) -> str:
-        return f"{self.architecture}-b{self.batch}"
+        return f"{self.architecture}-b{self.batch}{'-f16' * self.float16}{'-varied' * self.varies}"
 
     def model(self, folder: Path) -> Path:
         return folder / f"{self.name}.onnx"
@@ -72,21 +75,55 @@ FIRST_TOKENS, DECODED_TOKENS = 32, 288
 # The tokens whose logits are checked.
 CHECKED_PLACES = range(FIRST_TOKENS - 1, PROMPT_TOKENS, 32)
 
+# Every length from 8 to 128, shuffled. The outputs are checked for the first few.
+VARIED_LENGTHS = [int(length) for length in np.random.default_rng(0).permutation(range(8, 129))]
+CHECKED_LENGTHS = VARIED_LENGTHS[:4]
+
+GPU, CPU = ("webgpu",), ("cpu",)
+SUITE = [
+    Case("resnet50", 1, "ResNet-50, batch 1"),
+    Case("resnet50", 32, "ResNet-50, batch 32", providers=GPU),
+    Case("mobilenetv2", 1, "MobileNetV2, batch 1"),
+    Case("mobilenetv2", 32, "MobileNetV2, batch 32", providers=GPU),
+    Case("minilm", 1, "MiniLM-L6, 1x128"),
+    Case("minilm", 32, "MiniLM-L6, 32x128", providers=GPU),
+    Case("vit", 1, "ViT-B/16, batch 1"),
+    Case("gpt2", 1, "GPT-2, one decode step"),
+]
+
+
+def in_float16(case: Case, family: str) -> Case:
+    title = f"{case.title}, f16"
+    return replace(
+        case, title=title, family=family, tolerance=agreement.FLOAT16, providers=GPU, float16=True
+    )
+
+
 CASES = {
     case.name: case
     for case in (
-        Case("resnet50", 1, "ResNet-50, batch 1"),
-        Case("resnet50", 32, "ResNet-50, batch 32"),
-        Case("mobilenetv2", 1, "MobileNetV2, batch 1"),
-        Case("mobilenetv2", 32, "MobileNetV2, batch 32"),
-        Case("minilm", 1, "MiniLM-L6, 1x128"),
-        Case("minilm", 32, "MiniLM-L6, 32x128"),
-        Case("vit", 1, "ViT-B/16, batch 1"),
-        Case("gpt2", 1, "GPT-2, one decode step"),
-        Case("whisper", 1, "Whisper-tiny's encoder", "media", providers=("webgpu",)),
-        Case("vae", 1, "SD VAE decoder, 512x512, f16", "media", agreement.FLOAT16, ("webgpu",)),
+        *SUITE,
+        Case("minilm-q8", 1, "MiniLM-L6 q8, 1x128", "suite", agreement.CHAOTIC_INT8, CPU),
+        Case("ocr-det", 1, "PP-OCR detection, 480x640", providers=CPU),
+        Case("ocr-rec", 1, "PP-OCR recognition, 48x320", providers=CPU),
+        *(in_float16(case, "float16") for case in SUITE),
+        Case(
+            "minilm", 1, "MiniLM-L6, a new length each call", "varied", providers=GPU, varies=True
+        ),
+        Case("convnext", 1, "ConvNeXt-T", "others"),
+        Case("efficientnet", 1, "EfficientNet-B0", "others"),
+        Case("shufflenet", 1, "ShuffleNetV2", "others"),
+        Case("swin", 1, "Swin-T", "others"),
+        Case("wav2vec2", 1, "wav2vec 2.0 base, 3 s", "others"),
+        Case("whisper", 1, "Whisper-tiny's encoder", "media", providers=GPU),
+        in_float16(Case("vae", 1, "SD VAE decoder, 512x512"), "media"),
         language("llama135m-q4f16", "Llama 135M, q4f16", "webgpu", SMALL),
         language("llama1b-q4f16", "Llama 1.2B, q4f16", "webgpu", LARGE),
         language("llama135m-q4", "Llama 135M, q4", "cpu", replace(SMALL, dtype="float32")),
     )
 }
+FAMILIES = list(dict.fromkeys(case.family for case in CASES.values()))
+
+
+def cut_to(length: int, inputs: dict[str, agreement.Array]) -> dict[str, agreement.Array]:
+    return {name: np.ascontiguousarray(tokens[:, :length]) for name, tokens in inputs.items()}

@@ -5,8 +5,11 @@ import os
 import subprocess
 import sys
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 
 from bench.exporters import ROOT, export_python
+from bench.suite import CASES
+from bench.web.cases import write_for_node
 
 # Drivers keep compiled shaders on disk, which would favour whichever trial comes later.
 COLD_SHADER_CACHES = {"__GL_SHADER_DISK_CACHE": "0", "MESA_SHADER_CACHE_DISABLE": "true"}
@@ -37,11 +40,21 @@ class Result:
     problem: str = ""
 
 
+def command_for(trial: Trial) -> list[str]:
+    if trial.runtime == "web":
+        return [
+            "node",
+            "bench/web/trial.mjs",
+            str(write_for_node(CASES[trial.case], Path(trial.folder))),
+        ]
+    python = sys.executable if trial.runtime == "sanderling" else export_python()
+    return [python, "-m", "bench.measure"]
+
+
 def run(trial: Trial) -> Result:
-    python = export_python() if trial.runtime == "ort" else sys.executable
     try:
         process = subprocess.run(
-            [python, "-m", "bench.measure", json.dumps(asdict(trial))],
+            [*command_for(trial), json.dumps(asdict(trial))],
             cwd=ROOT,
             env=COLD_SHADER_CACHES | dict(os.environ),
             capture_output=True,

@@ -18,9 +18,9 @@ const CLASSES = {
 };
 
 /** Gives the cases by name. Each has the URL of its `model`, and makes its tensors on demand. */
-export async function loadCases(folder) {
-  const cases = await (await fetch(`${folder}/cases.json`)).json();
-  const elements = await (await fetch(`${folder}/cases.bin`)).arrayBuffer();
+export async function loadCases(folder, get = fetch) {
+  const cases = await (await get(`${folder}/cases.json`)).json();
+  const elements = await (await get(`${folder}/cases.bin`)).arrayBuffer();
   const plain = ({ type, dims, strings, range }) => ({
     type,
     dims,

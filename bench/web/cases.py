@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from bench.agreement import Array
+from bench.suite import Case
 
 JS_TYPES = {
     *("float16", "float32", "float64", "bool", "object"),
@@ -46,6 +46,8 @@ class Cases:
     ) -> None:
         """Without `outputs`, ONNX Runtime's CPU gives them."""
         if outputs is None:
+            import onnxruntime  # Not into the process that times Sanderling.
+
             options = onnxruntime.SessionOptions()
             options.log_severity_level = 3
             oracle = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
@@ -68,3 +70,12 @@ class Cases:
     def save(self) -> None:
         (self.folder / "cases.json").write_text(json.dumps(self.cases))
         (self.folder / "cases.bin").write_bytes(self.elements)
+
+
+def write_for_node(case: Case, folder: Path) -> Path:
+    """Returns a folder with this one case. Its outputs are known by their order."""
+    cases = Cases(folder / "node" / case.name)
+    inputs, outputs = (dict(np.load(file)) for file in (case.inputs(folder), case.outputs(folder)))
+    cases.add(case.name, case.model(folder), inputs, outputs, tolerance=case.tolerance)
+    cases.save()
+    return cases.folder

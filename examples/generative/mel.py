@@ -14,7 +14,7 @@ def resampled(sound: Array, rate: int) -> Array:
 
 
 def mel_filters(bands: int) -> Array:
-    """Triangles of equal area. Slaney's scale is linear to 15 mel, or 1 kHz, and then logarithmic."""
+    """Triangles of equal area on a scale that is linear to 15 mel, or 1 kHz, then logarithmic."""
     step = np.log(6.4) / 27
     mels = np.linspace(0, 15 + np.log(RATE / 2 / 1000) / step, bands + 2)
     edges = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp(step * (mels - 15)))

@@ -28,7 +28,9 @@ class Whisper:
         self.decoder = model.open("onnx/decoder_model_merged.onnx")
 
     def tokens_in(self, passage: Array) -> Iterator[int]:
-        features = log_mel(np.pad(passage, (0, PASSAGE - len(passage))), self.config["num_mel_bins"])
+        features = log_mel(
+            np.pad(passage, (0, PASSAGE - len(passage))), self.config["num_mel_bins"]
+        )
         (heard,) = self.encoder.run(["last_hidden_state"], {"input_features": features[None]})
         heads = self.config["decoder_attention_heads"]
         decoder = Decoder(self.decoder, heads, self.config["d_model"] // heads)

@@ -114,7 +114,9 @@ class Feeder:
         positions = np.arange(start, start + tokens.shape[1])
         offered = {
             "input_ids": tokens,
-            "attention_mask": np.ones((len(tokens), positions[-1] + 1), np.int64) if mask is None else mask,
+            "attention_mask": np.ones((len(tokens), positions[-1] + 1), np.int64)
+            if mask is None
+            else mask,
             "position_ids": np.tile(positions, (len(tokens), 1)),
         }
         feed = {x.name: offered[x.name] for x in self.oracle.get_inputs() if x.name in offered}

@@ -23,7 +23,9 @@ def scales(*shape):
     return random.uniform(0.01, 0.03, shape).astype(np.float32)
 
 
-@pytest.mark.parametrize(("dtype", "low", "high"), [(int4, -8, 8), (uint4, 0, 16), (np.int8, -99, 99)])
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"), [(int4, -8, 8), (uint4, 0, 16), (np.int8, -99, 99)]
+)
 def test_dequantized_blocks_stay_quantised(open_session, any_provider, dtype, low, high):
     codes, zeros = (random.integers(low, high, (rows, 96)) for rows in (256, 8))
     factors = scales(8, 96)
@@ -88,7 +90,9 @@ def test_an_output_layer_past_the_binding_limit(open_session):
     check_against_onnxruntime(open_session(model, "webgpu-default-limits"), model, feed)
 
 
-ROOT_MEAN_SQUARE = "s = {} \n v = ReduceMean(s, last) \n p = Add(v, tiny) \n r = Sqrt(p) \n y = Div(d, r)"
+ROOT_MEAN_SQUARE = (
+    "s = {} \n v = ReduceMean(s, last) \n p = Add(v, tiny) \n r = Sqrt(p) \n y = Div(d, r)"
+)
 NORMS = {
     "RMSNormalization": (False, "y = RMSNormalization(x, ones)"),
     "SimplifiedLayerNormalization": (False, "y = SimplifiedLayerNormalization(x, ones)"),

@@ -21,7 +21,8 @@ from onnxruntime.transformers.fusion_options import FusionOptions
 from onnxruntime.transformers.onnx_model import OnnxModel
 from onnxruntime.transformers.optimizer import optimize_model
 
-from bench import export
+from bench import recipes
+from bench.recipes import Recipe, trace
 from bench.suite import SMALL
 from bench.zoo import SMOLLM2
 
@@ -59,19 +60,6 @@ def smollm2(path):
         shutil.copyfile(hf_hub_download(SMOLLM2, file), path.parent / file)
 
 
-def trace(recipe, path, axes=None):
-    torch.onnx.export(
-        export.Traced(recipe).eval(),
-        tuple(recipe.inputs.values()),
-        str(path),
-        input_names=list(recipe.inputs),
-        output_names=recipe.outputs,
-        dynamic_axes=axes,
-        opset_version=17,
-        dynamo=False,
-    )
-
-
 def llama_in_pieces(path):
     """A small one, with its norms, rotations, repeated heads and attention all written out."""
     config = transformers.LlamaConfig(
@@ -100,19 +88,18 @@ def llama_in_pieces(path):
     } | {f"past_key_values.{slot}": torch.randn(2, 2, 5, 16) for slot in slots}
     axes = {name: [0, 2 if "past" in name else 1] for name in inputs}
     outputs = ["logits", *(f"present.{slot}" for slot in slots)]
-    trace(export.Recipe(network, inputs, outputs, step), path, axes)
+    trace(Recipe(network, inputs, outputs, step), path, axes)
 
 
 def trace_and_answer(make_recipe, path):
     """The answer is the plain model's in float32, as ORT's CPU lacks the optimised operators."""
-    recipe = make_recipe()
-    for parameter in recipe.network.parameters():
-        if parameter.ndim == 1:
-            parameter += 0.02 * torch.randn_like(parameter)
+    recipe = recipes.with_varied_vectors(make_recipe())
     trace(recipe, path)
     inputs = {name: tensor.numpy() for name, tensor in recipe.inputs.items()}
     np.savez(path.parent.with_name("inputs.npz"), **inputs)
-    np.save(path.parent.with_name("answer.npy"), *onnxruntime.InferenceSession(path).run(None, inputs))
+    np.save(
+        path.parent.with_name("answer.npy"), *onnxruntime.InferenceSession(path).run(None, inputs)
+    )
 
 
 def convert(traced, kind, halves, path):
@@ -150,7 +137,7 @@ def unet_recipe():
         "timestep": torch.tensor([500.0]),
         "encoder_hidden_states": torch.randn(1, 77, 768),
     }
-    return export.Recipe(network, inputs, ["out_sample"], lambda *x: network(*x).sample)
+    return Recipe(network, inputs, ["out_sample"], lambda *x: network(*x).sample)
 
 
 def unet(path):
@@ -158,7 +145,7 @@ def unet(path):
 
 
 def vae(path):
-    plain_and_optimised(partial(export.vae, 1, latent_size=8), "vae", path, halves=True)
+    plain_and_optimised(partial(recipes.vae, 1, latent_size=8), "vae", path, halves=True)
 
 
 RECIPES = smollm2, llama_in_pieces, unet, vae

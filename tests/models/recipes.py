@@ -14,7 +14,7 @@ from huggingface_hub import hf_hub_download
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
-from bench.export import calibrated
+from bench.recipes import calibrated
 from tests.models import generative_recipes
 
 BATCH = {0: "batch"}
@@ -98,7 +98,16 @@ def minilm_q4(path):
 
 RECIPES = {
     recipe.__name__: recipe
-    for recipe in (resnet50, vit, densenet, detr, sam_encoder, minilm_f16, minilm_q4, *generative_recipes.RECIPES)
+    for recipe in (
+        resnet50,
+        vit,
+        densenet,
+        detr,
+        sam_encoder,
+        minilm_f16,
+        minilm_q4,
+        *generative_recipes.RECIPES,
+    )
 }
 
 if __name__ == "__main__":

@@ -58,5 +58,7 @@ def test_the_chat_example_remembers(zoo):
     folder = zoo.exported("smollm2").parent
     questions = "What is the capital of France?", "And of Italy?"
     command = [sys.executable, ROOT / "examples/generative/chat.py", "--model", folder, *questions]
-    printed = subprocess.check_output([*command, "--tokens=12", "--file=onnx/model.onnx"], text=True)
+    printed = subprocess.check_output(
+        [*command, "--tokens=12", "--file=onnx/model.onnx"], text=True
+    )
     assert 0 <= printed.find("Paris") < printed.find("Rome")
