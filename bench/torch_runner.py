@@ -18,6 +18,8 @@ class Torch(Runner):
         torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.allow_tf32 = False  # That is no float32, and would not agree.
         network = Traced(recipe_for(case)).eval()
+        if hasattr(network.network, "set_attn_implementation"):
+            network.network.set_attn_implementation("sdpa")
         network.to("cuda", torch.float16 if case.float16 else torch.float32)
         if case.float16:
             network.to(memory_format=torch.channels_last)

@@ -1,14 +1,11 @@
 // As bench/measure.py, for the npm package on WebGPU in Node: trial.mjs CASES TRIAL
 import { readFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { ROOT } from '../../scripts/web.mjs';
 import { difference, loadCases } from './cases.mjs';
 
 const [folder, trial] = [process.argv[2], JSON.parse(process.argv[3])];
-const project = createRequire(join(ROOT, 'build/web/project/package.json'));
 const ort = await import(join(ROOT, 'build/web/project/node_modules/sanderling/dist/sanderling.node.mjs'));
-await import(project.resolve('webgpu'));
 const cases = await loadCases(folder, async (path) => new Response(await readFile(path)));
 const { model, feeds, expected, tolerance } = cases[trial.case];
 

@@ -1,7 +1,7 @@
 #include "base/buffer.h"
 
 #include <algorithm>
-#include <new>
+#include <cstdlib>
 
 #include "base/prefix.h"
 #include "base/scalar.h"
@@ -37,14 +37,15 @@ size_t byte_count(DType type, std::span<const int64_t> shape) {
 }
 
 std::shared_ptr<Buffer> allocate_host(size_t bytes) {
-  static constexpr std::align_val_t kAlignment{64};
-  void* memory = ::operator new(std::max<size_t>(bytes, 1), kAlignment, std::nothrow);
-  if (!memory) fail(ErrorCode::OutOfMemory, "could not allocate {} bytes", bytes);
-  std::shared_ptr<void> owner(memory, [](void* block) { ::operator delete(block, kAlignment); });
+  // Not an aligned new: glibc cannot reuse the hole that one leaves for the next of its size.
+  constexpr size_t kAlignment = 64;
+  const std::shared_ptr<void> owner(std::malloc(bytes + kAlignment), std::free);
+  if (!owner) fail(ErrorCode::OutOfMemory, "could not allocate {} bytes", bytes);
   auto buffer = std::make_shared<Buffer>();
   buffer->size = bytes;
-  buffer->host = static_cast<std::byte*>(memory);
-  buffer->owner = std::move(owner);
+  buffer->host = static_cast<std::byte*>(owner.get());
+  buffer->host += -reinterpret_cast<uintptr_t>(buffer->host) % kAlignment;
+  buffer->owner = owner;
   return buffer;
 }
 

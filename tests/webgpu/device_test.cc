@@ -111,7 +111,7 @@ TEST(Gpu, InvalidWorkIsAnErrorThatLeavesItUsable) {
   Gpu& gpu = memory->gpu();
   const auto compile = [&](const std::string& code) {
     const PipelineSource source{code};
-    return memory->pipelines(std::array{&source}).get()[0];
+    return memory->pipelines(std::array{&source}, []() -> Task<> { co_return; }).get()[0];
   };
   EXPECT_EQ(error_of([&] { compile("fn main( {"); }), ErrorCode::DeviceFailure);
   EXPECT_EQ(error_of([&] { gpu.create_buffer(size_t{1} << 40, Access::Write); }),

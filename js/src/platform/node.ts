@@ -22,7 +22,10 @@ async function loadDawn(): Promise<GPU> {
     // From where the package is, also in a worker. The comment keeps a server's bundler out of it.
     const { href } = pathToFileURL(createRequire(import.meta.url).resolve('webgpu'));
     const dawn = (await import(/* webpackIgnore: true */ href)) as { create(flags: string[]): GPU };
-    return dawn.create([]);
+    // Subgroup matrices need both.
+    return dawn.create([...(process.env.SL_DAWN?.split(' ') ?? //TMP
+['enable-dawn-features=allow_unsafe_apis,vulkan_enable_f16_on_nvidia'])
+]);
   } catch (error) {
     throw explained(error, 'provider_unavailable', 'in Node, WebGPU needs `npm install webgpu`');
   }

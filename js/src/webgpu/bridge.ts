@@ -4,6 +4,8 @@ import { isSoftware, lossOf } from './devices.js';
 import { ErrorScopes } from './errors.js';
 import * as flags from './flags.js';
 import { wholeWords } from './flags.js';
+import { MATRIX_DIRECTIVES, type Matrices, matricesOf } from './matrices.js';
+import { Uploads } from './uploads.js';
 
 interface Pipeline {
   pipeline: GPUComputePipeline;
@@ -37,17 +39,21 @@ export class Bridge {
   static bytes = 0;
 
   readonly device: GPUDevice;
-  readonly capabilities: Record<string, number | boolean>;
+  readonly capabilities: Record<string, number | boolean | Matrices | undefined>;
   private readonly errors: ErrorScopes;
+  private readonly uploads: Uploads;
   private readonly buffers = new Set<GPUBuffer>();
   private readonly callersBuffers = new WeakMap<GPUBuffer, number>();
   private callersCount = 0;
   private spareStaging?: GPUBuffer;
+  /** The latest commands that `finish` was given. */
+  private last: { key: unknown[]; again?: GPUCommandBuffer } = { key: [] };
 
   constructor(device: GPUDevice) {
     const { limits, features, adapterInfo } = device;
     this.device = device;
     this.errors = new ErrorScopes(device);
+    this.uploads = new Uploads(device);
     this.capabilities = {
       bufferBytes: Math.min(limits.maxStorageBufferBindingSize, limits.maxBufferSize),
       storageBuffers: limits.maxStorageBuffersPerShaderStage,
@@ -57,6 +63,7 @@ export class Bridge {
         limits.maxComputeWorkgroupSizeX,
       ),
       subgroups: features.has('subgroups'),
+      matrices: matricesOf(device),
       timestamps: features.has('timestamp-query'),
       software: isSoftware(adapterInfo),
       // A browser does not say, and only this vendor's GPUs are nearly all discrete.
@@ -100,7 +107,9 @@ export class Bridge {
     const pipelines = this.errors.watch(() =>
       sources.map(({ code, bindings }) => this.createPipeline(code, bindings)),
     );
-    return this.errors.settle(Promise.all(pipelines));
+    const settled = this.errors.settle(Promise.all(pipelines));
+    settled.catch(() => {}); // The core waits for it later, unless something else fails first.
+    return settled;
   }
 
   createBindGroup({ pipeline, layout }: Pipeline, ranges: GPUBufferBinding[]): BindGroup {
@@ -114,7 +123,7 @@ export class Bridge {
   /** The bytes are in the core's heap, where a few more can be read. */
   write(to: GPUBuffer, bytes: Uint8Array): void {
     const words = new Uint8Array(bytes.buffer, bytes.byteOffset, wholeWords(bytes.length));
-    this.errors.watch(() => this.device.queue.writeBuffer(to, 0, words));
+    this.errors.watch(() => this.uploads.write(to, words));
   }
 
   copyRows(from: GPUBuffer, to: GPUBuffer, rows: number, bytes: number, pitch: number): void {
@@ -138,7 +147,7 @@ export class Bridge {
       ...batch,
       staging: this.takeStaging(batch.bytes),
     }));
-    this.send((encoder) => {
+    const encode = (): GPUCommandBuffer => this.encode((encoder) => {
       if (commands.length > 0) addPass(encoder, commands);
       for (const { staging, parts } of batches) {
         // With nothing to read, this still makes the mapping wait for the work.
@@ -148,10 +157,17 @@ export class Bridge {
         }
       }
     });
+    const key = keyOf(commands, batches);
+    const { key: lastKey, again } = this.last;
+    const repeats = key.length === lastKey.length && key.every((part, i) => part === lastKey[i]);
     try {
-      const mapped = this.errors.watch(() =>
-        batches.map(({ staging, bytes }) => staging.mapAsync(flags.READ_MODE, 0, bytes)),
-      );
+      const mapped = this.errors.watch(() => {
+        this.device.queue.submit([(repeats && again) || encode()]);
+        const mappings = batches.map(({ staging, bytes }) => staging.mapAsync(flags.READ_MODE, 0, bytes));
+        // What has come twice will likely come again, so it is encoded while the GPU works.
+        if (commands.length > 0) this.last = { key, again: repeats && !(globalThis as any).SL_NOPRE ? encode() : undefined };
+        return mappings;
+      });
       await this.errors.settle(Promise.all(mapped));
     } catch (error) {
       for (const { staging } of batches) this.destroyBuffer(staging);
@@ -192,6 +208,7 @@ export class Bridge {
 
   /** Destroys whatever buffers are left. */
   close(): void {
+    this.uploads.close();
     for (const buffer of this.buffers) this.destroyBuffer(buffer);
   }
 
@@ -202,12 +219,14 @@ export class Bridge {
     return buffer;
   }
 
-  private send(encode: (encoder: GPUCommandEncoder) => void): void {
-    this.errors.watch(() => {
-      const encoder = this.device.createCommandEncoder();
-      encode(encoder);
-      this.device.queue.submit([encoder.finish()]);
-    });
+  private encode(add: (encoder: GPUCommandEncoder) => void): GPUCommandBuffer {
+    const encoder = this.device.createCommandEncoder();
+    add(encoder);
+    return encoder.finish();
+  }
+
+  private send(add: (encoder: GPUCommandEncoder) => void): void {
+    this.errors.watch(() => this.device.queue.submit([this.encode(add)]));
   }
 
   private async createPipeline(code: string, bindings: string): Promise<Pipeline> {
@@ -219,7 +238,8 @@ export class Bridge {
         buffer: { type: BINDING_TYPES[access as keyof typeof BINDING_TYPES] },
       })),
     });
-    const directives = code.includes('@builtin(subgroup_size)') ? 'enable subgroups;\n' : '';
+    let directives = code.includes('@builtin(subgroup_size)') ? 'enable subgroups;\n' : '';
+    if (code.includes('subgroup_matrix_')) directives = MATRIX_DIRECTIVES;
     const pipeline = await device.createComputePipelineAsync({
       layout: device.createPipelineLayout({ bindGroupLayouts: [layout] }),
       compute: {
@@ -267,6 +287,17 @@ function addPass(
 interface Batch {
   bytes: number;
   parts: (Read & { offset: number })[];
+}
+
+/** Equal keys give equal command buffers. */
+function keyOf(commands: Command[], batches: (Batch & { staging: GPUBuffer })[]): unknown[] {
+  const key: unknown[] = [];
+  for (const { group, x, y } of commands) key.push(group, x, y);
+  for (const { staging, parts } of batches) {
+    key.push(staging);
+    for (const { from, to } of parts) key.push(from, to.length);
+  }
+  return key;
 }
 
 /** At least one batch. Each read starts on 8 bytes, from where it is copied fastest. */

@@ -3,6 +3,7 @@ import { platform } from '#platform';
 import { explained, fail } from '../errors.js';
 import { Queue } from '../waiting.js';
 import { MAP_READ, READ_MODE } from './flags.js';
+import { findMatrices, MATRIX_FEATURE } from './matrices.js';
 
 export interface DevicePreferences {
   powerPreference?: GPUPowerPreference;
@@ -10,7 +11,7 @@ export interface DevicePreferences {
   adapter?: GPUAdapter;
 }
 
-const FEATURES: GPUFeatureName[] = ['subgroups', 'timestamp-query', 'shader-f16'];
+const FEATURES: GPUFeatureName[] = ['subgroups', 'timestamp-query', 'shader-f16', MATRIX_FEATURE];
 const LIMITS = [
   'maxBufferSize',
   'maxStorageBufferBindingSize',
@@ -97,6 +98,7 @@ class SharedDevice {
     }
     this.adapter = adapter;
     lossOf(this.device);
+    await findMatrices(this.device, adapter.info);
     return this.device;
   }
 

@@ -1,5 +1,6 @@
 // WebGPU's constants, which Node does not have as globals.
 export const MAP_READ = 0x1;
+export const MAP_WRITE = 0x2;
 export const COPY_SRC = 0x4;
 export const COPY_DST = 0x8;
 export const UNIFORM = 0x40;
@@ -7,6 +8,7 @@ export const STORAGE = 0x80;
 export const QUERY_RESOLVE = 0x200;
 
 export const READ_MODE = 0x1;
+export const WRITE_MODE = 0x2;
 export const COMPUTE_STAGE = 0x4;
 
 /** Copies and writes move whole 32-bit words. */

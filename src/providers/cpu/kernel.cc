@@ -70,7 +70,7 @@ class Chooser {
     stage_unless(weights, weights.is_dense());
     const bool depthwise = op.groups > 1 && op.groups == x().shape.back() &&
                            op.groups == weights.shape.back() && (quantized || type() == DType::F32);
-    return depthwise ? make_depthwise : make_conv;
+    return depthwise ? make_depthwise : suits_winograd(spec_) ? make_winograd : make_conv;
   }
 
   KernelMaker* operator()(const op::ConvTranspose&) {

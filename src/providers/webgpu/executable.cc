@@ -133,6 +133,17 @@ class GpuExecutable : public Executable {
     return &variants.front();
   }
 
+  Task<> load_weights(std::span<Variant* const> variants) {
+    for (const Variant* variant : variants) {
+      for (const Dispatch& dispatch : variant->kernel.dispatches) {
+        for (const Resource& resource : dispatch.resources) {
+          if (resource.kind == Resource::Weight) co_await weights_.load(resource);
+        }
+      }
+    }
+  }
+
+  /// Their weights load while they compile.
   Task<> compile_pipelines() {
     std::vector<const PipelineSource*> sources;
     std::vector<Variant*> owners;
@@ -149,7 +160,8 @@ class GpuExecutable : public Executable {
     };
     const GpuMemory::OnCompile on_compile =
         log_.wants(LogLevel::Verbose) ? announce : GpuMemory::OnCompile();
-    const auto pipelines = co_await memory_.pipelines(sources, on_compile);
+    const Meanwhile meanwhile = [&] { return load_weights(owners); };
+    const auto pipelines = co_await memory_.pipelines(sources, meanwhile, on_compile);
     for (size_t i = 0; i < owners.size(); ++i) owners[i]->launches.push_back({pipelines[i]});
   }
 

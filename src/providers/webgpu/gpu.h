@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -68,6 +69,9 @@ struct Interval {
   double start_us, end_us;
 };
 
+/// Work to do while pipelines compile. It may use the Gpu.
+using Meanwhile = std::function<Task<>()>;
+
 /// One device and its queue, used by one thread at a time. Every failure is an Error.
 class Gpu {
  public:
@@ -79,7 +83,7 @@ class Gpu {
   /// For uniforms if `access` says so, else for storage. `bytes` is a multiple of 4.
   virtual std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) = 0;
   virtual Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
-      std::span<const PipelineSource* const> sources) = 0;
+      std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile) = 0;
   virtual std::shared_ptr<const BindGroup> create_bind_group(
       std::shared_ptr<const Pipeline> pipeline, std::span<const BufferRange> ranges) = 0;
 

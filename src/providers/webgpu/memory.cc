@@ -97,7 +97,7 @@ Task<> GpuMemory::finish(std::span<const Download> downloads) {
 }
 
 Task<std::vector<std::shared_ptr<const Pipeline>>> GpuMemory::pipelines(
-    std::span<const PipelineSource* const> sources, const OnCompile& on_compile) {
+    std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile, const OnCompile& on_compile) {
   if (pipelines_.size() > kMostPipelines) {
     std::erase_if(pipelines_, [](const auto& entry) { return entry.second.use_count() == 1; });
   }
@@ -110,7 +110,7 @@ Task<std::vector<std::shared_ptr<const Pipeline>>> GpuMemory::pipelines(
       if (on_compile) on_compile(i);
     }
   }
-  const auto created = co_await gpu_->create_pipelines(missing);
+  const auto created = co_await gpu_->create_pipelines(missing, meanwhile);
   for (size_t i = 0; i < missing.size(); ++i) pipelines_[missing[i]->code] = created[i];
 
   std::vector<std::shared_ptr<const Pipeline>> found;

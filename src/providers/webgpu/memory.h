@@ -36,7 +36,7 @@ class GpuMemory : public DeviceMemory, public std::enable_shared_from_this<GpuMe
   /// One for each source. Those that are new are compiled together, and `on_compile` is told the
   /// position of each.
   Task<std::vector<std::shared_ptr<const Pipeline>>> pipelines(
-      std::span<const PipelineSource* const> sources, const OnCompile& on_compile = {});
+      std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile, const OnCompile& on_compile = {});
 
   /// Queues a command, or what the queued commands need until they are submitted.
   void enqueue(Command command) { queued_.push_back(std::move(command)); }

@@ -88,6 +88,7 @@ void Shader::can_fault(std::string message) {
 void Shader::add_entry_point(Dim groups, int threads) {
   set("threads", threads);
   set("entry_has_subgroups", subgroups_);
+  set("entry_has_matrices", matrices_);
   const bool folded = !groups.is_constant() || groups.value() > kMostGroups;
   set("entry_groups", folded ? word(groups) : "");
   include("entry");

@@ -39,6 +39,9 @@ class Shader {
   /// Defines `fn name(i0, i1, ...) -> value`, and `$name_type` as that type.
   void read(const std::string& name, const View& view, const Coordinates& coordinates,
             int width = 1);
+  /// As read() of quads of F16, but gives their bits, as a vec2u. A thread need not wait for those
+  /// until it uses them.
+  void read_halves(const std::string& name, const View& view, const Coordinates& coordinates);
   /// Defines `fn name(i0, i1, ..., value)`, and `$name_type`. Elements narrower than a word are
   /// written with atomics, unless in aligned quads.
   void write(const std::string& name, const View& view, const Coordinates& coordinates,
@@ -69,6 +72,8 @@ class Shader {
   /// Gives `run` two more parameters: the thread's lane in its subgroup, and the subgroup's size.
   /// Needs Capabilities::subgroups.
   void use_subgroups() { subgroups_ = true; }
+  /// Gives it the number of the thread's subgroup instead. Needs Capabilities::matrices.
+  void use_matrices() { matrices_ = true; }
 
   /// Adds the dispatch to the kernel. There may be any number of groups. Defines `$threads`.
   void dispatch(std::string_view file, Dim groups, int threads);
@@ -93,7 +98,7 @@ class Shader {
   std::string declarations_;
   std::vector<Binding> bindings_;
   std::vector<Dim> uniforms_;
-  bool subgroups_ = false;
+  bool subgroups_ = false, matrices_ = false;
 };
 
 }  // namespace sanderling::webgpu

@@ -37,7 +37,8 @@ class Convolution {
                            .a_type = x_.dtype,
                            .b_type = w_.dtype,
                            .define_operands = [this](Shader& shader) { define_operands(shader); },
-                           .define_store = [this](Shader& shader) { define_store(shader); }});
+                           .define_store = [this](Shader& shader) { define_store(shader); },
+.halves = x_.dtype == DType::F16});
   }
 
  private:
@@ -58,18 +59,21 @@ class Convolution {
   void define_operands(Shader& shader) const {
     const View x = in_groups(x_, groups_);
     const View w = in_groups(groups_ == 1 ? with_aligned_rows(w_) : w_, groups_);
-    shader.read("b", w, {{last_}, axes_between(0, last_), {last_ + 1}}, 4);
+    read_operand(shader, "b", w, {{last_}, axes_between(0, last_), {last_ + 1}});
     if (quantized_) shader.read("b_zero", in_groups(kernel_.operand(3), groups_), {{0}, {1}}, 4);
 
     const bool in_quads = known_multiple(channels(), 4);
     if (is_pointwise()) {
-      shader.read("a", x, {{last_}, axes_between(0, last_), {last_ + 1}}, 4);
+      read_operand(shader, "a", x, {{last_}, axes_between(0, last_), {last_ + 1}});
+    } else if (in_quads) {
+      read_operand(shader, "x", x, spatial_coordinates(x_, {{last_}, {last_ + 1}}));
     } else {
-      shader.read("x", x, spatial_coordinates(x_, {{last_}, {last_ + 1}}), in_quads ? 4 : 1);
+      shader.read("x", x, spatial_coordinates(x_, {{last_}, {last_ + 1}}));
     }
     shader.set("gathers", !is_pointwise());
     shader.set("in_quads", in_quads);
     shader.set("x_quad", codegen::wgsl_type(x_.dtype, 4));
+    shader.set("a_quad", x_.dtype == DType::F16 ? "vec2u" : codegen::wgsl_type(x_.dtype, 4));
     shader.set_size("channels", channels() == 0 ? 1 : channels());
     define_window(shader);
     shader.include("conv_operands");

@@ -15,16 +15,21 @@ fn gather(group: u32, window: Window, k: u32) -> $x_type {
   #end
 }
 
-fn a(group: u32, pixel: u32, k: u32) -> $x_quad {
-  let window = window_of(pixel);
   #if in_quads
-  return gather(group, window, k);
+fn a(group: u32, pixel: u32, k: u32) -> $x_type { return gather(group, window_of(pixel), k); }
   #else
+fn a(group: u32, pixel: u32, k: u32) -> $a_quad {
+  let window = window_of(pixel);
   var quad = $x_quad();
     #for lane in 4
   if (k + $lane < $depth) { quad[$lane] = gather(group, window, k + $lane); }
     #end
+    #if halves
+  return vec2u(f16_bits(quad.x) | (f16_bits(quad.y) << 16u),
+               f16_bits(quad.z) | (f16_bits(quad.w) << 16u));
+    #else
   return quad;
-  #end
+    #end
 }
+  #end
 #end

@@ -9,6 +9,9 @@ fn main(@builtin(workgroup_id) id: vec3u,
         @builtin(subgroup_invocation_id) lane: u32,
         @builtin(subgroup_size) lanes: u32,
 #end
+#if entry_has_matrices
+        @builtin(subgroup_id) subgroup: u32,
+#end
         @builtin(local_invocation_index) thread: u32) {
 #if entry_groups
   let group = id.y * grid.x + id.x;
@@ -16,9 +19,12 @@ fn main(@builtin(workgroup_id) id: vec3u,
 #else
   let group = id.x;
 #end
+  run(group, thread,
 #if entry_has_subgroups
-  run(group, thread, lane, lanes);
-#else
-  run(group, thread);
+      lane, lanes,
 #end
+#if entry_has_matrices
+      subgroup,
+#end
+  );
 }

@@ -35,13 +35,14 @@ Product product_of(const Kernel& kernel, const Axes& axes) {
           .b_type = b.dtype,
           .define_operands =
               [=, &kernel](Shader& shader) {
-                shader.read("a", a, axes.of_a, 4);
-                shader.read("b", with_aligned_rows(b), axes.of_b, 4);
+                read_operand(shader, "a", a, axes.of_a);
+                read_operand(shader, "b", with_aligned_rows(b), axes.of_b);
                 if (!quantized) return;
                 shader.read("a_zero", kernel.operand(2), {axes.of_a[0], axes.of_a[1]});
                 shader.read("b_zero", kernel.operand(3), {axes.of_b[0], axes.of_b[2]}, 4);
               },
-          .define_store = [=](Shader& shader) { shader.write_result("store", axes.of_a, 4); }};
+          .define_store = [=](Shader& shader) { shader.write_result("store", axes.of_a, 4); },
+.halves = a.dtype == DType::F16};
 }
 
 /// Integers that are not 32 bits wide are too rare to deserve tiles.

@@ -50,6 +50,19 @@ void set_tiling(Shader& shader, const Tiling& tiling) {
   shader.set("splits", tiling.splits);
 }
 
+void set_matrices(Shader& shader, const Tiling& tiling, const Capabilities::Matrices& matrices) {
+  const auto per_thread = [&](int halves) { return ceil_div(halves / 8, tiling.threads()).value(); };
+  shader.use_matrices();
+  shader.set("a_loads", per_thread(tiling.rows() * tiling.step_depth()));
+  shader.set("b_loads", per_thread(tiling.step_depth() * tiling.columns()));
+  shader.set("matrix_rows", matrices.rows);
+  shader.set("matrix_columns", matrices.columns);
+  shader.set("matrix_depth", matrices.depth);
+  shader.set("matrices_down", tiling.thread_rows / matrices.rows);
+  shader.set("matrices_across", 4 * tiling.thread_quads / matrices.columns);
+  shader.set("matrices_deep", tiling.step_depth() / matrices.depth);
+}
+
 void set_staging(Shader& shader, const Tiling& tiling) {
   const auto per_thread = [&](int quads) { return ceil_div(quads, tiling.threads()).value(); };
   shader.set("a_loads", per_thread(tiling.rows() * tiling.step_depth() / 4));
@@ -77,9 +90,9 @@ void add_sum_of_splits(Kernel& kernel, const Product& product, const View& parti
 
 void plan_product(Kernel& kernel, const Product& product) {
   const ProductSize size{typical(product.batches), typical(product.rows),
-                         typical(depth_in_words(product)), typical(product.columns)};
+                         typical(depth_in_words(product)), typical(product.columns), product.halves};
   Tiling tiling = choose_tiling(size, kernel.gpu);
-  if (kernel.gpu.software) tiling.slice_depth = 4;
+  if (kernel.gpu.software && tiling.lanes == 1) tiling.slice_depth = 4;
   const Dim partial_bytes = 4 * sanderling::product(partials_shape(product, tiling.splits));
   if (tiling.splits > 1 && decide_less(kernel.gpu.buffer_bytes, partial_bytes)) tiling.splits = 1;
   plan_product(kernel, product, tiling);
@@ -93,7 +106,12 @@ void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling) 
   Shader shader(kernel);
   set_sizes(shader, product);
   set_tiling(shader, tiling);
-  if (tiling.staged) set_staging(shader, tiling);
+  if (tiling.lanes > 1) {
+    set_matrices(shader, tiling, kernel.gpu.matrices);
+  } else if (tiling.staged) {
+    set_staging(shader, tiling);
+  }
+  shader.set("halves", product.halves);
   shader.set_size("depth", product.depth);
   shader.set_size("steps", ceil_div(words, stride));
   shader.set("bytes", multiplies_bytes(product));
@@ -111,9 +129,13 @@ void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling) 
   }
   const Dim tiles =
       ceil_div(product.rows, tiling.rows()) * ceil_div(product.columns, tiling.columns());
-  shader.dispatch(tiling.staged ? "product_staged" : "product_direct",
+  shader.dispatch(tiling.lanes > 1 ? "product_matrices" : tiling.staged ? "product_staged" : "product_direct",
                   product.batches * tiling.splits * tiles, tiling.threads());
   if (partials) add_sum_of_splits(kernel, product, *partials, tiling.splits);
+}
+
+void read_operand(Shader& shader, const std::string& name, const View& view, const Coordinates& coordinates) {
+  view.dtype == DType::F16 ? shader.read_halves(name, view, coordinates) : shader.read(name, view, coordinates, 4);
 }
 
 bool is_whole_weight(const View& view) {

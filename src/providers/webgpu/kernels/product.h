@@ -18,7 +18,12 @@ struct Product {
   std::function<void(Shader&)> define_operands;
   /// Defines `store(batch, row, column, quad)`.
   std::function<void(Shader&)> define_store;
+  /// Whether `a` and `b` give the bits of F16 quads.
+  bool halves = false;
 };
+
+/// Defines a function of quads, which for F16 gives their bits.
+void read_operand(Shader& shader, const std::string& name, const View& view, const Coordinates& coordinates);
 
 void plan_product(Kernel& kernel, const Product& product);
 void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling);

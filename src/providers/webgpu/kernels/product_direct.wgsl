@@ -30,10 +30,10 @@ fn run(group: u32, thread: u32) {
 #for q in slice_quads
     let k$q = tile.k + step * STEP_DEPTH + 4u * (slice + $q * $slices);
   #for k in 4
-    right[$q][$k][0] = load_b(tile.batch, k$q + $k, column);
+    right[$q][$k][0] = words_of(load_b(tile.batch, k$q + $k, column));
   #end
   #for i in thread_rows
-    left[$q][$i] = load_a(tile.batch, row_in(tile, y + $i * $down), k$q);
+    left[$q][$i] = words_of(load_a(tile.batch, row_in(tile, y + $i * $down), k$q));
   #end
 #end
 #for q in slice_quads

@@ -15,12 +15,7 @@ var<workgroup> b_tile: array<array<RowOfB, $b_rows>, $slices>;
 const STEP_QUADS = STEP_DEPTH / 4u;
 
 // One thread's share of a step's operands.
-struct Share { a: array<Words, $a_loads>, b: array<Words, $b_loads> }
-
-// Whether a thread's nth item is among `count`. The first test is settled when compiling.
-fn has_item(thread: u32, n: u32, count: u32) -> bool {
-  return (n + 1u) * $threads <= count || thread + n * $threads < count;
-}
+struct Share { a: array<Loaded, $a_loads>, b: array<Loaded, $b_loads> }
 
 fn fetch(tile: Tile, k: u32, thread: u32) -> Share {
   var share: Share;
@@ -44,14 +39,16 @@ fn stage(share: Share, thread: u32) {
   if (has_item(thread, $n, TILE_ROWS * STEP_QUADS)) {
     let row = (thread + $n * $threads) / STEP_QUADS;
     let k = (thread + $n * $threads) % STEP_QUADS;
-    a_tile[k / $slice_quads][k % $slice_quads].rows[row / $down][row % $down] = share.a[$n];
+    a_tile[k / $slice_quads][k % $slice_quads].rows[row / $down][row % $down] =
+        words_of(share.a[$n]);
   }
 #end
 #for n in b_loads
   if (has_item(thread, $n, STEP_DEPTH * TILE_QUADS)) {
     let k = (thread + $n * $threads) / TILE_QUADS;
     let quad = (thread + $n * $threads) % TILE_QUADS;
-    b_tile[k / SLICE_DEPTH][k % SLICE_DEPTH][quad / $across][quad % $across] = share.b[$n];
+    b_tile[k / SLICE_DEPTH][k % SLICE_DEPTH][quad / $across][quad % $across] =
+        words_of(share.b[$n]);
   }
 #end
 }

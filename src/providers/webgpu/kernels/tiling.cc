@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <vector>
 
 #include "base/fail.h"
 
@@ -72,6 +73,23 @@ constexpr Candidate kCandidates[] = {
     {{2, 1, 8, 8, 2, 16, true}, 1.95, 5},
 };
 
+/// For a GPU whose subgroups multiply matrices. On the same GPU these are fitted less closely.
+constexpr Candidate kMatrixCandidates[] = {
+    {{64, 8, 2, 4, 1, 32, true}, 0.36, 1},  {{32, 8, 4, 2, 1, 32, true}, 0.48, 2},
+    {{32, 4, 2, 4, 1, 64, true}, 0.62, 2},  {{16, 8, 4, 2, 1, 128, true}, 0.8, 1},
+    {{16, 4, 2, 2, 1, 64, true}, 1.05, 2},
+};
+
+std::vector<Candidate> candidates_for(const ProductSize& size, const Capabilities& gpu) {
+  std::vector<Candidate> candidates(std::begin(kCandidates), std::end(kCandidates));
+  if (!size.halves || gpu.matrices.lanes == 0) return candidates;
+  for (Candidate candidate : kMatrixCandidates) {
+    candidate.tiling.lanes = gpu.matrices.lanes;
+    if (candidate.tiling.threads() <= gpu.workgroup_threads) candidates.push_back(candidate);
+  }
+  return candidates;
+}
+
 double cycles_of(const Candidate& candidate, const ProductSize& size, const Capabilities& gpu) {
   const Tiling& tiling = candidate.tiling;
   const double area = tiling.rows() * tiling.columns();
@@ -103,7 +121,7 @@ struct Estimate {
 Estimate best_staged(const ProductSize& size, const Capabilities& gpu) {
   constexpr int64_t kMostSplits = 32, kLeastSplitDepth = 64;
   Estimate best;
-  for (Candidate candidate : kCandidates) {
+  for (Candidate candidate : candidates_for(size, gpu)) {
     Tiling& tiling = candidate.tiling;
     if (tiling.workgroup_bytes() > gpu.workgroup_bytes) continue;
     const int64_t most_splits = std::clamp<int64_t>(
@@ -121,13 +139,17 @@ Estimate best_staged(const ProductSize& size, const Capabilities& gpu) {
 }  // namespace
 
 int Tiling::workgroup_bytes() const {
+  if (lanes > 1) {
+    const int operands = rows() * (step_depth() / 8 + 1) + step_depth() * (columns() / 8 + 1);
+    return std::max(operands, down * 16 * (columns() / 4 + 1)) * kQuadBytes;
+  }
   if (!staged) return slices == 1 ? 0 : threads() * thread_rows * kQuadBytes;
   const int a_quads = step_depth() / 4 * (rows() + a_padding());
   return (a_quads + slices * b_rows() * columns() / 4) * kQuadBytes;
 }
 
 std::string Tiling::name() const {
-  std::string name = text("{} {}x{}", staged ? "tiled" : "direct", rows(), columns());
+  std::string name = text("{} {}x{}", lanes > 1 ? "by matrices" : staged ? "tiled" : "direct", rows(), columns());
   if (slices > 1) name += text(" slices {}", slices);
   if (splits > 1) name += text(" split {}", splits);
   return name;

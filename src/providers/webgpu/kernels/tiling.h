@@ -20,8 +20,10 @@ struct Tiling {
   bool staged;
   /// Workgroups that share the depth of one tile. More than one takes a second dispatch.
   int splits = 1;
+  /// If more than one, a subgroup of so many takes each thread's place, and multiplies matrices.
+  int lanes = 1;
 
-  int threads() const { return down * across * slices; }
+  int threads() const { return down * across * slices * lanes; }
   int rows() const { return down * thread_rows; }
   int columns() const { return across * thread_quads * 4; }
   int step_depth() const { return slices * slice_depth; }
@@ -36,6 +38,8 @@ struct Tiling {
 
 struct ProductSize {
   int64_t batches, rows, depth, columns;
+  /// Whether the operands are F16, and are read with Shader::read_halves.
+  bool halves = false;
 };
 
 Tiling choose_tiling(const ProductSize& size, const Capabilities& gpu);

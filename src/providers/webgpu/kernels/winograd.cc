@@ -1,48 +1,30 @@
 #include "providers/webgpu/kernels/winograd.h"
 
 #include "base/buffer.h"
+#include "graph/winograd.h"
 #include "providers/webgpu/kernels/product.h"
 
 namespace sanderling::webgpu {
 namespace {
 
+using winograd::kPoints;
+using winograd::kTile;
+
 constexpr int kThreads = 64;
-constexpr int kTile = 4, kPatch = 6, kPoints = kPatch * kPatch;
-
-constexpr float kWeightTransform[kPatch][3] = {
-    {1.F / 4, 0, 0},
-    {-1.F / 6, -1.F / 6, -1.F / 6},
-    {-1.F / 6, 1.F / 6, -1.F / 6},
-    {1.F / 24, 1.F / 12, 1.F / 6},
-    {1.F / 24, -1.F / 12, 1.F / 6},
-    {0, 0, 1},
-};
-
-/// From [3, count] to [6, count].
-void transform_axis(const float* from, float* to, size_t count) {
-  for (const auto& factors : kWeightTransform) {
-    for (size_t i = 0; i < count; ++i) {
-      *to++ =
-          factors[0] * from[i] + factors[1] * from[count + i] + factors[2] * from[2 * count + i];
-    }
-  }
-}
 
 /// From [3, 3, c, m] to [36, c, m], in F32.
 Tensor transform_weight(const Tensor& weight) {
-  const std::byte* bytes = weight.bytes().data();
-  std::vector<float> taps(weight.size());
-  for (float& tap : taps) {
-    tap = static_cast<float>(to_real(load_scalar(weight.dtype(), bytes)));
-    bytes += size_of(weight.dtype());
+  Tensor taps = weight;
+  if (weight.dtype() != DType::F32) {
+    taps = uninitialized_tensor(DType::F32, weight.shape());
+    const std::byte* bytes = weight.bytes().data();
+    for (float& tap : taps.elements<float>()) {
+      tap = static_cast<float>(to_real(load_scalar(weight.dtype(), bytes)));
+      bytes += size_of(weight.dtype());
+    }
   }
-  const size_t plane = taps.size() / 9;
-  std::vector<float> rows(plane * kPatch * 3);
-  transform_axis(taps.data(), rows.data(), 3 * plane);
   Tensor points = uninitialized_tensor(DType::F32, {kPoints, weight.shape()[2], weight.shape()[3]});
-  for (size_t row = 0; row < kPatch; ++row) {
-    transform_axis(&rows[row * 3 * plane], &points.elements<float>()[row * kPatch * plane], plane);
-  }
+  winograd::transform_weights(taps.elements<float>().data(), taps.size() / 9, points.elements<float>().data());
   return points;
 }
 
@@ -98,7 +80,7 @@ bool suits_winograd(const Kernel& kernel) {
   const double cycles = product_cycles({kPoints, tiles, channels, columns}, kernel.gpu) +
                         transform_cycles(channels) + transform_cycles(columns);
   const Dim largest = max(sizes.tiles, std::min(channels, columns)) * std::max(channels, columns);
-  return cycles < 0.8 * product_cycles({1, pixels, 9 * channels, columns}, kernel.gpu) &&
+  return cycles < 0.8 * product_cycles({1, pixels, 9 * channels, columns, w.dtype == DType::F16}, kernel.gpu) &&
          decide_less_equal(largest * kPoints * 4, kernel.gpu.buffer_bytes);
 }
 

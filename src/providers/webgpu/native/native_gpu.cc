@@ -1,6 +1,7 @@
 // The Gpu on webgpu.h, as wgpu-native implements it.
 #include <algorithm>
 #include <chrono>
+#include <future>
 
 #include "providers/webgpu/native/encoder.h"
 #include "providers/webgpu/native/staging.h"
@@ -35,15 +36,20 @@ class NativeGpu : public Gpu {
   }
 
   Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
-      std::span<const PipelineSource* const> sources) override {
+      std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile) override {
     counts.pipelines += sources.size();
-    std::vector<std::shared_ptr<const Pipeline>> pipelines(sources.size());
-    if (sources.empty()) co_return pipelines;
-    ThreadPool threads(std::min(available_cores(), static_cast<int>(sources.size())));
-    threads.run(std::ssize(sources), [&](int64_t i, int) {
-      pipelines[i] = std::make_shared<NativePipeline>(device_.get(), *sources[i]);
-    });
-    co_return pipelines;
+    if (sources.empty()) co_return {};
+    const auto compile = [this, sources] {
+      std::vector<std::shared_ptr<const Pipeline>> pipelines(sources.size());
+      ThreadPool threads(std::min(available_cores(), static_cast<int>(sources.size())));
+      threads.run(std::ssize(sources), [&](int64_t i, int) {
+        pipelines[i] = std::make_shared<NativePipeline>(device_.get(), *sources[i]);
+      });
+      return pipelines;
+    };
+    auto compiled = std::async(std::launch::async, compile);
+    co_await meanwhile();
+    co_return compiled.get();
   }
 
   std::shared_ptr<const BindGroup> create_bind_group(std::shared_ptr<const Pipeline> pipeline,

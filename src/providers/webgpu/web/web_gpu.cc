@@ -53,6 +53,10 @@ Capabilities capabilities_of(const Value& offered) {
   capabilities.timestamps = offered["timestamps"].flag();
   capabilities.software = offered["software"].flag();
   if (offered["discrete"].flag()) capabilities.cores = kManyCores;
+  if (const Value matrices = offered["matrices"]; matrices.exists()) {
+    const auto size = [&](const char* name) { return static_cast<int>(matrices[name].integer()); };
+    capabilities.matrices = {size("rows"), size("columns"), size("depth"), size("lanes")};
+  }
   return capabilities;
 }
 
@@ -72,12 +76,13 @@ class WebGpu : public Gpu {
   }
 
   Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
-      std::span<const PipelineSource* const> sources) override {
+      std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile) override {
     counts.pipelines += sources.size();
     std::vector<std::shared_ptr<const Pipeline>> pipelines;
     if (sources.empty()) co_return pipelines;
-    const Value created =
-        co_await bridge.call("createPipelines", {Value::array(sources, pack_source)});
+    const Value creating = bridge.call("createPipelines", {Value::array(sources, pack_source)});
+    co_await meanwhile();
+    const Value created = co_await creating;
     for (Value& handle : created.items()) {
       auto pipeline = std::make_shared<WebPipeline>();
       pipeline->handle = std::move(handle);

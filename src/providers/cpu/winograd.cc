@@ -1,0 +1,188 @@
+// A 3x3 convolution as 36 matrix products, a block of tiles at a time so that it stays in cache.
+#include "graph/winograd.h"
+
+#include "providers/cpu/epilogue.h"
+#include "providers/cpu/kernels.h"
+#include "providers/cpu/panels.h"
+#include "providers/cpu/simd/winograd.h"
+
+namespace sanderling::cpu {
+namespace {
+
+using winograd::kPatch;
+using winograd::kPoints;
+using winograd::kTile;
+
+constexpr int64_t kBlockTiles = 4 * kTileRows;
+/// Floats between the matrices, which would otherwise compete for a few sets of the cache.
+constexpr int64_t kGap = 16;
+
+int64_t tile_count(const View& y) {
+  return y.shape[0] * divide_up(y.shape[1], kTile) * divide_up(y.shape[2], kTile);
+}
+
+class Winograd : public Kernel {
+ public:
+  explicit Winograd(const Spec& spec)
+      : x_(spec.operands[0]),
+        y_(spec.results[0]),
+        pad_(values_of(spec.as<op::Conv>().window.pad)),
+        channels_(x_.shape[3]),
+        tile_count_(tile_count(y_)),
+        blocks_(divide_up(tile_count_, kBlockTiles)),
+        blocks_at_once_(std::min<int64_t>(blocks_, spec.threads)),
+        panels_(View::dense(DType::F32, {kPoints, channels_, y_.shape[3]}), spec.threads),
+        epilogue_(spec, DType::F32, Epilogue::OnlyScratch),
+        pitch_(round_up(channels_, tiles_->lanes)),
+        point_stride_(kBlockTiles * pitch_ + kGap) {
+    name = "winograd conv";
+    packings[1] = packing();
+    shared_scratch.add(4 * (pitch_ + blocks_at_once_ * kPoints * point_stride_));
+    products_ = thread_scratch.add(4 * (kPoints * (kBlockTiles * panels_.width(0) + kGap)));
+    pixels_ = thread_scratch.add(4 * (kTile * (kTile * kBlockTiles * panels_.width(0))));
+    epilogue_scratch_ = thread_scratch.add(epilogue_.scratch_bytes());
+  }
+
+  void run(const Call& call) override {
+    std::fill_n(padding(call), pitch_, 0.0F);
+    for (int64_t first = 0; first < blocks_; first += blocks_at_once_) {
+      const int64_t count = std::min(blocks_at_once_, blocks_ - first);
+      for_ranges(*call.pool, count * kBlockTiles, kPoints * channels_, [&](int64_t begin, int64_t end, int) {
+        for (int64_t i = begin; i < end; ++i) transform_patch(call, first + i / kBlockTiles, i % kBlockTiles);
+      });
+      call.pool->run(count * panels_.count(), [&](int64_t task, int thread) {
+        const int64_t block = first + task / panels_.count();
+        multiply(call, block, task % panels_.count(), call.scratch(thread));
+        store(call, block, task % panels_.count(), call.scratch(thread));
+      });
+    }
+  }
+
+ private:
+  /// Of a tile's first pixel in the result.
+  struct Corner {
+    int64_t image, row, column;
+  };
+
+  Packing packing() const {
+    Packing packing = panels_.packing();
+    packing.pack = [into_panels = packing.pack, count = channels_ * y_.shape[3]](
+                       std::byte* from, std::byte* to, ThreadPool& pool) {
+      const auto points = std::make_unique_for_overwrite<float[]>(kPoints * count);
+      winograd::transform_weights(reinterpret_cast<const float*>(from), count, points.get());
+      into_panels(reinterpret_cast<std::byte*>(points.get()), to, pool);
+    };
+    return packing;
+  }
+
+  int64_t first_tile(int64_t block) const { return block * kBlockTiles; }
+  int64_t tiles_in(int64_t block) const { return std::min(kBlockTiles, tile_count_ - first_tile(block)); }
+
+  Corner corner_of(int64_t tile) const {
+    const int64_t down = divide_up(y_.shape[1], kTile);
+    const int64_t across = divide_up(y_.shape[2], kTile);
+    return {tile / across / down, tile / across % down * kTile, tile % across * kTile};
+  }
+
+  static float* padding(const Call& call) { return reinterpret_cast<float*>(call.shared_scratch); }
+  /// [36, tiles, channels]
+  float* points_of(const Call& call, int64_t block) const {
+    return padding(call) + pitch_ + block % blocks_at_once_ * kPoints * point_stride_;
+  }
+
+  void transform_patch(const Call& call, int64_t block, int64_t tile) const {
+    if (tile >= tiles_in(block)) return;
+    const Corner corner = corner_of(first_tile(block) + tile);
+    const float* image = call.operand<float>(0) + corner.image * x_.strides[0];
+    std::array<const float*, kPoints> pixels;
+    for (int i = 0; i < kPoints; ++i) {
+      const int64_t row = corner.row + i / kPatch - pad_[0];
+      const int64_t column = corner.column + i % kPatch - pad_[1];
+      const bool inside = row >= 0 && row < x_.shape[1] && column >= 0 && column < x_.shape[2];
+      pixels[i] = inside ? image + row * x_.strides[1] + column * x_.strides[2] : padding(call);
+    }
+    transforms_->to_points(pixels.data(), channels_, points_of(call, block) + tile * pitch_, point_stride_);
+  }
+
+  void multiply(const Call& call, int64_t block, int64_t panel, std::byte* scratch) const {
+    const int64_t width = panels_.width(panel);
+    const int64_t rows = tiles_in(block);
+    std::array<const std::byte*, kBlockTiles> table;
+    for (int64_t i = 0; i < kBlockTiles; ++i) {
+      table[i] = reinterpret_cast<const std::byte*>(points_of(call, block) + i * pitch_);
+    }
+    for (int64_t point = 0; point < kPoints; ++point) {
+      Tile tile = {.columns = width,
+                   .a = table.data(),
+                   .depth = channels_,
+                   .a_offset = 4 * point * point_stride_,
+                   .a_step = 4,
+                   .b = call.operands[1] + panels_.offset(point, panel),
+                   .b_stride = width,
+                   .c = scratch + products_ + 4 * point * (kBlockTiles * width + kGap),
+                   .c_stride = width};
+      // Each tile fetches a part of the next weights.
+      tile.upcoming = call.operands[1] + panels_.offset((point + 1) % kPoints, panel);
+      for (int64_t left = rows; left > 0; left -= kTileRows, tile.move_down(4)) {
+        tile.rows = std::min(kTileRows, left);
+        tiles_->multiply(tile);
+        tile.upcoming += channels_ * width;
+      }
+    }
+  }
+
+  /// Tiles that lie side by side go through the epilogue together.
+  void store(const Call& call, int64_t block, int64_t panel, std::byte* scratch) const {
+    const int64_t width = panels_.width(panel);
+    const int64_t line_stride = kBlockTiles * kTile * width;
+    const auto* products = reinterpret_cast<const float*>(scratch + products_);
+    auto* pixels = reinterpret_cast<float*>(scratch + pixels_);
+    for (int64_t tile = 0; tile < tiles_in(block);) {
+      const auto [image, row, column] = corner_of(first_tile(block) + tile);
+      const int64_t length = std::min(y_.shape[2] - column, (tiles_in(block) - tile) * kTile);
+      for (int64_t done = 0; done < length; done += kTile, ++tile) {
+        transforms_->to_pixels(products + tile * width, kBlockTiles * width + kGap, width,
+                               pixels + done * width, line_stride);
+      }
+      for (int64_t line = 0; line < kTile && row + line < y_.shape[1]; ++line) {
+        const Rectangle part = {(image * y_.shape[1] + row + line) * y_.shape[2] + column, length,
+                                panels_.first_column(panel), panels_.columns(panel)};
+        auto* computed = reinterpret_cast<std::byte*>(pixels + line * line_stride);
+        epilogue_.complete(call, part, epilogue_.target(call, part, computed, width), scratch + epilogue_scratch_);
+      }
+    }
+  }
+
+  const TileKernels* tiles_ = &tile_kernels();
+  const WinogradKernels* transforms_ = &winograd_kernels();
+  View x_, y_;
+  Lengths pad_;
+  int64_t channels_, tile_count_, blocks_, blocks_at_once_;
+  Panels panels_;
+  Epilogue epilogue_;
+  int64_t pitch_, point_stride_;                  // in floats, between tiles and between points
+  int64_t products_, pixels_, epilogue_scratch_;  // in a thread's scratch memory
+};
+
+}  // namespace
+
+bool suits_winograd(const Spec& spec) {
+  const auto& [window, groups] = spec.as<op::Conv>();
+  const View& w = spec.operands[1];
+  const Lengths ones = {1, 1};
+  if (groups != 1 || window.size != Lengths{3, 3} || window.stride != ones || window.dilation != ones ||
+      spec.stored_type != DType::F32 || !(spec.constant_operands & 2)) {
+    return false;
+  }
+  // Costs in multiply-adds: of transforming an element, and of fetching a weight.
+  constexpr double kTransform = 16, kFetch = 12;
+  const auto weights = static_cast<double>(w.shape[2] * w.shape[3]);
+  const auto elements = static_cast<double>(w.shape[2] + w.shape[3]);
+  const auto tiles = static_cast<double>(tile_count(spec.results[0]));
+  const auto pixels = static_cast<double>(spec.results[0].count(0, 3));
+  return kPoints * (tiles * (weights + kTransform * elements) + kFetch * weights) < 0.8 * 9 * pixels * weights;
+}
+
+std::unique_ptr<Kernel> make_winograd(const Spec& spec) { return std::make_unique<Winograd>(spec); }
+
+}  // namespace sanderling::cpu

@@ -1,0 +1,111 @@
+// A matrix product of halves, in which a subgroup multiplies small matrices at a time. As in
+// product_staged.wgsl, the loads for one step are in flight while the step before it is multiplied.
+#include product_tile
+
+alias Left = subgroup_matrix_left<f16, $matrix_depth, $matrix_rows>;
+alias Right = subgroup_matrix_right<f16, $matrix_columns, $matrix_depth>;
+alias Result = subgroup_matrix_result<f32, $matrix_columns, $matrix_rows>;
+
+// An octet is eight halves. Each row has a spare one, which moves the next to other banks.
+const STEP_OCTETS = STEP_DEPTH / 8u;
+const TILE_OCTETS = TILE_QUADS / 2u;
+const A_PITCH = STEP_OCTETS + 1u;
+const B_PITCH = TILE_OCTETS + 1u;
+const B_START = TILE_ROWS * A_PITCH;
+// At the end it holds sums: one row of matrices from each subgroup.
+const SUMS_PITCH = TILE_QUADS + 1u;
+const SUMS_ROWS = ${down}u * $matrix_rows;
+var<workgroup> staged: array<vec4u, max(B_START + STEP_DEPTH * B_PITCH, SUMS_ROWS * SUMS_PITCH)>;
+
+struct Share { a: array<vec4u, $a_loads>, b: array<vec4u, $b_loads> }
+
+fn fetch(tile: Tile, k: u32, thread: u32) -> Share {
+  var share: Share;
+#for n in a_loads
+  if (has_item(thread, $n, TILE_ROWS * STEP_OCTETS)) {
+    let item = thread + $n * $threads;
+    let row = row_in(tile, item / STEP_OCTETS);
+    let first = k + item % STEP_OCTETS * 8u;
+    share.a[$n] = vec4u(load_a(tile.batch, row, first), load_a(tile.batch, row, first + 4u));
+  }
+#end
+#for n in b_loads
+  if (has_item(thread, $n, STEP_DEPTH * TILE_OCTETS)) {
+    let item = thread + $n * $threads;
+    let row = k + item / TILE_OCTETS;
+    let quad = item % TILE_OCTETS * 2u;
+    share.b[$n] = vec4u(load_b(tile.batch, row, column_in(tile, quad)),
+                        load_b(tile.batch, row, column_in(tile, quad + 1u)));
+  }
+#end
+  return share;
+}
+
+fn stage(share: Share, thread: u32) {
+#for n in a_loads
+  if (has_item(thread, $n, TILE_ROWS * STEP_OCTETS)) {
+    let item = thread + $n * $threads;
+    staged[item + item / STEP_OCTETS] = share.a[$n];
+  }
+#end
+#for n in b_loads
+  if (has_item(thread, $n, STEP_DEPTH * TILE_OCTETS)) {
+    let item = thread + $n * $threads;
+    staged[B_START + item + item / TILE_OCTETS] = share.b[$n];
+  }
+#end
+}
+
+// Stores the nth row of matrices of every subgroup.
+fn store_sums(tile: Tile, n: u32, thread: u32) {
+  for (var item = thread; item < SUMS_ROWS * TILE_QUADS; item += $threads) {
+    let line = item / TILE_QUADS;
+    let row = line / $matrix_rows * $thread_rows + n * $matrix_rows + line % $matrix_rows;
+    store_in(tile, row, item % TILE_QUADS, bitcast<vec4f>(staged[item + line]));
+  }
+}
+
+fn run(group: u32, thread: u32, subgroup: u32) {
+  let tile = tile_of(group);
+  let y = subgroup / $across % $down;
+  let x = subgroup % $across;
+  let a_corner = y * $thread_rows * A_PITCH;
+  let b_corner = B_START + x * $thread_quads / 2u;
+
+#for i in matrices_down
+  #for j in matrices_across
+  var sum${i}_$j = Result();
+  #end
+#end
+  var share = fetch(tile, tile.k, thread);
+  for (var step = 1u; step <= $steps; step++) {
+    stage(share, thread);
+    workgroupBarrier();
+    if (step < $steps) { share = fetch(tile, tile.k + step * STEP_DEPTH, thread); }
+#for k in matrices_deep
+  #for j in matrices_across
+    let right${k}_$j = subgroupMatrixLoad<Right, row_major>(
+        &staged, b_corner + $k * $matrix_depth * B_PITCH + $j * $matrix_columns / 8u, B_PITCH);
+  #end
+  #for i in matrices_down
+    let left${k}_$i = subgroupMatrixLoad<Left, row_major>(
+        &staged, a_corner + $i * $matrix_rows * A_PITCH + $k * $matrix_depth / 8u, A_PITCH);
+    #for j in matrices_across
+    sum${i}_$j = subgroupMatrixMultiplyAccumulate(left${k}_$i, right${k}_$j, sum${i}_$j);
+    #end
+  #end
+#end
+    workgroupBarrier();
+  }
+
+  let sums_corner = y * $matrix_rows * SUMS_PITCH + x * $thread_quads;
+#for i in matrices_down
+  #for j in matrices_across
+  subgroupMatrixStore<row_major>(&staged, sums_corner + $j * $matrix_columns / 4u, sum${i}_$j,
+                                 SUMS_PITCH);
+  #end
+  workgroupBarrier();
+  store_sums(tile, $i, thread);
+  workgroupBarrier();
+#end
+}
