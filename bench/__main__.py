@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from bench import report, trial
+from bench.chart import chart
 from bench.exporters import ROOT, export_missing
 from bench.suite import CASES, FAMILIES
 from bench.trial import Result, Trial
@@ -16,7 +17,6 @@ from bench.trial import Result, Trial
 UNCHECKED = {"enableInt64": "1", "enableRobustness": "0", "validationMode": "disabled"}
 CAPTURE = UNCHECKED | {"enableGraphCapture": "1"}
 ORT_GPU_SETTINGS = {
-    "defaults": {},
     "unchecked": UNCHECKED,
     "capture": CAPTURE,
     "capture, NCHW": CAPTURE | {"preferredLayout": "NCHW"},
@@ -38,6 +38,7 @@ def arguments() -> argparse.Namespace:
     add("--folder", type=Path, default=ROOT / "build/bench", help="where the models are kept")
     add("--markdown", action="store_true", help="print the tables as Markdown")
     add("--json", type=Path, metavar="FILE", help="also write every trial's figures there")
+    add("--chart", type=Path, metavar="FILE", help="also draw the suite's GPU speeds there, as SVG")
     return parser.parse_args()
 
 
@@ -57,7 +58,7 @@ def settings(plain: Trial) -> list[Trial]:
         return [plain]
     if plain.on_gpu:
         # A captured graph has fixed shapes, and only convolutions have a layout.
-        chosen = list(ORT_GPU_SETTINGS.items())[: 2 if case.varies else 3 if case.llama else None]
+        chosen = list(ORT_GPU_SETTINGS.items())[: 1 if case.varies else 3 if case.convolves else 2]
         return [replace(plain, setting=name, options=options) for name, options in chosen]
     if plain.threads:
         return [plain]
@@ -109,6 +110,8 @@ def main() -> int:
     print("", *sections, LEGEND, sep="\n")
     if args.json:
         args.json.write_text(json.dumps([asdict(result) for result in results], indent=1))
+    if args.chart:
+        args.chart.write_text(chart(results))
     return any(
         result.problem for result in results if result.trial.runtime in ("sanderling", "web")
     )

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.parser
 import onnxruntime
 
 from bench.llama import CapturableWriter, Writer
-from bench.suite import CHECKED_PLACES, PROMPT_TOKENS, Case, Llama
+from bench.suite import CHECKED_PLACES, IDLE_MODEL, PROMPT_TOKENS, Case, Llama
 
 
 def save(model: onnx.ModelProto, path: Path) -> None:
@@ -27,5 +28,7 @@ def export_llama(case: Case, llama: Llama, folder: Path) -> None:
     (logits,) = onnxruntime.InferenceSession(exact.SerializeToString()).run(["logits"], feed)
     np.savez(case.outputs(folder), logits=logits[0, CHECKED_PLACES])
 
+    idle = '<ir_version: 10, opset_import: ["": 21]> g (float[4] x) => (float[4] y) { y = Neg(x) }'
+    onnx.save(onnx.parser.parse_model(idle), folder / IDLE_MODEL)
     save(CapturableWriter(llama).model(), case.capturable_model(folder))
     save(Writer(llama).model(), case.model(folder))

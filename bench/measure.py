@@ -17,6 +17,7 @@ from bench.suite import (
     CHECKED_PLACES,
     DECODED_TOKENS,
     FIRST_TOKENS,
+    IDLE_MODEL,
     VARIED_LENGTHS,
     Llama,
     cut_to,
@@ -45,9 +46,13 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
     case, folder = CASES[trial.case], Path(trial.folder)
     tokens = np.load(case.inputs(folder))["input_ids"]
     expected = list(np.load(case.outputs(folder))["logits"])
-    idle_mb = gpu_megabytes() if trial.on_gpu else None
     runner = runner_for(trial, {})
-    runner.open(case.capturable_model(folder) if runner.captures else case.model(folder))
+    runner.open(folder / IDLE_MODEL)
+    idle_session = runner.session  # It keeps the device open.
+    idle_mb = gpu_megabytes() if trial.on_gpu else None
+    model = case.capturable_model(folder) if runner.captures else case.model(folder)
+    runner.open(model)
+    del idle_session
     decoder = decoder_for(runner, llama)
     answers: list[agreement.Array] = []
 
@@ -69,7 +74,10 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
         times.append(milliseconds(decode))
     figures = {"token_ms": min(times[1:]) / DECODED_TOKENS}
     if idle_mb is not None:
+        cache_bytes = len(llama.slots) * llama.cache(decoder.length).nbytes
+        needed_mb = (model.with_suffix(".data").stat().st_size + cache_bytes) / 1e6
         figures["gpu_mb"] = (gpu_megabytes() or 0) - idle_mb
+        figures["gpu_multiple"] = figures["gpu_mb"] / needed_mb
     yield with_difference(figures, answers, expected[: len(answers)], case.tolerance, "decoding")
 
     figures["prompt_ms"] = steady_milliseconds(lambda: prompt(tokens.size), trial.seconds)

@@ -17,9 +17,10 @@ HEADINGS = {
     "token_ms": "Decoding (ms a token)",
     "prompt_ms": "512-token prompt (ms)",
     "gpu_mb": "GPU memory (MB)",
+    "gpu_multiple": "Times weights and cache",
 }
 STEADY = ["host_to_host_ms", "on_gpu_ms", "token_ms", "prompt_ms"]
-OTHERS = ["start_ms", "peak_mb", "gpu_mb"]
+OTHERS = ["start_ms", "peak_mb", "gpu_mb", "gpu_multiple"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Match:
         pair = self.best(self.ours, figure), self.best(self.peer, figure)
         numbers = [number(result.figures[figure]) if result else "-" for result in pair]
         return [*numbers, times(self.ratio(figure))]
+
+
+def matches_of(results: list[Result]) -> list[Match]:
+    cases = dict.fromkeys(result.trial.case for result in results)
+    return [Match(CASES[c].title, [r for r in results if r.trial.case == c]) for c in cases]
 
 
 def headline(result: Result) -> float:
@@ -105,8 +111,7 @@ def table(rows: list[Row], markdown: bool) -> str:
 
 
 def family_tables(results: list[Result], markdown: bool) -> list[str]:
-    cases = dict.fromkeys(result.trial.case for result in results)
-    matches = [Match(CASES[c].title, [r for r in results if r.trial.case == c]) for c in cases]
+    matches = matches_of(results)
     steady, others = (
         [figure for figure in figures if any(figure in result.figures for result in results)]
         for figures in (STEADY, OTHERS)

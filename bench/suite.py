@@ -49,6 +49,10 @@ class Case:
     def name(self) -> str:
         return f"{self.architecture}-b{self.batch}{'-f16' * self.float16}{'-varied' * self.varies}"
 
+    @property
+    def convolves(self) -> bool:
+        return not self.llama and self.architecture not in ("minilm", "gpt2")
+
     def model(self, folder: Path) -> Path:
         return folder / f"{self.name}.onnx"
 
@@ -74,6 +78,9 @@ PROMPT_TOKENS = 512
 FIRST_TOKENS, DECODED_TOKENS = 32, 288
 # The tokens whose logits are checked.
 CHECKED_PLACES = range(FIRST_TOKENS - 1, PROMPT_TOKENS, 32)
+
+# One node: the GPU memory in use with only this open is the driver's.
+IDLE_MODEL = "idle.onnx"
 
 # Every length from 8 to 128, shuffled. The outputs are checked for the first few.
 VARIED_LENGTHS = [int(length) for length in np.random.default_rng(0).permutation(range(8, 129))]

@@ -20,6 +20,7 @@ const browser = await startBrowser();
 const ort = await importPackage();
 const dawn = (await importFrom(PROJECT, 'webgpu')).create([]);
 const real = await loadCases(`${origin}/fixtures/real`);
+const halves = await loadCases(`${origin}/fixtures/halves`);
 const WASM = { name: 'wasm' };
 const WEBGPU = { name: 'webgpu' };
 const GPU_ALONE = { 'session.disable_cpu_ep_fallback': true };
@@ -77,6 +78,16 @@ for (const simd of ['fixed', 'relaxed']) {
     const { surprises, passed } = await inNode(() => WASM, simd)({ set: 'random', every: 1 });
     assert.deepEqual(surprises, []);
     assert.ok(passed >= 600);
+  });
+}
+
+for (const [name, { model, feeds, expected }] of Object.entries(halves)) {
+  test(`subgroup matrices multiply halves: ${name}`, async () => {
+    const options = { executionProviders: [WEBGPU], extra: GPU_ALONE };
+    const session = await ort.InferenceSession.create(model, options);
+    assert.equal(difference(await session.run(feeds(ort)), expected(ort)), 0);
+    assert.match(String(session.placement.steps.map(({ kernel }) => kernel)), /by matrices/);
+    await session.release();
   });
 }
 

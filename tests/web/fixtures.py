@@ -139,6 +139,26 @@ def random_graphs(folder):
     cases.save()
 
 
+def products_of_halves(folder):
+    """Large enough for subgroup matrices. Small whole numbers make every sum exact."""
+    cases, random = Cases(folder), np.random.default_rng(0)
+    folder.mkdir(parents=True, exist_ok=True)
+    products = {
+        "whole": ("MatMul(x, w)", (256, 128), (128, 256)),
+        "ragged": ("MatMul(x, w)", (2, 131, 203), (203, 197)),
+        "batched": ("MatMul(x, w)", (3, 150, 72), (3, 72, 130)),
+        "conv": ("Conv<pads = [1, 1, 1, 1]>(x, w)", (2, 24, 15, 17), (136, 24, 3, 3)),
+    }
+    for name, (product, *shapes) in products.items():
+        x, w = (random.integers(-2, 3, shape).astype(np.float16) for shape in shapes)
+        y = f"float16[{', '.join('?' * x.ndim)}] y"
+        model = parse(f"(float16{list(x.shape)} x) => ({y}) {{ p = {product} y = Relu(p) }}")
+        model.graph.initializer.append(numpy_helper.from_array(w, "w"))
+        onnx.save(model, folder / f"{name}.model")
+        cases.add(name, folder / f"{name}.model", {"x": x})
+    cases.save()
+
+
 def real_models(folder, zoo):
     cases = Cases(folder)
     for name, size in ("rec", (1, 48, 112)), ("det", (1, 64, 128)):
@@ -171,5 +191,6 @@ if __name__ == "__main__":
     small_models(root / "small")
     onnx_cases(root / "onnx")
     random_graphs(root / "random")
+    products_of_halves(root / "halves")
     real_models(root / "real", models)
     speech(root / "real/speech.f32", models)

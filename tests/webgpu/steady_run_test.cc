@@ -37,6 +37,13 @@ TEST_P(SteadyRun, IsOnePassAndMakesNothing) {
   EXPECT_EQ(now.dispatches - first.dispatches, 2 * kRuns);
 }
 
+TEST_P(SteadyRun, IndependentMapsShareADispatch) {
+  Model model(GetParam(), [](const Values& in) { return Values{in[0] + 1, in[1] * in[1]}; });
+  model.check({{F32, {700, 3}}, {I32, {5}}});
+  EXPECT_EQ(model.steps().size(), 2);
+  EXPECT_EQ(model.statistics().dispatches, 1);
+}
+
 TEST_P(SteadyRun, NearbyLengthsOnlyChangeUniforms) {
   Model model(GetParam(), layer);
   model.check(layer_args(60));

@@ -23,9 +23,7 @@ async function loadDawn(): Promise<GPU> {
     const { href } = pathToFileURL(createRequire(import.meta.url).resolve('webgpu'));
     const dawn = (await import(/* webpackIgnore: true */ href)) as { create(flags: string[]): GPU };
     // Subgroup matrices need both.
-    return dawn.create([...(process.env.SL_DAWN?.split(' ') ?? //TMP
-['enable-dawn-features=allow_unsafe_apis,vulkan_enable_f16_on_nvidia'])
-]);
+    return dawn.create(['enable-dawn-features=allow_unsafe_apis,vulkan_enable_f16_on_nvidia']);
   } catch (error) {
     throw explained(error, 'provider_unavailable', 'in Node, WebGPU needs `npm install webgpu`');
   }

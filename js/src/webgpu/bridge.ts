@@ -165,7 +165,7 @@ export class Bridge {
         this.device.queue.submit([(repeats && again) || encode()]);
         const mappings = batches.map(({ staging, bytes }) => staging.mapAsync(flags.READ_MODE, 0, bytes));
         // What has come twice will likely come again, so it is encoded while the GPU works.
-        if (commands.length > 0) this.last = { key, again: repeats && !(globalThis as any).SL_NOPRE ? encode() : undefined };
+        if (commands.length > 0) this.last = { key, again: repeats ? encode() : undefined };
         return mappings;
       });
       await this.errors.settle(Promise.all(mapped));

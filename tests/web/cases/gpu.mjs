@@ -59,6 +59,18 @@ export default {
     equal(await x.getData(true), [-1, -2, -3]);
   },
 
+  async 'runs that repeat see each new input, however large'({ open, floats }) {
+    const session = await open('identity');
+    // The largest takes more than all the buffers for uploads.
+    for (const length of [5, 1_400_003, 9_000_001]) {
+      for (let run = 0; run < 4; ++run) {
+        const x = new Float32Array(length).map((_, i) => i + run);
+        const { data } = (await session.run({ x: floats(x) })).y;
+        check(data.length === length && data.every((y, i) => y === x[i]), `run ${run}'s input`);
+      }
+    }
+  },
+
   async 'a cache grows in place, and one past can have two futures'({ open, floats, ort }) {
     const session = await open('append', ON_GPU);
     const append = async (past, value) =>

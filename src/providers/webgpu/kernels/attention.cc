@@ -119,7 +119,7 @@ class Attention {
 
   /// A second dispatch costs as much as a few blocks of keys.
   int choose_splits(Dim jobs, int block_keys) const {
-    constexpr int kMostSplits = 16;
+    constexpr int kMostSplits = 16, kBlocksWorthSplitting = 6;
     const Dim room = room_for_keys();
     if (!decide_less(kBlocksWorthSplitting * block_keys, room)) return 1;
     const int64_t wanted = 4 * kernel_.gpu.cores / typical(jobs);
@@ -133,9 +133,7 @@ class Attention {
 
   void plan_rows() {
     const unsigned quads = std::max(key_quads_, value_quads_);
-    int across = static_cast<int>(std::bit_ceil(std::max((quads + 1) / 2, 4U)));
-    int kRowThreads = 256;
-    if (const char* e = getenv("SL_ATT")) sscanf(e, "%d,%d,%d", &across, &kRowThreads, &kBlocksWorthSplitting);
+    const int across = static_cast<int>(std::bit_ceil(std::max((quads + 1) / 2, 4U)));
     const Dim jobs = shape_[0] * shape_[1] * shape_[2];
     const int splits = choose_splits(jobs, 4 * kRowThreads / across);
     kernel_.name = splits > 1 ? text("attention by query split {}", splits) : "attention by query";
@@ -164,7 +162,6 @@ class Attention {
     join.dispatch("attention_join", ceil_div(jobs * value_quads_, kJoinThreads), kJoinThreads);
   }
 
-  int kBlocksWorthSplitting = 6;
   Kernel& kernel_;
   Shader shader_;
   Shape shape_;  // of the queries

@@ -2,7 +2,6 @@
 // decoding and an embedding table that shares them.
 #include <bit>
 #include <cmath>
-#include <cstdio>
 
 #include "providers/webgpu/kernels/product.h"
 
@@ -55,7 +54,7 @@ class BlockMatMul {
   /// Whether the tiles multiply 8-bit integers. A code less its zero point must fit one.
   bool in_bytes() const {
     const bool fits = !op_.zero_points || (op_.bits < 8 && kernel_.operand(3).dtype == DType::U8);
-    return op_.may_round && op_.block % 32 == 0 && fits && !getenv("SL_FLOAT");
+    return op_.may_round && op_.block % 32 == 0 && fits;
   }
   int strip() const { return in_bytes() ? 32 : 16; }
   int64_t steps_for(const Tile& tile) const {
@@ -115,15 +114,14 @@ class BlockMatMul {
   }
 
   void plan_by_row(int64_t rows) {
-    int piece = op_.block % 32 == 0 && op_.bits < 8 && depth_ >= 2048 ? 32 : 16;
-    int thread_quads = 1, threads = 128, groups_per_core = 4;
-    if (const char* e = getenv("SL_ROW")) sscanf(e, "%d,%d,%d,%d", &piece, &thread_quads, &threads, &groups_per_core);
+    constexpr int kUsualThreads = 128, kGroupsPerCore = 4;
+    const int piece = op_.block % 32 == 0 && op_.bits < 8 && depth_ >= 2048 ? 32 : 16;
     const int64_t pieces = parts(depth_, piece);
-    const int64_t turns = parts(pieces, std::max(threads, kMostThreads));
+    const int64_t turns = parts(pieces, kMostThreads);
     const int lanes = static_cast<int>(parts(pieces, turns));
-    const int64_t team_rounds = parts(columns_, 4 * thread_quads);
-    const int64_t teams = std::clamp<int64_t>(rows * team_rounds / gpu_.cores, 1, std::max(threads / lanes, 1));
-    const int64_t rounds = parts(rows * parts(team_rounds, teams), int64_t{groups_per_core} * gpu_.cores);
+    const int64_t team_rounds = parts(columns_, 4);
+    const int64_t teams = std::clamp<int64_t>(rows * team_rounds / gpu_.cores, 1, std::max(kUsualThreads / lanes, 1));
+    const int64_t rounds = parts(rows * parts(team_rounds, teams), int64_t{kGroupsPerCore} * gpu_.cores);
     kernel_.name = text("{}-bit matmul by row", op_.bits);
 
     Shader shader(kernel_);
@@ -132,7 +130,6 @@ class BlockMatMul {
     define_store(shader);
     shader.set("piece_quads", piece / 4);
     shader.set("turns", turns);
-    shader.set("thread_quads", thread_quads);
     shader.set("more_rounds", rounds > 1);
     shader.set("rounds", std::min(rounds, parts(team_rounds, teams)));
     shader.dispatch("block_row", rows_ * parts(team_rounds, teams * rounds), static_cast<int>(teams) * lanes);
@@ -151,7 +148,6 @@ class BlockMatMul {
     }
     tile.splits = static_cast<int>(std::clamp<int64_t>(
         2 * gpu_.cores / count(tile), 1, std::max<int64_t>(depth_ / kLeastSplitDepth, 1)));
-    if (const char* e = getenv("SL_TILE")) sscanf(e, "%d,%d,%d,%d,%d,%d", &tile.thread_rows, &tile.thread_quads, &tile.down, &tile.across, &tile.step_strips, &tile.splits);
     return tile;
   }
 

@@ -4,22 +4,19 @@
 #include block_input
 
 const TEAMS = $threads / ${lanes}u;
-const ROUND_QUADS = TEAMS * $thread_quads;
 
-// For each quad of columns: every lane's sums, then those of a few gatherers.
-var<workgroup> partials: array<array<vec4f, $lanes>, ROUND_QUADS>;
-var<workgroup> gathered: array<array<vec4f, $gatherers>, ROUND_QUADS>;
+// Each team has a quad of columns: every lane's sums for it, then those of a few gatherers.
+var<workgroup> partials: array<array<vec4f, $lanes>, TEAMS>;
+var<workgroup> gathered: array<array<vec4f, $gatherers>, TEAMS>;
 
-alias Pieces = array<array<array<Piece, $turns>, 4>, $thread_quads>;
+alias Pieces = array<array<Piece, $turns>, 4>;
 alias Share = array<array<vec4f, $piece_quads>, $turns>;
 
 fn fetch(first_column: u32, lane: u32) -> Pieces {
   var pieces: Pieces;
-#for q in thread_quads
-  #for c in 4
-    #for t in turns
-  pieces[$q][$c][$t] = piece_at(first_column + 4u * $q + $c, lane + $t * $lanes);
-    #end
+#for c in 4
+  #for t in turns
+  pieces[$c][$t] = piece_at(first_column + $c, lane + $t * $lanes);
   #end
 #end
   return pieces;
@@ -100,8 +97,8 @@ fn run(group: u32, thread: u32) {
   let row = group % $rows;
   let lane = thread % $lanes;
   let team = thread / $lanes;
-  let own_column = 4u * $thread_quads * team;
-  var first_column = group / $rows * $rounds * 4u * ROUND_QUADS;
+  let own_column = 4u * team;
+  var first_column = group / $rows * $rounds * 4u * TEAMS;
   var pieces = fetch(first_column + own_column, lane);
   let share = share_of_row(row, lane, thread);
 
@@ -109,22 +106,20 @@ fn run(group: u32, thread: u32) {
   for (var round = 1u; round <= $rounds; round++)
 #end
   {
-#for q in thread_quads
-    var sums$q = vec4f();
-  #for c in 4
-    #for t in turns
-    sums$q[$c] += product_of(pieces[$q][$c][$t], share[$t]);
-    #end
+    var sums = vec4f();
+#for c in 4
+  #for t in turns
+    sums[$c] += product_of(pieces[$c][$t], share[$t]);
   #end
-    partials[team * $thread_quads + $q][lane] = sums$q;
 #end
+    partials[team][lane] = sums;
 #if more_rounds
-    if (round < $rounds) { pieces = fetch(first_column + 4u * ROUND_QUADS + own_column, lane); }
+    if (round < $rounds) { pieces = fetch(first_column + 4u * TEAMS + own_column, lane); }
 #end
     workgroupBarrier();
-    if (thread < ROUND_QUADS * $gatherers) { gather(thread); }
+    if (thread < TEAMS * $gatherers) { gather(thread); }
     workgroupBarrier();
-    if (thread < ROUND_QUADS) { store_quad(row, first_column, thread); }
-    first_column += 4u * ROUND_QUADS;
+    if (thread < TEAMS) { store_quad(row, first_column, thread); }
+    first_column += 4u * TEAMS;
   }
 }

@@ -16,9 +16,6 @@ constexpr size_t kTimedAtOnce = 2048;
 /// Waking from a blocking wait costs too much for short work, and nothing worth saving after this.
 constexpr auto kSpinTime = std::chrono::milliseconds(50);
 
-struct Tm { double t[8]={}; long n=0; std::chrono::steady_clock::time_point last=std::chrono::steady_clock::now(); //TMP
- void at(int i){ static bool on=getenv("SL_TIME"); if(!on) return; auto now=std::chrono::steady_clock::now(); t[i]+=std::chrono::duration<double,std::micro>(now-last).count(); last=now; //TMP
- if(i==5 && ++n%100==0){ fprintf(stderr,"host %.0f encode %.0f submit %.0f prepare %.0f wait %.0f copy %.0f\n",t[0]/100,t[1]/100,t[2]/100,t[3]/100,t[4]/100,t[5]/100); for(auto&x:t)x=0; } } } tm; //TMP
 class NativeGpu : public Gpu {
  public:
   NativeGpu(OwnedDevice device, LostFlag lost)
@@ -101,9 +98,7 @@ class NativeGpu : public Gpu {
     }
     if (!uploads_.empty() || !commands.empty() || used > 0) send(commands, downloads);
     for (size_t i = 0; i < used; ++i) download_buffers_[i]->map();
-    tm.at(3); //TMP
     wait_until_idle();
-    tm.at(4); //TMP
 
     if (used > 0) ++counts.readbacks;
     // All are asked before any copy is added, as each may throw.
@@ -115,7 +110,6 @@ class NativeGpu : public Gpu {
       copier_.add(destinations[i], sources[i], downloads[i].from.size);
     }
     copier_.run();
-    tm.at(5); //TMP
     if (used > kStagingBuffers) download_buffers_.resize(kStagingBuffers);
     co_return;
   }
@@ -170,14 +164,11 @@ class NativeGpu : public Gpu {
 
   /// Submits the pending uploads, then the commands, then the downloads.
   void send(std::span<const Command> commands, std::span<const Copy> downloads) {
-    tm.at(0); static bool no=getenv("SL_NOGPU"); if(no) commands={}; //TMP
     const Work work{uploads_, commands, downloads};
     const OwnedCommands encoded = encoder_.encode(work);
-    tm.at(1); //TMP
     if (filling_) filling_->unmap();
     enqueue(encoded);
     if (filling_) std::exchange(filling_, nullptr)->map();
-    tm.at(2); //TMP
     counts.passes += commands.empty() ? 0 : 1;
     counts.dispatches += commands.size();
 
