@@ -23,7 +23,9 @@ def bar(x: float, y: float, length: float, runtime: str, label: str) -> str:
 
 def speeds(match: Match) -> dict[str, float]:
     """As multiples of ORT's."""
-    ratios = {runtime: Match(match.title, match.results, runtime).ratio(FIGURE) for runtime in COLOURS}
+    ratios = {
+        runtime: Match(match.title, match.results, runtime).ratio(FIGURE) for runtime in COLOURS
+    }
     return {runtime: ratio for runtime, ratio in ratios.items() if ratio}
 
 
@@ -42,5 +44,7 @@ def chart(results: list[Result]) -> str:
             y += BAR
         y += GAP
     size = f'width="{WIDTH}" height="{y}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
+    )
     return "\n".join([head, f'<rect {size} fill="white"/>', *parts, "</svg>\n"])

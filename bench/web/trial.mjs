@@ -5,7 +5,9 @@ import { ROOT } from '../../scripts/web.mjs';
 import { difference, loadCases } from './cases.mjs';
 
 const [folder, trial] = [process.argv[2], JSON.parse(process.argv[3])];
-const ort = await import(join(ROOT, 'build/web/project/node_modules/sanderling/dist/sanderling.node.mjs'));
+const ort = await import(
+  join(ROOT, 'build/web/project/node_modules/sanderling/dist/sanderling.node.mjs')
+);
 const cases = await loadCases(folder, async (path) => new Response(await readFile(path)));
 const { model, feeds, expected, tolerance } = cases[trial.case];
 
@@ -29,7 +31,10 @@ async function steadyMilliseconds(work) {
 
 const figures = {};
 async function report(outputs) {
-  const [ours, theirs] = [session.outputNames.map((name) => outputs[name]), Object.values(expected(ort))];
+  const [ours, theirs] = [
+    session.outputNames.map((name) => outputs[name]),
+    Object.values(expected(ort)),
+  ];
   for (const output of ours) await output.getData();
   figures.difference = Math.max(difference(ours, theirs), figures.difference ?? 0);
   if (!(figures.difference < tolerance)) {

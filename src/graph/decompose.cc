@@ -43,7 +43,8 @@ Value decompose(const op::BlockMatMul& product, std::span<const Value> operands)
   const Value a = operands[0];
   const Dim columns = operands[2].dim(0);
   const Dim blocks = operands[2].dim(1);
-  const Value codes = reshape(fields_of(operands[1], product.bits), {columns, blocks, product.block});
+  const Value codes =
+      reshape(fields_of(operands[1], product.bits), {columns, blocks, product.block});
   const Value zero = product.zero_points ? unsqueeze(operands[3], 2)
                                          : real(a.graph(), DType::U8, 1 << (product.bits - 1));
   const Value scale = unsqueeze(cast(operands[2], DType::F32), 2);

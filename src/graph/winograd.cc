@@ -17,7 +17,8 @@ constexpr float kWeightTransform[kPatch][3] = {
 /// Of the three runs of `count` that start at `from`.
 void combine(const float (&factors)[3], const float* from, size_t count, float* to) {
   const auto [a, b, c] = factors;
-  for (size_t i = 0; i < count; ++i) to[i] = a * from[i] + b * from[count + i] + c * from[2 * count + i];
+  for (size_t i = 0; i < count; ++i)
+    to[i] = a * from[i] + b * from[count + i] + c * from[2 * count + i];
 }
 
 }  // namespace

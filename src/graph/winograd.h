@@ -1,5 +1,5 @@
-// Winograd's F(4x4, 3x3) computes a tile of 4x4 pixels from a patch of 6x6 with 36 products, where a
-// plain convolution takes 144. Each provider transforms the pixels itself.
+// Winograd's F(4x4, 3x3) computes a tile of 4x4 pixels from a patch of 6x6 with 36 products, where
+// a plain convolution takes 144. Each provider transforms the pixels itself.
 #pragma once
 
 #include <cstddef>

@@ -39,7 +39,7 @@ std::vector<std::vector<Sibling>> find_siblings(const Graph& graph) {
     auto [entry, is_new] = open.try_emplace({input.node->id, input.index});
     auto& [group, total] = entry->second;
     if (is_new || total + bytes > kMaxMergedBytes ||
- !are_alike(groups[group][0].projection, sibling.projection)) {
+        !are_alike(groups[group][0].projection, sibling.projection)) {
       entry->second = {groups.size(), 0};
       groups.emplace_back();
     }
@@ -65,7 +65,8 @@ Value merged(const std::vector<Sibling>& group, Value input) {
   while (operands.size() < first.operands.size()) {
     std::vector<Value> parts;
     parts.reserve(group.size());
-    for (const Sibling& one : group) parts.push_back(one.projection.product->operands[operands.size()]);
+    for (const Sibling& one : group)
+      parts.push_back(one.projection.product->operands[operands.size()]);
     operands.push_back(concat(std::move(parts), column_axis(first)));
   }
   const Value product = input.graph().add(first.op, std::move(operands));

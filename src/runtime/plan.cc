@@ -9,7 +9,9 @@ namespace sanderling {
 namespace {
 
 /// As the buffer for a prompt's logits is, once decoding has begun.
-bool is_wasteful(size_t size, size_t needed) { return size > (size_t{4} << 20) && size / 16 > needed; }
+bool is_wasteful(size_t size, size_t needed) {
+  return size > (size_t{4} << 20) && size / 16 > needed;
+}
 
 std::vector<std::string> node_names(const Node& node) {
   std::vector<std::string> names;
@@ -169,7 +171,8 @@ Task<std::vector<Tensor>> Plan::run(RunState& state, std::span<const Destination
     const Provider* writer = output.constant ? nullptr : schedule_.storages[output.storage].writer;
     if (!writer) continue;
     of_storages[output.storage] = std::min(of_storages[output.storage], destinations[i]);
-    if (destinations[i] != Destination::Host || !writer->memory()) leaves_plan[output.storage] = true;
+    if (destinations[i] != Destination::Host || !writer->memory())
+      leaves_plan[output.storage] = true;
   }
   std::vector<Buffers> present(own_.size());
   co_await fetch_inputs(state);

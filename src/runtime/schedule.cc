@@ -96,11 +96,10 @@ class Scheduler {
       return operand.storage;
     };
     Provider* writer = placements_.at(&concat).provider;
-    group->caches.push_back({past.as<op::Input>()->index,
-                             reserve(past, group->past_capacity, nullptr),
-                             reserve(present, group->capacity, writer), writer,
-                             product(std::span(present.shape()).first(axis)),
-                             position_bytes(present, axis)});
+    group->caches.push_back(
+        {past.as<op::Input>()->index, reserve(past, group->past_capacity, nullptr),
+         reserve(present, group->capacity, writer), writer,
+         product(std::span(present.shape()).first(axis)), position_bytes(present, axis)});
     copied_lengths_[&concat] = group->copies * past.dim(axis);
   }
 

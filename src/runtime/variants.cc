@@ -96,8 +96,9 @@ Task<std::shared_ptr<Variant>> Variants::find(int entry, std::vector<Register>& 
   }
   if (!variants.empty() && context_.log.wants(LogLevel::Info)) {
     const std::string guard = variants.front()->stage.graph->symbols.guards().first_failure();
-    context_.log.write(LogLevel::Info, text("compiling again, as {} no longer holds",
-                                            guard.empty() ? "an assumption about an input" : guard));
+    context_.log.write(LogLevel::Info,
+                       text("compiling again, as {} no longer holds",
+                            guard.empty() ? "an assumption about an input" : guard));
   }
   for (const auto& [index, bits] : changing) {
     registers[index].dynamic_axes |= bits.first;

@@ -38,7 +38,8 @@ Task<> SessionCore::load(std::shared_ptr<const Source> source, FileOpener open_e
   const onnx::LoadOptions how{std::move(open_external), options_.extra_outputs};
   model_ = co_await onnx::load(std::move(source), constants_, how);
   info_ = with_dimensions(model_->info(), options_.dimensions);
-  for (const ValueInfo& output : info_.outputs) output_indices_.emplace(output.name, &output - info_.outputs.data());
+  for (const ValueInfo& output : info_.outputs)
+    output_indices_.emplace(output.name, &output - info_.outputs.data());
   constants_.on_read = [this](uint64_t bytes) { report_progress(loaded_bytes_ + bytes); };
 }
 

@@ -8,7 +8,7 @@ SUITE_IN_EVERY_SETTING(BlockMatMul);
 
 TEST_P(BlockMatMul, Shapes) {
   const std::vector<BlockProduct> products = {
-      {1, 16, 1},    {1, 576, 70}, {3, 100, 13},  {1, 8200, 9},
+      {1, 16, 1},    {1, 576, 70},   {3, 100, 13},   {1, 8200, 9},
       {70, 512, 67}, {33, 900, 130}, {600, 40, 300}, {0, 32, 8},
   };
   for (const BlockProduct& product : products) {
@@ -17,8 +17,9 @@ TEST_P(BlockMatMul, Shapes) {
 }
 
 TEST_P(BlockMatMul, WidthsBlocksAndZeroPoints) {
-  const std::vector<std::tuple<int, int64_t, DType>> forms = {
-      {2, 16, Undefined}, {2, 64, U8}, {4, 16, U8}, {4, 128, F32}, {8, 32, Undefined}, {8, 256, U8}};
+  const std::vector<std::tuple<int, int64_t, DType>> forms = {{2, 16, Undefined}, {2, 64, U8},
+                                                              {4, 16, U8},        {4, 128, F32},
+                                                              {8, 32, Undefined}, {8, 256, U8}};
   for (const auto& [bits, block, zero_type] : forms) {
     for (const int64_t rows : {2, 70}) {
       const BlockProduct product{rows, 300, 200, bits, block, zero_type};
@@ -28,7 +29,8 @@ TEST_P(BlockMatMul, WidthsBlocksAndZeroPoints) {
 }
 
 TEST_P(BlockMatMul, MayRoundItsInput) {
-  for (const auto& [bits, zero_type] : {std::pair(2, U8), {4, Undefined}, {4, U8}, {8, Undefined}}) {
+  for (const auto& [bits, zero_type] :
+       {std::pair(2, U8), {4, Undefined}, {4, U8}, {8, Undefined}}) {
     const BlockProduct product{70, 300, 200, bits, 32, zero_type, true};
     check(product.args(F32), product.build(), kOneInEachStrip);
   }

@@ -105,7 +105,8 @@ void compute(const op::BlockMatMul& op, const Arrays& in, Arrays& out) {
     for (int64_t k = 0; k < depth; ++k) {
       const size_t block = column * in[2].shape[1] + k / op.block;
       const size_t bit = (block * op.block + k % op.block) * op.bits;
-      const auto code = static_cast<double>(in[1].elements[bit / 8] >> (bit % 8) & ((1 << op.bits) - 1));
+      const auto code =
+          static_cast<double>(in[1].elements[bit / 8] >> (bit % 8) & ((1 << op.bits) - 1));
       const double zero = op.zero_points ? number(in[3], block) : 1 << (op.bits - 1);
       sum += number(in[0], at / columns * depth + k) * (code - zero) * number(in[2], block);
     }
@@ -166,7 +167,8 @@ void compute(const op::Attention& op, const Arrays& in, Arrays& out) {
       }
       double score = op.scale * dot;
       if (op.softcap > 0) score = op.softcap * std::tanh(score / op.softcap);
-      if (op.is_biased(static_cast<int>(in.size()))) score += in[3].real({batch, head, query[1], t});
+      if (op.is_biased(static_cast<int>(in.size())))
+        score += in[3].real({batch, head, query[1], t});
       scores.push_back(op.most_keys && last_seen - t >= *op.most_keys ? -INFINITY : score);
       largest = std::max(largest, scores.back());
     }

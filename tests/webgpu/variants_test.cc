@@ -86,8 +86,8 @@ TEST_F(Variants, BlockMatMul) {
   const auto check_product = [&](int cores, const std::string& variant, BlockProduct product) {
     for (const bool rounds : {false, true}) {
       product.may_round = rounds;
-      check(cores, text("4-bit matmul {} {}", rounds ? "int8" : "tiled", variant), product.args(F32),
-            product.build(), rounds ? kOneInEachStrip : Tolerance());
+      check(cores, text("4-bit matmul {} {}", rounds ? "int8" : "tiled", variant),
+            product.args(F32), product.build(), rounds ? kOneInEachStrip : Tolerance());
     }
   };
   check_product(1, "64x64", {130, 200, 70});

@@ -20,7 +20,10 @@ function report(text: string, failed = false): void {
 }
 
 function addMessage(role: string, text: string): HTMLElement {
-  const message = Object.assign(document.createElement('li'), { className: role, textContent: text });
+  const message = Object.assign(document.createElement('li'), {
+    className: role,
+    textContent: text,
+  });
   byId('messages').append(message);
   message.scrollIntoView({ block: 'end' });
   return message;

@@ -147,23 +147,26 @@ export class Bridge {
       ...batch,
       staging: this.takeStaging(batch.bytes),
     }));
-    const encode = (): GPUCommandBuffer => this.encode((encoder) => {
-      if (commands.length > 0) addPass(encoder, commands);
-      for (const { staging, parts } of batches) {
-        // With nothing to read, this still makes the mapping wait for the work.
-        if (parts.length === 0) encoder.clearBuffer(staging, 0, 4);
-        for (const { from, to, offset } of parts) {
-          encoder.copyBufferToBuffer(from, 0, staging, offset, wholeWords(to.length));
+    const encode = (): GPUCommandBuffer =>
+      this.encode((encoder) => {
+        if (commands.length > 0) addPass(encoder, commands);
+        for (const { staging, parts } of batches) {
+          // With nothing to read, this still makes the mapping wait for the work.
+          if (parts.length === 0) encoder.clearBuffer(staging, 0, 4);
+          for (const { from, to, offset } of parts) {
+            encoder.copyBufferToBuffer(from, 0, staging, offset, wholeWords(to.length));
+          }
         }
-      }
-    });
+      });
     const key = keyOf(commands, batches);
     const { key: lastKey, again } = this.last;
     const repeats = key.length === lastKey.length && key.every((part, i) => part === lastKey[i]);
     try {
       const mapped = this.errors.watch(() => {
         this.device.queue.submit([(repeats && again) || encode()]);
-        const mappings = batches.map(({ staging, bytes }) => staging.mapAsync(flags.READ_MODE, 0, bytes));
+        const mappings = batches.map(({ staging, bytes }) =>
+          staging.mapAsync(flags.READ_MODE, 0, bytes),
+        );
         // What has come twice will likely come again, so it is encoded while the GPU works.
         if (commands.length > 0) this.last = { key, again: repeats ? encode() : undefined };
         return mappings;

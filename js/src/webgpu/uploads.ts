@@ -29,7 +29,10 @@ export class Uploads {
       encoder.copyBufferToBuffer(from, 0, to, done, piece.length);
       device.queue.submit([encoder.finish()]);
       // Only a lost device or `close` fails it.
-      from.mapAsync(flags.WRITE_MODE).then(() => this.mapped.push(from), () => {});
+      from.mapAsync(flags.WRITE_MODE).then(
+        () => this.mapped.push(from),
+        () => {},
+      );
     }
     if (done < words.length) device.queue.writeBuffer(to, done, words, done);
   }

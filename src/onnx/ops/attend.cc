@@ -17,12 +17,9 @@ Shape scores_shape(const Attention& attention) {
 }
 
 op::Attention op_of(const Attention& attention) {
-  return {scale_of(attention),
-          attention.causal_offset.has_value(),
-          attention.causal_offset.value_or(0),
-          attention.most_keys,
-          std::max(attention.softcap, 0.0F),
-          static_cast<bool>(attention.sinks)};
+  return {
+      scale_of(attention), attention.causal_offset.has_value(), attention.causal_offset.value_or(0),
+      attention.most_keys, std::max(attention.softcap, 0.0F),   static_cast<bool>(attention.sinks)};
 }
 
 std::vector<Value> operands_of(const Attention& attention) {

@@ -176,7 +176,11 @@ Value matmul_bnb4(Context& node) {
 constexpr Operator kRows[] = {
     {"GatherBlockQuantized", {3, 4}, gather_block_quantized},
     {"MatMulBnb4", 3, matmul_bnb4, 1, "Large weights are dequantised in each run."},
-    {"MatMulNBits", {3, 6}, matmul_n_bits, 1, "With g_idx, large weights are dequantised in each run."},
+    {"MatMulNBits",
+     {3, 6},
+     matmul_n_bits,
+     1,
+     "With g_idx, large weights are dequantised in each run."},
 };
 
 }  // namespace

@@ -2,7 +2,6 @@
 #include "onnx/ops/fourier.h"
 
 #include <bit>
-#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -101,8 +100,9 @@ Value transform(Value x, int sign, Dim bins) {
 }
 
 // Bin 0 of a real signal is real, and PyTorch's exported atan2 then gives a negative one the phase
-// -pi, where the model was trained with +pi. ONNX Runtime's rounding errors tip it to +pi, except at
-// powers of two. Vocoders sound different if we do not, so we tip it too, by far less than a rounding.
+// -pi, where the model was trained with +pi. ONNX Runtime's rounding errors tip it to +pi, except
+// at powers of two. Vocoders sound different if we do not, so we tip it too, by far less than a
+// rounding.
 Value with_tipped_phase(Value spectrum, Dim length) {
   if (length.is_constant() && std::has_single_bit<uint64_t>(length.value())) return spectrum;
   const Value parts = merge_axes(spectrum, 1);
@@ -123,7 +123,8 @@ Value fourier_transform(Value x, int sign, Dim bins) {
   const Shape batch = lengths_of(x, 0, x.rank() - 2);
   const Value lines = reshape(x, {product(batch), x.dim(-2), parts});
   const Value spectrum = transform(lines, sign, bins);
-  return split_axis(parts == 1 && sign < 0 ? with_tipped_phase(spectrum, x.dim(-2)) : spectrum, 0, batch);
+  return split_axis(parts == 1 && sign < 0 ? with_tipped_phase(spectrum, x.dim(-2)) : spectrum, 0,
+                    batch);
 }
 
 }  // namespace sanderling::onnx

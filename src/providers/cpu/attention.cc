@@ -28,7 +28,8 @@ class Attention : public Kernel {
         value_depth_(v_.shape[3]) {
     const auto& op = spec.as<op::Attention>();
     scale_ = op.scale;
-    last_offset_ = op.causal ? std::clamp<int64_t>(op.causal_offset.value(), -queries_, INT32_MAX) : keys_;
+    last_offset_ =
+        op.causal ? std::clamp<int64_t>(op.causal_offset.value(), -queries_, INT32_MAX) : keys_;
     softcap_ = op.softcap;
     most_keys_ = op.causal ? op.most_keys.value_or(INT32_MAX) : INT32_MAX;
     if (op.sinks) sinks_ = {spec.own_operands - 1, spec.operands[spec.own_operands - 1].strides[0]};
@@ -50,11 +51,12 @@ class Attention : public Kernel {
     };
     const int64_t head = index % heads_;
     const int64_t kv_head = head / (heads_ / k_.shape[2]);
-    return {plane(call.operands[0], q_, head).from(query, 0), plane(call.operands[1], k_, kv_head),
+    return {plane(call.operands[0], q_, head).from(query, 0),
+            plane(call.operands[1], k_, kv_head),
             plane(call.operands[2], v_, kv_head),
             bias_ ? plane(call.operands[3], *bias_, head).from(query, 0) : Plane{},
             plane(call.results[0], result_, head).from(query, 0),
- sinks_ ? call.operand<float>(sinks_->operand)[head * sinks_->stride] : -INFINITY};
+            sinks_ ? call.operand<float>(sinks_->operand)[head * sinks_->stride] : -INFINITY};
   }
 
   /// A query sees the keys from the first of these up to the second.
@@ -200,7 +202,8 @@ class Blocked : public Attention {
       const int64_t earliest = key + row - last_offset_ - first;
       float* line = floats(scores.at(row, 0));
       std::fill(line, line + std::clamp<int64_t>(earliest, 0, queries), -INFINITY);
-      std::fill(line + std::clamp<int64_t>(earliest + most_keys_, 0, queries), line + queries, -INFINITY);
+      std::fill(line + std::clamp<int64_t>(earliest + most_keys_, 0, queries), line + queries,
+                -INFINITY);
     }
   }
 

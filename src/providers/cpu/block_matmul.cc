@@ -30,7 +30,9 @@ class BlockWeights {
 
   const Panels& panels() const { return scales_; }
   /// A panel's sizes, without its place.
-  BlockPanel form() const { return {.blocks = blocks_, .block_words = block_words_, .bits = op_.bits}; }
+  BlockPanel form() const {
+    return {.blocks = blocks_, .block_words = block_words_, .bits = op_.bits};
+  }
 
   BlockPanel panel(const Call& call, int64_t index) const {
     const auto floats = [&](int operand) {
@@ -50,7 +52,8 @@ class BlockWeights {
   }
 
   static Packing packing_as_floats(const View& source, int threads) {
-    Packing packing = Panels(transposed(DType::F32, source.shape[0], source.shape[1]), threads).packing();
+    Packing packing =
+        Panels(transposed(DType::F32, source.shape[0], source.shape[1]), threads).packing();
     packing.key.insert(packing.key.end(), source.strides.begin(), source.strides.end());
     packing.pack = [source, pack = packing.pack](std::byte* from, std::byte* to, ThreadPool& pool) {
       std::vector<float> floats(source.size());

@@ -102,10 +102,10 @@ class Replay : public Executable {
  private:
   struct BoundStep {
     std::vector<Dim> dims;
-    std::optional<Lengths> values;     // of the dims, once the rest fits them
-    std::unique_ptr<Kernel> kernel;    // null if the results are empty
+    std::optional<Lengths> values;      // of the dims, once the rest fits them
+    std::unique_ptr<Kernel> kernel;     // null if the results are empty
     std::vector<std::byte*> constants;  // for each operand that is one, unless it is packed
-    std::vector<std::byte*> pointers;  // to the operands, then the results
+    std::vector<std::byte*> pointers;   // to the operands, then the results
   };
 
   /// Returns whether the arena was laid out anew.

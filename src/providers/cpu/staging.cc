@@ -6,7 +6,8 @@ namespace sanderling::cpu {
 namespace {
 
 bool is_packed_once(const Spec& outer, const Spec& inner, int operand) {
-  return (outer.constant_operands >> operand & 1) && inner.operands[operand] == outer.operands[operand];
+  return (outer.constant_operands >> operand & 1) &&
+         inner.operands[operand] == outer.operands[operand];
 }
 
 class Staged : public Kernel {

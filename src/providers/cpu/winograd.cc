@@ -47,9 +47,11 @@ class Winograd : public Kernel {
     std::fill_n(padding(call), pitch_, 0.0F);
     for (int64_t first = 0; first < blocks_; first += blocks_at_once_) {
       const int64_t count = std::min(blocks_at_once_, blocks_ - first);
-      for_ranges(*call.pool, count * kBlockTiles, kPoints * channels_, [&](int64_t begin, int64_t end, int) {
-        for (int64_t i = begin; i < end; ++i) transform_patch(call, first + i / kBlockTiles, i % kBlockTiles);
-      });
+      for_ranges(*call.pool, count * kBlockTiles, kPoints * channels_,
+                 [&](int64_t begin, int64_t end, int) {
+                   for (int64_t i = begin; i < end; ++i)
+                     transform_patch(call, first + i / kBlockTiles, i % kBlockTiles);
+                 });
       call.pool->run(count * panels_.count(), [&](int64_t task, int thread) {
         const int64_t block = first + task / panels_.count();
         multiply(call, block, task % panels_.count(), call.scratch(thread));
@@ -76,7 +78,9 @@ class Winograd : public Kernel {
   }
 
   int64_t first_tile(int64_t block) const { return block * kBlockTiles; }
-  int64_t tiles_in(int64_t block) const { return std::min(kBlockTiles, tile_count_ - first_tile(block)); }
+  int64_t tiles_in(int64_t block) const {
+    return std::min(kBlockTiles, tile_count_ - first_tile(block));
+  }
 
   Corner corner_of(int64_t tile) const {
     const int64_t down = divide_up(y_.shape[1], kTile);
@@ -101,7 +105,8 @@ class Winograd : public Kernel {
       const bool inside = row >= 0 && row < x_.shape[1] && column >= 0 && column < x_.shape[2];
       pixels[i] = inside ? image + row * x_.strides[1] + column * x_.strides[2] : padding(call);
     }
-    transforms_->to_points(pixels.data(), channels_, points_of(call, block) + tile * pitch_, point_stride_);
+    transforms_->to_points(pixels.data(), channels_, points_of(call, block) + tile * pitch_,
+                           point_stride_);
   }
 
   void multiply(const Call& call, int64_t block, int64_t panel, std::byte* scratch) const {
@@ -148,7 +153,8 @@ class Winograd : public Kernel {
         const Rectangle part = {(image * y_.shape[1] + row + line) * y_.shape[2] + column, length,
                                 panels_.first_column(panel), panels_.columns(panel)};
         auto* computed = reinterpret_cast<std::byte*>(pixels + line * line_stride);
-        epilogue_.complete(call, part, epilogue_.target(call, part, computed, width), scratch + epilogue_scratch_);
+        epilogue_.complete(call, part, epilogue_.target(call, part, computed, width),
+                           scratch + epilogue_scratch_);
       }
     }
   }
@@ -170,8 +176,8 @@ bool suits_winograd(const Spec& spec) {
   const auto& [window, groups] = spec.as<op::Conv>();
   const View& w = spec.operands[1];
   const Lengths ones = {1, 1};
-  if (groups != 1 || window.size != Lengths{3, 3} || window.stride != ones || window.dilation != ones ||
-      spec.stored_type != DType::F32 || !(spec.constant_operands & 2)) {
+  if (groups != 1 || window.size != Lengths{3, 3} || window.stride != ones ||
+      window.dilation != ones || spec.stored_type != DType::F32 || !(spec.constant_operands & 2)) {
     return false;
   }
   // Costs in multiply-adds: of transforming an element, and of fetching a weight.
@@ -180,7 +186,8 @@ bool suits_winograd(const Spec& spec) {
   const auto elements = static_cast<double>(w.shape[2] + w.shape[3]);
   const auto tiles = static_cast<double>(tile_count(spec.results[0]));
   const auto pixels = static_cast<double>(spec.results[0].count(0, 3));
-  return kPoints * (tiles * (weights + kTransform * elements) + kFetch * weights) < 0.8 * 9 * pixels * weights;
+  return kPoints * (tiles * (weights + kTransform * elements) + kFetch * weights) <
+         0.8 * 9 * pixels * weights;
 }
 
 std::unique_ptr<Kernel> make_winograd(const Spec& spec) { return std::make_unique<Winograd>(spec); }

@@ -114,15 +114,18 @@ void Shader::read_quad(const std::string& name, const View& view, const Indexing
   declare(reader(name, at, quad, statements, text("{}({})", quad, comma_list(4, lane))));
 }
 
-void Shader::read_halves(const std::string& name, const View& view, const Coordinates& coordinates) {
+void Shader::read_halves(const std::string& name, const View& view,
+                         const Coordinates& coordinates) {
   const Indexing at(view.layout, coordinates);
   set(name + "_type", "vec2u");
   if (at.has_aligned_quads() && known_multiple(at.last_length(), 4)) {
     const std::string quad = plus_offset(at.quad(word_of()), floor_div(view.layout.offset, 4));
-    return declare(reader(name, at, "vec2u", "", text("{}[{}]", bind(view.resource, "vec2u", Access::Read), quad)));
+    return declare(reader(name, at, "vec2u", "",
+                          text("{}[{}]", bind(view.resource, "vec2u", Access::Read), quad)));
   }
   read_quad(name + "_numbers", view, at);
-  declare(reader(name, at, "vec2u", text("  let value = {}_numbers({});\n", name, at.arguments()), quad_bits(DType::F16)));
+  declare(reader(name, at, "vec2u", text("  let value = {}_numbers({});\n", name, at.arguments()),
+                 quad_bits(DType::F16)));
 }
 
 void Shader::write(const std::string& name, const View& view, const Coordinates& coordinates,
@@ -174,7 +177,8 @@ void Shader::write_quad(const std::string& name, const View& view, const Indexin
   declare(writer(name, at, wgsl_type(view.dtype, 4), statements));
 }
 
-void Shader::write_result(const Step& step, const std::string& name, const Coordinates& coordinates, int width) {
+void Shader::write_result(const Step& step, const std::string& name, const Coordinates& coordinates,
+                          int width) {
   const Node& node = *step.node;
   const View result = kernel_.view_of(step.results[0]);
   const op::Map* map = node.as<op::Map>();

@@ -32,7 +32,8 @@ std::vector<Batch> batches_of(const Region& region) {
 
 int batch_with(std::span<const Batch> batches, const Step& step) {
   const auto start = [](Batch batch) { return batch.data(); };
-  return static_cast<int>(std::ranges::upper_bound(batches, &step, {}, start) - batches.begin()) - 1;
+  return static_cast<int>(std::ranges::upper_bound(batches, &step, {}, start) - batches.begin()) -
+         1;
 }
 
 }  // namespace sanderling::webgpu

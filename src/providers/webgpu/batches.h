@@ -1,5 +1,6 @@
 // Each dispatch costs some microseconds, however little it does. So neighbouring Maps that do not
-// depend on each other, such as those that rotate queries and keys and append to a cache, share one.
+// depend on each other, such as those that rotate queries and keys and append to a cache, share
+// one.
 #pragma once
 
 #include "runtime/region.h"

@@ -19,7 +19,8 @@ struct Capabilities {
   /// A guess at how many cores there are to spread workgroups over. WebGPU does not tell.
   int cores = 16;
 
-  /// What a subgroup multiplies in one instruction: F16 [rows, depth] by [depth, columns], into F32.
+  /// What a subgroup multiplies in one instruction: F16 [rows, depth] by [depth, columns], into
+  /// F32.
   struct Matrices {
     int rows = 0, columns = 0, depth = 0;  // each 8 or 16
     int lanes = 0;                         // of every subgroup; 0 if there is no such instruction

@@ -32,8 +32,8 @@ struct CachedGroup {
 struct Launch {
   std::shared_ptr<const Pipeline> pipeline;
   std::vector<const GpuBuffer*> buffers;  // for each resource; null if a run brings it
-  std::optional<int> uniforms;  // their place
-  std::list<CachedGroup> groups;  // the last used first
+  std::optional<int> uniforms;            // their place
+  std::list<CachedGroup> groups;          // the last used first
 };
 
 struct Variant {

@@ -97,7 +97,8 @@ Task<> GpuMemory::finish(std::span<const Download> downloads) {
 }
 
 Task<std::vector<std::shared_ptr<const Pipeline>>> GpuMemory::pipelines(
-    std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile, const OnCompile& on_compile) {
+    std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile,
+    const OnCompile& on_compile) {
   if (pipelines_.size() > kMostPipelines) {
     std::erase_if(pipelines_, [](const auto& entry) { return entry.second.use_count() == 1; });
   }

@@ -25,7 +25,7 @@ class GpuMemory : public DeviceMemory, public std::enable_shared_from_this<GpuMe
   std::shared_ptr<Buffer> allocate(size_t bytes) override;
   void upload(std::span<const std::byte> from, const Buffer& to) override;
   void copy_rows(const Buffer& from, const Buffer& to, size_t rows, size_t row_bytes,
- size_t pitch) override;
+                 size_t pitch) override;
   Task<> finish(std::span<const Download> downloads) override;
 
   /// The first bytes of a buffer that is someone else's, and never joins the pool.
@@ -36,7 +36,8 @@ class GpuMemory : public DeviceMemory, public std::enable_shared_from_this<GpuMe
   /// One for each source. Those that are new are compiled together, and `on_compile` is told the
   /// position of each.
   Task<std::vector<std::shared_ptr<const Pipeline>>> pipelines(
-      std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile, const OnCompile& on_compile = {});
+      std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile,
+      const OnCompile& on_compile = {});
 
   /// Queues a command, or what the queued commands need until they are submitted.
   void enqueue(Command command) { queued_.push_back(std::move(command)); }

@@ -16,7 +16,8 @@ int Uniforms::place_of(const Dispatch& dispatch) {
     return place.draws == dispatch.draws && place.dims == dispatch.uniforms;
   });
   if (found != places_.end()) return static_cast<int>(found - places_.begin());
-  const size_t words = (dispatch.uniforms.size() + kAlignedWords - 1) / kAlignedWords * kAlignedWords;
+  const size_t words =
+      (dispatch.uniforms.size() + kAlignedWords - 1) / kAlignedWords * kAlignedWords;
   places_.push_back({dispatch.uniforms, dispatch.draws, words_.size(), words});
   words_.resize(words_.size() + words);
   return static_cast<int>(places_.size()) - 1;

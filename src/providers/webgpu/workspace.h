@@ -10,7 +10,8 @@ namespace sanderling::webgpu {
 /// The buffers for a region's temporaries and its kernels' scratch. They only grow.
 class Workspace {
  public:
-  Workspace(const Region& region, std::span<const Batch> batches, GpuMemory& memory, Statistics& statistics)
+  Workspace(const Region& region, std::span<const Batch> batches, GpuMemory& memory,
+            Statistics& statistics)
       : region_(region), batches_(batches), memory_(memory), statistics_(statistics) {}
   ~Workspace() { release(); }
 

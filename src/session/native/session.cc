@@ -93,7 +93,8 @@ std::vector<AnyValue> Session::run_any(const std::map<std::string, AnyValue>& in
   std::vector<AnyValue> outputs;
   // Another device is read under its own lock, and before this one's is taken.
   const auto is_foreign = [&](const Tensor& tensor) {
-    return tensor && TensorAccess::buffer(tensor)->memory && TensorAccess::buffer(tensor)->memory != state().memory;
+    return tensor && TensorAccess::buffer(tensor)->memory &&
+           TensorAccess::buffer(tensor)->memory != state().memory;
   };
   std::optional<std::map<std::string, AnyValue>> fetched;
   for (const auto& [name, input] : inputs) {
@@ -108,7 +109,10 @@ std::vector<AnyValue> Session::run_any(const std::map<std::string, AnyValue>& in
     co_return;
   };
   state().exclusively([&] {
-    outputs = state_->core->run(fetched ? *fetched : inputs, options, options.cancel ? &checkpoint : nullptr).get();
+    outputs =
+        state_->core
+            ->run(fetched ? *fetched : inputs, options, options.cancel ? &checkpoint : nullptr)
+            .get();
   });
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name =

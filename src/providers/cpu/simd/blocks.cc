@@ -114,7 +114,8 @@ void multiply_row_of(const BlockPanel& panel, const float* row, const float* sum
   for (; i + kMostVectors * kLanes <= panel.width; i += kMostVectors * kLanes) {
     multiply_columns<kBits, kMostVectors>(panel, row, sums, i, columns, result);
   }
-  for (; i < panel.width; i += kLanes) multiply_columns<kBits, 1>(panel, row, sums, i, columns, result);
+  for (; i < panel.width; i += kLanes)
+    multiply_columns<kBits, 1>(panel, row, sums, i, columns, result);
 }
 
 void multiply_row(const BlockPanel& panel, const float* row, const float* sums, int64_t columns,

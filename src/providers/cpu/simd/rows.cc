@@ -197,7 +197,8 @@ void dot_rows_of(const Rows& x, const float* factors, float scale, float* result
     const T* terms = row_of<T>(x, row);
     Floats sum = splat(0);
     for (int64_t i = 0; i < x.length; i += kLanes) {
-      sum = multiply_add(load_floats(terms + i, x.length - i), load(factors + i, x.length - i), sum);
+      sum =
+          multiply_add(load_floats(terms + i, x.length - i), load(factors + i, x.length - i), sum);
     }
     result[row] = scale * hn::ReduceSum(kF32, sum);
   }
@@ -208,7 +209,8 @@ void dot_rows(const Rows& x, const float* factors, float scale, float* result) {
 }
 
 void mix_rows(const Rows& x, const float* weights, float* result) {
-  (x.halves ? fold_columns<Fold::Sum, true, uint16_t> : fold_columns<Fold::Sum, true>)(x, weights, result);
+  (x.halves ? fold_columns<Fold::Sum, true, uint16_t> : fold_columns<Fold::Sum, true>)(x, weights,
+                                                                                       result);
 }
 
 void squash(float* x, int64_t length, float limit) {
@@ -252,7 +254,7 @@ const RowKernels* kernels() {
                                           .rescale_sums = rescale_sums,
                                           .dot_rows = dot_rows,
                                           .mix_rows = mix_rows,
-.squash = squash,
+                                          .squash = squash,
                                           .scale_columns = scale_columns,
                                           .weigh_columns = weigh_columns};
   return &kKernels;

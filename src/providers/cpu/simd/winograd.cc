@@ -28,7 +28,8 @@ HWY_INLINE void transform_inward(const Line& d, float* to, int64_t stride) {
   store(multiply_add(splat(-2), odd[1], d[5] - d[3]), to + 5 * stride);
 }
 
-HWY_INLINE void transform_outward(const float* from, int64_t from_stride, float* to, int64_t stride) {
+HWY_INLINE void transform_outward(const float* from, int64_t from_stride, float* to,
+                                  int64_t stride) {
   Line m;
   SANDERLING_UNROLLED(i, kPatch) m[i] = load(from + i * from_stride);
   const Floats sums[] = {m[1] + m[2], m[3] + m[4]};
@@ -63,7 +64,8 @@ void to_pixels(const float* points, int64_t point_stride, int64_t width, float* 
   HWY_ALIGN float lines[kPatch * kLine];
   for (int64_t first = 0; first < width; first += kLanes) {
     for (int64_t i = 0; i < kPatch; ++i) {
-      transform_outward(points + i * kPatch * point_stride + first, point_stride, lines + i * kLine, kLanes);
+      transform_outward(points + i * kPatch * point_stride + first, point_stride, lines + i * kLine,
+                        kLanes);
     }
     for (int64_t j = 0; j < kTile; ++j) {
       transform_outward(lines + j * kLanes, kLine, pixels + j * width + first, line_stride);

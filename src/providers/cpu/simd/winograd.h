@@ -7,7 +7,8 @@ namespace sanderling::cpu {
 
 struct WinogradKernels {
   /// From the 36 pixels of a patch, line by line. Writes whole vectors.
-  void (*to_points)(const float* const* pixels, int64_t channels, float* points, int64_t point_stride);
+  void (*to_points)(const float* const* pixels, int64_t channels, float* points,
+                    int64_t point_stride);
   /// To four lines of four pixels, each of `width` channels, which is whole vectors.
   void (*to_pixels)(const float* points, int64_t point_stride, int64_t width, float* pixels,
                     int64_t line_stride);

@@ -110,7 +110,8 @@ class Attention {
     shader_.dispatch("attention_blocks", groups, block.threads());
   }
 
-  /// How many keys their storage has room for. To choose by that keeps a kernel until a cache moves.
+  /// How many keys their storage has room for. To choose by that keeps a kernel until a cache
+  /// moves.
   Dim room_for_keys() const {
     const Layout keys = kernel_.operand(1).layout;
     const bool heads_first = keys.strides[1] == keys.shape[3] && !keys.strides[2].is_constant();

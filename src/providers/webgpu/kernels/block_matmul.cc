@@ -46,7 +46,8 @@ class BlockMatMul {
     const bool few = rows <= 4 || rows * columns_ * depth_ <= kWeightsPerCore * gpu_.cores;
     if (few) return plan_by_row(rows);
     const Tile tile = choose_tile(rows);
-    const Dim scratch_floats = rows_ * max(strip() * strips_for(tile), tile.splits * (columns_ + 3));
+    const Dim scratch_floats =
+        rows_ * max(strip() * strips_for(tile), tile.splits * (columns_ + 3));
     decide_less(gpu_.buffer_bytes, 4 * scratch_floats) ? plan_by_row(rows) : plan_tiles(tile);
   }
 
@@ -72,7 +73,8 @@ class BlockMatMul {
     for (int i = 1 + op_.weight_operands(); i < kernel_.node.own_operands; ++i) {
       const View other = kernel_.operand(i);
       shader.read(text("other{}", types.size() - 1), other, coordinates, 4);
-      shader.declare(text("alias Other{} = {};\n", types.size() - 1, codegen::wgsl_type(other.dtype, 4)));
+      shader.declare(
+          text("alias Other{} = {};\n", types.size() - 1, codegen::wgsl_type(other.dtype, 4)));
       types.push_back(other.dtype);
     }
     shader.define("prologue", op_.prologue.empty() ? copy_program(types[0]) : op_.prologue, types);
@@ -120,8 +122,10 @@ class BlockMatMul {
     const int64_t turns = parts(pieces, kMostThreads);
     const int lanes = static_cast<int>(parts(pieces, turns));
     const int64_t team_rounds = parts(columns_, 4);
-    const int64_t teams = std::clamp<int64_t>(rows * team_rounds / gpu_.cores, 1, std::max(kUsualThreads / lanes, 1));
-    const int64_t rounds = parts(rows * parts(team_rounds, teams), int64_t{kGroupsPerCore} * gpu_.cores);
+    const int64_t teams =
+        std::clamp<int64_t>(rows * team_rounds / gpu_.cores, 1, std::max(kUsualThreads / lanes, 1));
+    const int64_t rounds =
+        parts(rows * parts(team_rounds, teams), int64_t{kGroupsPerCore} * gpu_.cores);
     kernel_.name = text("{}-bit matmul by row", op_.bits);
 
     Shader shader(kernel_);
@@ -132,7 +136,8 @@ class BlockMatMul {
     shader.set("turns", turns);
     shader.set("more_rounds", rounds > 1);
     shader.set("rounds", std::min(rounds, parts(team_rounds, teams)));
-    shader.dispatch("block_row", rows_ * parts(team_rounds, teams * rounds), static_cast<int>(teams) * lanes);
+    shader.dispatch("block_row", rows_ * parts(team_rounds, teams * rounds),
+                    static_cast<int>(teams) * lanes);
   }
 
   Tile choose_tile(int64_t rows) const {
@@ -155,14 +160,15 @@ class BlockMatMul {
     const bool bytes = in_bytes();
     const int64_t strips = strips_for(tile);
     const int strip_units = bytes ? 2 : 4;
-    const View units = kernel_.scratch(bytes ? DType::U32 : DType::F32, {strips * strip_units, rows_, 4});
+    const View units =
+        kernel_.scratch(bytes ? DType::U32 : DType::F32, {strips * strip_units, rows_, 4});
     const View scales = kernel_.scratch(DType::F32, {bytes ? strips : 0, rows_});
     kernel_.name = text("{}-bit matmul {} {}x{}{}", op_.bits, bytes ? "int8" : "tiled", tile.rows(),
                         tile.columns(), tile.splits > 1 ? text(" split {}", tile.splits) : "");
 
     Shader prepare(kernel_);
-    const int threads = static_cast<int>(
-        std::bit_ceil<uint64_t>(std::clamp<int64_t>(strips, 32, kMostThreads)));
+    const int threads =
+        static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(strips, 32, kMostThreads)));
     define_input(prepare, threads, strips * strip());
     prepare.set("bytes", bytes);
     prepare.set("bits", op_.bits);
@@ -190,7 +196,8 @@ class BlockMatMul {
     shader.set("steps", steps_for(tile));
     shader.set("a_loads", parts(tile.rows() * tile.step_strips, tile.threads()));
     shader.set("b_loads", parts(tile.columns() * tile.step_strips, tile.threads()));
-    const Dim groups = ceil_div(rows_, tile.rows()) * (parts(columns_, tile.columns()) * tile.splits);
+    const Dim groups =
+        ceil_div(rows_, tile.rows()) * (parts(columns_, tile.columns()) * tile.splits);
     if (tile.splits == 1) {
       define_store(shader);
       return shader.dispatch("block_tiled", groups, tile.threads());

@@ -38,7 +38,7 @@ class Convolution {
                            .b_type = w_.dtype,
                            .define_operands = [this](Shader& shader) { define_operands(shader); },
                            .define_store = [this](Shader& shader) { define_store(shader); },
-.halves = x_.dtype == DType::F16});
+                           .halves = x_.dtype == DType::F16});
   }
 
  private:

@@ -42,7 +42,7 @@ Product product_of(const Kernel& kernel, const Axes& axes) {
                 shader.read("b_zero", kernel.operand(3), {axes.of_b[0], axes.of_b[2]}, 4);
               },
           .define_store = [=](Shader& shader) { shader.write_result("store", axes.of_a, 4); },
-.halves = a.dtype == DType::F16};
+          .halves = a.dtype == DType::F16};
 }
 
 /// Integers that are not 32 bits wide are too rare to deserve tiles.

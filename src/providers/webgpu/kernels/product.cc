@@ -51,7 +51,9 @@ void set_tiling(Shader& shader, const Tiling& tiling) {
 }
 
 void set_matrices(Shader& shader, const Tiling& tiling, const Capabilities::Matrices& matrices) {
-  const auto per_thread = [&](int halves) { return ceil_div(halves / 8, tiling.threads()).value(); };
+  const auto per_thread = [&](int halves) {
+    return ceil_div(halves / 8, tiling.threads()).value();
+  };
   shader.use_matrices();
   shader.set("a_loads", per_thread(tiling.rows() * tiling.step_depth()));
   shader.set("b_loads", per_thread(tiling.step_depth() * tiling.columns()));
@@ -90,7 +92,8 @@ void add_sum_of_splits(Kernel& kernel, const Product& product, const View& parti
 
 void plan_product(Kernel& kernel, const Product& product) {
   const ProductSize size{typical(product.batches), typical(product.rows),
-                         typical(depth_in_words(product)), typical(product.columns), product.halves};
+                         typical(depth_in_words(product)), typical(product.columns),
+                         product.halves};
   Tiling tiling = choose_tiling(size, kernel.gpu);
   if (kernel.gpu.software && tiling.lanes == 1) tiling.slice_depth = 4;
   const Dim partial_bytes = 4 * sanderling::product(partials_shape(product, tiling.splits));
@@ -129,13 +132,17 @@ void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling) 
   }
   const Dim tiles =
       ceil_div(product.rows, tiling.rows()) * ceil_div(product.columns, tiling.columns());
-  shader.dispatch(tiling.lanes > 1 ? "product_matrices" : tiling.staged ? "product_staged" : "product_direct",
+  shader.dispatch(tiling.lanes > 1 ? "product_matrices"
+                  : tiling.staged  ? "product_staged"
+                                   : "product_direct",
                   product.batches * tiling.splits * tiles, tiling.threads());
   if (partials) add_sum_of_splits(kernel, product, *partials, tiling.splits);
 }
 
-void read_operand(Shader& shader, const std::string& name, const View& view, const Coordinates& coordinates) {
-  view.dtype == DType::F16 ? shader.read_halves(name, view, coordinates) : shader.read(name, view, coordinates, 4);
+void read_operand(Shader& shader, const std::string& name, const View& view,
+                  const Coordinates& coordinates) {
+  view.dtype == DType::F16 ? shader.read_halves(name, view, coordinates)
+                           : shader.read(name, view, coordinates, 4);
 }
 
 bool is_whole_weight(const View& view) {

@@ -23,7 +23,8 @@ struct Product {
 };
 
 /// Defines a function of quads, which for F16 gives their bits.
-void read_operand(Shader& shader, const std::string& name, const View& view, const Coordinates& coordinates);
+void read_operand(Shader& shader, const std::string& name, const View& view,
+                  const Coordinates& coordinates);
 
 void plan_product(Kernel& kernel, const Product& product);
 void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling);

@@ -75,8 +75,8 @@ constexpr Candidate kCandidates[] = {
 
 /// For a GPU whose subgroups multiply matrices. On the same GPU these are fitted less closely.
 constexpr Candidate kMatrixCandidates[] = {
-    {{64, 8, 2, 4, 1, 32, true}, 0.36, 1},  {{32, 8, 4, 2, 1, 32, true}, 0.48, 2},
-    {{32, 4, 2, 4, 1, 64, true}, 0.62, 2},  {{16, 8, 4, 2, 1, 128, true}, 0.8, 1},
+    {{64, 8, 2, 4, 1, 32, true}, 0.36, 1}, {{32, 8, 4, 2, 1, 32, true}, 0.48, 2},
+    {{32, 4, 2, 4, 1, 64, true}, 0.62, 2}, {{16, 8, 4, 2, 1, 128, true}, 0.8, 1},
     {{16, 4, 2, 2, 1, 64, true}, 1.05, 2},
 };
 
@@ -149,7 +149,11 @@ int Tiling::workgroup_bytes() const {
 }
 
 std::string Tiling::name() const {
-  std::string name = text("{} {}x{}", lanes > 1 ? "by matrices" : staged ? "tiled" : "direct", rows(), columns());
+  std::string name = text("{} {}x{}",
+                          lanes > 1 ? "by matrices"
+                          : staged  ? "tiled"
+                                    : "direct",
+                          rows(), columns());
   if (slices > 1) name += text(" slices {}", slices);
   if (splits > 1) name += text(" split {}", splits);
   return name;

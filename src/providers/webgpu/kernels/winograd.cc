@@ -24,7 +24,8 @@ Tensor transform_weight(const Tensor& weight) {
     }
   }
   Tensor points = uninitialized_tensor(DType::F32, {kPoints, weight.shape()[2], weight.shape()[3]});
-  winograd::transform_weights(taps.elements<float>().data(), taps.size() / 9, points.elements<float>().data());
+  winograd::transform_weights(taps.elements<float>().data(), taps.size() / 9,
+                              points.elements<float>().data());
   return points;
 }
 
@@ -80,7 +81,8 @@ bool suits_winograd(const Kernel& kernel) {
   const double cycles = product_cycles({kPoints, tiles, channels, columns}, kernel.gpu) +
                         transform_cycles(channels) + transform_cycles(columns);
   const Dim largest = max(sizes.tiles, std::min(channels, columns)) * std::max(channels, columns);
-  return cycles < 0.8 * product_cycles({1, pixels, 9 * channels, columns, w.dtype == DType::F16}, kernel.gpu) &&
+  return cycles < 0.8 * product_cycles({1, pixels, 9 * channels, columns, w.dtype == DType::F16},
+                                       kernel.gpu) &&
          decide_less_equal(largest * kPoints * 4, kernel.gpu.buffer_bytes);
 }
 
