@@ -34,6 +34,7 @@ def arguments() -> argparse.Namespace:
     add("--providers", nargs="+", choices=["webgpu", "cpu"], default=["webgpu", "cpu"])
     add("--runtimes", nargs="+", choices=report.RUNTIMES, default=["sanderling", "ort"])
     add("--seconds", type=float, default=2, help="how long to time each figure (default: 2)")
+    add("--rounds", type=int, default=1, help="how often each takes its turn; the best counts")
     add("--threads", nargs="+", type=int, default=[1, 2], help="on the CPU; 0 is their own choice")
     add("--folder", type=Path, default=ROOT / "build/bench", help="where the models are kept")
     add("--markdown", action="store_true", help="print the tables as Markdown")
@@ -70,7 +71,7 @@ def race(provider: str, threads: int, names: list[str], args: argparse.Namespace
     export_missing(names, folder)
     results = []
     for name in names:
-        for runtime in args.runtimes:
+        for runtime in args.runtimes * args.rounds:
             plain = Trial(name, str(folder), provider, runtime, args.seconds, threads)
             for setting in settings(plain):
                 result = trial.run(setting)

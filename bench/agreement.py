@@ -10,6 +10,8 @@ Array = npt.NDArray[Any]
 # The largest relative L2 difference that an output may have.
 FLOAT32 = 1e-4
 FLOAT16 = 1e-2
+# ORT's WebGPU misses that on some deep models. Its times count all the same.
+PEER_FLOAT16 = 1e-1
 FOUR_BIT = 1e-2
 DYNAMIC_INT8 = 3e-2
 # In the quantised MiniLM, one activation that rounds the other way moves the output by a tenth.

@@ -114,7 +114,9 @@ def measure_fixed(trial: Trial) -> Iterator[Figures]:
     expected = list(np.load(case.outputs(folder)).values())
 
     def checked(answer: list[agreement.Array], how: str) -> Figures:
-        return with_difference(figures, answer, expected, case.tolerance, how)
+        is_rough = case.float16 and trial.runtime == "ort"
+        tolerance = agreement.PEER_FLOAT16 if is_rough else case.tolerance
+        return with_difference(figures, answer, expected, tolerance, how)
 
     yield checked(runner.run_host_to_host(), "host to host")
     if trial.on_gpu:

@@ -1,4 +1,4 @@
-# The core as WebAssembly: one module with WebGPU and one without, each for two kinds of SIMD.
+# The core as WebAssembly: one module with WebGPU and WebNN and one without, each for two kinds of SIMD.
 cmake_minimum_required(VERSION 3.28)
 project(sanderling_wasm CXX)
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH PROJECT_SOURCE_DIR)
@@ -32,18 +32,19 @@ foreach(layer graph onnx passes runtime cpu webgpu)
   target_precompile_headers(sanderling_${layer} PRIVATE <algorithm> <cmath> <coroutine> <functional>
     <map> <memory> <mutex> <optional> <span> <string> <variant> <vector> <fmt/base.h>)
 endforeach()
-file(GLOB linted ../src/providers/*/web/*.cc)
+file(GLOB linted ../src/providers/webgpu/web/*.cc)
 set_source_files_properties(${linted} TARGET_DIRECTORY sanderling_webgpu
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(entry OBJECT
   wasm/exports.cc wasm/reports.cc wasm/session.cc wasm/system.cc wasm/tensors.cc)
-add_library(entry_webgpu OBJECT wasm/webgpu.cc)
+add_library(entry_devices OBJECT wasm/webgpu.cc wasm/webnn.cc)
+target_link_libraries(entry_devices PUBLIC sanderling_webnn)
 # Linked before the library, these take the place of its own.
 file(GLOB simd_sources CONFIGURE_DEPENDS ../src/providers/cpu/simd/*.cc)
 add_library(relaxed_simd OBJECT ${simd_sources})
 target_compile_options(relaxed_simd PRIVATE -mrelaxed-simd -O2)
-foreach(objects entry entry_webgpu relaxed_simd)
+foreach(objects entry entry_devices relaxed_simd)
   target_link_libraries(${objects} PUBLIC sanderling_session)
   target_compile_options(${objects} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
 endforeach()
@@ -65,7 +66,7 @@ function(sanderling_module name)
   add_custom_target(${name}_optimised ALL DEPENDS ${name}.wasm)
 endfunction()
 
-sanderling_module(sanderling entry_webgpu)
-sanderling_module(sanderling-relaxed entry_webgpu relaxed_simd)
+sanderling_module(sanderling entry_devices)
+sanderling_module(sanderling-relaxed entry_devices relaxed_simd)
 sanderling_module(sanderling-cpu)
 sanderling_module(sanderling-cpu-relaxed relaxed_simd)

@@ -1,5 +1,5 @@
 // Bundles the package into js/dist, beside the WebAssembly modules: node build.mjs WASM_FOLDER
-import { copyFile, mkdir, readFile, rm } from 'node:fs/promises';
+import { copyFile, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { build } from 'esbuild';
 
@@ -12,8 +12,9 @@ const ENTRIES = { index: 'sanderling', wasm: 'sanderling-cpu' };
 /** In Node, a worker is told the URL of the file that started it. */
 const WORKER_DATA = "require('node:worker_threads').workerData";
 
-function bundle(entry, platform, options) {
-  return build({
+/** Returns the code, and writes it if there is an `outfile`. */
+async function bundle(entry, platform, options) {
+  const { outputFiles } = await build({
     absWorkingDir: here,
     entryPoints: [`src/${entry}.ts`],
     bundle: true,
@@ -21,8 +22,13 @@ function bundle(entry, platform, options) {
     platform,
     target: 'es2022',
     alias: { '#platform': `./src/platform/${platform}.ts` },
+    write: false,
     ...options,
   });
+  // What is imported by a variable is a URL, which a user's bundler must leave alone.
+  const code = outputFiles[0].text.replace(/\bimport\((?=[\w$]+\))/g, 'import(/*webpackIgnore:true*//*@vite-ignore*/');
+  if (options.outfile) await writeFile(options.outfile, code);
+  return code;
 }
 
 /** The values of src/constants.d.ts. */
@@ -33,8 +39,8 @@ async function constantsFor(platform) {
     ['PROXY_WORKER', 'proxy/worker'],
   ]) {
     const own = platform === 'node' ? withOwnUrl(define, WORKER_DATA) : { define };
-    const worker = await bundle(entry, platform, { ...own, minify: true, write: false });
-    define[name] = JSON.stringify(worker.outputFiles[0].text);
+    const worker = await bundle(entry, platform, { ...own, minify: true });
+    define[name] = JSON.stringify(worker);
   }
   return define;
 }
@@ -72,4 +78,5 @@ for (const [entry, name] of Object.entries(ENTRIES)) {
     await copyFile(join(wasmFolder, name + suffix), file(suffix));
   }
 }
+await bundle('webnn/bridge', 'browser', { format: 'esm', outfile: join(dist, 'sanderling-webnn.mjs') });
 await copyFile(join(here, '../LICENSE'), join(here, 'LICENSE'));

@@ -1,11 +1,11 @@
 // What the web tests, the benchmark and the playground share: a file server and a browser.
 import { execFileSync } from 'node:child_process';
-import { createReadStream } from 'node:fs';
-import { readFile, stat } from 'node:fs/promises';
+import { createReadStream, existsSync } from 'node:fs';
+import { mkdtemp, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { extname, join, normalize } from 'node:path';
 import { promisify } from 'node:util';
-import { brotliCompress } from 'node:zlib';
+import { brotliCompress, brotliDecompressSync } from 'node:zlib';
 
 export const ROOT = join(import.meta.dirname, '..');
 
@@ -68,6 +68,24 @@ export async function launchChromium({ webgpu = true } = {}) {
     executablePath: execFileSync(join(ROOT, 'scripts/find-chromium'), { encoding: 'utf8' }).trim(),
     args: webgpu ? ['--enable-unsafe-webgpu'] : [],
   });
+}
+
+/** Debian's Chromium has no WebNN. This is a third party's build that has, for tests alone. */
+export async function launchWebNN() {
+  const from = join(ROOT, 'node_modules/@sparticuz/chromium');
+  const { version } = JSON.parse(await readFile(join(from, 'package.json'), 'utf8'));
+  const folder = join(ROOT, 'build/web', `chromium-${version}`);
+  if (!existsSync(folder)) {
+    const part = await mkdtemp(`${folder}.`);
+    const unpacked = async (file) => brotliDecompressSync(await readFile(join(from, 'bin', file)));
+    await writeFile(join(part, 'chromium'), await unpacked('chromium.br'), { mode: 0o755 });
+    execFileSync('tar', ['xf', '-'], { cwd: part, input: await unpacked('swiftshader.tar.br') });
+    // Another test may have been faster.
+    await rename(part, folder).catch(() => rm(part, { recursive: true }));
+  }
+  const executablePath = join(folder, 'chromium');
+  const { chromium } = await import('playwright-core');
+  return chromium.launch({ executablePath, args: ['--enable-features=WebMachineLearningNeuralNetwork'] });
 }
 
 /** The bytes of these files, each under brotli at its highest level. */

@@ -23,6 +23,9 @@ sanderling_layer(runtime runtime sanderling_passes)
 add_subdirectory(providers/cpu)
 add_subdirectory(providers/webgpu)
 sanderling_layer(session session sanderling_onnx sanderling_cpu sanderling_webgpu)
+if(EMSCRIPTEN)
+  sanderling_layer(webnn providers/webnn sanderling_runtime)
+endif()
 target_compile_definitions(sanderling_session PRIVATE SANDERLING_VERSION="${PROJECT_VERSION}")
 
 # These layers decide what to run and touch no elements. Optimising them further would only make

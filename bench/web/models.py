@@ -18,6 +18,15 @@ one_node (float[4] x) => (float[4] y) { y = Relu(x) }
 """
 
 
+def named_axes(model: Path, inputs: dict[str, agreement.Array]) -> dict[str, int]:
+    return {
+        axis.dim_param: length
+        for value in onnx.load(model).graph.input
+        for axis, length in zip(value.type.tensor_type.shape.dim, inputs[value.name].shape, strict=True)
+        if axis.dim_param
+    }
+
+
 def main(folder: Path) -> None:
     cases = Cases(folder)
 
@@ -28,7 +37,7 @@ def main(folder: Path) -> None:
         title: str,
         tolerance: float = agreement.FLOAT32,
     ) -> None:
-        cases.add(name, model, inputs, title=title, tolerance=tolerance)
+        cases.add(name, model, inputs, title=title, tolerance=tolerance, dimensions=named_axes(model, inputs))
 
     exported = ROOT / "build/bench"
     export_missing(["mobilenetv2-b1", "resnet50-b1"], exported)

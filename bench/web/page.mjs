@@ -5,7 +5,7 @@ const cases = await loadCases('/cases');
 let ready;
 
 /** From the import to the first result, which is checked. Leaves the session for `time`. */
-export async function start(entry, name, threads) {
+export async function start(entry, name, threads, options) {
   const { model, feeds, expected, tolerance } = cases[name];
   const before = performance.now();
   const ort = await import(entry);
@@ -14,6 +14,7 @@ export async function start(entry, name, threads) {
     executionProviders: ['wasm'],
     graphOptimizationLevel: 'all',
     logSeverityLevel: 3,
+    ...options,
   });
   const inputs = feeds(ort);
   const outputs = await session.run(inputs);

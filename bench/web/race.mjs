@@ -1,14 +1,15 @@
-// Races the wasm backend against onnxruntime-web's in Chromium, and prints Markdown tables.
+// Races the wasm and WebNN backends against onnxruntime-web's in Chromium, and prints Markdown tables.
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { compressedSize, launchChromium, ROOT, serve } from '../../scripts/web.mjs';
+import { compressedSize, launchChromium, launchWebNN, ROOT, serve } from '../../scripts/web.mjs';
 
 const WEB = join(ROOT, 'build/web');
 const OURS = join(WEB, 'project/node_modules/sanderling/dist');
 const THEIRS = join(WEB, 'peer/node_modules/onnxruntime-web/dist');
 /** Each side's entry point with the CPU alone, which starts the soonest. */
 const ENTRIES = ['/ours/sanderling-cpu.mjs', '/theirs/ort.wasm.bundle.min.mjs'];
+const WEBNN_ENTRIES = ['/ours/sanderling.mjs', '/theirs/ort.all.bundle.min.mjs'];
 const MODELS = ['mobilenetv2', 'resnet50', 'minilm', 'minilm-q8', 'ocr-det', 'ocr-rec'];
 /** The two take turns, so that a busy spell on the machine slows both. */
 const ROUNDS = 4;
@@ -16,7 +17,7 @@ const COLD_STARTS = 7;
 
 const { values: args } = parseArgs({
   options: {
-    parts: { type: 'string', default: 'speed,start,size' },
+    parts: { type: 'string', default: 'speed,webnn,start,size' },
     models: { type: 'string', default: MODELS.join() },
     threads: { type: 'string', default: '1,2' },
     seconds: { type: 'string', default: '4' },
@@ -35,6 +36,7 @@ const browser = await launchChromium();
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 const row = (...cells) => console.log(`| ${cells.join(' | ')} |`);
 const gain = ([ours, theirs]) => `${(theirs / ours).toFixed(2)}×`;
+const meanGain = (logs) => `**${gain([1, Math.exp(logs.reduce((sum, log) => sum + log) / logs.length)])}**`;
 
 function heading(...cells) {
   console.log();
@@ -43,23 +45,23 @@ function heading(...cells) {
 }
 
 /** In a new profile, with no cache of files or of machine code. */
-async function start(entry, model, threads) {
-  const page = await browser.newPage();
+async function start(entry, model, threads, { where = browser, options } = {}) {
+  const page = await where.newPage();
   await page.goto(server.url);
   await page.evaluate(async () => (globalThis.bench = await import('/bench/page.mjs')));
   await page.waitForTimeout(300); // for the new process to settle
   const ms = await page.evaluate(
     (parts) => globalThis.bench.start(...parts),
-    [entry, model, threads],
+    [entry, model, threads, options],
   );
   return { page, ms };
 }
 
-async function steadyTimes(model, threads) {
+async function steadyTimes(model, threads, entries = ENTRIES, how = {}) {
   const time = (page, seconds) => page.evaluate((s) => globalThis.bench.time(s), seconds);
   const sides = [];
-  for (const entry of ENTRIES) {
-    const { page } = await start(entry, model, threads);
+  for (const entry of entries) {
+    const { page } = await start(entry, model, threads, how);
     await time(page, 1.5); // until the engine has optimised the hot code
     sides.push({ page, times: [] });
   }
@@ -83,8 +85,28 @@ async function speed() {
       row(cases[model].title, threads, ...times.map((ms) => ms.toFixed(1)), gain(times));
     }
   }
-  const mean = Math.exp(logs.reduce((sum, log) => sum + log) / logs.length);
-  row('Geometric mean', '', '', '', `**${gain([1, mean])}**`);
+  row('Geometric mean', '', '', '', meanGain(logs));
+}
+
+async function webnn() {
+  const where = await launchWebNN();
+  const race = async (model, title, freeDimensionOverrides) => {
+    const options = { executionProviders: ['webnn'], freeDimensionOverrides };
+    const times = await steadyTimes(model, 2, WEBNN_ENTRIES, { where, options });
+    row(title, ...times.map((ms) => ms.toFixed(1)), gain(times));
+    return Math.log(times[1] / times[0]);
+  };
+  try {
+    heading(`WebNN in Chromium ${where.version()}, ms`, 'Sanderling', 'ONNX Runtime', 'Gain');
+    const logs = [];
+    for (const model of args.models.split(',').filter((name) => !name.endsWith('-q8'))) {
+      logs.push(await race(model, cases[model].title, cases[model].dimensions));
+    }
+    row('Geometric mean', '', '', meanGain(logs));
+    await race('ocr-rec', `${cases['ocr-rec'].title}, with no overrides`);
+  } finally {
+    await where.close();
+  }
 }
 
 async function coldStart() {
@@ -125,7 +147,7 @@ async function size() {
 
 try {
   console.log(`Chromium ${browser.version()}`);
-  for (const part of args.parts.split(',')) await { speed, start: coldStart, size }[part]();
+  for (const part of args.parts.split(',')) await { speed, webnn, start: coldStart, size }[part]();
 } finally {
   await browser.close();
   server.close();

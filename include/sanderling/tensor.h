@@ -63,9 +63,10 @@ constexpr DType dtype_of() {
   }
 }
 
-enum class DeviceKind : uint8_t { Cpu, WebGpu };
+/// Only browsers have WebNN.
+enum class DeviceKind : uint8_t { Cpu, WebGpu, WebNN };
 
-/// "cpu" or "webgpu".
+/// "cpu", "webgpu" or "webnn".
 const char* name_of(DeviceKind kind);
 
 struct Device {

@@ -1,5 +1,6 @@
 // A session as the public class sees it, whether it runs on this thread or in a worker.
 import type { InferenceSession } from '../types/index.js';
+import type { Accelerator } from './accelerator.js';
 import type { ValueInfo, WantedOutput } from './protocol.js';
 import type { Tensor } from './tensor.js';
 
@@ -15,7 +16,7 @@ export interface Hooks {
 }
 
 export interface Run {
-  /** Each is on the CPU or in a buffer on the engine's device. */
+  /** Each is on the CPU or where the engine's accelerator reaches it. */
   feeds: [name: string, tensor: Tensor][];
   outputs: WantedOutput[];
   profile: boolean;
@@ -29,8 +30,8 @@ export interface RunResult {
 
 export interface Engine {
   readonly description: Description;
-  /** The device on which it takes and leaves tensors. */
-  readonly device?: GPUDevice;
+  /** Where else than on the CPU it takes and leaves tensors. */
+  readonly accelerator?: Accelerator;
   /** Takes the inputs before it returns. */
   run(run: Run): Promise<RunResult>;
   steps(): InferenceSession.Step[];

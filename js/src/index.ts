@@ -7,6 +7,7 @@ export const { Tensor, SanderlingError, env, memoryUsage } = library;
 export const InferenceSession = library.sessionFactory({
   fixed: () => new URL('./sanderling.wasm', import.meta.url),
   relaxed: () => new URL('./sanderling-relaxed.wasm', import.meta.url),
+  webnn: () => new URL('./sanderling-webnn.mjs', import.meta.url),
 });
 
 export default { InferenceSession, Tensor, SanderlingError, env, memoryUsage };

@@ -1,13 +1,13 @@
 // A program may hold several copies of the package, one for each of ONNX Runtime's packages that it
 // stands in for. They all use the first one's classes, `env` and runtimes.
 import type * as api from '../types/index.js';
+import { Accelerator } from './accelerator.js';
 import { env } from './env.js';
 import { SanderlingError } from './errors.js';
 import { LocalEngine } from './local-engine.js';
 import { Runtime } from './runtime.js';
 import { sessionFactory } from './session.js';
 import { Tensor } from './tensor.js';
-import { GpuContext } from './webgpu/context.js';
 
 const own = {
   Tensor: Tensor as unknown as api.TensorConstructor,
@@ -17,7 +17,7 @@ const own = {
   memoryUsage: (): api.MemoryUsage => ({
     sessions: LocalEngine.count,
     ...Runtime.usage(),
-    ...GpuContext.usage(),
+    ...Accelerator.usage(),
   }),
 };
 

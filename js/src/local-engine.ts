@@ -1,6 +1,7 @@
 // A session in this thread's runtime.
 import { platform } from '#platform';
 import type { InferenceSession } from '../types/index.js';
+import type { Accelerator } from './accelerator.js';
 import { chooseBackend, type Choice } from './backends.js';
 import type { Description, Engine, Hooks, Run, RunResult } from './engine.js';
 import { about, fail, SanderlingError } from './errors.js';
@@ -12,8 +13,6 @@ import type { Settings } from './settings.js';
 import { ModelFiles, type Source } from './sources.js';
 import type { Tensor } from './tensor.js';
 import { checkpointFor, Queue } from './waiting.js';
-import { addressOf, GpuContext } from './webgpu/context.js';
-import { nameOf } from './webgpu/devices.js';
 
 export class LocalEngine implements Engine {
   static count = 0;
@@ -22,8 +21,7 @@ export class LocalEngine implements Engine {
   private readonly runtime: Runtime;
   private readonly files: ModelFiles;
   private session!: Address;
-  private choice!: Choice;
-  private gpu?: GpuContext;
+  private choice?: Choice;
   private queue = new Queue();
   /** While the session is being created. */
   private checkpoint?: () => Promise<void> | undefined;
@@ -55,8 +53,8 @@ export class LocalEngine implements Engine {
     ++LocalEngine.count;
   }
 
-  get device(): GPUDevice | undefined {
-    return this.gpu?.bridge.device;
+  get accelerator(): Accelerator | undefined {
+    return this.choice?.accelerator;
   }
 
   run(run: Run): Promise<RunResult> {
@@ -83,7 +81,7 @@ export class LocalEngine implements Engine {
   release(): Promise<void> {
     return this.queue.add(() => {
       if (this.session) this.runtime.free('deleteSession', this.session);
-      this.gpu?.leave();
+      this.accelerator?.leave();
       this.files.close();
       this.runtime.release();
       --LocalEngine.count;
@@ -92,21 +90,18 @@ export class LocalEngine implements Engine {
 
   private async open(settings: Settings, hooks: Hooks): Promise<void> {
     const { runtime } = this;
-    const startsOnGpu = settings.named && settings.backends[0].name === 'webgpu';
-    if (!startsOnGpu) runtime.threads.warm(settings.core.threads - 1);
+    const startsOnDevice = settings.named && settings.backends[0].name.startsWith('web');
+    if (!startsOnDevice) runtime.threads.warm(settings.core.threads - 1);
     this.checkpoint = hooks.signal && checkpointFor(hooks.signal);
     const model = await this.load(settings, hooks);
     this.session = model.address;
 
     this.choice = await chooseBackend(settings, model, runtime);
-    const { device, passedOver } = this.choice;
-    if (device) {
-      this.gpu = GpuContext.join(runtime, device);
-      this.queue = this.gpu.queue;
-    }
+    const { accelerator, passedOver } = this.choice;
+    if (accelerator) this.queue = accelerator.queue;
     const { threads } = settings.core;
-    const placement: Description['placement'] = device
-      ? { backend: 'webgpu', device: nameOf(device.adapterInfo), passedOver }
+    const placement: Description['placement'] = accelerator
+      ? { backend: accelerator.backend, device: accelerator.name, passedOver }
       : {
           backend: 'cpu',
           device: `WebAssembly, ${threads} thread${threads > 1 ? 's' : ''}`,
@@ -117,7 +112,7 @@ export class LocalEngine implements Engine {
     await this.queue.add(async () => {
       this.start();
       await runtime.call('prepareSession', this.session);
-      await this.gpu?.bridge.finish([], []);
+      await accelerator?.settle();
     });
     this.checkpoint = undefined;
   }
@@ -139,11 +134,9 @@ export class LocalEngine implements Engine {
 
   /** Starts with no plan and no weights. */
   private start(): void {
-    const { gpu, session } = this;
-    if (!gpu) return this.runtime.now('startOnCpu', session);
-    const name = this.description.placement.device;
-    const { options } = this.choice.backend;
-    return this.runtime.now('startOnGpu', { session, gpu: gpu.address, name, options });
+    const { choice, session } = this;
+    if (!choice?.accelerator) return this.runtime.now('startOnCpu', session);
+    return choice.accelerator.start(session, choice.backend.options);
   }
 
   private async runInTurn(run: Run, turn: Promise<unknown>): Promise<RunResult> {
@@ -166,32 +159,26 @@ export class LocalEngine implements Engine {
       for (const address of borrowed) runtime.free('deleteTensor', address);
     }
     const { outputs, kernels } = await running;
-    return { outputs: this.unpackOutputs(run, outputs), kernels };
+    return { outputs: await this.unpackOutputs(run, outputs), kernels };
   }
 
   private packInput(tensor: Tensor, borrowed: Address[]): PackedTensor {
-    const { gpu } = this;
-    if (!gpu || tensor.location !== 'gpu-buffer') return pack(tensor);
-    const { type, dims } = tensor;
-    const output = tensor.remote?.output;
-    if (output?.context === gpu) return { type, dims, address: addressOf(output) };
-    const buffer = tensor.gpuBuffer;
-    const address = this.runtime.now('borrowBuffer', { gpu: gpu.address, buffer, type, dims });
-    borrowed.push(address);
-    return { type, dims, address };
+    const { accelerator } = this;
+    return tensor.location === accelerator?.location ? accelerator.pack(tensor, borrowed) : pack(tensor);
   }
 
-  /** If one cannot be given, none is left holding the GPU's memory. */
-  private unpackOutputs(run: Run, packed: (PackedTensor | undefined)[]): Tensor[] {
+  /** If one cannot be given, none is left holding the device's memory. */
+  private async unpackOutputs(run: Run, packed: (PackedTensor | undefined)[]): Promise<Tensor[]> {
+    const { accelerator } = this;
     const tensors: Tensor[] = [];
     try {
-      packed.forEach((output, i) => {
+      for (const [i, output] of packed.entries()) {
         const tensor = about(`output '${run.outputs[i].name}'`, () => {
           if (!output) fail('unsupported', 'JavaScript has no sequences and no empty optionals');
-          return this.gpu && output.address ? this.gpu.tensorOf(output) : unpack(output);
+          return accelerator && output.address ? accelerator.tensorOf(output) : unpack(output);
         });
-        tensors.push(tensor);
-      });
+        tensors.push(await tensor);
+      }
       return tensors;
     } catch (error) {
       for (const tensor of tensors) tensor.dispose();

@@ -1,12 +1,13 @@
-// Finds and compiles the WebAssembly module.
+// Finds the package's other files, and compiles the WebAssembly module.
 import { platform } from '#platform';
 import type { Env } from '../types/index.js';
 import { explained } from './errors.js';
 
-/** An entry point's two files. They are functions so that importing the package resolves no URL. */
+/** An entry point's files. They are functions so that importing the package resolves no URL. */
 export interface ModuleUrls {
   fixed(): URL;
   relaxed(): URL;
+  webnn?(): URL;
 }
 
 /** A module whose one function is i8x16.relaxed_swizzle on two splats. */
@@ -55,6 +56,10 @@ function placesOf(url: URL, wasmPaths: Env.WebAssemblyFlags['wasmPaths']): URL[]
     places.push(platform.resolve(wasmPaths + file));
   }
   return places;
+}
+
+export function webnnUrls(urls: ModuleUrls, flags: Env.WebAssemblyFlags): string[] {
+  return urls.webnn && 'MLContext' in globalThis ? placesOf(urls.webnn(), flags.wasmPaths).map(String) : [];
 }
 
 export function loadModule(

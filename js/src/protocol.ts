@@ -2,6 +2,8 @@
 import type { InferenceSession } from '../types/index.js';
 import type { Source } from './sources.js';
 import type { Bridge } from './webgpu/bridge.js';
+import type { Bridge as WebNNBridge } from './webnn/bridge.js';
+import type { Slot } from './webnn/tensors.js';
 
 /** Of a C++ object, which lives until it is passed to its `delete` function. */
 export type Address = number;
@@ -77,7 +79,7 @@ export interface Calls {
   deleteSession: [Address, undefined];
   deleteTensor: [Address, undefined];
 
-  // Only in the module with WebGPU.
+  // Only in the module with WebGPU and WebNN.
   openGpu: [Bridge, Address];
   trimGpu: [Address, undefined];
   deleteGpu: [Address, undefined];
@@ -90,4 +92,9 @@ export interface Calls {
     Address,
   ];
   bufferOfTensor: [Address, GPUBuffer];
+  openWebNN: [WebNNBridge, Address];
+  deleteWebNN: [Address, undefined];
+  startOnWebNN: [{ session: Address; memory: Address; name: string }, undefined];
+  tensorOfSlot: [{ memory: Address; slot: Slot; type: string; dims: readonly number[] }, Address];
+  slotOfTensor: [Address, Slot];
 }

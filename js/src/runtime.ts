@@ -101,7 +101,7 @@ export class Runtime {
   }
 
   /** For a call that frees something, which a crash has done already. */
-  free(name: 'deleteSession' | 'deleteTensor' | 'deleteGpu' | 'trimGpu', address: number): void {
+  free(name: Extract<keyof Calls, `delete${string}` | 'trimGpu'>, address: number): void {
     if (!this.crash) this.now(name, address);
   }
 

@@ -1,11 +1,12 @@
 // The public session: ONNX Runtime's calling conventions, on an engine.
 import type * as api from '../types/index.js';
+import type { Accelerator } from './accelerator.js';
 import type { Engine, RunResult } from './engine.js';
 import { callersDevice, env } from './env.js';
 import { about, attempt, fail } from './errors.js';
-import { feedsOf, fill, fitsGpu, tensorOf } from './feeds.js';
+import { feedsOf, fill, tensorOf } from './feeds.js';
 import { LocalEngine } from './local-engine.js';
-import { loadModule, type ModuleUrls } from './modules.js';
+import { loadModule, webnnUrls, type ModuleUrls } from './modules.js';
 import { reportKernels, wantsGpuProfile } from './profiling.js';
 import type { ValueInfo } from './protocol.js';
 import { ProxyEngine } from './proxy/engine.js';
@@ -25,8 +26,8 @@ function metadataOf({ name, type, shape = [] }: ValueInfo): api.InferenceSession
     : { name, isTensor: false };
 }
 
-/** The outputs that runs leave on the GPU. Without one, a preference for it has no effect. */
-function outputsOnGpu(
+/** The outputs that runs leave on the device. A preference for another device has no effect. */
+function outputsOnDevice(
   engine: Engine,
   preferred: Options['preferredOutputLocation'] = 'cpu',
 ): Set<string> {
@@ -35,19 +36,20 @@ function outputsOnGpu(
     typeof preferred === 'string'
       ? outputs.map(({ name }) => [name, preferred])
       : Object.entries(preferred);
+  const here = { webgpu: 'gpu-buffer', webnn: 'ml-tensor', cpu: undefined }[placement.backend];
   const names = new Set<string>();
   for (const [name, location] of locations) {
-    if (location === 'gpu-buffer') {
-      names.add(name);
-    } else if (location !== 'cpu' && location !== 'cpu-pinned') {
-      fail('invalid_argument', `an output's location is 'cpu' or 'gpu-buffer', not '${location}'`);
+    if (!['cpu', 'cpu-pinned', 'gpu-buffer', 'ml-tensor'].includes(location)) {
+      fail('invalid_argument', `an output's location is 'cpu', 'gpu-buffer' or 'ml-tensor', not '${location}'`);
     }
+    if (location === here) names.add(name);
   }
-  if (names.size > 0 && placement.backend === 'webgpu' && !engine.device) {
-    fail('invalid_argument', 'under env.wasm.proxy outputs cannot stay on the GPU');
+  const { accelerator } = engine;
+  if (names.size > 0 && !accelerator) {
+    fail('invalid_argument', 'under env.wasm.proxy outputs cannot stay on the GPU or in WebNN');
   }
-  const staying = outputs.filter(({ name, type }) => names.has(name) && type && fitsGpu(type));
-  return new Set(engine.device ? staying.map(({ name }) => name) : []);
+  const staying = outputs.filter(({ name, type }) => names.has(name) && type && accelerator?.holds(type));
+  return new Set(staying.map(({ name }) => name));
 }
 
 function disposeOutputs({ outputs }: RunResult): void {
@@ -60,7 +62,7 @@ class InferenceSession implements api.InferenceSession {
   readonly inputMetadata: readonly api.InferenceSession.ValueMetadata[];
   readonly outputMetadata: readonly api.InferenceSession.ValueMetadata[];
   #engine?: Engine;
-  readonly #onGpu: Set<string>;
+  readonly #onDevice: Set<string>;
   /** For runs whose inputs are still being downloaded, which `release` must not overtake. */
   readonly #runs = new Queue();
   #profile?: api.InferenceSession.KernelTime[];
@@ -74,7 +76,7 @@ class InferenceSession implements api.InferenceSession {
     this.inputMetadata = inputs.map(metadataOf);
     this.outputMetadata = outputs.map(metadataOf);
     this.#engine = engine;
-    this.#onGpu = outputsOnGpu(engine, options.preferredOutputLocation);
+    this.#onDevice = outputsOnDevice(engine, options.preferredOutputLocation);
     if (options.enableProfiling) this.startProfiling();
   }
 
@@ -105,15 +107,14 @@ class InferenceSession implements api.InferenceSession {
     );
     const outputs = [...fetches.keys()].map((name, i) => {
       const target = targets[i];
-      const isOnGpu =
-        target?.location === 'gpu-buffer' && fitsGpu(target.type) && Boolean(engine.device);
-      return { name, onDevice: target ? isOnGpu : this.#onGpu.has(name) };
+      const onDevice = target ? target.location !== 'cpu' && engine.accelerator?.reaches(target) : this.#onDevice.has(name);
+      return { name, onDevice: Boolean(onDevice) };
     });
     const reportsToEnv = engine.description.placement.backend === 'webgpu' && wantsGpuProfile();
     const profile = reportsToEnv || Boolean(this.#profile);
 
     const running = this.#runs.reserve(async () => {
-      const inputs = feedsOf(feeds, engine.device);
+      const inputs = feedsOf(feeds, engine.accelerator);
       return engine.run({
         feeds: Array.isArray(inputs) ? inputs : await inputs,
         outputs,
@@ -125,7 +126,7 @@ class InferenceSession implements api.InferenceSession {
     try {
       for (const kernel of result.kernels) this.#profile?.push(kernel);
       if (reportsToEnv) this.#gpuClockNs = reportKernels(result.kernels, this.#gpuClockNs);
-      return this.#deliver(fetches, targets, result.outputs, engine.device);
+      return await this.#deliver(fetches, targets, result.outputs, engine.accelerator);
     } catch (error) {
       disposeOutputs(result);
       throw error;
@@ -168,21 +169,19 @@ class InferenceSession implements api.InferenceSession {
     return [new Map(this.outputNames.map((name) => [name, null])), third ?? second ?? {}];
   }
 
-  #deliver(
+  async #deliver(
     fetches: Fetches,
     targets: (Tensor | null)[],
     outputs: Tensor[],
-    device: GPUDevice | undefined,
-  ): Record<string, api.Tensor> {
-    return Object.fromEntries(
-      [...fetches].map(([name, given], i) => {
-        const target = targets[i];
-        if (!given || !target) return [name, outputs[i]];
-        about(`output '${name}'`, () => fill(target, outputs[i], device));
-        outputs[i].dispose();
-        return [name, given];
-      }),
-    );
+    accelerator: Accelerator | undefined,
+  ): Promise<Record<string, api.Tensor>> {
+    const names = [...fetches.keys()];
+    for (const [i, target] of targets.entries()) {
+      if (!target) continue;
+      await about(`output '${names[i]}'`, () => fill(target, outputs[i], accelerator));
+      outputs[i].dispose();
+    }
+    return Object.fromEntries(names.map((name, i) => [name, fetches.get(name) ?? outputs[i]]));
   }
 }
 
@@ -201,7 +200,7 @@ export function sessionFactory(urls: ModuleUrls): api.InferenceSessionFactory {
     const { signal, onProgress } = options;
     throwIfAborted(signal);
     const settings = attempt('invalid_argument', 'cannot read the arguments', () =>
-      settingsOf(model, options, env, callersDevice()),
+      settingsOf(model, options, env, webnnUrls(urls, env.wasm), callersDevice()),
     );
     const Kind = env.wasm.proxy ? ProxyEngine : LocalEngine;
     const creating: Promise<Engine> = Kind.create(loadModule(urls, env.wasm), settings, {

@@ -5,10 +5,13 @@ import { fail } from './errors.js';
 import type { CoreOptions, Entries } from './protocol.js';
 import { modelFileOf, type ModelFile } from './sources.js';
 import type { DevicePreferences } from './webgpu/devices.js';
+import type { ContextOptions, MLContext } from './webnn/api.js';
 
 export interface Backend {
   name: string;
   device?: GPUDevice;
+  context?: MLContext;
+  preferences?: ContextOptions;
   /** For the core's provider. */
   options: Entries<string>;
 }
@@ -21,6 +24,8 @@ export interface Settings {
   /** Whether the caller named the backends. */
   named: boolean;
   gpu: DevicePreferences;
+  /** Where to look for the script of the WebNN backend. */
+  webnnUrls: string[];
 }
 
 const LOG_LEVELS: readonly unknown[] = ['verbose', 'info', 'warning', 'error', 'fatal'];
@@ -68,6 +73,10 @@ function backendOf(config: InferenceSession.ExecutionProviderConfig, device?: GP
   if (typeof given?.name !== 'string') {
     fail('invalid_argument', 'an execution provider is a name, or an object that has one');
   }
+  if (given.name === 'webnn') {
+    const { context, deviceType, powerPreference } = given as InferenceSession.WebNNExecutionProviderOption;
+    return { name: given.name, context: context as MLContext | undefined, preferences: { deviceType, powerPreference }, options: [] };
+  }
   if (given.name !== 'webgpu') return { name: given.name, options: [] };
   const { forceCpuNodeNames, storageBufferCacheMode, ...rest } =
     given as InferenceSession.WebGpuExecutionProviderOption;
@@ -80,6 +89,7 @@ export function settingsOf(
   model: FileType,
   options: InferenceSession.SessionOptions,
   env: Env,
+  webnnUrls: string[],
   device?: GPUDevice,
 ): Settings {
   const { executionProviders = [], externalData = [], freeDimensionOverrides = {} } = options;
@@ -107,5 +117,6 @@ export function settingsOf(
     backends: providers.map((config) => backendOf(config, device)),
     named,
     gpu: { powerPreference, forceFallbackAdapter, adapter },
+    webnnUrls,
   };
 }

@@ -1,8 +1,8 @@
 import type * as api from '../types/index.js';
+import type { DeviceOutput } from './accelerator.js';
 import { elementsOf, inferType, isTensorType, lengthOf } from './element-types.js';
 import { fail } from './errors.js';
 import { imageDataOf, pixelsOf, dataUrlOf } from './images.js';
-import type { GpuOutput } from './webgpu/context.js';
 
 type Type = api.Tensor.Type;
 type Data = api.Tensor.DataType;
@@ -15,7 +15,7 @@ export class Remote {
   readonly resource: () => unknown;
   readonly download?: () => Promise<Data>;
   /** Set if a run of ours made them. */
-  readonly output?: GpuOutput;
+  readonly output?: DeviceOutput;
 
   constructor(parts: Remote) {
     this.location = parts.location;

@@ -25,8 +25,15 @@ export declare namespace InferenceSession {
     forceCpuNodeNames?: readonly string[];
     storageBufferCacheMode?: 'disabled' | 'lazyRelease' | 'simple' | 'bucket';
   }
+  interface WebNNExecutionProviderOption extends ExecutionProviderOption {
+    readonly name: 'webnn';
+    deviceType?: 'cpu' | 'gpu' | 'npu';
+    powerPreference?: 'default' | 'high-performance' | 'low-power';
+    /** In place of the two above. */
+    context?: Global<'MLContext'>;
+  }
   type ExecutionProviderName = 'webgpu' | 'webnn' | 'wasm' | 'cpu';
-  type ExecutionProviderConfig = string | WebGpuExecutionProviderOption | ExecutionProviderOption;
+  type ExecutionProviderConfig = string | WebGpuExecutionProviderOption | WebNNExecutionProviderOption | ExecutionProviderOption;
 
   interface Progress {
     /** Files are downloaded, and then their weights are read as kernels first need them. */
@@ -96,7 +103,7 @@ export declare namespace InferenceSession {
   /** One step of a compiled plan. */
   interface Step {
     stage: number;
-    provider: 'webgpu' | 'cpu';
+    provider: 'webgpu' | 'webnn' | 'cpu';
     /** The core op and what is fused into it, such as 'MatMul+Add+Gelu'. */
     op: string;
     kernel: string;
@@ -109,7 +116,7 @@ export declare namespace InferenceSession {
   }
 
   interface Placement {
-    backend: 'webgpu' | 'cpu';
+    backend: 'webgpu' | 'webnn' | 'cpu';
     /** For people to read. */
     device: string;
     /** Why each backend that was tried before this one was passed over. */
@@ -135,7 +142,7 @@ export declare namespace InferenceSession {
   }
 
   interface KernelTime {
-    provider: 'webgpu' | 'cpu';
+    provider: 'webgpu' | 'webnn' | 'cpu';
     node: string;
     op: string;
     kernel: string;

@@ -20,7 +20,9 @@ void check_bytes(DType type, std::span<const int64_t> shape, size_t given) {
 
 }  // namespace
 
-const char* name_of(DeviceKind kind) { return kind == DeviceKind::Cpu ? "cpu" : "webgpu"; }
+const char* name_of(DeviceKind kind) {
+  return kind == DeviceKind::Cpu ? "cpu" : kind == DeviceKind::WebGpu ? "webgpu" : "webnn";
+}
 
 Tensor::Tensor(DType type, std::vector<int64_t> shape)
     : Tensor(uninitialized_tensor(type, std::move(shape))) {

@@ -119,7 +119,7 @@ Value delay(const Node& node) {
     return whole ? dequantize(viewed_alike(*whole, node.op)) : Value();
   }
   const auto* gather = node.as<op::Gather>();
-  if (!gather) return multiply_in_integers(node);
+  if (!gather) return {};
   const Value rows = gather_first(node.operands[0], node.operands[1], gather->axis);
   return rows ? reshape(cast(rows, node.results[0].dtype), node.results[0].shape) : rows;
 }
@@ -145,6 +145,13 @@ Value take_apart(const Node& node) {
 
 void delay_dequantizing(Graph& graph) {
   rewrite(graph, [](const Node& node, const Uses&) { return one_or_none(delay(node)); });
+}
+
+void multiply_quantized(Graph& graph) {
+  rewrite(graph, [](const Node& node, const Uses&) { return one_or_none(multiply_in_integers(node)); });
+}
+
+void spell_out_dequantizing(Graph& graph) {
   rewrite(graph, [](const Node& node, const Uses&) { return one_or_none(take_apart(node)); });
 }
 

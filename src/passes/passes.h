@@ -11,9 +11,12 @@ void compute_in_f32(Graph& graph);
 /// Makes a BlockMatMul of a MatMul whose weights are dequantised by blocks.
 void recognise_blocks(Graph& graph);
 
-/// Multiplies and gathers quantised tensors as the integers that they are, and dequantises what
-/// comes of that.
+/// Gathers and slices quantised tensors as the integers that they are, and dequantises the result.
 void delay_dequantizing(Graph& graph);
+/// The same for their products and convolutions.
+void multiply_quantized(Graph& graph);
+/// Makes plain Maps of the dequantising that is left, which then fold and fuse.
+void spell_out_dequantizing(Graph& graph);
 
 // Find the composites that an exporter wrote out in pieces.
 void recognise_norms(Graph& graph);

@@ -21,6 +21,37 @@ void check_no_fallback(const Schedule& schedule) {
   if (!work.empty()) refuse_fallback(work);
 }
 
+void simplify_for_kernels(Graph& graph) {
+  recognise_blocks(graph);
+  delay_dequantizing(graph);
+  multiply_quantized(graph);
+  spell_out_dequantizing(graph);
+  recognise_norms(graph);
+  recognise_gelu(graph);
+  recognise_rotary(graph);
+  recognise_attention(graph);
+  sink_permutes(graph);
+  extend_concats(graph);
+  fold_scales(graph);
+  merge_siblings(graph);
+}
+
+void fuse_kernels(Graph& graph, const Preference& preference) {
+  sink_reshapes(graph);
+  fuse(graph, preference);
+  fuse_prologues(graph, preference);
+}
+
+/// Leaves out what suits only our kernels, or would hide a composite from the provider's compiler.
+void simplify_for_graphs(Graph& graph) {
+  recognise_blocks(graph);
+  delay_dequantizing(graph);
+  recognise_norms(graph);
+  recognise_gelu(graph);
+  sink_permutes(graph);
+  fold_scales(graph);
+}
+
 }  // namespace
 
 void refuse_fallback(std::span<const std::string> work) {
@@ -37,27 +68,17 @@ Schedule compile(Graph& graph, const EngineOptions& options) {
   const Preference preference = [&](const Node& node) { return placer.preference(node); };
 
   if (options.compute_in_f32) compute_in_f32(graph);
-  if (options.optimize) {
-    recognise_blocks(graph);
-    delay_dequantizing(graph);
-    recognise_norms(graph);
-    recognise_gelu(graph);
-    recognise_rotary(graph);
-    recognise_attention(graph);
-    sink_permutes(graph);
-    extend_concats(graph);
-    fold_scales(graph);
-    merge_siblings(graph);
-  }
-  if (const int64_t max_bytes = options.primary->max_tensor_bytes(); max_bytes < kMaxTensorBytes) {
-    split_weights(graph, max_bytes);
-    split_activations(graph, max_bytes);
-  }
-  lower(graph, preference);
-  if (options.optimize) {
-    sink_reshapes(graph);
-    fuse(graph, preference);
-    fuse_prologues(graph, preference);
+  if (options.primary->takes_graphs()) {
+    if (options.optimize) simplify_for_graphs(graph);
+    lower(graph, preference);
+  } else {
+    if (options.optimize) simplify_for_kernels(graph);
+    if (const int64_t limit = options.primary->max_tensor_bytes(); limit < kMaxTensorBytes) {
+      split_weights(graph, limit);
+      split_activations(graph, limit);
+    }
+    lower(graph, preference);
+    if (options.optimize) fuse_kernels(graph, preference);
   }
   Schedule schedule = make_schedule(graph, placer);
   if (!options.cpu_fallback) check_no_fallback(schedule);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "graph/build.h"
 
@@ -17,7 +18,9 @@ bool is_heavy(const Node& node) {
 
 std::optional<std::string> objection(const Provider& provider, const Node& node) {
   if (is_leaf(node.op) || is_view(node.op)) return std::nullopt;
-  if (node.as<op::Concat>()) return objection(provider, copy_node(node.result(), {}));
+  if (node.as<op::Concat>() && !provider.takes_graphs()) {
+    return objection(provider, copy_node(node.result(), {}));
+  }
   if (std::optional<std::string> reason = provider.declines(node)) return reason;
   const int64_t limit = provider.max_tensor_bytes();
   if (limit >= kMaxTensorBytes) return std::nullopt;
@@ -58,6 +61,14 @@ Placement Placer::place(const Node& node) const {
   return {&cpu_, *reason};
 }
 
+Placement Placer::place_alone(const Node& node) const {
+  for (const bool inward : {true, false}) {
+    const TensorType& type = inward ? without_views(node.operands[0]).type() : node.results[0];
+    if (const auto reason = primary_.declines_transfer(type, inward)) return {&cpu_, *reason};
+  }
+  return place(node);
+}
+
 std::map<const Node*, Placement> Placer::place_all(const Graph& graph) const {
   std::map<const Node*, Placement> placements;
   const auto is_known_to_host = [&](Value operand) {
@@ -72,8 +83,34 @@ std::map<const Node*, Placement> Placer::place_all(const Graph& graph) const {
     const char* reason = &cpu_ == &primary_ ? "" : "it is shape arithmetic";
     placements[node] = tabulates ? Placement{&cpu_, reason, true} : place(*node);
   }
+  if (primary_.takes_graphs()) keep_transfers_possible(graph, nodes, placements);
   if (cpu_fallback_ && &cpu_ != &primary_) absorb_islands(nodes, placements);
   return placements;
+}
+
+/// Moves to the CPU each node that would need a transfer which the first provider declines. That
+/// calls for other transfers, so it goes on until none is left.
+void Placer::keep_transfers_possible(const Graph& graph, std::span<const Node* const> nodes,
+                                     std::map<const Node*, Placement>& placements) const {
+  const auto is_on_primary = [&](const Node* node) {
+    return placements.contains(node) && placements.at(node).provider == &primary_;
+  };
+  bool moved = true;
+  const auto check = [&](Value value, const Node* reader) {
+    value = without_views(value);
+    const bool inward = is_on_primary(reader);
+    if (value.constant() || inward == is_on_primary(value.node)) return;
+    if (const auto reason = primary_.declines_transfer(value.type(), inward)) {
+      placements.at(inward ? reader : value.node) = {&cpu_, *reason};
+      moved = true;
+    }
+  };
+  while (std::exchange(moved, false)) {
+    for (const Value output : graph.outputs) check(output, nullptr);
+    for (const Node* node : nodes) {
+      for (const Value operand : node->operands) check(operand, node);
+    }
+  }
 }
 
 /// An island is a connected set of nodes on the first provider. One that borders the CPU and holds

@@ -27,10 +27,14 @@ class Placer {
   int preference(const Node& node) const;
   /// Throws if no provider takes it.
   Placement place(const Node& node) const;
+  /// For a copy that reads a leaf or writes an output, and so has no neighbours.
+  Placement place_alone(const Node& node) const;
   /// For each node that is neither a leaf nor a view.
   std::map<const Node*, Placement> place_all(const Graph& graph) const;
 
  private:
+  void keep_transfers_possible(const Graph& graph, std::span<const Node* const> nodes,
+                               std::map<const Node*, Placement>& placements) const;
   void absorb_islands(std::span<const Node* const> nodes,
                       std::map<const Node*, Placement>& placements) const;
 

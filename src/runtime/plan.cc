@@ -58,6 +58,14 @@ Plan::Plan(Schedule schedule, Graph& graph, Statistics& statistics, HostPool& po
 
 Plan::~Plan() { statistics_.plan_bytes -= own_bytes_; }
 
+Task<bool> Plan::build() {
+  for (const std::unique_ptr<Executable>& executable : executables_) {
+    const bool accepted = co_await executable->build();
+    if (!accepted) co_return false;
+  }
+  co_return true;
+}
+
 Task<> Plan::bind() {
   if (bound_epoch_ == graph_.symbols.epoch()) co_return;
   bytes_.clear();

@@ -32,6 +32,8 @@ class Plan {
   Plan(const Plan&) = delete;
   ~Plan();
 
+  /// As Executable::build.
+  Task<bool> build();
   /// Makes the plan fit the present values of its graph's symbols.
   Task<> bind();
   /// Returns the graph's outputs, each where it was computed.

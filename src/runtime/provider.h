@@ -42,6 +42,9 @@ class Executable {
  public:
   virtual ~Executable() = default;
 
+  /// Has a graph provider's compiler take the region, before the first bind. If that refuses, the
+  /// provider declines more from now on, and the stage is placed again.
+  virtual Task<bool> build() { co_return true; }
   /// Makes kernels, weights and memory fit the symbols' present values. Called before the first run
   /// and whenever those change; it does little if what is bound still fits. After a failure it can
   /// be called again.
@@ -63,11 +66,18 @@ class Provider {
   virtual std::shared_ptr<DeviceMemory> memory() const = 0;
   /// The largest tensor that a kernel can address.
   virtual int64_t max_tensor_bytes() const { return kMaxTensorBytes; }
+  /// A graph provider compiles a region as a whole, for fixed shapes. Its nodes are not fused, a
+  /// Concat is a step, and it computes views itself: a step's operands are the values under them.
+  virtual bool takes_graphs() const { return false; }
 
   /// Why it cannot run the node, epilogue included, or nothing if it can. The runtime then tries
   /// the node with its narrow floats widened to F32, then its decomposition, then the CPU. Fusion
   /// asks about each node that it would make. A provider that takes a type at all takes its copy.
   virtual std::optional<std::string> declines(const Node& node) const = 0;
+  /// Why such a tensor cannot enter its regions, or cannot leave them.
+  virtual std::optional<std::string> declines_transfer(const TensorType& /*type*/, bool /*inward*/) const {
+    return std::nullopt;
+  }
   /// Whether a node's own operand can be read in this layout. If not, it gets a dense copy. Not
   /// asked about a dense layout at offset 0, nor for a Map or an epilogue, which read any.
   virtual bool reads(const Node& node, int operand, const Layout& layout) const = 0;

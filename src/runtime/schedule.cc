@@ -25,10 +25,11 @@ class Scheduler {
       if (is_cache(output) && located_[output.node->id].empty()) reserve_cache(*output.node);
     }
     for (const Node* node : std::views::reverse(nodes)) {
-      if (node->as<op::Concat>()) reserve_parts(*node);
+      if (is_joined_in_place(*node)) reserve_parts(*node);
     }
     for (const Node* node : nodes) add(*node);
     for (const Value output : graph_.outputs) add_output(output);
+    drop_unread_steps();
     split_into_parts();
     return std::move(schedule_);
   }
@@ -41,6 +42,14 @@ class Scheduler {
   };
 
   const Operand& location(Value value) const { return located_[value.node->id][value.index]; }
+
+  const Operand& location_for(const Placement& reader, Value value) const {
+    return location(reader.provider->takes_graphs() ? without_views(value) : value);
+  }
+
+  bool is_joined_in_place(const Node& node) const {
+    return node.as<op::Concat>() && !placements_.at(&node).provider->takes_graphs();
+  }
 
   Operand new_storage(const TensorType& type, Provider* writer, const Node* leaf = nullptr) {
     schedule_.storages.push_back({type, writer, leaf});
@@ -64,7 +73,7 @@ class Scheduler {
   /// whole vector, or else making it dense would take a copy for every few elements.
   bool is_cache(Value output) const {
     const auto* concat = output.as<op::Concat>();
-    if (!concat || output.dtype() == DType::String) return false;
+    if (!is_joined_in_place(*output.node) || output.dtype() == DType::String) return false;
     const Value past = output.node->operands[0];
     return past.as<op::Input>() && uses_.of(past) == 1 && !past.dim(concat->axis).is_constant() &&
            known_multiple(position_bytes(output, concat->axis), 16);
@@ -149,7 +158,7 @@ class Scheduler {
       if (!viewed(view.layout, node.op)) view = dense_copy(node.operands[0], node);
       view.layout = *viewed(view.layout, node.op);
       results = {view};
-    } else if (node.as<op::Concat>()) {
+    } else if (is_joined_in_place(node)) {
       add_concat(node);
     } else {
       add_kernel(node);
@@ -174,7 +183,7 @@ class Scheduler {
     const Placement& placement = placements_.at(&node);
     Step step{&node};
     for (int i = 0; i < std::ssize(node.operands); ++i) {
-      const Operand& operand = location(node.operands[i]);
+      const Operand& operand = location_for(placement, node.operands[i]);
       const bool readable = node.as<op::Map>() || i >= node.own_operands ||
                             is_plain(operand.layout) ||
                             placement.provider->reads(node, i, operand.layout);
@@ -190,13 +199,13 @@ class Scheduler {
 
   void add_copy(Value value, const Operand& to, const Node& cause, const Placement& placement) {
     const Node& node = schedule_.copies.emplace_back(copy_node(value, cause.origins));
-    steps_.push_back({{&node, {location(value)}, {to}}, placement});
+    steps_.push_back({{&node, {location_for(placement, value)}, {to}}, placement});
   }
 
   /// Made by `reader`'s provider if that is known, and otherwise where the value is.
   Operand dense_copy(Value value, const Node& cause, const Placement* reader = nullptr) {
     const auto writer = placements_.find(view_of(value).base.node);
-    Placement placement = reader ? *reader : placer_.place(copy_node(value, cause.origins));
+    Placement placement = reader ? *reader : placer_.place_alone(copy_node(value, cause.origins));
     if (!reader && writer != placements_.end() && !writer->second.reason.empty()) {
       placement = writer->second;
     }
@@ -215,9 +224,30 @@ class Scheduler {
     while (view != base && (view.as<op::Reshape>() || view.as<op::Permute>())) {
       view = view.node->operands[0];
     }
-    const bool is_whole = is_plain(operand.layout) && view.size() == base.size();
+    // A graph provider's tensors know their shapes.
+    const Provider* writer = operand.constant ? nullptr : schedule_.storages[operand.storage].writer;
+    const bool can_reshape = value == base || !writer || !writer->takes_graphs();
+    const bool is_whole = is_plain(operand.layout) && view.size() == base.size() && can_reshape;
     const bool as_it_is = is_whole || copied_lengths_.contains(value.node);
     schedule_.outputs.push_back(as_it_is ? operand : dense_copy(value, *value.node));
+  }
+
+  /// Such as the copy that a view needed, if only a graph provider reads that view.
+  void drop_unread_steps() {
+    std::vector<bool> is_read(schedule_.storages.size());
+    const auto mark = [&](const std::vector<Operand>& operands) {
+      for (const Operand& operand : operands) {
+        if (!operand.constant) is_read[operand.storage] = true;
+      }
+    };
+    const auto is_unread = [&](const PlacedStep& placed) {
+      return std::ranges::none_of(placed.step.results, [&](const Operand& result) -> bool { return is_read[result.storage]; });
+    };
+    mark(schedule_.outputs);
+    for (const PlacedStep& placed : std::views::reverse(steps_)) {
+      if (!is_unread(placed)) mark(placed.step.operands);
+    }
+    std::erase_if(steps_, is_unread);
   }
 
   /// Even levels are the CPU's and odd ones the device's. A step takes the first that it can.

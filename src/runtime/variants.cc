@@ -9,6 +9,8 @@ namespace {
 
 /// For each stage. Past it, the one that has been unused for longest goes.
 constexpr size_t kMaxVariants = 12;
+/// A graph provider holds the weights once for each variant, so fewer large ones are kept.
+constexpr uint64_t kMaxGraphWeightBytes = 512 << 20;
 
 const Tensor& tensor_in(const Register& contents) { return std::get<Tensor>(contents.value); }
 
@@ -104,9 +106,21 @@ Task<std::shared_ptr<Variant>> Variants::find(int entry, std::vector<Register>& 
     registers[index].dynamic_axes |= bits.first;
     registers[index].dynamic_elements |= bits.second;
   }
+  const bool takes_graphs = options_.primary->takes_graphs();
+  if (takes_graphs) {
+    for (Register& contents : registers) contents.dynamic_axes = 0;
+  }
   std::shared_ptr<Variant> variant = co_await compile_variant(entry, registers);
+  while (variant && takes_graphs) {
+    const bool accepted = co_await variant->plan->build();
+    if (accepted) break;
+    variant = co_await compile_variant(entry, registers);
+  }
   if (variant) variants.push_front(variant);
   if (variants.size() > kMaxVariants) variants.pop_back();
+  while (takes_graphs && variants.size() > 1 && context_.statistics->weight_bytes > kMaxGraphWeightBytes) {
+    variants.pop_back();
+  }
   co_return variant;
 }
 

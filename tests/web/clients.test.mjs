@@ -24,6 +24,7 @@ await copyFile(join(sources, 'clients.js'), join(PEER, 'clients.mjs'));
 const VAD = { '/vad': join(PEER, 'node_modules/@ricky0123/vad-web/dist') };
 const files = await startServer(VAD, { headers: { 'access-control-allow-origin': '*' } });
 const browser = await startBrowser();
+const webnnBrowser = await startBrowser({ webnn: true });
 const vite = await importFrom(PROJECT, 'vite');
 const theirs = await importFrom(PEER, './clients.mjs');
 const ours = await importFrom(PROJECT, './clients.js');
@@ -67,21 +68,25 @@ const BUNDLERS = {
 
 for (const [bundler, start] of Object.entries(BUNDLERS)) {
   test(`${bundler} needs no configuration`, async () => {
-    await withPage(browser, await start(), async (page) => {
-      await page.waitForFunction('globalThis.app');
-      const model = `${files.url}/fixtures/small/fixed.onnx`;
-      for (const [call, backend, proxy] of [
-        ['negate', 'wasm', false],
-        ['negate', 'webgpu', false],
-        ['negate', 'wasm', true],
-        ['negateInWorker', 'wasm', false],
-      ]) {
-        const result = await page.evaluate(
-          `app.${call}(${JSON.stringify({ model, backend, proxy })})`,
-        );
-        assert.deepEqual(result, [-1, -2, -3]);
-      }
-    });
+    const [url, model] = [await start(), `${files.url}/fixtures/small/fixed.onnx`];
+    const check = (where, ways) =>
+      withPage(where, url, async (page) => {
+        await page.waitForFunction('globalThis.app');
+        for (const [call, backend, proxy] of ways) {
+          const request = JSON.stringify({ model, backend, proxy });
+          assert.deepEqual(await page.evaluate(`app.${call}(${request})`), [-1, -2, -3]);
+        }
+      });
+    await check(browser, [
+      ['negate', 'wasm', false],
+      ['negate', 'webgpu', false],
+      ['negate', 'wasm', true],
+      ['negateInWorker', 'wasm', false],
+    ]);
+    await check(webnnBrowser, [
+      ['negate', 'webnn', false],
+      ['negate', 'webnn', true],
+    ]);
   });
 }
 

@@ -21,6 +21,7 @@ from tests.conformance.onnx_cases import CASES, read_values, reason_for
 from tests.models.exporting_zoo import ExportingZoo
 from tests.models.test_speech import VOICE, phonemes
 from tests.models.test_vision import pages
+from tests.web.networks import NETWORKS
 
 RANDOM_GRAPHS = 600
 SMALL = {
@@ -36,6 +37,13 @@ SMALL = {
     }""",
     "append": """(float[2, t, 4] past, float[2, n, 4] x) => (float[2, m, 4] present) {
         present = Concat<axis = 1>(past, x)
+    }""",
+    "sum": "(float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }",
+    "choice": """(float[n] x) => (float[n] y, bool[n] small) {
+        [root] r = Sqrt(x)
+        [comparison] small = Less(x, r)
+        [selection] s = Where(small, x, r)
+        [negation] y = Neg(s)
     }""",
     "gather": "(float[n] x, int64[m] i) => (float[m] y) { y = Gather(x, i) }",
     "sequence": """(float[n] x) => (float[n] y, seq(float[n]) s) {
@@ -176,6 +184,27 @@ def real_models(folder, zoo):
             link(folder / SMOLLM2 / file.relative_to(exported), file)
 
 
+def networks(folder, zoo):
+    """Each at two sizes."""
+    cases, random = Cases(folder), np.random.default_rng(0)
+    folder.mkdir(parents=True, exist_ok=True)
+    runs = {}
+    for name, (build, shapes) in NETWORKS.items():
+        onnx.save(build().model(), folder / f"{name}.model")
+        runs[name] = folder / f"{name}.model", [{"x": random.standard_normal(shape, np.float32)} for shape in shapes]
+    for name, sizes in ("rec", [(1, 48, 112), (2, 48, 131)]), ("det", [(1, 64, 128), (1, 96, 160)]):
+        model = zoo.from_npm(OCR, f"assets/ch_PP-OCRv4_{name}_infer.onnx")
+        runs[f"ocr-{name}"] = model, [{"x": pages(*size)} for size in sizes]
+    texts = [random.integers(1000, 10000, shape) for shape in [(1, 9), (2, 24)]]
+    runs["minilm"] = zoo.from_hub(MINILM, "onnx/model.onnx"), [
+        {"input_ids": ids, "attention_mask": np.minimum(ids // 3000, 1), "token_type_ids": 0 * ids} for ids in texts
+    ]
+    for name, (model, feeds) in runs.items():
+        for size, inputs in enumerate(feeds):
+            cases.add(f"{name}-{size}", model, inputs)
+    cases.save()
+
+
 def speech(path, zoo):
     """Three utterances of a synthetic voice at 22,050 Hz, between silences."""
     voice = onnxruntime.InferenceSession(zoo.from_hub(*VOICE))
@@ -193,4 +222,5 @@ if __name__ == "__main__":
     random_graphs(root / "random")
     products_of_halves(root / "halves")
     real_models(root / "real", models)
+    networks(root / "networks", models)
     speech(root / "real/speech.f32", models)

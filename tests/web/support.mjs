@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { after } from 'node:test';
 import { pathToFileURL } from 'node:url';
-import { launchChromium, ROOT, serve } from '../../scripts/web.mjs';
+import { launchChromium, launchWebNN, ROOT, serve } from '../../scripts/web.mjs';
 
 export const PROJECT = join(ROOT, 'build/web/project');
 export const PEER = join(ROOT, 'build/web/peer');
@@ -40,8 +40,8 @@ export async function startServer(routes = {}, options = {}) {
   return server;
 }
 
-export async function startBrowser(options) {
-  const browser = await launchChromium(options);
+export async function startBrowser({ webnn, ...options } = {}) {
+  const browser = await (webnn ? launchWebNN() : launchChromium(options));
   after(() => browser.close());
   return browser;
 }

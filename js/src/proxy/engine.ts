@@ -98,8 +98,8 @@ export class ProxyEngine implements Engine {
     { signal, onProgress }: Hooks,
   ): Promise<ProxyEngine> {
     const module = await loading;
-    if (settings.backends.some(({ device }) => device)) {
-      fail('invalid_argument', 'under env.wasm.proxy a session cannot be given a GPUDevice');
+    if (settings.backends.some(({ device, context }) => device ?? context)) {
+      fail('invalid_argument', 'under env.wasm.proxy a session cannot be given a GPUDevice or an MLContext');
     }
     const connection = attempt('provider_unavailable', WORKER_FAILED, () => Connection.join());
     const id = connection.newId();

@@ -35,9 +35,8 @@ const TIMED_AT_ONCE = 2048;
 const LARGEST_STAGING = 64 << 20;
 
 export class Bridge {
-  /** In all the buffers that bridges have made and not destroyed. */
-  static bytes = 0;
-
+  /** In the buffers that it has made and not destroyed. */
+  bytes = 0;
   readonly device: GPUDevice;
   readonly capabilities: Record<string, number | boolean | Matrices | undefined>;
   private readonly errors: ErrorScopes;
@@ -83,7 +82,7 @@ export class Bridge {
   }
 
   destroyBuffer(buffer: GPUBuffer): void {
-    if (this.buffers.delete(buffer)) Bridge.bytes -= buffer.size;
+    if (this.buffers.delete(buffer)) this.bytes -= buffer.size;
     buffer.destroy();
   }
 
@@ -218,7 +217,7 @@ export class Bridge {
   private allocate(size: number, usage: number): GPUBuffer {
     const buffer = this.errors.watch(() => this.device.createBuffer({ size, usage }));
     this.buffers.add(buffer);
-    Bridge.bytes += size;
+    this.bytes += size;
     return buffer;
   }
 

@@ -55,6 +55,10 @@ Value Value::record(std::initializer_list<Field> fields) {
   return take(host::record(fields.begin(), fields.size()));
 }
 
+Value Value::record(const std::vector<Field>& fields) {
+  return take(host::record(fields.data(), fields.size()));
+}
+
 Value Value::view(std::span<const std::byte> bytes) {
   return take(host::view(bytes.data(), bytes.size()));
 }

@@ -39,6 +39,7 @@ class Value {
   /// Takes over a handle. Throws the Error that a negative one stands for.
   static Value take(Handle handle);
   static Value record(std::initializer_list<Field> fields);
+  static Value record(const std::vector<Field>& fields);
   /// A Uint8Array on these very bytes.
   static Value view(std::span<const std::byte> bytes);
   template <class Range, class Convert = Value (*)(Value)>

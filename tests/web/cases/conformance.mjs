@@ -27,16 +27,24 @@ async function run(ort, entry, options) {
 }
 
 /**
- * Runs one case in `every`. On WebGPU the CPU helps only with those that are known to need it.
+ * Runs one case in `every`. On WebGPU the CPU helps only with those that are known to need it, and
+ * on WebNN with those that are refused without it.
  * Returns how many passed, and the surprises: failures, and expected failures that passed.
  */
 export async function runConformance(ort, { origin, provider, every, first = 0, set = 'onnx' }) {
   const cases = Object.entries(await loadCases(`${origin}/fixtures/${set}`));
   const report = { run: 0, passed: 0, helped: 0, surprises: [] };
   for (const [name, entry] of cases.filter((_, index) => index % every === first)) {
-    const helped = provider.name === 'webgpu' && Boolean(entry.needsCpu);
-    const extra = { 'session.disable_cpu_ep_fallback': provider.name === 'webgpu' && !helped };
-    const error = await run(ort, entry, { executionProviders: [provider], extra }).catch((e) => e);
+    const attempt = (alone) => {
+      const extra = { 'session.disable_cpu_ep_fallback': alone };
+      return run(ort, entry, { executionProviders: [provider], extra }).catch((error) => error);
+    };
+    let helped = provider.name === 'webgpu' && Boolean(entry.needsCpu);
+    let error = await attempt(provider.name !== 'wasm' && !helped);
+    if (provider.name === 'webnn' && /disable_cpu_ep_fallback/.test(error?.message)) {
+      helped = true;
+      error = await attempt(false);
+    }
     const isExpected = entry.fails && error && [undefined, 'unsupported'].includes(error.code);
     if (entry.fails ? !isExpected : error)
       report.surprises.push(`${name}: ${error?.message ?? 'it passed'}`);

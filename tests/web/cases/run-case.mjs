@@ -13,7 +13,7 @@ export async function runCase(ort, { file, name, origin, backend = 'wasm', proxy
   };
   const options = {
     executionProviders: [backend],
-    extra: { session: { disable_cpu_ep_fallback: backend === 'webgpu' } },
+    extra: { session: { disable_cpu_ep_fallback: backend !== 'wasm' } },
   };
   const context = {
     ort,

@@ -1,0 +1,68 @@
+import { Accelerator } from '../accelerator.js';
+import { byteLengthOf, type NumericType } from '../element-types.js';
+import { fail } from '../errors.js';
+import type { Address, Entries, PackedTensor } from '../protocol.js';
+import type { Runtime } from '../runtime.js';
+import type { Tensor } from '../tensor.js';
+import { Bridge } from './bridge.js';
+import { nameOf } from './devices.js';
+import { COPY_DST, wholeWords } from './flags.js';
+
+export class GpuAccelerator extends Accelerator {
+  readonly backend = 'webgpu';
+  readonly location = 'gpu-buffer';
+  readonly name: string;
+  private readonly bridge: Bridge;
+  private readonly gpu: Address;
+
+  constructor(runtime: Runtime, device: GPUDevice) {
+    super(runtime, device);
+    this.name = nameOf(device.adapterInfo);
+    this.bridge = new Bridge(device);
+    this.gpu = runtime.now('openGpu', this.bridge);
+  }
+
+  protected get bytes(): number {
+    return this.bridge.bytes;
+  }
+
+  start(session: Address, options: Entries<string>): void {
+    this.runtime.now('startOnGpu', { session, gpu: this.gpu, name: this.name, options });
+  }
+
+  settle(): Promise<void> {
+    return this.bridge.finish([], []);
+  }
+
+  tensorOf(packed: PackedTensor): Tensor {
+    return this.wrap(
+      packed,
+      (address) => this.runtime.now('bufferOfTensor', address),
+      (from, to) => this.bridge.finish([], [{ from, to }]),
+    );
+  }
+
+  copy(result: Tensor, { gpuBuffer }: Tensor): void {
+    const bytes = wholeWords(byteLengthOf(result.type as NumericType, result.size));
+    if (!(gpuBuffer.usage & COPY_DST) || gpuBuffer.size < bytes) {
+      fail('invalid_argument', `its buffer needs ${bytes} bytes and the usage COPY_DST`);
+    }
+    const { device } = this.bridge;
+    const encoder = device.createCommandEncoder();
+    encoder.copyBufferToBuffer(result.gpuBuffer, 0, gpuBuffer, 0, bytes);
+    device.queue.submit([encoder.finish()]);
+  }
+
+  protected borrow({ gpuBuffer: buffer, type, dims }: Tensor): Address {
+    return this.runtime.now('borrowBuffer', { gpu: this.gpu, buffer, type, dims });
+  }
+
+  protected trim(): void {
+    this.runtime.free('trimGpu', this.gpu);
+  }
+
+  protected close(): void {
+    this.runtime.free('deleteGpu', this.gpu);
+    this.bridge.close();
+  }
+}

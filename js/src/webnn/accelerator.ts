@@ -1,0 +1,130 @@
+// The part of the WebNN backend that is in the main script.
+import { Accelerator } from '../accelerator.js';
+import { viewAs, type NumericType } from '../element-types.js';
+import { explained, fail } from '../errors.js';
+import type { Address, PackedTensor } from '../protocol.js';
+import type { Runtime } from '../runtime.js';
+import type { Backend } from '../settings.js';
+import { sizeOf, Tensor } from '../tensor.js';
+import { dataTypeOf, isAlive, webnn, type ContextOptions, type MLContext, type MLTensor } from './api.js';
+import type { Bridge } from './bridge.js';
+import { describe, same } from './shapes.js';
+import type { Slot } from './tensors.js';
+
+type Script = typeof import('./bridge.js');
+
+/** One for each set of options, so that sessions can pass tensors to each other. */
+const contexts = new Map<string, Promise<MLContext>>();
+
+async function sharedContext(options: ContextOptions): Promise<MLContext> {
+  const ml = webnn.navigator?.ml ?? fail('provider_unavailable', 'there is no WebNN here');
+  const key = JSON.stringify(options);
+  const renew = (old?: MLContext): MLContext | Promise<MLContext> => (old && isAlive(old) ? old : ml.createContext(options));
+  const context = Promise.resolve(contexts.get(key)).catch(() => undefined).then(renew);
+  contexts.set(key, context);
+  return context;
+}
+
+/** From the first place that has it. If none does, the error is about the first. */
+async function load([url, ...others]: string[]): Promise<Script> {
+  try {
+    return (await import(url)) as Script;
+  } catch (error) {
+    const failure = explained(error, 'provider_unavailable', `cannot load ${url}`);
+    if (others.length === 0) throw failure;
+    return load(others).catch(() => Promise.reject(failure));
+  }
+}
+
+export async function joinWebNN(runtime: Runtime, { context: given, preferences = {} }: Backend, scriptUrls: string[]): Promise<Accelerator> {
+  const context = given ?? (await sharedContext(preferences));
+  if (!isAlive(context)) fail('provider_unavailable', 'the given context is lost, or is no MLContext');
+  const script = await load(scriptUrls);
+  const name = given || !preferences.deviceType ? 'WebNN' : `WebNN, ${preferences.deviceType}`;
+  return Accelerator.join(runtime, context, () => new NeuralAccelerator(runtime, context, new script.Bridge(context, fail), name));
+}
+
+class NeuralAccelerator extends Accelerator {
+  readonly backend = 'webnn';
+  readonly location = 'ml-tensor';
+  readonly name: string;
+  private readonly bridge: Bridge;
+  private readonly memory: Address;
+
+  constructor(runtime: Runtime, context: MLContext, bridge: Bridge, name: string) {
+    super(runtime, context);
+    this.name = name;
+    this.bridge = bridge;
+    this.memory = runtime.now('openWebNN', bridge);
+  }
+
+  protected get bytes(): number {
+    return this.bridge.tensors.bytes;
+  }
+
+  override holds(type: string): boolean {
+    const { input, output } = this.bridge.limits;
+    return super.holds(type) && [input, output].every(({ dataTypes }) => dataTypes.includes(dataTypeOf(type)));
+  }
+
+  start(session: Address): void {
+    this.runtime.now('startOnWebNN', { session, memory: this.memory, name: this.name });
+  }
+
+  settle(): Promise<void> {
+    return this.bridge.read([]);
+  }
+
+  async tensorOf(packed: PackedTensor): Promise<Tensor> {
+    const { bridge, runtime } = this;
+    const { type, dims, address } = packed as Required<PackedTensor>;
+    if (sizeOf(dims) === 0) {
+      runtime.free('deleteTensor', address);
+      return new Tensor(type as NumericType, viewAs(type as NumericType, new Uint8Array()), dims);
+    }
+    const descriptor = { dataType: dataTypeOf(type), shape: dims };
+    let slot = runtime.now('slotOfTensor', address);
+    await bridge.later(() => bridge.tensors.fill(slot, descriptor));
+    const made = slot.tensor as MLTensor;
+    // An output that only passes an input on must not die with the caller's tensor.
+    if (slot.borrowed || !same(made.shape, dims)) {
+      slot = await bridge.later(() => bridge.tensors.copyOf(made, descriptor));
+      packed = { type, dims, address: this.adopt(slot, packed) };
+      runtime.free('deleteTensor', address);
+    }
+    const read = (_: unknown, to: Uint8Array): Promise<void> => {
+      ++slot.users;
+      return bridge.read([{ from: slot, to }]).finally(() => bridge.release(slot));
+    };
+    return this.wrap(packed, () => slot.tensor, read);
+  }
+
+  async copy(result: Tensor, target: Tensor): Promise<void> {
+    const [from, to] = [result, target].map(mlTensorOf);
+    await this.bridge.later(() => this.bridge.tensors.copy(from, to));
+  }
+
+  protected borrow(tensor: Tensor): Address {
+    return this.adopt({ tensor: mlTensorOf(tensor), borrowed: true, users: 1 }, tensor);
+  }
+
+  protected trim(): void {
+    this.bridge.tensors.trim();
+  }
+
+  protected close(): void {
+    this.runtime.free('deleteWebNN', this.memory);
+    this.trim();
+  }
+
+  private adopt(slot: Slot, { type, dims }: Omit<PackedTensor, 'data'>): Address {
+    return this.runtime.now('tensorOfSlot', { memory: this.memory, slot, type, dims });
+  }
+}
+
+function mlTensorOf({ mlTensor, type, dims, size }: Tensor): MLTensor {
+  const tensor = mlTensor as MLTensor | undefined;
+  if (!tensor?.shape) fail('invalid_argument', 'it was not made from an MLTensor');
+  if (tensor.dataType === dataTypeOf(type) && sizeOf([...tensor.shape]) === size) return tensor;
+  return fail('invalid_argument', `it is ${describe({ dataType: type, shape: dims })}, but its MLTensor is ${describe(tensor)}`);
+}

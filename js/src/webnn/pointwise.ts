@@ -1,0 +1,90 @@
+// The opcodes of a Map.
+import type { MLOperand } from './api.js';
+import { decline, either, type Builder } from './builder.js';
+import type { Node, Rule } from './nodes.js';
+import { Operand, sharedOrder } from './operand.js';
+import { range, same } from './shapes.js';
+
+export function pointwise(builder: Builder, node: Node, operands: Operand[], compute: (...operands: MLOperand[]) => MLOperand): Operand {
+  const order = sharedOrder(builder, operands, node);
+  return Operand.of(builder, compute(...operands.map((x) => x.compact(order))), order, node.shape);
+}
+
+function rule(compute: (builder: Builder, node: Node, ...operands: MLOperand[]) => MLOperand): Rule {
+  return (builder, node, ...operands) => pointwise(builder, node, operands, (...made) => compute(builder, node, ...made));
+}
+
+const unary = (operator: string, name = 'input'): Rule => rule((builder, _, x) => builder.call(operator, { [name]: x }));
+
+const binary = (operator: string): Rule => rule((builder, _, a, b) => builder.call(operator, { a, b }));
+
+const logical = (operator: string): Rule =>
+  rule((builder, { type }, a, b) =>
+    type === 'bool' ? builder.call(operator, b ? { a, b } : { a }) : decline('WebNN has no bitwise operators'),
+  );
+
+const cast = rule((builder, { type, dataType }, a) =>
+  type === 'bool' ? builder.call('notEqual', { a, b: builder.scalar(a.dataType, 0) }) : builder.cast(a, dataType),
+);
+
+const remainder = rule((builder, { type }, a, b) => {
+  if (type.includes('float')) decline('WebNN has no exact remainder of floats');
+  const whole = builder.call('mul', { a: builder.call('div', { a, b }), b });
+  return builder.call('sub', { a, b: whole });
+});
+
+/** WebNN wants a scale and a zero point of one shape. */
+export function alike(scale: Operand, zero: Operand): { scale: MLOperand; zeroPoint: MLOperand } {
+  const shape = range(scale.shape.length).map((axis) => Math.max(scale.varying[axis], zero.varying[axis]));
+  const fit = (x: Operand): MLOperand => (same(x.varying, shape) ? x.compact() : x.broadcast(shape).full());
+  return { scale: fit(scale), zeroPoint: fit(zero) };
+}
+
+const dequantize: Rule = (builder, node, values, scale, zero) =>
+  either(
+    () => Operand.of(builder, builder.call('dequantizeLinear', { input: values.full(), ...alike(scale, zero) })),
+    () =>
+      pointwise(builder, node, [values, scale, zero], (x, factor, offset) => {
+        const [a, b] = [x, offset].map((each) => builder.cast(each, node.dataType));
+        return builder.call('mul', { a: builder.call('sub', { a, b }), b: factor });
+      }),
+  );
+
+export const POINTWISE: Record<string, Rule> = {
+  Abs: unary('abs'),
+  Neg: unary('neg'),
+  Sign: unary('sign'),
+  Floor: unary('floor'),
+  Ceil: unary('ceil'),
+  Round: unary('roundEven'),
+  Sqrt: unary('sqrt'),
+  Exp: unary('exp'),
+  Log: unary('log'),
+  Sin: unary('sin'),
+  Cos: unary('cos'),
+  Tan: unary('tan'),
+  Tanh: unary('tanh'),
+  Erf: unary('erf'),
+  Sigmoid: unary('sigmoid'),
+  Gelu: unary('gelu'),
+  IsNan: unary('isNaN', 'a'),
+  IsInf: unary('isInfinite', 'a'),
+  Add: binary('add'),
+  Sub: binary('sub'),
+  Mul: binary('mul'),
+  Div: binary('div'),
+  Pow: binary('pow'),
+  Min: binary('min'),
+  Max: binary('max'),
+  Equal: binary('equal'),
+  Less: binary('lesser'),
+  LessEqual: binary('lesserOrEqual'),
+  Not: logical('logicalNot'),
+  And: logical('logicalAnd'),
+  Or: logical('logicalOr'),
+  Xor: logical('logicalXor'),
+  Cast: cast,
+  Rem: remainder,
+  Select: rule((builder, _, condition, trueValue, falseValue) => builder.call('where', { condition, trueValue, falseValue })),
+  Dequantize: dequantize,
+};

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "providers/webnn/web/memory.h"
+#include "runtime/provider.h"
+
+namespace sanderling::webnn {
+
+/// The region as one MLGraph.
+std::unique_ptr<Executable> make_executable(const Region& region, Memory& memory, const ProviderContext& context);
+
+}  // namespace sanderling::webnn
