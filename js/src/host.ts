@@ -13,6 +13,7 @@ export class Host {
   private readonly free: Handle[] = [];
   private readonly literals = new Map<number, string>();
   private readonly memory: WebAssembly.Memory;
+  private heap = new Int32Array(new ArrayBuffer(0) as ArrayBufferLike);
 
   constructor(memory: WebAssembly.Memory) {
     this.memory = memory;
@@ -73,8 +74,11 @@ export class Host {
     return new Uint8Array(this.memory.buffer, at >>> 0, size);
   }
 
-  private words(at: number, count: number): Int32Array {
-    return new Int32Array(this.memory.buffer, at >>> 0, count);
+  /** Makes `heap` reach these words, and returns the index of the first. Shared memory only grows. */
+  private wordsAt(at: number, count: number): number {
+    const first = at >>> 2;
+    if (first + count > this.heap.length) this.heap = new Int32Array(this.memory.buffer);
+    return first;
   }
 
   // TextDecoder refuses shared memory.
@@ -92,16 +96,17 @@ export class Host {
   }
 
   private valuesAt(at: number, count: number): unknown[] {
+    const first = this.wordsAt(at, count);
     const items = [];
-    for (const handle of this.words(at, count)) items.push(this.values[handle]);
+    for (let i = 0; i < count; ++i) items.push(this.values[this.heap[first + i]]);
     return items;
   }
 
   private recordAt(at: number, count: number): Members {
-    const words = this.words(at, 2 * count);
+    const first = this.wordsAt(at, 2 * count);
     const record: Members = {};
-    for (let i = 0; i < words.length; i += 2) {
-      record[this.literal(words[i])] = this.values[words[i + 1]];
+    for (let i = first; i < first + 2 * count; i += 2) {
+      record[this.literal(this.heap[i])] = this.values[this.heap[i + 1]];
     }
     return record;
   }

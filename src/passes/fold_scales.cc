@@ -1,8 +1,14 @@
+#include <algorithm>
+#include <cmath>
+
 #include "passes/passes.h"
 #include "passes/projection.h"
 
 namespace sanderling {
 namespace {
+
+/// Weights that are scaled by it stay well within their range.
+bool is_moderate(double factor) { return std::abs(factor) > 1e-4 && std::abs(factor) < 1e4; }
 
 Value fold(Value value, Opcode opcode, const Uses& uses) {
   const std::vector<Value> arguments = match(value, opcode);
@@ -15,8 +21,11 @@ Value fold(Value value, Opcode opcode, const Uses& uses) {
     if (opcode == Opcode::Add) {
       return projection.bias ? projection.product->result() + (projection.bias + vector) : Value();
     }
-    // One number is free in the epilogue, and scaled weights could leave a narrow float's range.
-    if (uniform_value(vector) || bits_of(value.dtype()) < 32) continue;
+    // Scaled weights could leave a narrow float's range.
+    if (bits_of(value.dtype()) < 32) continue;
+    // One number is not worth a second copy of a matrix, which an embedding may share.
+    const std::optional<double> number = uniform_value(vector);
+    if (number && !(projection.product->as<op::Conv>() && is_moderate(*number))) continue;
     if (projection.product->as<op::BlockMatMul>()) continue;
     const Value weights = projection.weights()[0] * vector;
     if (!weights.constant()) continue;
@@ -28,10 +37,44 @@ Value fold(Value value, Opcode opcode, const Uses& uses) {
   return {};
 }
 
+bool is_pointwise(const op::Window& window, Value x) {
+  for (int axis = 0; axis < std::ssize(window.size); ++axis) {
+    if (window.size[axis] != 1 || window.stride[axis] != 1 || window.pad[axis] != 0 ||
+        window.output[axis] != x.dim(axis + 1)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// A Conv of x * scale + shift, for two plain numbers.
+Value fold_from_input(const Node& node, const Uses& uses) {
+  const auto* conv = node.as<op::Conv>();
+  if (!conv || node.results[0].dtype != DType::F32 || !node.operands[1].constant()) return {};
+  const auto [scaled, shift] = match_number(node.operands[0], Opcode::Add);
+  const auto [x, scale] = match_number(scaled, Opcode::Mul);
+  if (!x || x.shape() != node.operands[0].shape() || !is_moderate(scale)) return {};
+  if (uses.of(node.operands[0]) > 1 || uses.of(scaled) > 1) return {};
+  const Value weights = node.operands[1];
+  const Value scaled_weights = weights * scale;
+  if (!scaled_weights.constant()) return {};
+
+  absorb_origins(*node.operands[0].node);
+  absorb_origins(*scaled.node);
+  // Padding is not shifted, so only a window that stays inside can take the shift as a bias.
+  // A large shift would also cancel against that bias.
+  if (!is_pointwise(conv->window, x) || std::abs(shift) > 4 * std::abs(scale)) {
+    return rebuild(node, {x + shift / scale, scaled_weights})[0];
+  }
+  const Value sums = reshape(reduce(op::Reduce::Sum, weights, {-2}), {weights.dim(-1)});
+  return rebuild(node, {x, scaled_weights})[0] + sums * shift;
+}
+
 }  // namespace
 
 void fold_scales(Graph& graph) {
   rewrite(graph, [](const Node& node, const Uses& uses) {
+    if (const Value conv = fold_from_input(node, uses)) return std::vector{conv};
     const Value scaled = fold(node.result(), Opcode::Mul, uses);
     return one_or_none(scaled ? scaled : fold(node.result(), Opcode::Add, uses));
   });

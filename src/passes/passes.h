@@ -32,7 +32,7 @@ void sink_permutes(Graph& graph);
 /// time, as in DenseNet, then costs one copy for each Concat and not one for each part.
 void extend_concats(Graph& graph);
 
-/// Folds a scale after a Conv or MatMul, such as BatchNorm's, into its weights.
+/// Folds a scale after a Conv or MatMul, such as BatchNorm's, or before a Conv, into its weights.
 void fold_scales(Graph& graph);
 
 /// Makes one matrix product of those that read the same value, such as Q, K and V.

@@ -84,6 +84,18 @@ TEST_P(Passes, NormsAreRecognised) {
   EXPECT_THAT(ops_in(GetParam(), args, rms), ElementsAre("Norm+Mul"));
 }
 
+TEST_P(Passes, NumbersAroundAConvolutionFoldIntoIt) {
+  const auto ops_around = [&](int64_t size) {
+    const auto build = [=](Value x, Value w, Value bias) {
+      const op::Window window{{size}, {1}, {1}, {size / 2}, {x.dim(1)}};
+      return (x.graph().add(op::Conv{window, 1}, {x * 0.7 + 0.3, w}) + bias) * 1.5 + 0.1;
+    };
+    return ops_in(GetParam(), {Arg(F32, {2, 9, 5}), weights({size, 5, 6}), weights({6})}, build);
+  };
+  EXPECT_THAT(ops_around(1), ElementsAre("Conv+Add"));
+  EXPECT_THAT(ops_around(3), ElementsAre("Add", "Conv+Add"));
+}
+
 TEST_P(Passes, GeluIsRecognisedInAnyOrder) {
   const auto gate = [](Value x) { return apply(Opcode::Erf, x / std::sqrt(2.0)) + 1; };
   const std::vector<Build> forms = {[&](Value x) { return x * gate(x) * 0.5; },

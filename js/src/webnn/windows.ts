@@ -64,9 +64,14 @@ export function conv(builder: Builder, node: Node, bias?: MLOperand): Operand {
   const { x, padding } = plane.trimmed(builder);
   const { strides, dilations } = plane;
   const order = imageOrder(builder);
-  const filter = operands[1].value.reshaped([...plane.size, ...operands[1].shape.slice(-2)]).full();
-  const layouts = { inputLayout: builder.limits.preferredInputLayout, filterLayout: 'hwio' };
-  const options = { padding, strides, dilations, groups, bias, ...layouts };
+  // A back end that has to convert the filter may do so in every run.
+  const inputLayout = builder.limits.preferredInputLayout;
+  const isDepthwise = groups > 1 && groups === x.shape[3];
+  const filterLayout = inputLayout === 'nchw' ? 'oihw' : isDepthwise ? 'ihwo' : 'ohwi';
+  const filter = operands[1].value
+    .reshaped([...plane.size, ...operands[1].shape.slice(-2)])
+    .full(Array.from(filterLayout, (axis) => 'hwio'.indexOf(axis)));
+  const options = { padding, strides, dilations, groups, bias, inputLayout, filterLayout };
   const y = builder.call('conv2d', { input: x.full(order), filter }, options);
   return Operand.of(builder, y, order).reshaped(node.shape);
 }
