@@ -26,7 +26,10 @@ async function bundle(entry, platform, options) {
     ...options,
   });
   // What is imported by a variable is a URL, which a user's bundler must leave alone.
-  const code = outputFiles[0].text.replace(/\bimport\((?=[\w$]+\))/g, 'import(/*webpackIgnore:true*//*@vite-ignore*/');
+  const code = outputFiles[0].text.replace(
+    /\bimport\((?=[\w$]+\))/g,
+    'import(/*webpackIgnore:true*//*@vite-ignore*/',
+  );
   if (options.outfile) await writeFile(options.outfile, code);
   return code;
 }
@@ -78,5 +81,8 @@ for (const [entry, name] of Object.entries(ENTRIES)) {
     await copyFile(join(wasmFolder, name + suffix), file(suffix));
   }
 }
-await bundle('webnn/bridge', 'browser', { format: 'esm', outfile: join(dist, 'sanderling-webnn.mjs') });
+await bundle('webnn/bridge', 'browser', {
+  format: 'esm',
+  outfile: join(dist, 'sanderling-webnn.mjs'),
+});
 await copyFile(join(here, '../LICENSE'), join(here, 'LICENSE'));

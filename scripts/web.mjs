@@ -85,7 +85,10 @@ export async function launchWebNN() {
   }
   const executablePath = join(folder, 'chromium');
   const { chromium } = await import('playwright-core');
-  return chromium.launch({ executablePath, args: ['--enable-features=WebMachineLearningNeuralNetwork'] });
+  return chromium.launch({
+    executablePath,
+    args: ['--enable-features=WebMachineLearningNeuralNetwork'],
+  });
 }
 
 /** The bytes of these files, each under brotli at its highest level. */

@@ -22,7 +22,9 @@ def named_axes(model: Path, inputs: dict[str, agreement.Array]) -> dict[str, int
     return {
         axis.dim_param: length
         for value in onnx.load(model).graph.input
-        for axis, length in zip(value.type.tensor_type.shape.dim, inputs[value.name].shape, strict=True)
+        for axis, length in zip(
+            value.type.tensor_type.shape.dim, inputs[value.name].shape, strict=True
+        )
         if axis.dim_param
     }
 
@@ -37,7 +39,14 @@ def main(folder: Path) -> None:
         title: str,
         tolerance: float = agreement.FLOAT32,
     ) -> None:
-        cases.add(name, model, inputs, title=title, tolerance=tolerance, dimensions=named_axes(model, inputs))
+        cases.add(
+            name,
+            model,
+            inputs,
+            title=title,
+            tolerance=tolerance,
+            dimensions=named_axes(model, inputs),
+        )
 
     exported = ROOT / "build/bench"
     export_missing(["mobilenetv2-b1", "resnet50-b1"], exported)

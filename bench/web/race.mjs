@@ -36,7 +36,8 @@ const browser = await launchChromium();
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 const row = (...cells) => console.log(`| ${cells.join(' | ')} |`);
 const gain = ([ours, theirs]) => `${(theirs / ours).toFixed(2)}×`;
-const meanGain = (logs) => `**${gain([1, Math.exp(logs.reduce((sum, log) => sum + log) / logs.length)])}**`;
+const meanGain = (logs) =>
+  `**${gain([1, Math.exp(logs.reduce((sum, log) => sum + log) / logs.length)])}**`;
 
 function heading(...cells) {
   console.log();

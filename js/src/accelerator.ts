@@ -34,7 +34,8 @@ export abstract class Accelerator {
   /** For a session, which must `leave`. */
   static join(runtime: Runtime, device: object, make: () => Accelerator): Accelerator {
     const { open } = Accelerator;
-    const accelerator = [...open].find((each) => each.runtime === runtime && each.device === device) ?? make();
+    const accelerator =
+      [...open].find((each) => each.runtime === runtime && each.device === device) ?? make();
     if (!open.has(accelerator)) runtime.retain();
     open.add(accelerator);
     ++accelerator.sessions;

@@ -39,11 +39,14 @@ async function acceleratorFor(
   if (name !== 'webgpu' && name !== 'webnn') {
     unavailable('this package has the backends webgpu, webnn and wasm (or cpu)');
   }
-  if (!runtime.has('openGpu')) unavailable("this entry point has only the CPU: import 'sanderling'");
+  if (!runtime.has('openGpu'))
+    unavailable("this entry point has only the CPU: import 'sanderling'");
   // Whoever brings a device wants their tensors on it.
-  if (onlyIfFaster && !model.wantsGpu && !given) unavailable('the model is too small to gain from it');
+  if (onlyIfFaster && !model.wantsGpu && !given)
+    unavailable('the model is too small to gain from it');
   if (name === 'webnn') {
-    if (onlyIfFaster && !hasFixedShapes(model)) unavailable('each new shape would cost a new graph');
+    if (onlyIfFaster && !hasFixedShapes(model))
+      unavailable('each new shape would cost a new graph');
     return joinWebNN(runtime, backend, settings.webnnUrls);
   }
   if (given && !(await isAlive(given))) unavailable('the given device is lost');

@@ -12,7 +12,8 @@ export function tensorOf(value: unknown): Tensor {
   if (typeof other?.type !== 'string' || !other.dims)
     fail('invalid_argument', 'it is not a Tensor');
   const options = { dataType: other.type, dims: other.dims, download: other.getData?.bind(other) };
-  if (other.location === 'gpu-buffer') return Tensor.fromGpuBuffer(other.gpuBuffer as GPUBuffer, options);
+  if (other.location === 'gpu-buffer')
+    return Tensor.fromGpuBuffer(other.gpuBuffer as GPUBuffer, options);
   if (other.location === 'ml-tensor') return Tensor.fromMLTensor(other.mlTensor, options);
   return new Tensor(other.type, other.data, other.dims);
 }
@@ -32,7 +33,10 @@ async function download(name: string, { type, dims, remote }: Tensor): Promise<T
 type Feeds = [name: string, tensor: Tensor][];
 
 /** Not a promise unless an input has to be downloaded. */
-export function feedsOf(given: unknown, accelerator: Accelerator | undefined): Feeds | Promise<Feeds> {
+export function feedsOf(
+  given: unknown,
+  accelerator: Accelerator | undefined,
+): Feeds | Promise<Feeds> {
   if (typeof given !== 'object' || !given || Array.isArray(given) || given instanceof Tensor) {
     fail('invalid_argument', 'feeds should be an object with a Tensor for each input');
   }
@@ -50,7 +54,11 @@ export function feedsOf(given: unknown, accelerator: Accelerator | undefined): F
 }
 
 /** Copies a result into the caller's tensor, which is in the same place. */
-export function fill(target: Tensor, result: Tensor, accelerator: Accelerator | undefined): void | Promise<void> {
+export function fill(
+  target: Tensor,
+  result: Tensor,
+  accelerator: Accelerator | undefined,
+): void | Promise<void> {
   const describe = ({ type, dims }: Tensor): string => `${type}[${dims.join(', ')}]`;
   if (describe(target) !== describe(result)) {
     fail(

@@ -164,7 +164,9 @@ export class LocalEngine implements Engine {
 
   private packInput(tensor: Tensor, borrowed: Address[]): PackedTensor {
     const { accelerator } = this;
-    return tensor.location === accelerator?.location ? accelerator.pack(tensor, borrowed) : pack(tensor);
+    return tensor.location === accelerator?.location
+      ? accelerator.pack(tensor, borrowed)
+      : pack(tensor);
   }
 
   /** If one cannot be given, none is left holding the device's memory. */

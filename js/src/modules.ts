@@ -59,7 +59,9 @@ function placesOf(url: URL, wasmPaths: Env.WebAssemblyFlags['wasmPaths']): URL[]
 }
 
 export function webnnUrls(urls: ModuleUrls, flags: Env.WebAssemblyFlags): string[] {
-  return urls.webnn && 'MLContext' in globalThis ? placesOf(urls.webnn(), flags.wasmPaths).map(String) : [];
+  return urls.webnn && 'MLContext' in globalThis
+    ? placesOf(urls.webnn(), flags.wasmPaths).map(String)
+    : [];
 }
 
 export function loadModule(

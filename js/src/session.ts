@@ -40,7 +40,10 @@ function outputsOnDevice(
   const names = new Set<string>();
   for (const [name, location] of locations) {
     if (!['cpu', 'cpu-pinned', 'gpu-buffer', 'ml-tensor'].includes(location)) {
-      fail('invalid_argument', `an output's location is 'cpu', 'gpu-buffer' or 'ml-tensor', not '${location}'`);
+      fail(
+        'invalid_argument',
+        `an output's location is 'cpu', 'gpu-buffer' or 'ml-tensor', not '${location}'`,
+      );
     }
     if (location === here) names.add(name);
   }
@@ -48,7 +51,9 @@ function outputsOnDevice(
   if (names.size > 0 && !accelerator) {
     fail('invalid_argument', 'under env.wasm.proxy outputs cannot stay on the GPU or in WebNN');
   }
-  const staying = outputs.filter(({ name, type }) => names.has(name) && type && accelerator?.holds(type));
+  const staying = outputs.filter(
+    ({ name, type }) => names.has(name) && type && accelerator?.holds(type),
+  );
   return new Set(staying.map(({ name }) => name));
 }
 
@@ -107,7 +112,9 @@ class InferenceSession implements api.InferenceSession {
     );
     const outputs = [...fetches.keys()].map((name, i) => {
       const target = targets[i];
-      const onDevice = target ? target.location !== 'cpu' && engine.accelerator?.reaches(target) : this.#onDevice.has(name);
+      const onDevice = target
+        ? target.location !== 'cpu' && engine.accelerator?.reaches(target)
+        : this.#onDevice.has(name);
       return { name, onDevice: Boolean(onDevice) };
     });
     const reportsToEnv = engine.description.placement.backend === 'webgpu' && wantsGpuProfile();

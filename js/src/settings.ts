@@ -74,8 +74,14 @@ function backendOf(config: InferenceSession.ExecutionProviderConfig, device?: GP
     fail('invalid_argument', 'an execution provider is a name, or an object that has one');
   }
   if (given.name === 'webnn') {
-    const { context, deviceType, powerPreference } = given as InferenceSession.WebNNExecutionProviderOption;
-    return { name: given.name, context: context as MLContext | undefined, preferences: { deviceType, powerPreference }, options: [] };
+    const { context, deviceType, powerPreference } =
+      given as InferenceSession.WebNNExecutionProviderOption;
+    return {
+      name: given.name,
+      context: context as MLContext | undefined,
+      preferences: { deviceType, powerPreference },
+      options: [],
+    };
   }
   if (given.name !== 'webgpu') return { name: given.name, options: [] };
   const { forceCpuNodeNames, storageBufferCacheMode, ...rest } =

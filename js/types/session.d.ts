@@ -33,7 +33,8 @@ export declare namespace InferenceSession {
     context?: Global<'MLContext'>;
   }
   type ExecutionProviderName = 'webgpu' | 'webnn' | 'wasm' | 'cpu';
-  type ExecutionProviderConfig = string | WebGpuExecutionProviderOption | WebNNExecutionProviderOption | ExecutionProviderOption;
+  type ExecutionProviderConfig =
+    string | WebGpuExecutionProviderOption | WebNNExecutionProviderOption | ExecutionProviderOption;
 
   interface Progress {
     /** Files are downloaded, and then their weights are read as kernels first need them. */

@@ -19,14 +19,16 @@ SANDERLING_EXPORT(deleteWebNN, const Value& memory) {
 
 SANDERLING_EXPORT(startOnWebNN, const Value& request) {
   auto& session = object_at<SessionCore>(request["session"]);
-  session.start(webnn::make_provider(session.context(), request["name"].string(), object_at<Memory>(request["memory"])));
+  session.start(webnn::make_provider(session.context(), request["name"].string(),
+                                     object_at<Memory>(request["memory"])));
   co_return Value();
 }
 
 SANDERLING_EXPORT(tensorOfSlot, const Value& request) {
   const DType type = dtype_named(request["type"]);
   const std::vector<int64_t> shape = shape_of(request["dims"]);
-  const auto buffer = object_at<Memory>(request["memory"])->adopt(request["slot"], byte_count(type, shape));
+  const auto buffer =
+      object_at<Memory>(request["memory"])->adopt(request["slot"], byte_count(type, shape));
   co_return address_of(std::make_unique<Tensor>(TensorAccess::make(type, shape, buffer)));
 }
 

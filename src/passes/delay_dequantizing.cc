@@ -148,7 +148,8 @@ void delay_dequantizing(Graph& graph) {
 }
 
 void multiply_quantized(Graph& graph) {
-  rewrite(graph, [](const Node& node, const Uses&) { return one_or_none(multiply_in_integers(node)); });
+  rewrite(graph,
+          [](const Node& node, const Uses&) { return one_or_none(multiply_in_integers(node)); });
 }
 
 void spell_out_dequantizing(Graph& graph) {

@@ -75,7 +75,8 @@ class Provider {
   /// asks about each node that it would make. A provider that takes a type at all takes its copy.
   virtual std::optional<std::string> declines(const Node& node) const = 0;
   /// Why such a tensor cannot enter its regions, or cannot leave them.
-  virtual std::optional<std::string> declines_transfer(const TensorType& /*type*/, bool /*inward*/) const {
+  virtual std::optional<std::string> declines_transfer(const TensorType& /*type*/,
+                                                       bool /*inward*/) const {
     return std::nullopt;
   }
   /// Whether a node's own operand can be read in this layout. If not, it gets a dense copy. Not

@@ -225,7 +225,8 @@ class Scheduler {
       view = view.node->operands[0];
     }
     // A graph provider's tensors know their shapes.
-    const Provider* writer = operand.constant ? nullptr : schedule_.storages[operand.storage].writer;
+    const Provider* writer =
+        operand.constant ? nullptr : schedule_.storages[operand.storage].writer;
     const bool can_reshape = value == base || !writer || !writer->takes_graphs();
     const bool is_whole = is_plain(operand.layout) && view.size() == base.size() && can_reshape;
     const bool as_it_is = is_whole || copied_lengths_.contains(value.node);
@@ -241,7 +242,9 @@ class Scheduler {
       }
     };
     const auto is_unread = [&](const PlacedStep& placed) {
-      return std::ranges::none_of(placed.step.results, [&](const Operand& result) -> bool { return is_read[result.storage]; });
+      return std::ranges::none_of(placed.step.results, [&](const Operand& result) -> bool {
+        return is_read[result.storage];
+      });
     };
     mark(schedule_.outputs);
     for (const PlacedStep& placed : std::views::reverse(steps_)) {

@@ -118,7 +118,8 @@ Task<std::shared_ptr<Variant>> Variants::find(int entry, std::vector<Register>& 
   }
   if (variant) variants.push_front(variant);
   if (variants.size() > kMaxVariants) variants.pop_back();
-  while (takes_graphs && variants.size() > 1 && context_.statistics->weight_bytes > kMaxGraphWeightBytes) {
+  while (takes_graphs && variants.size() > 1 &&
+         context_.statistics->weight_bytes > kMaxGraphWeightBytes) {
     variants.pop_back();
   }
   co_return variant;

@@ -77,7 +77,9 @@ def mobilenetv2():
         for block in range(blocks):
             wide = channels if width == 16 else 6 * channels
             y = x if width == 16 else clipped(x, channels, wide)
-            y = net.conv(clipped(y, wide, wide, 3, 1 if block else stride, wide), wide, width, gain=0.8)
+            y = net.conv(
+                clipped(y, wide, wide, 3, 1 if block else stride, wide), wide, width, gain=0.8
+            )
             x, channels = net.op("Add", x, y) if block else y, width
     net.classify(clipped(x, channels, 1280), 1280)
     return net
@@ -89,7 +91,9 @@ def recurrent(kind, gates, **attributes):
     for _ in range(2):
         weights = (net.normal(2, gates * 16, *last, scale=0.3) for last in ([32], [16]))
         biases = net.normal(2, 2 * gates * 16, scale=0.3)
-        x = net.op(kind, x, *weights, biases, hidden_size=16, direction="bidirectional", **attributes)
+        x = net.op(
+            kind, x, *weights, biases, hidden_size=16, direction="bidirectional", **attributes
+        )
         x = net.op("Reshape", net.op("Transpose", x, perm=[0, 2, 1, 3]), net.constant([0, 0, 32]))
     net.linear(x, 32, 5)
     return net

@@ -21,11 +21,16 @@ const call = (file, name, request) =>
     ),
   );
 
-const conformance = (request) => call('conformance', 'runConformance', { provider: { name: 'webnn' }, ...request });
+const conformance = (request) =>
+  call('conformance', 'runConformance', { provider: { name: 'webnn' }, ...request });
 
 test('its script is loaded only for a session on it', async () => {
   const loadsScript = async (backend) => {
-    await call('run-case', 'runCase', { file: 'sessions', name: 'profiling times each kernel', backend });
+    await call('run-case', 'runCase', {
+      file: 'sessions',
+      name: 'profiling times each kernel',
+      backend,
+    });
     return server.served.splice(0).some((file) => basename(file) === 'sanderling-webnn.mjs');
   };
   assert.deepEqual([await loadsScript('wasm'), await loadsScript('webnn')], [false, true]);
@@ -41,7 +46,11 @@ test("ONNX's cases pass as on wasm, and at least 800 with no help from the CPU",
 for (const layout of ['nhwc', 'nchw']) {
   const every = SLOW.skip ? 4 : 1;
   test(`random graphs agree with ONNX Runtime in ${layout} (1 in ${every})`, async () => {
-    const { surprises, passed } = await call('webnn', 'runInLayout', { set: 'random', every, layout });
+    const { surprises, passed } = await call('webnn', 'runInLayout', {
+      set: 'random',
+      every,
+      layout,
+    });
     assert.deepEqual(surprises, []);
     assert.ok(passed >= 600 / every);
   });
@@ -49,7 +58,9 @@ for (const layout of ['nhwc', 'nchw']) {
 
 describe('sessions', () => {
   for (const name of Object.keys(cases)) {
-    test(name, { timeout: 120e3 }, () => call('run-case', 'runCase', { file: 'webnn', name, backend: 'webnn' }));
+    test(name, { timeout: 120e3 }, () =>
+      call('run-case', 'runCase', { file: 'webnn', name, backend: 'webnn' }),
+    );
   }
   const SHARED = [
     'fetches choose the outputs, and may bring tensors to fill',
@@ -59,7 +70,8 @@ describe('sessions', () => {
   ];
   for (const name of SHARED) {
     for (const proxy of [false, true]) {
-      test(`${name}${proxy ? ', by proxy' : ''}`, () => call('run-case', 'runCase', { file: 'sessions', name, backend: 'webnn', proxy }));
+      test(`${name}${proxy ? ', by proxy' : ''}`, () =>
+        call('run-case', 'runCase', { file: 'sessions', name, backend: 'webnn', proxy }));
     }
   }
 });

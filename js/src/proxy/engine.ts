@@ -99,7 +99,10 @@ export class ProxyEngine implements Engine {
   ): Promise<ProxyEngine> {
     const module = await loading;
     if (settings.backends.some(({ device, context }) => device ?? context)) {
-      fail('invalid_argument', 'under env.wasm.proxy a session cannot be given a GPUDevice or an MLContext');
+      fail(
+        'invalid_argument',
+        'under env.wasm.proxy a session cannot be given a GPUDevice or an MLContext',
+      );
     }
     const connection = attempt('provider_unavailable', WORKER_FAILED, () => Connection.join());
     const id = connection.newId();

@@ -6,7 +6,14 @@ import type { Address, PackedTensor } from '../protocol.js';
 import type { Runtime } from '../runtime.js';
 import type { Backend } from '../settings.js';
 import { sizeOf, Tensor } from '../tensor.js';
-import { dataTypeOf, isAlive, webnn, type ContextOptions, type MLContext, type MLTensor } from './api.js';
+import {
+  dataTypeOf,
+  isAlive,
+  webnn,
+  type ContextOptions,
+  type MLContext,
+  type MLTensor,
+} from './api.js';
 import type { Bridge } from './bridge.js';
 import { describe, same } from './shapes.js';
 import type { Slot } from './tensors.js';
@@ -19,8 +26,11 @@ const contexts = new Map<string, Promise<MLContext>>();
 async function sharedContext(options: ContextOptions): Promise<MLContext> {
   const ml = webnn.navigator?.ml ?? fail('provider_unavailable', 'there is no WebNN here');
   const key = JSON.stringify(options);
-  const renew = (old?: MLContext): MLContext | Promise<MLContext> => (old && isAlive(old) ? old : ml.createContext(options));
-  const context = Promise.resolve(contexts.get(key)).catch(() => undefined).then(renew);
+  const renew = (old?: MLContext): MLContext | Promise<MLContext> =>
+    old && isAlive(old) ? old : ml.createContext(options);
+  const context = Promise.resolve(contexts.get(key))
+    .catch(() => undefined)
+    .then(renew);
   contexts.set(key, context);
   return context;
 }
@@ -36,12 +46,21 @@ async function load([url, ...others]: string[]): Promise<Script> {
   }
 }
 
-export async function joinWebNN(runtime: Runtime, { context: given, preferences = {} }: Backend, scriptUrls: string[]): Promise<Accelerator> {
+export async function joinWebNN(
+  runtime: Runtime,
+  { context: given, preferences = {} }: Backend,
+  scriptUrls: string[],
+): Promise<Accelerator> {
   const context = given ?? (await sharedContext(preferences));
-  if (!isAlive(context)) fail('provider_unavailable', 'the given context is lost, or is no MLContext');
+  if (!isAlive(context))
+    fail('provider_unavailable', 'the given context is lost, or is no MLContext');
   const script = await load(scriptUrls);
   const name = given || !preferences.deviceType ? 'WebNN' : `WebNN, ${preferences.deviceType}`;
-  return Accelerator.join(runtime, context, () => new NeuralAccelerator(runtime, context, new script.Bridge(context, fail), name));
+  return Accelerator.join(
+    runtime,
+    context,
+    () => new NeuralAccelerator(runtime, context, new script.Bridge(context, fail), name),
+  );
 }
 
 class NeuralAccelerator extends Accelerator {
@@ -64,7 +83,10 @@ class NeuralAccelerator extends Accelerator {
 
   override holds(type: string): boolean {
     const { input, output } = this.bridge.limits;
-    return super.holds(type) && [input, output].every(({ dataTypes }) => dataTypes.includes(dataTypeOf(type)));
+    return (
+      super.holds(type) &&
+      [input, output].every(({ dataTypes }) => dataTypes.includes(dataTypeOf(type)))
+    );
   }
 
   start(session: Address): void {
@@ -126,5 +148,8 @@ function mlTensorOf({ mlTensor, type, dims, size }: Tensor): MLTensor {
   const tensor = mlTensor as MLTensor | undefined;
   if (!tensor?.shape) fail('invalid_argument', 'it was not made from an MLTensor');
   if (tensor.dataType === dataTypeOf(type) && sizeOf([...tensor.shape]) === size) return tensor;
-  return fail('invalid_argument', `it is ${describe({ dataType: type, shape: dims })}, but its MLTensor is ${describe(tensor)}`);
+  return fail(
+    'invalid_argument',
+    `it is ${describe({ dataType: type, shape: dims })}, but its MLTensor is ${describe(tensor)}`,
+  );
 }

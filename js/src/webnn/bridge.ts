@@ -1,6 +1,13 @@
 // What src/providers/webnn calls. This file and all that it imports are a script of their own, which
 // is loaded only for a session on WebNN.
-import { dataTypeOf, isAlive, type Descriptor, type Limits, type MLContext, type MLTensor } from './api.js';
+import {
+  dataTypeOf,
+  isAlive,
+  type Descriptor,
+  type Limits,
+  type MLContext,
+  type MLTensor,
+} from './api.js';
 import { allows, Builder, DryBuilder } from './builder.js';
 import { Draft, named, type Graph } from './graph.js';
 import type { Operation } from './nodes.js';
@@ -61,7 +68,9 @@ export class Bridge {
 
   transferObjection(type: string, shape: Shape, role: 'input' | 'output'): string | undefined {
     const descriptor = { dataType: dataTypeOf(type), shape };
-    return allows(this.limits[role], descriptor) ? undefined : `WebNN takes no ${describe(descriptor)} as a graph's ${role}`;
+    return allows(this.limits[role], descriptor)
+      ? undefined
+      : `WebNN takes no ${describe(descriptor)} as a graph's ${role}`;
   }
 
   /**
@@ -103,7 +112,10 @@ export class Bridge {
     const copies: Slot[] = [];
     const bound = new Set<MLTensor>();
     let made = 0;
-    const bind = async (slots: Slot[], descriptors: (Descriptor | undefined)[]): Promise<(MLTensor | undefined)[]> => {
+    const bind = async (
+      slots: Slot[],
+      descriptors: (Descriptor | undefined)[],
+    ): Promise<(MLTensor | undefined)[]> => {
       const list = [];
       for (const [i, descriptor] of descriptors.entries()) {
         if (!descriptor) continue;
@@ -121,7 +133,11 @@ export class Bridge {
     return this.later(async () => {
       try {
         const given = named('input', await bind(inputs, graph.inputs));
-        this.context.dispatch(graph.native, given, named('output', await bind(outputs, graph.outputs)));
+        this.context.dispatch(
+          graph.native,
+          given,
+          named('output', await bind(outputs, graph.outputs)),
+        );
         return made;
       } finally {
         for (const copy of copies) tensors.release(copy);
@@ -145,7 +161,9 @@ export class Bridge {
 
   async read(reads: { from: Slot; to: Uint8Array }[]): Promise<void> {
     // All must be over before the core frees their memory.
-    const outcomes = await Promise.allSettled(reads.map(({ from, to }) => this.later(() => this.tensors.read(from, to))));
+    const outcomes = await Promise.allSettled(
+      reads.map(({ from, to }) => this.later(() => this.tensors.read(from, to))),
+    );
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
     this.checkAlive();
   }
@@ -180,7 +198,10 @@ export class Bridge {
   }
 
   private async checkForLoss(): Promise<void> {
-    await Promise.race([this.context.lost, new Promise((resolve) => setTimeout(resolve, LOSS_DELAY_MS))]);
+    await Promise.race([
+      this.context.lost,
+      new Promise((resolve) => setTimeout(resolve, LOSS_DELAY_MS)),
+    ]);
     this.checkAlive();
   }
 

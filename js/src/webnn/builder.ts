@@ -1,6 +1,13 @@
 // An MLGraphBuilder that holds every call against the context's limits, which alone decide what
 // WebNN is given.
-import type { Descriptor, Limits, MLContext, MLGraphBuilder, MLOperand, TensorLimits } from './api.js';
+import type {
+  Descriptor,
+  Limits,
+  MLContext,
+  MLGraphBuilder,
+  MLOperand,
+  TensorLimits,
+} from './api.js';
 import { webnn } from './api.js';
 import { bytesIn, describe, type Shape } from './shapes.js';
 
@@ -23,7 +30,9 @@ export function either<T>(way: () => T, other: () => T): T {
 
 export function allows(limits: TensorLimits | undefined, { dataType, shape }: Descriptor): boolean {
   const { min = 0, max = Infinity } = limits?.rankRange ?? {};
-  return Boolean(limits?.dataTypes.includes(dataType)) && min <= shape.length && shape.length <= max;
+  return (
+    Boolean(limits?.dataTypes.includes(dataType)) && min <= shape.length && shape.length <= max
+  );
 }
 
 type OperatorLimits = Record<string, TensorLimits | undefined>;
@@ -82,7 +91,9 @@ export class Builder {
       for (const each of list) this.check(limits[name], each, `as ${operator}'s ${name}`);
       return list;
     });
-    const method = (this.native as unknown as Record<string, (...all: unknown[]) => MLOperand>)[operator];
+    const method = (this.native as unknown as Record<string, (...all: unknown[]) => MLOperand>)[
+      operator
+    ];
     const results = [method.call(this.native, ...Object.values(operands), ...rest)].flat();
     results.forEach((result, i) => {
       this.check(limits[`output${i}`] ?? limits.output, result, `as ${operator}'s output`);
@@ -93,7 +104,8 @@ export class Builder {
 
   private check(limits: TensorLimits | undefined, descriptor: Descriptor, role: string): void {
     const isLarge = bytesIn(descriptor) > (this.limits.maxTensorByteLength ?? Infinity);
-    if (isLarge || !allows(limits, descriptor)) decline(`WebNN takes no ${describe(descriptor)} ${role}`);
+    if (isLarge || !allows(limits, descriptor))
+      decline(`WebNN takes no ${describe(descriptor)} ${role}`);
   }
 }
 

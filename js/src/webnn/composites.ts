@@ -21,7 +21,12 @@ function inner(node: Node | undefined): Node | undefined {
 /** Both orders of the operands, if the node is this op. */
 function pairsOf(node: Node | undefined, op: string): [Node, Node][] {
   const [a, b] = node?.op === op ? node.operands : [];
-  return a ? [[a, b], [b, a]] : [];
+  return a
+    ? [
+        [a, b],
+        [b, a],
+      ]
+    : [];
 }
 
 function withNumber(node: Node | undefined, op: string): { x?: Node; number?: number } {
@@ -33,10 +38,19 @@ function withNumber(node: Node | undefined, op: string): { x?: Node; number?: nu
 function over({ value }: Node, axes: Shape): MLOperand | undefined {
   const shape = value.shape.map((length, axis) => (axes.includes(axis) ? length : 1));
   if (value.varying.some((length, axis) => length > shape[axis])) return undefined;
-  return value.broadcast(shape).reshaped(axes.map((axis) => shape[axis])).full();
+  return value
+    .broadcast(shape)
+    .reshaped(axes.map((axis) => shape[axis]))
+    .full();
 }
 
-function activation(builder: Builder, node: Node, x: Node, operator: string, options = {}): Operand {
+function activation(
+  builder: Builder,
+  node: Node,
+  x: Node,
+  operator: string,
+  options = {},
+): Operand {
   return pointwise(builder, node, [x.value], (input) => builder.call(operator, { input }, options));
 }
 
@@ -49,7 +63,10 @@ function clampOf(node: Node | undefined): { x?: Node; low?: number; high?: numbe
 /** clamp(alpha * x + beta, 0, top) */
 function rampOf(node: Node | undefined, top: number): { x?: Node; alpha?: number; beta?: number } {
   const { x: line, low, high } = clampOf(node);
-  const { x: sloped, number: beta } = withNumber(low === 0 && high === top ? inner(line) : undefined, 'Add');
+  const { x: sloped, number: beta } = withNumber(
+    low === 0 && high === top ? inner(line) : undefined,
+    'Add',
+  );
   const { x = sloped, number: alpha = 1 } = withNumber(inner(sloped), 'Mul');
   return { x, alpha, beta };
 }
@@ -61,7 +78,9 @@ const relu: Composite = (builder, node) => {
 
 const clamp: Composite = (builder, node) => {
   const { x, low: minValue, high: maxValue } = clampOf(node);
-  return x && node.type.includes('float') ? activation(builder, node, x, 'clamp', { minValue, maxValue }) : undefined;
+  return x && node.type.includes('float')
+    ? activation(builder, node, x, 'clamp', { minValue, maxValue })
+    : undefined;
 };
 
 const hardSigmoid: Composite = (builder, node) => {
@@ -86,8 +105,11 @@ const leakyRelu: Composite = (builder, node) => {
   const isNegative = test.op === 'Less' && test.operands[0] === x && test.operands[1].number === 0;
   const [, slope] = pairsOf(inner(scaled), 'Mul').find(([a]) => a === x) ?? [];
   if (!isNegative || !slope) return undefined;
-  if (slope.number !== undefined) return activation(builder, node, x, 'leakyRelu', { alpha: slope.number });
-  return pointwise(builder, node, [x.value, slope.value], (input, by) => builder.call('prelu', { input, slope: by }));
+  if (slope.number !== undefined)
+    return activation(builder, node, x, 'leakyRelu', { alpha: slope.number });
+  return pointwise(builder, node, [x.value, slope.value], (input, by) =>
+    builder.call('prelu', { input, slope: by }),
+  );
 };
 
 const biased: Composite = (builder, node) => {
@@ -100,24 +122,41 @@ const biased: Composite = (builder, node) => {
   return undefined;
 };
 
-function affineNorm(builder: Builder, norm: Node, scaling: Node, added?: Node): Operand | undefined {
+function affineNorm(
+  builder: Builder,
+  norm: Node,
+  scaling: Node,
+  added?: Node,
+): Operand | undefined {
   const affineOver = (axes: Shape): { scale?: MLOperand; bias?: MLOperand } | undefined => {
     const [scale, bias] = [over(scaling, axes), added && over(added, axes)];
     return scale && (bias || !added) ? { scale, bias } : undefined;
   };
   const byLayer = affineOver(norm.axes);
   if (byLayer) return layerNorm(builder, norm, byLayer);
-  const [batch, channel, ...others] = range(norm.shape.length).filter((axis) => !norm.axes.includes(axis));
-  const byChannel = norm.flag && norm.axes.length === 2 && channel && others.length === 0 && affineOver([channel]);
+  const [batch, channel, ...others] = range(norm.shape.length).filter(
+    (axis) => !norm.axes.includes(axis),
+  );
+  const byChannel =
+    norm.flag && norm.axes.length === 2 && channel && others.length === 0 && affineOver([channel]);
   if (!byChannel) return undefined;
   const order = imageOrder(builder).map((axis) => [batch, ...norm.axes, channel][axis]);
-  const options = { ...byChannel, epsilon: norm.epsilon, layout: builder.limits.preferredInputLayout };
-  return Operand.of(builder, builder.call('instanceNormalization', { input: norm.operands[0].value.full(order) }, options), order);
+  const options = {
+    ...byChannel,
+    epsilon: norm.epsilon,
+    layout: builder.limits.preferredInputLayout,
+  };
+  return Operand.of(
+    builder,
+    builder.call('instanceNormalization', { input: norm.operands[0].value.full(order) }, options),
+    order,
+  );
 }
 
 const scaledNorm: Composite = (builder, node) => {
   for (const [scaled, added] of node.op === 'Add' ? pairsOf(node, 'Add') : [[node]]) {
-    const [norm, scale] = pairsOf(added ? inner(scaled) : scaled, 'Mul').find(([a]) => inner(a)?.op === 'Norm') ?? [];
+    const [norm, scale] =
+      pairsOf(added ? inner(scaled) : scaled, 'Mul').find(([a]) => inner(a)?.op === 'Norm') ?? [];
     if (norm && scale) return affineNorm(builder, norm, scale, added);
   }
   return undefined;
@@ -126,14 +165,21 @@ const scaledNorm: Composite = (builder, node) => {
 /** cast(clamp(round(x / scale) + zero)), where the clamp is to the whole range of 8 bits */
 const quantize: Composite = (builder, { operands, dataType, type, shape }) => {
   const { x: shifted, low = NaN, high = NaN } = clampOf(inner(operands[0]));
-  if (!shifted || !same([low, high], { uint8: [0, 255], int8: [-128, 127] }[type] ?? [])) return undefined;
+  if (!shifted || !same([low, high], { uint8: [0, 255], int8: [-128, 127] }[type] ?? []))
+    return undefined;
   const [rounded, zero] = shifted.op === 'Add' ? shifted.operands : [shifted];
   const offset = zero ? zero.number : 0;
   if (rounded.op !== 'Round' || rounded.operands[0].op !== 'Div') return undefined;
-  if (offset === undefined || offset !== Math.min(Math.max(Math.round(offset), low), high)) return undefined;
+  if (offset === undefined || offset !== Math.min(Math.max(Math.round(offset), low), high))
+    return undefined;
   const [x, scale] = rounded.operands[0].operands;
-  const zeroPoint = Operand.constant(builder, { dataType, shape: shape.map(() => 1) }, () => Uint8Array.of(offset));
-  return Operand.of(builder, builder.call('quantizeLinear', { input: x.value.full(), ...alike(scale.value, zeroPoint) }));
+  const zeroPoint = Operand.constant(builder, { dataType, shape: shape.map(() => 1) }, () =>
+    Uint8Array.of(offset),
+  );
+  return Operand.of(
+    builder,
+    builder.call('quantizeLinear', { input: x.value.full(), ...alike(scale.value, zeroPoint) }),
+  );
 };
 
 /** By the last op. */

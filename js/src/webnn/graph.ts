@@ -12,7 +12,14 @@ import { REDUCING } from './reductions.js';
 import { bytesIn, sizeOf } from './shapes.js';
 import { WINDOWS } from './windows.js';
 
-const RULES: Record<string, Rule | undefined> = { ...POINTWISE, ...MOVEMENT, ...REDUCING, ...PRODUCTS, ...WINDOWS, ...RECURRENT };
+const RULES: Record<string, Rule | undefined> = {
+  ...POINTWISE,
+  ...MOVEMENT,
+  ...REDUCING,
+  ...PRODUCTS,
+  ...WINDOWS,
+  ...RECURRENT,
+};
 const VIEWS = ['Reshape', 'Permute', 'Slice', 'Broadcast'];
 
 export interface Graph {
@@ -34,7 +41,13 @@ export class Draft {
   /** A constant that comes without its bytes gets zeros. */
   add({ operands, attributes, ...rest }: Operation, shared = false, bytes?: Uint8Array): void {
     if (sizeOf(rest.shape) === 0) decline('WebNN has no empty tensors');
-    const node = { ...rest, ...attributes, dataType: dataTypeOf(rest.type), operands: operands.map((i) => this.nodes[i]), shared } as Node;
+    const node = {
+      ...rest,
+      ...attributes,
+      dataType: dataTypeOf(rest.type),
+      operands: operands.map((i) => this.nodes[i]),
+      shared,
+    } as Node;
     if (node.op === 'Const') {
       const copy = bytes?.slice();
       node.bytes = () => copy ?? new Uint8Array(bytesIn(node));
@@ -72,7 +85,8 @@ export class Draft {
   private valueOf(node: Node): Operand {
     const { builder } = this;
     // The core has a byte for each 4-bit element, and so only weights can have those types.
-    if (!/^(u?int(8|32|64)|float(16|32))$/.test(node.dataType)) decline(`${node.type} cannot pass to WebNN`);
+    if (!/^(u?int(8|32|64)|float(16|32))$/.test(node.dataType))
+      decline(`${node.type} cannot pass to WebNN`);
     if (node.bytes) return Operand.constant(builder, node, node.bytes);
     if (node.op === 'Input') return Operand.of(builder, this.input(node));
     for (const composite of COMPOSITES[node.op] ?? []) {

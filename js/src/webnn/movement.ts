@@ -12,27 +12,60 @@ export function cropped(builder: Builder, x: Operand, starts: Shape, shape: Shap
   if (same(shape, x.shape)) return x;
   const stored = (numbers: Shape): Shape => x.order.map((axis) => numbers[axis]);
   const input = x.full(x.order);
-  return Operand.of(builder, builder.call('slice', { input }, stored(starts), stored(shape)), x.order);
+  return Operand.of(
+    builder,
+    builder.call('slice', { input }, stored(starts), stored(shape)),
+    x.order,
+  );
 }
 
 /** `x` moved by `before` within `shape`. Either may cut it off. */
-export function placed(builder: Builder, x: Operand, before: Shape, shape: Shape, value = 0): Operand {
+export function placed(
+  builder: Builder,
+  x: Operand,
+  before: Shape,
+  shape: Shape,
+  value = 0,
+): Operand {
   const starts = before.map((pad) => Math.max(-pad, 0));
   const first = before.map((pad) => Math.max(pad, 0));
-  const kept = shape.map((length, axis) => Math.min(x.shape[axis] - starts[axis], length - first[axis]));
+  const kept = shape.map((length, axis) =>
+    Math.min(x.shape[axis] - starts[axis], length - first[axis]),
+  );
   const part = cropped(builder, x, starts, kept);
   if (same(kept, shape)) return part;
-  const pads = [(axis: number) => first[axis], (axis: number) => shape[axis] - first[axis] - kept[axis]].map((pad) => x.order.map(pad));
-  return Operand.of(builder, builder.call('pad', { input: part.full(x.order) }, ...pads, { value }), x.order);
+  const pads = [
+    (axis: number) => first[axis],
+    (axis: number) => shape[axis] - first[axis] - kept[axis],
+  ].map((pad) => x.order.map(pad));
+  return Operand.of(
+    builder,
+    builder.call('pad', { input: part.full(x.order) }, ...pads, { value }),
+    x.order,
+  );
 }
 
 /** An index that 32 bits cannot hold is out of range anyway. */
-function withIndices(builder: Builder, indices: MLOperand, use: (indices: MLOperand) => MLOperand): MLOperand {
-  return either(() => use(indices), () => use(builder.cast(indices, 'int32')));
+function withIndices(
+  builder: Builder,
+  indices: MLOperand,
+  use: (indices: MLOperand) => MLOperand,
+): MLOperand {
+  return either(
+    () => use(indices),
+    () => use(builder.cast(indices, 'int32')),
+  );
 }
 
-export function gathered(builder: Builder, x: Operand, positions: MLOperand, axis: number): MLOperand {
-  return withIndices(builder, positions, (indices) => builder.call('gather', { input: x.full(), indices }, { axis }));
+export function gathered(
+  builder: Builder,
+  x: Operand,
+  positions: MLOperand,
+  axis: number,
+): MLOperand {
+  return withIndices(builder, positions, (indices) =>
+    builder.call('gather', { input: x.full(), indices }, { axis }),
+  );
 }
 
 const slice: Rule = (builder, { axis, step, shape, operands }, x, start) => {
@@ -43,8 +76,17 @@ const slice: Rule = (builder, { axis, step, shape, operands }, x, start) => {
     const positions = builder.call('add', { a: builder.integers(steps), b: start.full() });
     return Operand.of(builder, gathered(builder, x, positions, axis));
   }
-  if (step === 1) return cropped(builder, x, shape.map((_, each) => (each === axis ? first : 0)), shape);
-  return Operand.of(builder, gathered(builder, x, builder.integers(steps.map((i) => i + first)), axis));
+  if (step === 1)
+    return cropped(
+      builder,
+      x,
+      shape.map((_, each) => (each === axis ? first : 0)),
+      shape,
+    );
+  return Operand.of(
+    builder,
+    gathered(builder, x, builder.integers(steps.map((i) => i + first)), axis),
+  );
 };
 
 const concat: Rule = (builder, node, ...parts) => {
@@ -64,11 +106,14 @@ function sourceOf(place: number, length: number, mode: number): number {
 function padAxis(builder: Builder, node: Node, x: Operand, axis: number): Operand {
   const { kind, before, after, operands } = node;
   if (kind !== FILL) {
-    const positions = range(node.shape[axis]).map((i) => sourceOf(i - before[axis], x.shape[axis], kind));
+    const positions = range(node.shape[axis]).map((i) =>
+      sourceOf(i - before[axis], x.shape[axis], kind),
+    );
     return Operand.of(builder, gathered(builder, x, builder.integers(positions), axis));
   }
   const fill = operands[1].value.reshaped(x.shape.map(() => 1));
-  const margin = (length: number): Operand[] => (length > 0 ? [fill.broadcast(x.shape.with(axis, length))] : []);
+  const margin = (length: number): Operand[] =>
+    length > 0 ? [fill.broadcast(x.shape.with(axis, length))] : [];
   return concat(builder, { ...node, axis }, ...margin(before[axis]), x, ...margin(after[axis]));
 }
 
@@ -95,7 +140,9 @@ const resize: Rule = (builder, { axis, shape, dataType }, x, positions, weights)
   const sum = range(taps)
     .map((tap) => {
       const column = (table: Operand): Operand => cropped(builder, table, [0, tap], [length, 1]);
-      const weight = column(weights).reshaped(along(axis, length, shape.length)).full();
+      const weight = column(weights)
+        .reshaped(along(axis, length, shape.length))
+        .full();
       const a = gathered(builder, x, column(positions).reshaped([length]).full(), axis);
       return builder.call('mul', { a, b: builder.cast(weight, dataType) });
     })
@@ -110,7 +157,8 @@ export const MOVEMENT: Record<string, Rule> = {
   Slice: slice,
   Concat: concat,
   Pad: pad,
-  Gather: (builder, { axis }, x, indices) => Operand.of(builder, gathered(builder, x, indices.full(), axis)),
+  Gather: (builder, { axis }, x, indices) =>
+    Operand.of(builder, gathered(builder, x, indices.full(), axis)),
   Scatter: scatter,
   Resize: resize,
   Iota: (builder, { shape }) => Operand.of(builder, builder.integers(range(shape[0]))),

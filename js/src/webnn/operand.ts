@@ -36,7 +36,12 @@ export class Operand implements Descriptor {
   private readonly arranged = remembered((order) => this.arrange(order));
 
   /** `made` has its axes in `order`, and is broadcast to `shape`. */
-  static of(builder: Builder, made: MLOperand, order: Shape = range(made.shape.length), shape?: Shape): Operand {
+  static of(
+    builder: Builder,
+    made: MLOperand,
+    order: Shape = range(made.shape.length),
+    shape?: Shape,
+  ): Operand {
     const varying = order.map((_, axis) => made.shape[order.indexOf(axis)]);
     const as = remembered((wanted) =>
       same(wanted, made.shape) ? made : builder.call('reshape', { input: made }, wanted),
@@ -44,12 +49,23 @@ export class Operand implements Descriptor {
     return new Operand(builder, made.dataType, { as }, shape ?? varying, varying, order);
   }
 
-  static constant(builder: Builder, { dataType, shape }: Descriptor, bytes: () => Uint8Array): Operand {
+  static constant(
+    builder: Builder,
+    { dataType, shape }: Descriptor,
+    bytes: () => Uint8Array,
+  ): Operand {
     const as = remembered((wanted) => builder.constant({ dataType, shape: wanted }, bytes));
     return new Operand(builder, dataType, { as, bytes }, shape, shape, range(shape.length));
   }
 
-  private constructor(builder: Builder, dataType: string, elements: Elements, shape: Shape, varying: Shape, order: Shape) {
+  private constructor(
+    builder: Builder,
+    dataType: string,
+    elements: Elements,
+    shape: Shape,
+    varying: Shape,
+    order: Shape,
+  ) {
     this.builder = builder;
     this.dataType = dataType;
     this.elements = elements;
@@ -76,12 +92,21 @@ export class Operand implements Descriptor {
   /** Axis i of the result is axis `axes[i]` of this. */
   permuted(axes: Shape): Operand {
     const pick = (shape: Shape): Shape => axes.map((axis) => shape[axis]);
-    return this.viewed(pick(this.shape), pick(this.varying), this.order.map((axis) => axes.indexOf(axis)));
+    return this.viewed(
+      pick(this.shape),
+      pick(this.varying),
+      this.order.map((axis) => axes.indexOf(axis)),
+    );
   }
 
   reshaped(shape: Shape): Operand {
     const [from, to] = [longAxes(this.shape), longAxes(shape)];
-    if (same(from.map((axis) => this.shape[axis]), to.map((axis) => shape[axis]))) {
+    if (
+      same(
+        from.map((axis) => this.shape[axis]),
+        to.map((axis) => shape[axis]),
+      )
+    ) {
       // Only axes of length 1 come and go, so what was put off can stay so.
       const stored = this.order.filter((axis) => from.includes(axis));
       const [order, varying] = [range(shape.length), [...shape]];
@@ -92,9 +117,16 @@ export class Operand implements Descriptor {
       return this.viewed(shape, varying, order);
     }
     const natural = range(shape.length);
-    if (sizeOf(this.varying) === 1) return this.viewed(shape, shape.map(() => 1), natural);
+    if (sizeOf(this.varying) === 1)
+      return this.viewed(
+        shape,
+        shape.map(() => 1),
+        natural,
+      );
     const isDense = same(this.shape, this.varying);
-    const dense = isDense ? this.inOrder(range(this.shape.length)) : Operand.of(this.builder, this.full());
+    const dense = isDense
+      ? this.inOrder(range(this.shape.length))
+      : Operand.of(this.builder, this.full());
     return dense.viewed(shape, shape, natural);
   }
 
@@ -103,7 +135,9 @@ export class Operand implements Descriptor {
   }
 
   private keepsOrder(order: Shape): boolean {
-    return ascends(order.filter((axis) => this.varying[axis] > 1).map((axis) => this.order.indexOf(axis)));
+    return ascends(
+      order.filter((axis) => this.varying[axis] > 1).map((axis) => this.order.indexOf(axis)),
+    );
   }
 
   private arrange(order: Shape): MLOperand {
@@ -117,17 +151,22 @@ export class Operand implements Descriptor {
     const { as, bytes } = this.elements;
     const stored = this.order.map((axis) => this.varying[axis]);
     const permutation = order.map((axis) => this.order.indexOf(axis));
-    if (!bytes) return Operand.of(builder, builder.call('transpose', { input: as(stored) }, { permutation }));
+    if (!bytes)
+      return Operand.of(builder, builder.call('transpose', { input: as(stored) }, { permutation }));
     // Chromium 153 drops the transpose of a constant if a reshape follows.
     const shape = permutation.map((axis) => stored[axis]);
-    return Operand.constant(builder, { dataType, shape }, () => transposed(bytes(), stored, permutation));
+    return Operand.constant(builder, { dataType, shape }, () =>
+      transposed(bytes(), stored, permutation),
+    );
   }
 }
 
 /** The order in which to combine operands of one rank into `result`: that of the largest. */
 export function sharedOrder(builder: Builder, operands: Operand[], result: Descriptor): Shape {
   const { input, output } = builder.limitsOf('transpose') ?? {};
-  const canMove = [...operands, result].every((each) => allows(input, each) && allows(output, each));
+  const canMove = [...operands, result].every(
+    (each) => allows(input, each) && allows(output, each),
+  );
   const largest = operands.reduce((a, b) => (sizeOf(b.varying) > sizeOf(a.varying) ? b : a));
   return canMove ? largest.order : range(result.shape.length);
 }

@@ -5,26 +5,40 @@ import type { Node, Rule } from './nodes.js';
 import { Operand, sharedOrder } from './operand.js';
 import { range, same } from './shapes.js';
 
-export function pointwise(builder: Builder, node: Node, operands: Operand[], compute: (...operands: MLOperand[]) => MLOperand): Operand {
+export function pointwise(
+  builder: Builder,
+  node: Node,
+  operands: Operand[],
+  compute: (...operands: MLOperand[]) => MLOperand,
+): Operand {
   const order = sharedOrder(builder, operands, node);
   return Operand.of(builder, compute(...operands.map((x) => x.compact(order))), order, node.shape);
 }
 
-function rule(compute: (builder: Builder, node: Node, ...operands: MLOperand[]) => MLOperand): Rule {
-  return (builder, node, ...operands) => pointwise(builder, node, operands, (...made) => compute(builder, node, ...made));
+function rule(
+  compute: (builder: Builder, node: Node, ...operands: MLOperand[]) => MLOperand,
+): Rule {
+  return (builder, node, ...operands) =>
+    pointwise(builder, node, operands, (...made) => compute(builder, node, ...made));
 }
 
-const unary = (operator: string, name = 'input'): Rule => rule((builder, _, x) => builder.call(operator, { [name]: x }));
+const unary = (operator: string, name = 'input'): Rule =>
+  rule((builder, _, x) => builder.call(operator, { [name]: x }));
 
-const binary = (operator: string): Rule => rule((builder, _, a, b) => builder.call(operator, { a, b }));
+const binary = (operator: string): Rule =>
+  rule((builder, _, a, b) => builder.call(operator, { a, b }));
 
 const logical = (operator: string): Rule =>
   rule((builder, { type }, a, b) =>
-    type === 'bool' ? builder.call(operator, b ? { a, b } : { a }) : decline('WebNN has no bitwise operators'),
+    type === 'bool'
+      ? builder.call(operator, b ? { a, b } : { a })
+      : decline('WebNN has no bitwise operators'),
   );
 
 const cast = rule((builder, { type, dataType }, a) =>
-  type === 'bool' ? builder.call('notEqual', { a, b: builder.scalar(a.dataType, 0) }) : builder.cast(a, dataType),
+  type === 'bool'
+    ? builder.call('notEqual', { a, b: builder.scalar(a.dataType, 0) })
+    : builder.cast(a, dataType),
 );
 
 const remainder = rule((builder, { type }, a, b) => {
@@ -35,14 +49,21 @@ const remainder = rule((builder, { type }, a, b) => {
 
 /** WebNN wants a scale and a zero point of one shape. */
 export function alike(scale: Operand, zero: Operand): { scale: MLOperand; zeroPoint: MLOperand } {
-  const shape = range(scale.shape.length).map((axis) => Math.max(scale.varying[axis], zero.varying[axis]));
-  const fit = (x: Operand): MLOperand => (same(x.varying, shape) ? x.compact() : x.broadcast(shape).full());
+  const shape = range(scale.shape.length).map((axis) =>
+    Math.max(scale.varying[axis], zero.varying[axis]),
+  );
+  const fit = (x: Operand): MLOperand =>
+    same(x.varying, shape) ? x.compact() : x.broadcast(shape).full();
   return { scale: fit(scale), zeroPoint: fit(zero) };
 }
 
 const dequantize: Rule = (builder, node, values, scale, zero) =>
   either(
-    () => Operand.of(builder, builder.call('dequantizeLinear', { input: values.full(), ...alike(scale, zero) })),
+    () =>
+      Operand.of(
+        builder,
+        builder.call('dequantizeLinear', { input: values.full(), ...alike(scale, zero) }),
+      ),
     () =>
       pointwise(builder, node, [values, scale, zero], (x, factor, offset) => {
         const [a, b] = [x, offset].map((each) => builder.cast(each, node.dataType));
@@ -85,6 +106,8 @@ export const POINTWISE: Record<string, Rule> = {
   Xor: logical('logicalXor'),
   Cast: cast,
   Rem: remainder,
-  Select: rule((builder, _, condition, trueValue, falseValue) => builder.call('where', { condition, trueValue, falseValue })),
+  Select: rule((builder, _, condition, trueValue, falseValue) =>
+    builder.call('where', { condition, trueValue, falseValue }),
+  ),
   Dequantize: dequantize,
 };

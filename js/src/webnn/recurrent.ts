@@ -33,18 +33,25 @@ const recurrent: Rule = (builder, node, _, recurrentWeight, state, __, fifth, pe
   const [steps, batch, hidden] = node.shape;
   if (kind === PLAIN) decline('WebNN has no plain recurrent layer');
   if (operands[3].number !== steps) decline("WebNN's recurrent layers take no lengths");
-  if (activations.includes('')) decline("WebNN's recurrent layers take only relu, sigmoid and tanh");
+  if (activations.includes(''))
+    decline("WebNN's recurrent layers take only relu, sigmoid and tanh");
   if (kind !== GRU && flag) decline("WebNN's lstm does not couple its gates");
 
   const { x, weight, bias } = projectionOf(builder, operands[0]);
   const oneDirection = (each: Operand): MLOperand => each.reshaped([1, ...each.shape]).full();
-  const inTime = (input: MLOperand): MLOperand => (reverse ? builder.call('reverse', { input }, { axes: [0] }) : input);
+  const inTime = (input: MLOperand): MLOperand =>
+    reverse ? builder.call('reverse', { input }, { axes: [0] }) : input;
   const layer = {
     input: inTime(x.full()),
     weight: oneDirection(weight.permuted([1, 0])),
     recurrentWeight: oneDirection(recurrentWeight.permuted([1, 0])),
   };
-  const options = { bias, activations, initialHiddenState: oneDirection(state), returnSequence: true };
+  const options = {
+    bias,
+    activations,
+    initialHiddenState: oneDirection(state),
+    returnSequence: true,
+  };
   const results =
     kind === GRU
       ? builder.callForAll('gru', layer, steps, hidden, {
@@ -58,7 +65,10 @@ const recurrent: Rule = (builder, node, _, recurrentWeight, state, __, fifth, pe
           peepholeWeight: operands[5].number === 0 ? undefined : oneDirection(peepholes),
         });
   const sequence = Operand.of(builder, inTime(results.pop() as MLOperand)).reshaped(node.shape);
-  node.results = [sequence, ...results.map((last) => Operand.of(builder, last).reshaped([batch, hidden]))];
+  node.results = [
+    sequence,
+    ...results.map((last) => Operand.of(builder, last).reshaped([batch, hidden])),
+  ];
   return sequence;
 };
 

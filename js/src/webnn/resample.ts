@@ -17,12 +17,22 @@ function isNearest({ axis, operands: [x, { bytes, type, shape }] }: Node): boole
 function isLinear({ axis, operands: [x, positions, weights] }: Node): boolean {
   const [length, taps] = positions.shape;
   if (!positions.bytes || !weights.bytes || taps !== 2) return false;
-  const [at, share] = [new Int32Array(positions.bytes().buffer), new Float32Array(weights.bytes().buffer)];
+  const [at, share] = [
+    new Int32Array(positions.bytes().buffer),
+    new Float32Array(weights.bytes().buffer),
+  ];
   return range(length).every((i) => {
-    const source = Math.min(Math.max(((i + 0.5) * x.shape[axis]) / length - 0.5, 0), x.shape[axis] - 1);
+    const source = Math.min(
+      Math.max(((i + 0.5) * x.shape[axis]) / length - 0.5, 0),
+      x.shape[axis] - 1,
+    );
     const [first, second] = [2 * i, 2 * i + 1];
     const drawn = at[first] + share[second] * (at[second] - at[first]);
-    return at[second] - at[first] <= 1 && Math.abs(share[first] + share[second] - 1) < 1e-6 && Math.abs(drawn - source) < 1e-6;
+    return (
+      at[second] - at[first] <= 1 &&
+      Math.abs(share[first] + share[second] - 1) < 1e-6 &&
+      Math.abs(drawn - source) < 1e-6
+    );
   });
 }
 
@@ -30,7 +40,8 @@ export function resample(builder: Builder, across: Node): Operand | undefined {
   const [down] = across.operands;
   const isPair = down.op === across.op && !down.shared && down.axis + 1 === across.axis;
   const fits = across.op === 'Gather' ? isNearest : isLinear;
-  if (!isPair || across.shape.length !== 4 || down.axis === 0 || ![down, across].every(fits)) return undefined;
+  if (!isPair || across.shape.length !== 4 || down.axis === 0 || ![down, across].every(fits))
+    return undefined;
   const axes = [0, down.axis, across.axis, down.axis === 1 ? 3 : 1];
   const order = imageOrder(builder).map((axis) => axes[axis]);
   const options = {
@@ -38,5 +49,9 @@ export function resample(builder: Builder, across: Node): Operand | undefined {
     axes: [down, across].map(({ axis }) => order.indexOf(axis)),
     sizes: [down, across].map(({ axis }) => across.shape[axis]),
   };
-  return Operand.of(builder, builder.call('resample2d', { input: down.operands[0].value.full(order) }, options), order);
+  return Operand.of(
+    builder,
+    builder.call('resample2d', { input: down.operands[0].value.full(order) }, options),
+    order,
+  );
 }

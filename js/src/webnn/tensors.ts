@@ -46,7 +46,12 @@ export class Tensors {
     if (index >= 0) {
       [slot.tensor] = this.idle.splice(index, 1);
     } else {
-      slot.tensor = await this.context.createTensor({ dataType, shape, readable: true, writable: true });
+      slot.tensor = await this.context.createTensor({
+        dataType,
+        shape,
+        readable: true,
+        writable: true,
+      });
       this.bytes += bytesIn(slot.tensor);
     }
     if (slot.bytes) this.context.writeTensor(slot.tensor, slot.bytes);
@@ -82,7 +87,9 @@ export class Tensors {
     if (--slot.users > 0 || !slot.tensor || slot.borrowed) return;
     const { idle } = this;
     idle.push(slot.tensor);
-    const isFull = (): boolean => idle.length > MOST_IDLE || idle.reduce((sum, tensor) => sum + bytesIn(tensor), 0) > MOST_IDLE_BYTES;
+    const isFull = (): boolean =>
+      idle.length > MOST_IDLE ||
+      idle.reduce((sum, tensor) => sum + bytesIn(tensor), 0) > MOST_IDLE_BYTES;
     while (isFull()) this.destroyOldest();
   }
 
@@ -99,14 +106,19 @@ export class Tensors {
 
   private buildCopier({ dataType, shape }: Descriptor, to: Descriptor): Promise<MLGraph> {
     const builder = new webnn.MLGraphBuilder(this.context);
-    return builder.build({ to: builder.reshape(builder.input('from', { dataType, shape }), to.shape) });
+    return builder.build({
+      to: builder.reshape(builder.input('from', { dataType, shape }), to.shape),
+    });
   }
 
   private dropCopiers(most: number): void {
     for (const [key, copier] of this.copiers) {
       if (this.copiers.size <= most) return;
       this.copiers.delete(key);
-      copier.then((graph) => graph.destroy(), () => {});
+      copier.then(
+        (graph) => graph.destroy(),
+        () => {},
+      );
     }
   }
 }

@@ -24,10 +24,16 @@ class Plane {
 
   constructor({ window, shape, operands }: Node) {
     if (window.size.length > 2) decline('WebNN has no windows of more than two axes');
-    const image = ([batch, ...rest]: Shape): Shape => [batch, ...twoOf(rest.slice(0, -1), 1), ...rest.slice(-1)];
+    const image = ([batch, ...rest]: Shape): Shape => [
+      batch,
+      ...twoOf(rest.slice(0, -1), 1),
+      ...rest.slice(-1),
+    ];
     this.x = operands[0].value.reshaped(image(operands[0].shape));
     this.shape = image(shape);
-    [this.size, this.strides, this.dilations] = [window.size, window.stride, window.dilation].map((each) => twoOf(each, 1));
+    [this.size, this.strides, this.dilations] = [window.size, window.stride, window.dilation].map(
+      (each) => twoOf(each, 1),
+    );
     this.before = twoOf(window.pad, 0);
     this.span = this.size.map((taps, i) => (taps - 1) * this.dilations[i] + 1);
   }
@@ -45,7 +51,9 @@ class Plane {
   trimmed(builder: Builder): { x: Operand; padding: Shape } {
     const { x, before, after, strides } = this;
     const starts = before.map((pad) => Math.max(-pad, 0));
-    const lengths = starts.map((start, i) => x.shape[1 + i] - start + (after[i] > -strides[i] ? 0 : after[i]));
+    const lengths = starts.map(
+      (start, i) => x.shape[1 + i] - start + (after[i] > -strides[i] ? 0 : after[i]),
+    );
     return {
       x: cropped(builder, x, [0, ...starts, 0], [x.shape[0], ...lengths, x.shape[3]]),
       padding: [before[0], after[0], before[1], after[1]].map((pad) => Math.max(pad, 0)),
@@ -85,12 +93,22 @@ export function convTranspose(builder: Builder, node: Node, bias?: MLOperand): O
     .permuted([3, 0, 2, 1])
     .reshaped([outputs, ...size, x.shape[3]])
     .full();
-  const grows = (i: number): boolean => before[i] < 0 || before[i] + shape[1 + i] > (x.shape[1 + i] - 1) * strides[i] + span[i];
+  const grows = (i: number): boolean =>
+    before[i] < 0 || before[i] + shape[1 + i] > (x.shape[1 + i] - 1) * strides[i] + span[i];
   if (bias && [0, 1].some(grows)) decline('the bias would miss the margin');
   const order = imageOrder(builder);
   const layouts = { inputLayout: builder.limits.preferredInputLayout, filterLayout: 'ohwi' };
-  const y = builder.call('convTranspose2d', { input: x.full(order), filter }, { strides, dilations, groups, bias, ...layouts });
-  return placed(builder, Operand.of(builder, y, order), [0, -before[0], -before[1], 0], shape).reshaped(node.shape);
+  const y = builder.call(
+    'convTranspose2d',
+    { input: x.full(order), filter },
+    { strides, dilations, groups, bias, ...layouts },
+  );
+  return placed(
+    builder,
+    Operand.of(builder, y, order),
+    [0, -before[0], -before[1], 0],
+    shape,
+  ).reshaped(node.shape);
 }
 
 /** For each result, what turns the mean of a whole window into the op's mean or sum. */
@@ -110,11 +128,28 @@ function meanFactors(node: Node, { x, shape, size, strides, dilations, before }:
 const pool: Rule = (builder, node) => {
   const plane = new Plane(node);
   const { x, shape, size, strides, dilations, before, reach } = plane;
-  const lengths = reach.map((length, i) => (plane.after[i] > -strides[i] ? Math.max(length, before[i] + x.shape[1 + i]) : length));
-  const padded = placed(builder, x, [0, ...before, 0], [shape[0], ...lengths, shape[3]], node.kind === MAX ? -Infinity : 0);
+  const lengths = reach.map((length, i) =>
+    plane.after[i] > -strides[i] ? Math.max(length, before[i] + x.shape[1 + i]) : length,
+  );
+  const padded = placed(
+    builder,
+    x,
+    [0, ...before, 0],
+    [shape[0], ...lengths, shape[3]],
+    node.kind === MAX ? -Infinity : 0,
+  );
   const order = imageOrder(builder);
-  const options = { windowDimensions: size, strides, dilations, layout: builder.limits.preferredInputLayout };
-  let y = builder.call(node.kind === MAX ? 'maxPool2d' : 'averagePool2d', { input: padded.full(order) }, options);
+  const options = {
+    windowDimensions: size,
+    strides,
+    dilations,
+    layout: builder.limits.preferredInputLayout,
+  };
+  let y = builder.call(
+    node.kind === MAX ? 'maxPool2d' : 'averagePool2d',
+    { input: padded.full(order) },
+    options,
+  );
   const factors = node.kind === MAX ? [] : meanFactors(node, plane);
   if (factors.some((factor) => factor !== 1)) {
     const stored = order.map((axis) => (axis === 1 || axis === 2 ? shape[axis] : 1));

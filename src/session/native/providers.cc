@@ -67,7 +67,8 @@ Tensor Tensor::to(Device target) const {
   if (target.kind == DeviceKind::Cpu) {
     fail(ErrorCode::InvalidArgument, "there is no CPU with index {}", target.index);
   }
-  if (target.kind == DeviceKind::WebNN) fail(ErrorCode::ProviderUnavailable, "only browsers have WebNN");
+  if (target.kind == DeviceKind::WebNN)
+    fail(ErrorCode::ProviderUnavailable, "only browsers have WebNN");
   const std::shared_ptr<DeviceMemory> memory = webgpu::memory_of(target.index);
   const std::lock_guard turn(memory->turn);
   Tensor copy = to_device(*this, *memory);

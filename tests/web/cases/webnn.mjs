@@ -21,13 +21,18 @@ function remove(type, limits) {
 }
 
 export async function runInLayout(ort, { layout, ...request }) {
-  return runConformance(ort, { ...request, provider: { name: 'webnn', context: await preferring(layout) } });
+  return runConformance(ort, {
+    ...request,
+    provider: { name: 'webnn', context: await preferring(layout) },
+  });
 }
 
 /** The arguments of each call to a method of this class, from now on. Each case has its own page. */
 function spyOn({ prototype }) {
   const calls = {};
-  for (const [name, { value: method }] of Object.entries(Object.getOwnPropertyDescriptors(prototype))) {
+  for (const [name, { value: method }] of Object.entries(
+    Object.getOwnPropertyDescriptors(prototype),
+  )) {
     if (typeof method !== 'function' || name === 'constructor') continue;
     calls[name] = [];
     prototype[name] = function (...parts) {
@@ -46,7 +51,10 @@ async function checkNetwork({ ort, origin, create, options }, name, more) {
     const { feeds, expected } = cases[`${name}-${size}`];
     const error = difference(await session.run(feeds(ort)), expected(ort));
     check(error < 1e-4, `agreement, not a difference of ${error}`);
-    check(session.placement.steps.every(({ provider }) => provider === 'webnn'), 'only WebNN');
+    check(
+      session.placement.steps.every(({ provider }) => provider === 'webnn'),
+      'only WebNN',
+    );
     equal(session.statistics.dispatches, run + 1);
   }
   equal(session.statistics.pipelines, 2);
@@ -59,29 +67,59 @@ const NETWORKS = ['mobilenetv2', 'resnet50', 'minilm', 'ocr-det', 'ocr-rec', 'gr
 async function declinedIn({ open, floats }, change) {
   const session = await open('choice', on(await contextWith(change), WITH_CPU));
   const { y, small } = await session.run({ x: floats([0.25, 4]) });
-  equal([y.data, small.data], [[-0.25, -2], [1, 0]]);
+  equal(
+    [y.data, small.data],
+    [
+      [-0.25, -2],
+      [1, 0],
+    ],
+  );
   const declined = session.placement.steps.filter(({ reason }) => reason.startsWith('WebNN'));
   return declined.map(({ nodes, provider, reason }) => `${nodes} on ${provider}: ${reason}`);
 }
 
 async function tensorWith(context, elements, access = { writable: true }) {
-  const tensor = await context.createTensor({ dataType: 'float32', shape: [elements.length], ...access });
+  const tensor = await context.createTensor({
+    dataType: 'float32',
+    shape: [elements.length],
+    ...access,
+  });
   if (access.writable) context.writeTensor(tensor, new Float32Array(elements));
   return tensor;
 }
 
 export default {
-  ...Object.fromEntries(NETWORKS.map((name) => [`${name} is one graph, and agrees at two sizes`, (context) => checkNetwork(context, name)])),
+  ...Object.fromEntries(
+    NETWORKS.map((name) => [
+      `${name} is one graph, and agrees at two sizes`,
+      (context) => checkNetwork(context, name),
+    ]),
+  ),
 
   async 'composites stay whole'(context) {
     const calls = spyOn(globalThis.MLGraphBuilder);
     await checkNetwork(context, 'composites');
-    for (const name of ['hardSwish', 'hardSigmoid', 'leakyRelu', 'gelu', 'softmax']) check(calls[name].length > 0, name);
-    for (const name of ['conv2d', 'convTranspose2d', 'instanceNormalization', 'layerNormalization']) {
-      check(calls[name].some((parts) => parts.at(-1).bias), `${name} with its bias`);
+    for (const name of ['hardSwish', 'hardSigmoid', 'leakyRelu', 'gelu', 'softmax'])
+      check(calls[name].length > 0, name);
+    for (const name of [
+      'conv2d',
+      'convTranspose2d',
+      'instanceNormalization',
+      'layerNormalization',
+    ]) {
+      check(
+        calls[name].some((parts) => parts.at(-1).bias),
+        `${name} with its bias`,
+      );
     }
-    check(calls.gemm.some((parts) => parts.at(-1).c), 'gemm with its bias');
-    equal([...new Set(calls.resample2d.map(([, { mode }]) => mode))], ['linear', 'nearest-neighbor']);
+    check(
+      calls.gemm.some((parts) => parts.at(-1).c),
+      'gemm with its bias',
+    );
+    equal(
+      [...new Set(calls.resample2d.map(([, { mode }]) => mode))],
+      ['linear', 'nearest-neighbor'],
+    );
   },
 
   async 'weights stay quantised'(context) {
@@ -89,7 +127,10 @@ export default {
     const session = await checkNetwork(context, 'quantized');
     const types = new Set(calls.dequantizeLinear.map(([{ dataType }]) => dataType));
     equal([[...types].sort(), calls.quantizeLinear.length > 0], [['int4', 'int8', 'uint8'], true]);
-    check(session.statistics.weightBytes < 2 * 400e3, 'under a byte for each weight, in each graph');
+    check(
+      session.statistics.weightBytes < 2 * 400e3,
+      'under a byte for each weight, in each graph',
+    );
   },
 
   async 'a type that one input lacks sends its node to the CPU'(context) {
@@ -106,17 +147,21 @@ export default {
     equal(await declinedIn(context, ({ neg }) => (neg.input.rankRange.min = 2)), [
       "negation on cpu: WebNN takes no float32[2] as neg's input",
     ]);
-    equal(await declinedIn(context, (limits) => delete limits.lesser), ['comparison on cpu: WebNN has no lesser']);
+    equal(await declinedIn(context, (limits) => delete limits.lesser), [
+      'comparison on cpu: WebNN has no lesser',
+    ]);
   },
 
   async "a graph's own types count only at its edges"(context) {
     equal(await declinedIn(context, ({ input }) => remove('uint8', input)), []);
     const comparison = "comparison on cpu: WebNN takes no uint8[2] as a graph's output";
     equal(await declinedIn(context, ({ output }) => remove('uint8', output)), [comparison]);
-    equal(await declinedIn(context, ({ input, output }) => [input, output].map((limits) => remove('uint8', limits))), [
-      comparison,
-      "selection on cpu: WebNN takes no uint8[2] as a graph's input",
-    ]);
+    equal(
+      await declinedIn(context, ({ input, output }) =>
+        [input, output].map((limits) => remove('uint8', limits)),
+      ),
+      [comparison, "selection on cpu: WebNN takes no uint8[2] as a graph's input"],
+    );
     const narrow = on(await contextWith(({ constant }) => remove('float32', constant)));
     await fails('unsupported', /'product'.*takes no float32.2, 2. as a constant/, async () =>
       (await context.open('affine', narrow)).run({ x: context.floats([1, 1], [1, 2]) }),
@@ -127,12 +172,16 @@ export default {
     const graphs = spyOn(globalThis.MLGraphBuilder);
     const nchw = on(await preferring('nchw'));
     await checkNetwork(context, 'mobilenetv2', nchw);
-    check(graphs.conv2d.every(([, , { inputLayout }]) => inputLayout === 'nchw'), 'nchw');
+    check(
+      graphs.conv2d.every(([, , { inputLayout }]) => inputLayout === 'nchw'),
+      'nchw',
+    );
     // By now every node is known, so this makes only the calls for the two graphs.
     graphs.transpose.length = 0;
     await checkNetwork(context, 'mobilenetv2', nchw);
     equal(graphs.transpose.length, 0);
-    for (const name of ['ocr-det', 'ocr-rec', 'composites']) await checkNetwork(context, name, nchw);
+    for (const name of ['ocr-det', 'ocr-rec', 'composites'])
+      await checkNetwork(context, name, nchw);
   },
 
   async 'what the back end refuses within its limits runs on the CPU'(context) {
@@ -175,7 +224,11 @@ export default {
 
   async 'outputs feed any session, in any shape'({ open, floats }) {
     const { y } = await (await open('affine', IN_WEBNN)).run({ x: floats([1, 0], [1, 2]) }, ['y']);
-    for (const options of [{}, on(await contextWith()), { executionProviders: ['wasm'], extra: {} }]) {
+    for (const options of [
+      {},
+      on(await contextWith()),
+      { executionProviders: ['wasm'], extra: {} },
+    ]) {
       equal((await (await open('affine', options)).run({ x: y })).y.data, [7, 10]);
     }
     const flat = y.reshape([2]);
@@ -186,7 +239,10 @@ export default {
   async "the caller's context and tensors are used in place"({ ort, open }) {
     const context = await contextWith();
     const wrap = (tensor, dims = [3]) => ort.Tensor.fromMLTensor(tensor, { dims });
-    const [input, output] = [await tensorWith(context, [1, 2, 3]), await tensorWith(context, [0, 0, 0], { readable: true })];
+    const [input, output] = [
+      await tensorWith(context, [1, 2, 3]),
+      await tensorWith(context, [0, 0, 0], { readable: true }),
+    ];
     const session = await open('fixed', on(context));
     const { y } = await session.run({ x: wrap(input) }, { y: wrap(output) });
     check(y.mlTensor === output, 'the given tensor');
@@ -197,7 +253,8 @@ export default {
     equal([passed.y.location, passed.length.location], ['ml-tensor', 'ml-tensor']);
     equal([await passed.y.getData(true), await passed.length.getData(true)], [[1, 2, 3], [3n]]);
 
-    const refused = async (pattern, tensor) => fails('invalid_argument', pattern, () => session.run({ x: wrap(tensor) }));
+    const refused = async (pattern, tensor) =>
+      fails('invalid_argument', pattern, () => session.run({ x: wrap(tensor) }));
     await refused(/input 'x'.*its MLTensor is float32.2/, await tensorWith(context, [1, 2]));
     await refused(/input 'x'.*not made from an MLTensor/, {});
     await refused(/context/i, await tensorWith(await contextWith(), [1, 2, 3]));
@@ -207,8 +264,12 @@ export default {
   async 'the options reach a shared context'({ open }) {
     const { createContext } = spyOn(globalThis.ML);
     const options = { deviceType: 'cpu', powerPreference: 'low-power' };
-    const asking = (more) => open('fixed', { executionProviders: [{ name: 'webnn', ...options, ...more }] });
-    equal([(await asking()).placement.device, (await asking()).placement.backend], ['WebNN, cpu', 'webnn']);
+    const asking = (more) =>
+      open('fixed', { executionProviders: [{ name: 'webnn', ...options, ...more }] });
+    equal(
+      [(await asking()).placement.device, (await asking()).placement.backend],
+      ['WebNN, cpu', 'webnn'],
+    );
     equal(createContext, [[options]]);
     await fails('provider_unavailable', /'thrifty'/, () => asking({ powerPreference: 'thrifty' }));
   },
@@ -216,7 +277,10 @@ export default {
   async 'with no backend named, it takes a large model of fixed shapes'({ create, url, origin }) {
     equal((await create(url('large.onnx'))).placement.backend, 'webnn');
     const { placement } = await create(`${origin}/fixtures/networks/minilm-0.onnx`);
-    equal([placement.backend, placement.passedOver.webnn], ['cpu', 'each new shape would cost a new graph']);
+    equal(
+      [placement.backend, placement.passedOver.webnn],
+      ['cpu', 'each new shape would cost a new graph'],
+    );
   },
 
   async 'a lost context rejects, and a new session works'({ open, floats }) {
@@ -232,7 +296,12 @@ export default {
     const { y } = await session.run(feeds);
     const running = session.run(feeds);
     context.destroy();
-    for (const work of [() => running, () => session.run(feeds), () => y.getData(), () => other.run(feeds)]) {
+    for (const work of [
+      () => running,
+      () => session.run(feeds),
+      () => y.getData(),
+      () => other.run(feeds),
+    ]) {
       await fails('device_failure', /lost.*new session/, work);
     }
     y.dispose();

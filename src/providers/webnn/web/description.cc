@@ -22,14 +22,16 @@ JsValue activation_of(const Program& program) {
 
 JsValue window_of(const op::Window& window) {
   return JsValue::record({{"size", JsValue::array(window.size)},
-                       {"stride", JsValue::array(window.stride)},
-                       {"dilation", JsValue::array(window.dilation)},
-                       {"pad", lengths_of(window.pad)}});
+                          {"stride", JsValue::array(window.stride)},
+                          {"dilation", JsValue::array(window.dilation)},
+                          {"pad", lengths_of(window.pad)}});
 }
 
 JsValue attributes_of(const Op& op) {
   std::vector<js::Field> fields;
-  const auto set = [&](const char* key, JsValue value) { fields.push_back({key, std::move(value)}); };
+  const auto set = [&](const char* key, JsValue value) {
+    fields.push_back({key, std::move(value)});
+  };
   std::visit(
       [&](const auto& some) {
         if constexpr (requires { some.axis; }) set("axis", some.axis);
@@ -57,7 +59,8 @@ JsValue attributes_of(const Op& op) {
     set("after", lengths_of(pool->counted_after));
   } else if (const auto* layer = std::get_if<op::Recurrent>(&op)) {
     set("kind", static_cast<int>(layer->cell));
-    set("flag", layer->cell == op::Recurrent::Gru ? layer->linear_before_reset : layer->couple_forget);
+    set("flag",
+        layer->cell == op::Recurrent::Gru ? layer->linear_before_reset : layer->couple_forget);
     set("reverse", layer->reverse);
     set("activations", JsValue::array(layer->activations, activation_of));
   }
@@ -94,7 +97,8 @@ std::vector<int> Description::add(const Node& node) {
     results = {add_op(node.op, node.operands, node.results[0])};
   }
   for (int i = 1; i < std::ssize(node.results); ++i) {
-    results.push_back(push("Result", node.results[i], {results[0]}, JsValue::record({{"axis", i}})));
+    results.push_back(
+        push("Result", node.results[i], {results[0]}, JsValue::record({{"axis", i}})));
   }
   for (int i = 0; i < std::ssize(results); ++i) {
     places_[{&node, i}] = results[i];
@@ -106,7 +110,8 @@ std::vector<int> Description::add(const Node& node) {
 
 JsValue Description::question(const std::vector<int>& results) const {
   const auto record_of = [](const Operation& operation) { return operation.record; };
-  return JsValue::record({{"operations", JsValue::array(operations, record_of)}, {"results", JsValue::array(results)}});
+  return JsValue::record({{"operations", JsValue::array(operations, record_of)},
+                          {"results", JsValue::array(results)}});
 }
 
 int Description::place_of(Value value) {
@@ -136,10 +141,12 @@ int Description::add_op(const Op& op, std::vector<Value> operands, const TensorT
   std::vector<int> places;
   places.reserve(operands.size());
   for (const Value operand : operands) places.push_back(place_of(operand));
-  return push(std::holds_alternative<op::Map>(op) ? "Dequantize" : name_of(op), type, places, attributes_of(op));
+  return push(std::holds_alternative<op::Map>(op) ? "Dequantize" : name_of(op), type, places,
+              attributes_of(op));
 }
 
-int Description::add_program(const Program& program, std::span<const Value> operands, const Shape& shape, Graph& graph) {
+int Description::add_program(const Program& program, std::span<const Value> operands,
+                             const Shape& shape, Graph& graph) {
   std::vector<int> places;
   for (const auto& [opcode, type, args, immediate] : program) {
     if (opcode == Opcode::Input) {
@@ -166,13 +173,14 @@ bool Description::takes_quantized(Value constant) const {
   return !bridge_.call("objection", {alone.question({alone.add_quantized(constant)})}).exists();
 }
 
-int Description::push(const char* op, const TensorType& type, const std::vector<int>& operands, const JsValue& attributes, const JsValue& number) {
+int Description::push(const char* op, const TensorType& type, const std::vector<int>& operands,
+                      const JsValue& attributes, const JsValue& number) {
   operations.push_back({JsValue::record({{"op", op},
-                                      {"type", name_of(type.dtype)},
-                                      {"shape", lengths_of(type.shape)},
-                                      {"operands", JsValue::array(operands)},
-                                      {"attributes", attributes},
-                                      {"number", number}})});
+                                         {"type", name_of(type.dtype)},
+                                         {"shape", lengths_of(type.shape)},
+                                         {"operands", JsValue::array(operands)},
+                                         {"attributes", attributes},
+                                         {"number", number}})});
   return static_cast<int>(operations.size()) - 1;
 }
 

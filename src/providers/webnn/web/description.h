@@ -30,10 +30,12 @@ class Description {
  private:
   int place_of(Value value);
   int add_op(const Op& op, std::vector<Value> operands, const TensorType& type);
-  int add_program(const Program& program, std::span<const Value> operands, const Shape& shape, Graph& graph);
+  int add_program(const Program& program, std::span<const Value> operands, const Shape& shape,
+                  Graph& graph);
   int add_quantized(Value constant);
   bool takes_quantized(Value constant) const;
-  int push(const char* op, const TensorType& type, const std::vector<int>& operands, const js::Value& attributes = {}, const js::Value& number = {});
+  int push(const char* op, const TensorType& type, const std::vector<int>& operands,
+           const js::Value& attributes = {}, const js::Value& number = {});
 
   const js::Value& bridge_;
   std::map<std::pair<const Node*, int>, int> places_;

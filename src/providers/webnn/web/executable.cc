@@ -31,7 +31,8 @@ class GraphExecutable : public Executable {
       refusal = error.what();
     }
     const auto question = [&](const Step& step) { return question_about(*step.node, bridge); };
-    const js::Value learnt = co_await bridge.call("blame", {js::Value::array(region_.steps, question), refusal});
+    const js::Value learnt =
+        co_await bridge.call("blame", {js::Value::array(region_.steps, question), refusal});
     if (learnt.flag()) co_return false;
     fail(ErrorCode::DeviceFailure, "WebNN cannot build the graph: {}", refusal);
   }
@@ -47,19 +48,23 @@ class GraphExecutable : public Executable {
     };
     const auto output_slot = [&](int storage) { return slot_of(*context.buffers[storage]); };
     const js::Value made = co_await memory_.bridge.call(
-        "dispatch", {graph_, js::Value::array(inputs_, input_slot), js::Value::array(outputs_, output_slot)});
+        "dispatch",
+        {graph_, js::Value::array(inputs_, input_slot), js::Value::array(outputs_, output_slot)});
     context_.statistics->buffers += made.integer();
     ++context_.statistics->dispatches;
     if (!context.times) co_return;
 
     const std::shared_ptr<Buffer> probe = allocate_host(region_.storages[outputs_[0]].bytes());
-    const DeviceMemory::Download download{context.buffers[outputs_[0]].get(), {probe->host, probe->size}};
+    const DeviceMemory::Download download{context.buffers[outputs_[0]].get(),
+                                          {probe->host, probe->size}};
     co_await memory_.finish({&download, 1});
     const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
     context.times->push_back({0, kernel_name(0), 0, time.count()});
   }
 
-  std::string kernel_name(int) const override { return text("graph of {} steps", region_.steps.size()); }
+  std::string kernel_name(int) const override {
+    return text("graph of {} steps", region_.steps.size());
+  }
 
  private:
   /// A storage, or a small tensor that the host computes in each run.
@@ -130,7 +135,8 @@ class GraphExecutable : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> make_executable(const Region& region, Memory& memory, const ProviderContext& context) {
+std::unique_ptr<Executable> make_executable(const Region& region, Memory& memory,
+                                            const ProviderContext& context) {
   return std::make_unique<GraphExecutable>(region, memory, context);
 }
 

@@ -6,6 +6,7 @@
 namespace sanderling::webnn {
 
 /// The region as one MLGraph.
-std::unique_ptr<Executable> make_executable(const Region& region, Memory& memory, const ProviderContext& context);
+std::unique_ptr<Executable> make_executable(const Region& region, Memory& memory,
+                                            const ProviderContext& context);
 
 }  // namespace sanderling::webnn

@@ -11,7 +11,8 @@ struct SlotBuffer : Buffer {
 };
 
 js::Value pack_download(const DeviceMemory::Download& download) {
-  return js::Value::record({{"from", slot_of(*download.from)}, {"to", js::Value::view(download.to)}});
+  return js::Value::record(
+      {{"from", slot_of(*download.from)}, {"to", js::Value::view(download.to)}});
 }
 
 }  // namespace
@@ -36,6 +37,8 @@ Task<> Memory::finish(std::span<const Download> downloads) {
   co_await bridge.call("read", {js::Value::array(downloads, pack_download)});
 }
 
-const js::Value& slot_of(const Buffer& buffer) { return static_cast<const SlotBuffer&>(buffer).slot; }
+const js::Value& slot_of(const Buffer& buffer) {
+  return static_cast<const SlotBuffer&>(buffer).slot;
+}
 
 }  // namespace sanderling::webnn

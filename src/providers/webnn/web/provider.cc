@@ -27,7 +27,8 @@ class GraphProvider : public Provider {
 
   std::optional<std::string> declines_transfer(const TensorType& type, bool inward) const override {
     return reason_in(memory_->bridge.call(
-        "transferObjection", {name_of(type.dtype), lengths_of(type.shape), inward ? "input" : "output"}));
+        "transferObjection",
+        {name_of(type.dtype), lengths_of(type.shape), inward ? "input" : "output"}));
   }
 
   bool reads(const Node&, int, const Layout&) const override { return true; }
@@ -45,7 +46,8 @@ class GraphProvider : public Provider {
 
 }  // namespace
 
-std::unique_ptr<Provider> make_provider(const ProviderContext& context, std::string name, std::shared_ptr<Memory> memory) {
+std::unique_ptr<Provider> make_provider(const ProviderContext& context, std::string name,
+                                        std::shared_ptr<Memory> memory) {
   return std::make_unique<GraphProvider>(context, std::move(name), std::move(memory));
 }
 

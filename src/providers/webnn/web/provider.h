@@ -6,6 +6,7 @@
 
 namespace sanderling::webnn {
 
-std::unique_ptr<Provider> make_provider(const ProviderContext& context, std::string name, std::shared_ptr<Memory> memory);
+std::unique_ptr<Provider> make_provider(const ProviderContext& context, std::string name,
+                                        std::shared_ptr<Memory> memory);
 
 }  // namespace sanderling::webnn
