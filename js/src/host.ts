@@ -13,7 +13,7 @@ export class Host {
   private readonly free: Handle[] = [];
   private readonly literals = new Map<number, string>();
   private readonly memory: WebAssembly.Memory;
-  private heap = new Int32Array(new ArrayBuffer(0) as ArrayBufferLike);
+  private heap: Int32Array = new Int32Array();
 
   constructor(memory: WebAssembly.Memory) {
     this.memory = memory;

@@ -3,7 +3,7 @@ import type { InferenceSession, Tensor } from 'sanderling';
 import { byId, bytes, counted, digits, duration, make, signature } from './dom.js';
 import type { Measurement } from './measure.js';
 
-const NAMES = { webgpu: 'WebGPU', cpu: 'CPU' };
+const NAMES = { webgpu: 'WebGPU', webnn: 'WebNN', cpu: 'CPU' };
 const SHOWN_KERNELS = 10;
 const SHOWN_ELEMENTS = 5;
 
@@ -146,5 +146,6 @@ export function showReport(measurement: Measurement): void {
     show(measurement);
   const { backend, device, passedOver } = measurement.placement;
   const why = 'webgpu' in passedOver ? ` Not on WebGPU: ${passedOver.webgpu}.` : '';
-  byId('status').textContent = `Ran on ${backend === 'cpu' ? device : `WebGPU (${device})`}.${why}`;
+  byId('status').textContent =
+    `Ran on ${backend === 'cpu' ? device : `${NAMES[backend]} (${device})`}.${why}`;
 }
