@@ -278,13 +278,13 @@ def test_generates_from_a_padded_batch(provider, open_session):
     expected = prompt.expected()[0]
     for row, last in enumerate(lasts):
         assert_close(y[row, : last + 1], expected[row, : last + 1])
-    compiles = session.get_statistics().compiles
     for done in range(3):
         step = grouped(1, 5 + done, lasts=list(lasts + done + 1), do_rotary=1)
         step.inputs = (*step.inputs[:3], *cache, *step.inputs[5:])
         step.check(session)
         cache = session.run(None, step.feeds)[1:]
-    assert session.get_statistics().compiles == compiles
+    # One plan for the prompt, and one for all the steps, whose rows write at different places.
+    assert session.get_statistics().compiles == 2
 
 
 def test_linear_attention_compiles_for_one_token_and_for_many(provider, open_session):

@@ -41,7 +41,7 @@ export interface Node extends Descriptor, Attributes {
   type: string;
   operands: Node[];
   number?: number;
-  /** Set if it is a constant, or only another shape of one. */
+  /** Set if it is a constant. */
   bytes?: () => Uint8Array;
   /** Whether it has several readers. */
   shared: boolean;

@@ -99,12 +99,16 @@ Value transform(Value x, int sign, Dim bins) {
   return slice(all, 1, 0, bins);
 }
 
+int64_t bits_set(int64_t /*id*/, int64_t number, int64_t /*unused*/, int64_t /*unused*/) {
+  return std::popcount(static_cast<uint64_t>(number));
+}
+
 // Bin 0 of a real signal is real, and PyTorch's exported atan2 then gives a negative one the phase
 // -pi, where the model was trained with +pi. ONNX Runtime's rounding errors tip it to +pi, except
 // at powers of two. Vocoders sound different if we do not, so we tip it too, by far less than a
 // rounding.
 Value with_tipped_phase(Value spectrum, Dim length) {
-  if (length.is_constant() && std::has_single_bit<uint64_t>(length.value())) return spectrum;
+  if (decide_equal(opaque(bits_set, 0, {length}), 1)) return spectrum;
   const Value parts = merge_axes(spectrum, 1);
   const Value is_tipped = equal(iota(parts.graph(), DType::I32, parts.dim(1)), 1);
   return reshape(select(is_tipped, slice(parts, 1, 0, 1) * -0x1p-60, parts), spectrum.shape());
