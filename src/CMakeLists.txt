@@ -23,6 +23,8 @@ sanderling_layer(runtime runtime sanderling_passes)
 add_subdirectory(providers/cpu)
 add_subdirectory(providers/webgpu)
 sanderling_layer(session session sanderling_onnx sanderling_cpu sanderling_webgpu)
+sanderling_layer(training training sanderling_graph)
+set_target_properties(sanderling_training PROPERTIES EXCLUDE_FROM_ALL ON)
 if(EMSCRIPTEN)
   sanderling_layer(webnn providers/webnn sanderling_runtime)
 endif()
@@ -30,6 +32,6 @@ target_compile_definitions(sanderling_session PRIVATE SANDERLING_VERSION="${PROJ
 
 # These layers decide what to run and touch no elements. Optimising them further would only make
 # the build longer and the library larger.
-foreach(layer onnx webgpu session)
+foreach(layer onnx webgpu session training)
   target_compile_options(sanderling_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
