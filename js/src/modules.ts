@@ -34,15 +34,22 @@ function once(
 }
 
 /** From the first place that has it. If none does, the error is about the first. */
-async function compileAt([url, ...others]: URL[]): Promise<WebAssembly.Module> {
+export async function loadFirst<Place extends URL | string, T>(
+  [url, ...others]: Place[],
+  load: (url: Place) => Promise<T>,
+): Promise<T> {
   try {
-    return await platform.compile(url);
+    return await load(url);
   } catch (error) {
-    const what = `cannot load ${url.href} (env.wasm.wasmPaths can say where it is)`;
+    const what = `cannot load ${String(url)} (env.wasm.wasmPaths can say where it is)`;
     const failure = explained(error, 'provider_unavailable', what);
     if (others.length === 0) throw failure;
-    return compileAt(others).catch(() => Promise.reject(failure));
+    return loadFirst(others, load).catch(() => Promise.reject(failure));
   }
+}
+
+function compileAt(places: URL[]): Promise<WebAssembly.Module> {
+  return loadFirst(places, (url) => platform.compile(url));
 }
 
 function placesOf(url: URL, wasmPaths: Env.WebAssemblyFlags['wasmPaths']): URL[] {

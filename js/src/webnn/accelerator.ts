@@ -1,7 +1,8 @@
 // The part of the WebNN backend that is in the main script.
 import { Accelerator } from '../accelerator.js';
 import { viewAs, type NumericType } from '../element-types.js';
-import { explained, fail } from '../errors.js';
+import { fail } from '../errors.js';
+import { loadFirst } from '../modules.js';
 import type { Address, PackedTensor } from '../protocol.js';
 import type { Runtime } from '../runtime.js';
 import type { Backend } from '../settings.js';
@@ -35,17 +36,6 @@ async function sharedContext(options: ContextOptions): Promise<MLContext> {
   return context;
 }
 
-/** From the first place that has it. If none does, the error is about the first. */
-async function load([url, ...others]: string[]): Promise<Script> {
-  try {
-    return (await import(url)) as Script;
-  } catch (error) {
-    const failure = explained(error, 'provider_unavailable', `cannot load ${url}`);
-    if (others.length === 0) throw failure;
-    return load(others).catch(() => Promise.reject(failure));
-  }
-}
-
 export async function joinWebNN(
   runtime: Runtime,
   { context: given, preferences = {} }: Backend,
@@ -54,7 +44,7 @@ export async function joinWebNN(
   const context = given ?? (await sharedContext(preferences));
   if (!isAlive(context))
     fail('provider_unavailable', 'the given context is lost, or is no MLContext');
-  const script = await load(scriptUrls);
+  const script = await loadFirst(scriptUrls, (url) => import(url) as Promise<Script>);
   const name = given || !preferences.deviceType ? 'WebNN' : `WebNN, ${preferences.deviceType}`;
   return Accelerator.join(
     runtime,

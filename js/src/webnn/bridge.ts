@@ -1,5 +1,6 @@
 // What src/providers/webnn calls. This file and all that it imports are a script of their own, which
 // is loaded only for a session on WebNN.
+import { messageOf } from '../errors.js';
 import {
   dataTypeOf,
   isAlive,
@@ -26,8 +27,6 @@ interface Question {
 
 type Fail = (code: 'device_failure' | 'invalid_argument', message: string) => never;
 
-const messageOf = (error: unknown): string => (error as Error).message;
-
 export class Bridge {
   readonly limits: Limits;
   readonly tensors: Tensors;
@@ -38,13 +37,12 @@ export class Bridge {
   private dry?: DryBuilder;
   private loss?: string;
 
-  /** Throws if the context is lost. Errors are made by `fail`, as their class is the main script's. */
+  /** Errors are made by `fail`, as their class is the main script's. */
   constructor(context: MLContext, fail: Fail) {
     this.context = context;
     this.fail = fail;
     this.limits = context.opSupportLimits();
     this.tensors = new Tensors(context);
-    this.dry = new DryBuilder(context, this.limits);
     void context.lost.then(({ message }) => (this.loss = message));
   }
 
