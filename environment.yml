@@ -19,6 +19,7 @@ dependencies:
   - libvulkan-loader
   - mesa-lavapipe=26
   - cli11
+  - flatbuffers
   - fmt
   - gtest
   - miniz
@@ -37,6 +38,7 @@ dependencies:
       - pytest==9.2.0
       - pytest-xdist==3.9.0
       - ruff==0.17.8
+      - scikit-learn==1.10.0  # for its digits
       - soundfile==0.14.0
       - sympy==1.14.0  # onnxruntime.quantization imports it
       - tokenizers==1.0.0

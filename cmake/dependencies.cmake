@@ -20,6 +20,18 @@ if(NOT TARGET hwy::hwy)
   add_library(hwy::hwy ALIAS hwy)
 endif()
 
+# Only its headers are used, and its compiler, which must run on this machine.
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h)
+find_program(FLATC flatc)
+if(NOT FLATBUFFERS_INCLUDE_DIR OR NOT FLATC)
+  set(FLATBUFFERS_BUILD_TESTS OFF CACHE BOOL "")
+  sanderling_dependency(flatbuffers google/flatbuffers v25.12.19)
+  set(FLATBUFFERS_INCLUDE_DIR ${flatbuffers_SOURCE_DIR}/include)
+  set(FLATC flatc)
+endif()
+add_library(flatbuffers_headers INTERFACE)
+target_include_directories(flatbuffers_headers SYSTEM INTERFACE ${FLATBUFFERS_INCLUDE_DIR})
+
 # protozero and wgpu-native install no CMake package.
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
 if(NOT PROTOZERO_INCLUDE_DIR)

@@ -1,10 +1,11 @@
-# The shared library that users link. The three layers named here define the public API.
+# The shared library that users link. The layers named here define the public API.
 add_library(sanderling SHARED
   $<TARGET_OBJECTS:sanderling_base>
   $<TARGET_OBJECTS:sanderling_onnx>
-  $<TARGET_OBJECTS:sanderling_session>)
+  $<TARGET_OBJECTS:sanderling_session>
+  $<TARGET_OBJECTS:sanderling_training>)
 add_library(sanderling::sanderling ALIAS sanderling)
-target_link_libraries(sanderling PRIVATE sanderling_session)
+target_link_libraries(sanderling PRIVATE sanderling_training)
 target_compile_features(sanderling PUBLIC cxx_std_20)
 target_include_directories(sanderling PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 

@@ -6,7 +6,7 @@ list(REMOVE_DUPLICATES folders)
 file(GLOB support CONFIGURE_DEPENDS support/*.cc)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC sanderling_session sanderling_training GTest::gtest)
+target_link_libraries(test_support PUBLIC sanderling_training GTest::gtest)
 # Tests spend their time in the library, and compile three times as fast unoptimised.
 target_compile_options(test_support INTERFACE -O0)
 

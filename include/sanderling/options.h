@@ -28,6 +28,9 @@ struct SessionOptions {
   std::vector<ProviderChoice> providers;
   /// CPU threads, the caller's included. Zero means one for each core.
   int threads = 0;
+  /// The most bytes that the session's tensors may take, on the host and the GPU together. Past it,
+  /// a call fails with ErrorCode::OutOfMemory. Zero means the machine's memory.
+  uint64_t memory_limit = 0;
   /// Off, every operator runs by itself, unfused.
   bool optimize = true;
   /// Fixes input dimensions by the names that the model gives them.

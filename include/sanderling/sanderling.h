@@ -1,3 +1,5 @@
 #pragma once
 
-#include "sanderling/session.h"  // IWYU pragma: export
+#include "sanderling/process.h"   // IWYU pragma: export
+#include "sanderling/session.h"   // IWYU pragma: export
+#include "sanderling/training.h"  // IWYU pragma: export

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/memory.h"
 #include "base/prefix.h"
 #include "base/scalar.h"
 
@@ -39,7 +40,8 @@ size_t byte_count(DType type, std::span<const int64_t> shape) {
 std::shared_ptr<Buffer> allocate_host(size_t bytes) {
   // Not an aligned new: glibc cannot reuse the hole that one leaves for the next of its size.
   constexpr size_t kAlignment = 64;
-  const std::shared_ptr<void> owner(std::malloc(bytes + kAlignment), std::free);
+  auto release = [charge = charge_host_memory(bytes)](void* block) { std::free(block); };
+  const std::shared_ptr<void> owner(std::malloc(bytes + kAlignment), std::move(release));
   if (!owner) fail(ErrorCode::OutOfMemory, "could not allocate {} bytes", bytes);
   auto buffer = std::make_shared<Buffer>();
   buffer->size = bytes;

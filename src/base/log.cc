@@ -3,7 +3,24 @@
 #include <array>
 #include <cstdio>
 
+#include "sanderling/process.h"
+
 namespace sanderling {
+namespace {
+
+constexpr int kEachItsOwn = -1;
+std::atomic<int> common_level = kEachItsOwn;
+
+}  // namespace
+
+void set_log_level(std::optional<LogLevel> level) {
+  common_level = level ? static_cast<int>(*level) : kEachItsOwn;
+}
+
+bool Log::wants(LogLevel severity) const {
+  const int common = common_level;
+  return severity >= (common == kEachItsOwn ? level : static_cast<LogLevel>(common));
+}
 
 void Log::write(LogLevel severity, const std::string& message) const {
   static constexpr std::array kNames = {"verbose", "info", "warning", "error", "fatal"};

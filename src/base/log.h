@@ -11,7 +11,7 @@ struct Log {
   LogLevel level = LogLevel::Warning;
   std::function<void(LogLevel, const std::string&)> sink;  // standard error if empty
 
-  bool wants(LogLevel severity) const { return severity >= level; }
+  bool wants(LogLevel severity) const;
   void write(LogLevel severity, const std::string& message) const;
 };
 

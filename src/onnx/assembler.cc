@@ -24,7 +24,8 @@ struct Scope {
 
 class Assembler {
  public:
-  Assembler(const ModelDef& model, Constants& constants) : constants(constants), model_(model) {
+  Assembler(const ModelDef& model, Constants& constants, const Family* more)
+      : constants(constants), model_(model), more_(more) {
     for (const FunctionDef& function : model.functions) {
       functions_[{function.domain, function.name, function.overload}] = &function;
     }
@@ -130,7 +131,9 @@ class Assembler {
       if (!index) fail(ErrorCode::InvalidModel, "nothing defines its input '{}'", name);
       inputs.push_back(*index);
     }
-    const Operator* row = find_operator(node.domain, node.op_type);
+    const Operator* row = more_ && more_->domain == node.domain
+                              ? more_->find(node.op_type)
+                              : find_operator(node.domain, node.op_type);
     const auto function = functions_.find({node.domain, node.op_type, node.overload});
     if (!row && function != functions_.end()) return add_call(*function->second, site, inputs);
 
@@ -229,6 +232,7 @@ class Assembler {
   }
 
   const ModelDef& model_;
+  const Family* more_;
   std::map<std::array<std::string_view, 3>, const FunctionDef*> functions_;
   std::map<std::string, std::string> unsupported_;  // each with the first node that uses it
   int depth_ = 0;
@@ -237,8 +241,8 @@ class Assembler {
 };
 
 Script assemble(const ModelDef& model, Constants& constants, std::span<const ValueInfo> inputs,
-                std::span<const ValueInfo> outputs) {
-  Assembler assembler(model, constants);
+                std::span<const ValueInfo> outputs, const Family* more) {
+  Assembler assembler(model, constants, more);
   assembler.add_model(inputs, outputs);
   assembler.script.allocate_registers();
   return std::move(assembler.script);

@@ -5,10 +5,12 @@
 
 namespace sanderling::onnx {
 
+struct Family;
+
 /// The script's inputs are the graph's `inputs`, and its outputs the values named `outputs`. The
-/// model must outlive it.
+/// model must outlive it. `more` may be null, or has operators beside the table's.
 Script assemble(const ModelDef& model, Constants& constants, std::span<const ValueInfo> inputs,
-                std::span<const ValueInfo> outputs);
+                std::span<const ValueInfo> outputs, const Family* more);
 
 class Assembler;
 

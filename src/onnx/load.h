@@ -1,8 +1,11 @@
 #pragma once
 
 #include "graph/stage.h"
+#include "onnx/file/model.h"
 
 namespace sanderling::onnx {
+
+struct Family;
 
 struct LoadOptions {
   FileOpener open_external;
@@ -14,5 +17,8 @@ struct LoadOptions {
 /// operators that are not supported.
 Task<std::unique_ptr<FrontEnd>> load(std::shared_ptr<const Source> source, Constants& constants,
                                      LoadOptions options);
+
+/// For a model that has been read already, and may use `more` operators than the table has.
+std::unique_ptr<FrontEnd> front_end_of(ModelDef model, Constants& constants, const Family& more);
 
 }  // namespace sanderling::onnx

@@ -77,11 +77,15 @@ std::span<const Family* const> families() {
   return kAll;
 }
 
+const Operator* Family::find(std::string_view name) const {
+  const auto found = std::ranges::find(operators, name, &Operator::name);
+  return found == operators.end() ? nullptr : &*found;
+}
+
 const Operator* find_operator(std::string_view domain, std::string_view name) {
   for (const Family* family : families()) {
     if (family->domain != domain) continue;
-    const auto found = std::ranges::find(family->operators, name, &Operator::name);
-    if (found != family->operators.end()) return &*found;
+    if (const Operator* row = family->find(name)) return row;
   }
   return nullptr;
 }

@@ -52,6 +52,9 @@ struct Family {
   const char* title;
   std::string_view domain;
   std::span<const Operator> operators;
+
+  /// Null if there is none.
+  const Operator* find(std::string_view name) const;
 };
 
 std::span<const Family* const> families();

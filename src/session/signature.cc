@@ -7,13 +7,6 @@
 namespace sanderling {
 namespace {
 
-std::string names_of(const std::vector<ValueInfo>& values) {
-  std::string names;
-  for (const ValueInfo& value : values)
-    names += text("{}'{}'", names.empty() ? "" : ", ", value.name);
-  return names.empty() ? "none" : names;
-}
-
 std::string describe(const std::vector<Axis>& shape) {
   std::string axes;
   for (const Axis& axis : shape) {
@@ -69,6 +62,13 @@ Register checked(const ValueInfo& declared, const AnyValue& value) {
 
 }  // namespace
 
+std::string names_of(const std::vector<ValueInfo>& values) {
+  std::string names;
+  for (const ValueInfo& value : values)
+    names += text("{}'{}'", names.empty() ? "" : ", ", value.name);
+  return names.empty() ? "none" : names;
+}
+
 ModelInfo with_dimensions(ModelInfo model, const std::map<std::string, int64_t>& dimensions) {
   for (const auto& [name, length] : dimensions) {
     if (length < 0) fail(ErrorCode::InvalidArgument, "dimension '{}' cannot be {}", name, length);
@@ -113,15 +113,18 @@ void load_inputs(const ModelInfo& model, const std::map<std::string, AnyValue>& 
   }
 }
 
-std::optional<std::map<std::string, AnyValue>> placeholder_inputs(const ModelInfo& model) {
+std::optional<std::map<std::string, AnyValue>> placeholder_inputs(
+    const ModelInfo& model, std::optional<int64_t> open_length) {
   std::map<std::string, AnyValue> inputs;
   for (const ValueInfo& input : model.inputs) {
     if (input.sequence || input.optional || !input.shape || !is_known(input.dtype)) return {};
     std::vector<int64_t> shape;
     for (const Axis& axis : *input.shape) {
-      if (!axis.size) return {};
-      shape.push_back(*axis.size);
+      const std::optional<int64_t> length = axis.size ? axis.size : open_length;
+      if (!length) return {};
+      shape.push_back(*length);
     }
+    byte_count(input.dtype, shape);
     inputs[input.name] = TensorAccess::make(input.dtype, shape, std::make_shared<Buffer>());
   }
   return inputs;

@@ -5,6 +5,9 @@
 
 namespace sanderling {
 
+/// "'a', 'b'"
+std::string names_of(const std::vector<ValueInfo>& values);
+
 /// The model's description, with the named dimensions of its inputs and outputs fixed.
 ModelInfo with_dimensions(ModelInfo model, const std::map<std::string, int64_t>& dimensions);
 
@@ -12,8 +15,10 @@ ModelInfo with_dimensions(ModelInfo model, const std::map<std::string, int64_t>&
 void load_inputs(const ModelInfo& model, const std::map<std::string, AnyValue>& inputs,
                  std::vector<Register>& registers);
 
-/// Tensors that have the inputs' shapes and no elements, if the model fixes all those shapes.
-std::optional<std::map<std::string, AnyValue>> placeholder_inputs(const ModelInfo& model);
+/// Tensors that have the inputs' shapes and no elements, if the model fixes all those shapes or
+/// there is a length for the axes that it leaves open.
+std::optional<std::map<std::string, AnyValue>> placeholder_inputs(
+    const ModelInfo& model, std::optional<int64_t> open_length = {});
 
 [[noreturn]] void refuse_output(const ModelInfo& model, const std::string& name);
 

@@ -1,5 +1,5 @@
 // Each rule is held to finite differences on the reference, and then its graph runs on a provider.
-#include "training/gradients.h"
+#include "training/gradients/gradients.h"
 
 #include <gmock/gmock.h>
 
@@ -193,12 +193,47 @@ TEST_P(Gradients, OfConvolutions) {
 TEST_P(Gradients, OfPools) {
   const op::Window overlapping{{3, 2}, {2, 1}, {1, 2}, {1, 1}, {3, 4}};
   const op::Window plain{{2, 2}, {2, 2}, {1, 1}, {0, 0}, {2, 2}};
+  const op::Window padded{{3, 3}, {2, 2}, {1, 1}, {1, 1}, {3, 2}};
+  const op::Window with_gaps{{1, 2}, {3, 1}, {1, 1}, {0, 1}, {2, 5}};
   for (const op::Pool::Kind kind : {op::Pool::Max, op::Pool::Mean, op::Pool::Sum}) {
-    for (const op::Window& window : {overlapping, plain}) {
+    for (const op::Window& window : {overlapping, plain, padded, with_gaps}) {
       check_rule({floats({2, 5, 4, 3})}, [&](Value x) {
         return x.graph().add(op::Pool{kind, window, {1, 0}, {0, 0}}, {x});
       });
     }
+  }
+}
+
+TEST_P(Gradients, OfSlicesThatAdjoinOrOverlap) {
+  check_rule({floats({2, 7})}, [](Value x) {
+    return slice(x, 1, 3, 2) * slice(x, 1, 1, 2) + slice(x, 1, 2, 2) * slice(x, 1, 5, 2) +
+           slice(slice(x, 0, 1, 1), 1, 0, 2);
+  });
+}
+
+TEST_P(Gradients, OfRecurrentLayers) {
+  using enum op::Recurrent::Cell;
+  for (const op::Recurrent& variant : {op::Recurrent{.cell = Plain, .reverse = true},
+                                       {.cell = Gru},
+                                       {.cell = Gru, .reverse = true, .linear_before_reset = true},
+                                       {.cell = Lstm},
+                                       {.cell = Lstm, .reverse = true, .couple_forget = true}}) {
+    const int gates = variant.cell == Lstm ? 4 : variant.cell == Gru ? 3 : 1;
+    const int64_t width = int64_t{2} * gates;
+    Args args = {floats({3, 2, width}), floats({2, width}), floats({2, 2}),
+                 Arg(I32, {2}).values({3, 2})};
+    if (variant.cell == Gru) args.push_back(floats({2}));
+    if (variant.cell == Lstm) args.insert(args.end(), {floats({2, 2}), floats({6})});
+    check_rule(args, [&](const Values& x) {
+      op::Recurrent layer = variant;
+      for (int i = 0; i < std::max(gates - 1, 1); ++i) {
+        layer.activations.push_back(program_of(x[0].graph(), x[0].dtype(), [&](Value t) {
+          return apply(i == 0 ? Sigmoid : Tanh, t);
+        }));
+      }
+      const Values y = x[0].graph().add_all(layer, x);
+      return y[0] + y[1] * y.back();
+    });
   }
 }
 

@@ -24,6 +24,7 @@ enum : uint32_t {
   Name = 1,
   Input = 4,
   Output = 5,
+  Attribute = 6,
   Node = 7,
   Opset = 9,
   Domain = 10,

@@ -40,6 +40,7 @@ struct GraphDef {
   std::vector<NodeDef> nodes;  // each after those that it reads
   std::vector<ValueInfo> inputs, outputs, inner_values;
   std::map<std::string, const Constant*> initializers;
+  std::vector<std::string> initializer_order;  // as in the file
 };
 
 /// By domain. The default domain is "".
@@ -48,6 +49,7 @@ using Opsets = std::map<std::string, int64_t>;
 struct FunctionDef {
   std::string name, domain, overload;
   GraphDef body;
+  std::vector<std::string> attributes;  // those that have no default
   std::vector<Attribute> defaults;
   Opsets opsets;
 };

@@ -173,6 +173,12 @@ NodeDef parse_node(Message message, Weights& weights, int depth) {
   return node;
 }
 
+void add_initializer(GraphDef& graph, const std::string& name, const Constant* value) {
+  if (graph.initializers.insert_or_assign(name, value).second) {
+    graph.initializer_order.push_back(name);
+  }
+}
+
 GraphDef parse_graph(Message message, Weights& weights, int depth) {
   check_depth(depth);
   GraphDef graph;
@@ -185,12 +191,12 @@ GraphDef parse_graph(Message message, Weights& weights, int depth) {
       case graph_field::Description: graph.description = get_text(message); break;
       case graph_field::Initializer: {
         const TensorDef tensor(message.get_message());
-        graph.initializers[tensor.name] = weights.add(tensor);
+        add_initializer(graph, tensor.name, weights.add(tensor));
         break;
       }
       case graph_field::SparseInitializer: {
         const auto [name, tensor] = decode_sparse(message.get_message());
-        graph.initializers[name] = weights.add(tensor);
+        add_initializer(graph, name, weights.add(tensor));
         break;
       }
       case graph_field::Input:
@@ -225,6 +231,7 @@ FunctionDef parse_function(Message message, Weights& weights) {
       case function_field::Node:
         function.body.nodes.push_back(parse_node(message.get_message(), weights, 2));
         break;
+      case function_field::Attribute: function.attributes.push_back(get_text(message)); break;
       case function_field::Default:
         function.defaults.push_back(parse_attribute(message.get_message(), weights, 2));
         break;

@@ -8,28 +8,6 @@ namespace {
 
 using Names = std::vector<std::string_view>;
 
-// A node's inputs, and what its subgraphs take from outside themselves.
-Names names_read_by(const NodeDef& node) {
-  Names names(node.inputs.begin(), node.inputs.end());
-  for (const Attribute& attribute : node.attributes) {
-    if (!attribute.graph) continue;
-    const GraphDef& graph = *attribute.graph;
-    std::set<std::string_view> own;
-    for (const ValueInfo& input : graph.inputs) own.insert(input.name);
-    for (const auto& [name, constant] : graph.initializers) own.insert(name);
-    for (const NodeDef& inner : graph.nodes) {
-      for (const std::string_view name : names_read_by(inner)) {
-        if (!own.contains(name)) names.push_back(name);
-      }
-      own.insert(inner.outputs.begin(), inner.outputs.end());
-    }
-    for (const ValueInfo& output : graph.outputs) {
-      if (!own.contains(output.name)) names.emplace_back(output.name);
-    }
-  }
-  return names;
-}
-
 std::vector<size_t> sorted_order(const std::vector<NodeDef>& nodes) {
   std::unordered_map<std::string_view, size_t> producers;
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -73,6 +51,27 @@ std::vector<size_t> sorted_order(const std::vector<NodeDef>& nodes) {
 }
 
 }  // namespace
+
+Names names_read_by(const NodeDef& node) {
+  Names names(node.inputs.begin(), node.inputs.end());
+  for (const Attribute& attribute : node.attributes) {
+    if (!attribute.graph) continue;
+    const GraphDef& graph = *attribute.graph;
+    std::set<std::string_view> own;
+    for (const ValueInfo& input : graph.inputs) own.insert(input.name);
+    for (const auto& [name, constant] : graph.initializers) own.insert(name);
+    for (const NodeDef& inner : graph.nodes) {
+      for (const std::string_view name : names_read_by(inner)) {
+        if (!own.contains(name)) names.push_back(name);
+      }
+      own.insert(inner.outputs.begin(), inner.outputs.end());
+    }
+    for (const ValueInfo& output : graph.outputs) {
+      if (!own.contains(output.name)) names.emplace_back(output.name);
+    }
+  }
+  return names;
+}
 
 void sort_nodes(std::vector<NodeDef>& nodes) {
   std::vector<NodeDef> sorted;

@@ -1,35 +1,25 @@
 #include "providers/cpu/memory.h"
 
 #include "base/buffer.h"
-
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
+#include "base/memory.h"
 
 namespace sanderling::cpu {
-
-#ifdef __linux__
-constexpr int64_t kHugePage = int64_t{2} << 20;
-#else
-constexpr int64_t kHugePage = 0;
-#endif
 
 bool Memory::reserve(int64_t bytes) {
   if (owner_ && bytes <= bytes_) return false;
   release();
   // The slack lets the block begin and end with a whole page. Nobody touches the rest of it.
-  const int64_t slack = bytes >= kHugePage / 2 ? 2 * kHugePage : 0;
+  const int64_t page = huge_page_bytes();
+  const int64_t slack = bytes >= page / 2 ? 2 * page : 0;
   if (bytes > PTRDIFF_MAX - slack)
     fail(ErrorCode::OutOfMemory, "could not allocate {} bytes", bytes);
   const std::shared_ptr<Buffer> buffer = allocate_host(bytes + slack);
   owner_ = buffer;
   data_ = buffer->host;
-#ifdef __linux__
   if (slack > 0) {
-    data_ += -reinterpret_cast<uintptr_t>(data_) % kHugePage;
-    madvise(data_, (bytes + kHugePage - 1) / kHugePage * kHugePage, MADV_HUGEPAGE);
+    data_ += -reinterpret_cast<uintptr_t>(data_) % page;
+    use_huge_pages(data_, (bytes + page - 1) / page * page);
   }
-#endif
   bytes_ = bytes;
   if (counter_) *counter_ += bytes_;
   return true;

@@ -78,6 +78,13 @@ bool arrange(std::vector<View>& views) {
       return true;
     }
   }
+  // A block lies within the last two axes, so those should not both be short.
+  const Lengths& shape = views[0].shape;
+  if (rank > 2 && shape[rank - 2] * shape[rank - 1] < Interpreter::kBlock / 4) {
+    const auto longest = std::max_element(shape.begin() + std::max(rank - 4, 0), shape.end() - 1);
+    const int axis = static_cast<int>(longest - shape.begin());
+    if (*longest >= 2 * shape[rank - 2]) reorder(order_with_last(std::array{axis, rank - 1}, rank));
+  }
   return false;
 }
 

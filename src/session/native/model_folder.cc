@@ -1,6 +1,6 @@
 #include "session/native/model_folder.h"
 
-#include "base/native/file.h"
+#include "base/native/platform.h"
 
 namespace sanderling {
 namespace {
@@ -15,13 +15,11 @@ fs::path resolve(const fs::path& path) {
   std::error_code error;
   fs::path result = fs::canonical(path, error);
   if (error) {
-    fail(ErrorCode::NoSuchFile, "cannot open the external data '{}': {}", path.string(),
+    fail(ErrorCode::NoSuchFile, "cannot open the external data '{}': {}", shown(path),
          error.message());
   }
   return result;
 }
-
-}  // namespace
 
 std::shared_ptr<const Source> open_beside(const fs::path& model, const std::string& location) {
   const fs::path relative(std::u8string(location.begin(), location.end()));
@@ -38,6 +36,18 @@ std::shared_ptr<const Source> open_beside(const fs::path& model, const std::stri
          location);
   }
   return open_file(file);
+}
+
+}  // namespace
+
+FileOpener files_beside(std::optional<fs::path> model) {
+  return [model = std::move(model)](
+             const std::string& location) -> Task<std::shared_ptr<const Source>> {
+    if (model) co_return open_beside(*model, location);
+    fail(ErrorCode::InvalidArgument,
+         "its data is in the external file '{}', so the model must be loaded by its path",
+         location);
+  };
 }
 
 }  // namespace sanderling

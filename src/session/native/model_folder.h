@@ -1,13 +1,13 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "base/source.h"
 
 namespace sanderling {
 
-/// Opens a file in a model's folder. A model cannot name any other.
-std::shared_ptr<const Source> open_beside(const std::filesystem::path& model,
-                                          const std::string& location);
+/// Opens files in a model's folder, as it cannot name any others. One that came as bytes has none.
+FileOpener files_beside(std::optional<std::filesystem::path> model);
 
 }  // namespace sanderling

@@ -133,8 +133,17 @@ std::optional<std::string> declines(const Node& node, const Capabilities&) {
   return std::nullopt;
 }
 
+/// Each element is read many times, so one whose neighbours in memory no other thread wants is
+/// worth a copy. In a channels-first image those are the next pixels.
+bool reads(const Node& node, int operand, const Layout& layout) {
+  constexpr int64_t kMostTaps = 256;
+  if (operand > 1 || layout.strides.back() == 1 || layout.shape.back() == 1) return true;
+  const int64_t taps = product(to_shape(node.as<op::Conv>()->window.size)).value();
+  return operand == 0 && taps <= kMostTaps && (layout.strides[0] != 1 || layout.shape[0] == 1);
+}
+
 }  // namespace
 
-extern const KernelType kConv = {.plan = plan, .declines = declines, .fuses = true};
+extern const KernelType kConv = {.plan = plan, .declines = declines, .reads = reads, .fuses = true};
 
 }  // namespace sanderling::webgpu

@@ -1,4 +1,4 @@
-#include "training/backward.h"
+#include "training/gradients/backward.h"
 
 namespace sanderling::training {
 namespace {
@@ -41,17 +41,10 @@ void differentiate(const op::Permute& view, const Backward& back) {
 }
 
 void differentiate(const op::Slice& view, const Backward& back) {
+  if (view.step == 1) return back.tape.add_part(back.x(), view.axis, view.start, back.dy);
   back.give(0, [&] {
-    const Shape& shape = back.x().shape();
-    if (view.step != 1) {
-      const Value places = iota(back.graph(), DType::I32, view.length) * view.step + view.start;
-      return ungather(back.dy, places, view.axis, shape);
-    }
-    Shape before(shape.size());
-    Shape after(shape.size());
-    before[view.axis] = view.start;
-    after[view.axis] = shape[view.axis] - view.start - view.length;
-    return pad(back.dy, op::Pad::Fill, before, after);
+    const Value places = iota(back.graph(), DType::I32, view.length) * view.step + view.start;
+    return ungather(back.dy, places, view.axis, back.x().shape());
   });
 }
 

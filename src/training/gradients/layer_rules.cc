@@ -1,6 +1,6 @@
 // Reductions, and the layers that are built on them.
 #include "graph/decompose.h"
-#include "training/backward.h"
+#include "training/gradients/backward.h"
 
 namespace sanderling::training {
 namespace {
@@ -76,6 +76,11 @@ void differentiate(const op::MatMul& /*product*/, const Backward& back) {
       const Dim count = product(std::span(x.shape()).first(x.rank() - 1));
       return b.rank() == 2 ? reshape(x, {count, x.dim(-1)}) : x;
     };
+    // One that is stored transposed gets its gradient that way round.
+    const auto* turned = b.as<op::Permute>();
+    if (turned && turned->order.back() != b.rank() - 1) {
+      return swap_axes(matmul(swap_axes(rows(back.dy), -1, -2), rows(a)), -1, -2);
+    }
     return matmul(swap_axes(rows(a), -1, -2), rows(back.dy));
   });
 }

@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "training/backward.h"
+#include "training/gradients/backward.h"
 
 namespace sanderling::training {
 namespace {
@@ -76,24 +76,35 @@ Value computed(const Instruction& step, const Arguments& x) {
   return arity_of(step.opcode) == 1 ? apply(step.opcode, x[0]) : apply(step.opcode, x[0], x[1]);
 }
 
+Arguments arguments_of(const Instruction& step, std::span<const Value> values) {
+  Arguments arguments;
+  for (int i = 0; i < arity_of(step.opcode); ++i) arguments[i] = values[step.args[i]];
+  return arguments;
+}
+
 }  // namespace
 
-/// Spells the program out, and passes the gradient through its last instruction. The tape comes to
-/// the others as Maps of their own.
-void differentiate(const op::Map& map, const Backward& back) {
+std::vector<Value> spell_out(std::span<const Instruction> program, std::span<const Value> inputs,
+                             Graph& graph, const Shape& shape) {
   std::vector<Value> values;
-  Arguments arguments;
-  for (const Instruction& step : map.program) {
-    for (int i = 0; i < arity_of(step.opcode); ++i) arguments[i] = values[step.args[i]];
+  for (const Instruction& step : program) {
     if (step.opcode == Input) {
-      values.push_back(back.x(static_cast<int>(step.immediate.value())));
+      values.push_back(inputs[step.immediate.value()]);
     } else if (step.opcode == Immediate) {
-      values.push_back(
-          broadcast(literal(back.graph(), step.type, {}, {step.immediate}), map.shape));
+      values.push_back(broadcast(literal(graph, step.type, {}, {step.immediate}), shape));
     } else {
-      values.push_back(&step == &map.program.back() ? back.y() : computed(step, arguments));
+      values.push_back(computed(step, arguments_of(step, values)));
     }
   }
+  return values;
+}
+
+/// Passes the gradient through the last instruction. The tape comes to the others as Maps of their
+/// own.
+void differentiate(const op::Map& map, const Backward& back) {
+  const std::vector<Value> values =
+      spell_out(map.program, back.node.operands, back.graph(), map.shape);
+  const Arguments arguments = arguments_of(map.program.back(), values);
   const Opcode last = map.program.back().opcode;
   if (last == Input) return back.tape.add(values.back(), back.dy);
   for (int i = 0; i < arity_of(last); ++i) {

@@ -1,7 +1,8 @@
 // The gradients of convolutions are convolutions, and so get their kernels.
 #include <algorithm>
+#include <cmath>
 
-#include "training/backward.h"
+#include "training/gradients/backward.h"
 
 namespace sanderling::training {
 namespace {
@@ -99,6 +100,90 @@ Value gradient_of_maxima(const op::Window& window, Value x, Value y, Value dy) {
                  x.shape());
 }
 
+/// For each result, the number of the first tap that holds it. The padding holds nothing.
+Value winning_taps(const op::Window& window, Value x, Value y) {
+  Shape before(x.rank());
+  Shape after(x.rank());
+  for (size_t i = 0; i < window.size.size(); ++i) {
+    const Dim reach = (window.output[i] - 1) * window.stride[i] + window.size[i];
+    before[i + 1] = window.pad[i];
+    after[i + 1] = max(reach - window.pad[i] - x.dim(static_cast<int>(i) + 1), 0);
+  }
+  std::vector<Value> taps = {
+      pad(x, op::Pad::Fill, before, after, real(x.graph(), x.dtype(), -INFINITY))};
+  for (int i = 0; i < std::ssize(window.size); ++i) {
+    std::vector<Value> more;
+    for (const Value tap : taps) {
+      for (int64_t at = 0; at < window.size[i]; ++at)
+        more.push_back(slice(tap, i + 1, at, window.output[i], window.stride[i]));
+    }
+    taps = std::move(more);
+  }
+  Value winner = real(x.graph(), DType::F32, static_cast<double>(taps.size() - 1));
+  for (int tap = static_cast<int>(taps.size()) - 2; tap >= 0; --tap)
+    winner = select(equal(taps[tap], y), tap, winner);
+  return broadcast(winner, y.shape());
+}
+
+/// The same as a Map, for small windows. Along an axis, place q * stride + r of the padded input is
+/// tap r + j * stride of window q - j, for a few j.
+Value gradient_of_maxima_by_phases(const op::Window& window, Value x, Value y, Value dy) {
+  Graph& graph = x.graph();
+  const int axes = x.rank() - 2;
+  constexpr int kNoTap = -1000;  // so that a number that it is a digit of is negative
+  // These have the axes [batch, (q, r)..., channels].
+  struct Shifted {
+    Value winner, dy, tap;
+  };
+  std::vector<Shifted> terms = {{winning_taps(window, x, y), dy, real(graph, DType::F32, 0)}};
+  Shape phases = {x.dim(0)};
+  Shape padded = {x.dim(0)};
+  for (int i = 0; i < axes; ++i) {
+    const int axis = 2 * i + 1;
+    const int64_t stride = window.stride[i];
+    const int64_t shifts = (window.size[i] + stride - 1) / stride;
+    const Dim rows = ceil_div(x.dim(i + 1) + window.pad[i], stride);
+    phases.insert(phases.end(), {rows, stride});
+    padded.push_back(rows * stride);
+    Shape along(2 * (axes - i), 1);
+    along[0] = stride;
+    const Value phase = reshape(iota(graph, DType::F32, stride), along);
+    const auto shifted = [&](Value values, int64_t j) {
+      Shape before(values.rank());
+      Shape after(values.rank());
+      before[axis] = shifts - 1;
+      after[axis] = max(rows - window.output[i], 0);
+      const Value all = pad(values, op::Pad::Fill, before, after);
+      return unsqueeze(slice(all, axis, shifts - 1 - j, rows), axis + 1);
+    };
+    std::vector<Shifted> more;
+    for (const Shifted& term : terms) {
+      for (int64_t j = 0; j < shifts; ++j) {
+        const Value tap =
+            select(less(phase + j * stride, window.size[i]), phase + j * stride, kNoTap);
+        more.push_back(
+            {shifted(term.winner, j), shifted(term.dy, j), term.tap * window.size[i] + tap});
+      }
+    }
+    terms = std::move(more);
+  }
+  phases.push_back(x.dim(-1));
+  padded.push_back(x.dim(-1));
+
+  Value dx = zeros(graph, dy.dtype(), phases);
+  for (const Shifted& term : terms) dx = dx + select(equal(term.winner, term.tap), term.dy, 0);
+  dx = reshape(dx, padded);
+  for (int i = 0; i < axes; ++i) dx = slice(dx, i + 1, window.pad[i], x.dim(i + 1));
+  return dx;
+}
+
+bool is_small(const op::Window& window) {
+  constexpr int64_t kMostTaps = 9;
+  return product(to_shape(window.size)).value() <= kMostTaps &&
+         product(to_shape(window.dilation)) == 1 &&
+         std::ranges::all_of(window.pad, [](Dim pad) { return decide_less_equal(0, pad); });
+}
+
 }  // namespace
 
 void differentiate(const op::Conv& conv, const Backward& back) {
@@ -121,8 +206,9 @@ void differentiate(const op::ConvTranspose& conv, const Backward& back) {
 
 void differentiate(const op::Pool& pool, const Backward& back) {
   back.give(0, [&] {
-    return pool.kind == op::Pool::Max ? gradient_of_maxima(pool.window, back.x(), back.y(), back.dy)
-                                      : gradient_of_sums(pool, back.x(), back.dy);
+    if (pool.kind != op::Pool::Max) return gradient_of_sums(pool, back.x(), back.dy);
+    const auto gradient = is_small(pool.window) ? gradient_of_maxima_by_phases : gradient_of_maxima;
+    return gradient(pool.window, back.x(), back.y(), back.dy);
   });
 }
 

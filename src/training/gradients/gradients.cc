@@ -1,10 +1,11 @@
-#include "training/gradients.h"
+#include "training/gradients/gradients.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/fail.h"
 #include "graph/decompose.h"
-#include "training/backward.h"
+#include "training/gradients/backward.h"
 
 namespace sanderling::training {
 namespace {
@@ -25,6 +26,25 @@ void apply_rule(const Backward& back) {
     }
   };
   std::visit(apply_to, back.node.op);
+}
+
+/// A quantised activation would cut its weights off from the loss, and they would never learn.
+void refuse_quantizing(Value loss, Tape& tape) {
+  std::set<const Node*> seen = {loss.node};
+  for (std::vector left = {loss.node}; !left.empty();) {
+    const Node& node = *left.back();
+    left.pop_back();
+    const DType type = node.results[0].dtype;
+    const bool quantizes = node.as<op::Map>() && is_integer(type) && bits_of(type) <= 16;
+    for (const Value operand : node.operands) {
+      if (quantizes && tape.varies(operand)) {
+        fail(ErrorCode::Unsupported,
+             "{}: rounding to {} has no gradient, so the weights before it must be frozen",
+             describe_origin(node), name_of(type));
+      }
+      if (seen.insert(operand.node).second) left.push_back(operand.node);
+    }
+  }
 }
 
 }  // namespace
@@ -55,23 +75,57 @@ bool Tape::varies(Value value) {
   return varies_.at(value.node);
 }
 
+Tape::Pending& Tape::pending_for(Value value) {
+  const Pending none = {value.node, std::vector<Value>(value.node->results.size())};
+  return pending_.try_emplace(value.node->id, none).first->second;
+}
+
 void Tape::add(Value value, Value gradient) {
   if (!varies(value)) return;
-  const Pending none = {value.node, std::vector<Value>(value.node->results.size())};
-  Value& sum = pending_.try_emplace(value.node->id, none).first->second.gradients[value.index];
+  Value& sum = pending_for(value).gradients[value.index];
   gradient = broadcast(cast(gradient, value.dtype()), value.shape());
   sum = sum ? sum + gradient : gradient;
 }
 
+void Tape::add_part(Value value, int axis, Dim start, Value gradient) {
+  if (varies(value)) pending_for(value).parts.push_back({value.index, axis, start, gradient});
+}
+
+void Tape::join_parts(const Node& node, std::vector<Part> parts) {
+  std::ranges::stable_sort(parts, {}, [](const Part& part) {
+    return std::array<int64_t, 3>{part.result, part.axis, part.start.value()};
+  });
+  for (auto part = parts.begin(); part != parts.end();) {
+    const Part first = *part;
+    std::vector<Value> run;
+    Dim end = first.start;
+    for (; part != parts.end() && part->result == first.result && part->axis == first.axis &&
+           part->start == end;
+         ++part) {
+      run.push_back(part->gradient);
+      end = end + part->gradient.dim(first.axis);
+    }
+    const Value whole = node.result(first.result);
+    Shape before(whole.rank());
+    Shape after(whole.rank());
+    before[first.axis] = first.start;
+    after[first.axis] = whole.dim(first.axis) - end;
+    add(whole, pad(concat(std::move(run), first.axis), op::Pad::Fill, before, after));
+  }
+}
+
 void Tape::propagate() {
   while (!pending_.empty()) {
-    const auto [node, gradients] = pending_.extract(std::prev(pending_.end())).mapped();
-    node->graph->origins = node->origins;
-    if (is_leaf(node->op)) {
-      Value& sum = finished_[node];
+    const auto last = std::prev(pending_.end());
+    const Node& node = *last->second.node;
+    node.graph->origins = node.origins;
+    join_parts(node, std::move(last->second.parts));
+    const std::vector<Value> gradients = pending_.extract(last).mapped().gradients;
+    if (is_leaf(node.op)) {
+      Value& sum = finished_[&node];
       sum = sum ? sum + gradients[0] : gradients[0];
     } else {
-      apply_rule({*node, gradients[0], *this});
+      apply_rule({node, gradients[0], gradients, *this});
     }
   }
 }
@@ -88,6 +142,7 @@ Value zeros(Graph& graph, DType type, const Shape& shape) {
 std::vector<Value> gradients(Value loss, std::span<const Value> variables) {
   Graph& graph = loss.graph();
   Tape tape(variables);
+  refuse_quantizing(loss, tape);
   tape.add(loss, real(graph, loss.dtype(), 1));
   tape.propagate();
   std::vector<Value> results;

@@ -17,16 +17,27 @@ class Tape {
   /// `gradient` broadcasts to the value's shape. A rule may also give one to a value that it has
   /// built itself, such as its op's decomposition.
   void add(Value value, Value gradient);
+  /// The gradient of a stretch of one axis, from `start` on. Stretches that adjoin are joined.
+  void add_part(Value value, int axis, Dim start, Value gradient);
   /// Applies the rules until only leaves have gradients.
   void propagate();
   /// Null if it has none.
   Value gradient_of(Value leaf) const;
 
  private:
+  struct Part {
+    int result, axis;
+    Dim start;
+    Value gradient;
+  };
   struct Pending {
     const Node* node;
     std::vector<Value> gradients;  // by result
+    std::vector<Part> parts;
   };
+
+  Pending& pending_for(Value value);
+  void join_parts(const Node& node, std::vector<Part> parts);
 
   std::map<const Node*, bool> varies_;
   std::map<int, Pending> pending_;  // by id, so that the last has no readers among them
@@ -36,7 +47,8 @@ class Tape {
 /// One node on the way back.
 struct Backward {
   const Node& node;
-  Value dy;  // the gradient of its first result
+  Value dy;                          // the gradient of its first result
+  std::span<const Value> gradients;  // of all results; null for one that has none
   Tape& tape;
 
   Value y() const { return node.result(); }
@@ -74,6 +86,11 @@ void differentiate(const op::Conv& conv, const Backward& back);
 void differentiate(const op::ConvTranspose& conv, const Backward& back);
 void differentiate(const op::Pool& pool, const Backward& back);
 
+void differentiate(const op::Recurrent& layer, const Backward& back);
+
+/// The value of each instruction, as Maps of one opcode. Each has this shape.
+std::vector<Value> spell_out(std::span<const Instruction> program, std::span<const Value> inputs,
+                             Graph& graph, const Shape& shape);
 Value zeros(Graph& graph, DType type, const Shape& shape);
 /// The reverse of a Gather from a tensor of this shape: each part of `parts` is added to its place.
 Value ungather(Value parts, Value indices, int axis, const Shape& shape);

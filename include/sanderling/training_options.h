@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace sanderling {
+
+/// Both kinds update as PyTorch's do.
+struct Optimizer {
+  enum class Kind { AdamW, Sgd };
+  Kind kind = Kind::AdamW;
+  double learning_rate = 1e-3;
+  double weight_decay = 0;
+  /// If positive, the gradients are scaled down until the L2 norm of them all is no larger.
+  double max_gradient_norm = 0;
+  /// For AdamW.
+  double beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8;
+  /// For SGD.
+  double momentum = 0;
+};
+
+/// How to train an ordinary ONNX model.
+struct TrainingOptions {
+  /// "cross_entropy", "mse", "bce_with_logits", "l1", or the name of one of the model's outputs.
+  std::string loss;
+  /// The weights to train. If empty: those that the checkpoint trains, or without one, all.
+  std::vector<std::string> trainable;
+  Optimizer optimizer;
+  /// The output that the loss judges. If empty, the first.
+  std::string prediction;
+  /// The input that it is compared with, which is added if the model lacks it. If empty, "labels"
+  /// for cross-entropy and "target" for the others.
+  std::string target;
+  /// For cross-entropy. By default 1 if the prediction has four axes or more, else the last.
+  std::optional<int> class_axis;
+  /// Fixes what Dropout draws.
+  uint64_t seed = 0;
+};
+
+}  // namespace sanderling

@@ -1,0 +1,142 @@
+#include "session/native/blocking.h"
+
+#include <new>
+
+#include "sanderling/process.h"
+#include "session/native/providers.h"
+
+namespace sanderling {
+namespace {
+
+/// It holds copies, so that listing the sessions touches none of them.
+struct Roll {
+  std::mutex mutex;
+  std::map<uint64_t, LiveSession> sessions;
+  uint64_t last_id = 0;
+};
+
+/// Never destroyed, as a session may outlive any static object.
+Roll& roll() {
+  static auto* roll = new Roll;
+  return *roll;
+}
+
+}  // namespace
+
+std::vector<LiveSession> live_sessions() {
+  const std::lock_guard lock(roll().mutex);
+  std::vector<LiveSession> sessions;
+  for (const auto& [id, session] : roll().sessions) sessions.push_back(session);
+  return sessions;
+}
+
+Blocking::Blocking(std::unique_ptr<SessionCore> core, uint64_t memory_limit)
+    : core_(std::move(core)), budget_(new Budget{memory_limit}) {}
+
+Blocking::~Blocking() {
+  const auto device_turn = hold_device();
+  core_.reset();
+  const std::lock_guard lock(roll().mutex);
+  roll().sessions.erase(id_);
+}
+
+void Blocking::open(const std::function<Task<>()>& load,
+                    const std::vector<ProviderChoice>& providers, const std::string& path) {
+  exclusively([&] {
+    load().get();
+    core_->start(start_accelerator(providers, *core_));
+  });
+  memory_ = core_->primary().memory();
+  exclusively([&] { core_->prepare().get(); });
+
+  const std::lock_guard lock(roll().mutex);
+  id_ = ++roll().last_id;
+  roll().sessions[id_] = {id_, path.empty() ? core_->model().graph_name : path,
+                          core_->primary().device(), core_->statistics()};
+}
+
+/// Sessions on one GPU share its queue.
+std::unique_lock<std::recursive_mutex> Blocking::hold_device() const {
+  return memory_ ? std::unique_lock(memory_->turn) : std::unique_lock<std::recursive_mutex>();
+}
+
+void Blocking::exclusively(const std::function<void()>& work) {
+  const std::lock_guard session_turn(turn_);
+  const auto device_turn = hold_device();
+  const Spending spending(budget_);
+  try {
+    work();
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::OutOfMemory, "the process is out of memory");
+  } catch (const std::logic_error& error) {
+    fail(ErrorCode::Internal, "internal error: {}", error.what());
+  }
+  const std::lock_guard lock(roll().mutex);
+  if (id_ != 0) roll().sessions.at(id_).statistics = core_->statistics();
+}
+
+std::vector<AnyValue> Blocking::run(const Feeds& inputs, const RunOptions& options,
+                                    const ModelInfo& model, const Run& run) {
+  // Another device is read under its own lock, and before this one's is taken.
+  const auto is_foreign = [&](const Tensor& tensor) {
+    return tensor && TensorAccess::buffer(tensor)->memory &&
+           TensorAccess::buffer(tensor)->memory != memory_;
+  };
+  std::optional<Feeds> fetched;
+  for (const auto& [name, input] : inputs) {
+    if (const auto* tensor = std::get_if<Tensor>(&input); tensor && !is_foreign(*tensor)) continue;
+    if (!fetched) fetched = inputs;
+    for (Tensor& tensor : tensors_in(fetched->at(name))) {
+      if (is_foreign(tensor)) tensor = tensor.to({});
+    }
+  }
+  const Checkpoint checkpoint = [&]() -> Task<> {
+    if (*options.cancel) fail(ErrorCode::Cancelled, "the run was cancelled");
+    co_return;
+  };
+  std::vector<AnyValue> outputs;
+  exclusively([&] {
+    outputs = run(fetched ? *fetched : inputs, options.cancel ? &checkpoint : nullptr).get();
+  });
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string& name = options.outputs.empty() ? model.outputs[i].name : options.outputs[i];
+    const auto target = options.output_devices.find(name);
+    if (target == options.output_devices.end()) continue;
+    for (Tensor& tensor : tensors_in(outputs[i])) {
+      if (tensor.device() != target->second) tensor = tensor.to(target->second);
+    }
+  }
+  return outputs;
+}
+
+std::vector<StepInfo> Blocking::steps() {
+  const std::lock_guard turn(turn_);
+  return core_->steps();
+}
+
+Statistics Blocking::statistics() {
+  const std::lock_guard turn(turn_);
+  const auto device_turn = hold_device();
+  return core_->statistics();
+}
+
+std::shared_ptr<const Source> source_in_memory(std::span<const std::byte> bytes,
+                                               std::shared_ptr<const void> owner) {
+  if (owner) return source_of({bytes, std::move(owner)});
+  const auto copy = std::make_shared<std::vector<std::byte>>(bytes.begin(), bytes.end());
+  return source_of({*copy, copy});
+}
+
+std::vector<Tensor> as_tensors(std::vector<AnyValue> outputs) {
+  std::vector<Tensor> tensors;
+  for (AnyValue& output : outputs) {
+    if (!std::holds_alternative<Tensor>(output)) {
+      fail(ErrorCode::InvalidArgument, "output {} is a sequence or an empty optional: use run_any",
+           tensors.size());
+    }
+    tensors.push_back(std::get<Tensor>(std::move(output)));
+  }
+  return tensors;
+}
+
+}  // namespace sanderling

@@ -1,0 +1,70 @@
+#include "session/runner.h"
+
+#include <algorithm>
+
+#include "session/signature.h"
+
+namespace sanderling {
+
+Runner::Runner(std::unique_ptr<FrontEnd> model, const std::map<std::string, int64_t>& dimensions)
+    : model_(std::move(model)), info_(with_dimensions(model_->info(), dimensions)) {
+  for (const ValueInfo& output : info_.outputs)
+    output_indices_.emplace(output.name, &output - info_.outputs.data());
+}
+
+void Runner::start(const ProviderContext& context, const EngineOptions& options) {
+  engine_ = std::make_unique<Engine>(*model_, context, options);
+}
+
+std::vector<Register> Runner::registers_for(const Feeds& inputs,
+                                            std::span<const Register> state) const {
+  std::vector<Register> registers = model_->registers();
+  load_inputs(info_, inputs, registers);
+  std::ranges::copy(state, registers.begin() + std::ssize(info_.inputs));
+  return registers;
+}
+
+size_t Runner::output_index(const std::string& name) const {
+  const auto found = output_indices_.find(name);
+  if (found == output_indices_.end()) refuse_output(info_, name);
+  return found->second;
+}
+
+Task<> Runner::prepare(std::span<const Register> state) {
+  const auto placeholders = placeholder_inputs(info_);
+  if (!placeholders) co_return;
+  try {
+    co_await engine_->prepare(registers_for(*placeholders, state));
+  } catch (const Error& error) {
+    // The caller has passed nothing yet, so what does not fit is the model.
+    if (error.code() != ErrorCode::InvalidArgument) throw;
+    throw Error(ErrorCode::InvalidModel, error.what());
+  }
+}
+
+Task<std::vector<AnyValue>> Runner::run(const Feeds& inputs, const RunOptions& options,
+                                        const Checkpoint* checkpoint,
+                                        std::span<const Register> state) {
+  std::vector<size_t> wanted;
+  for (const std::string& name : options.outputs) wanted.push_back(output_index(name));
+  // An output that nobody asked for is not read back.
+  RunRequest request{registers_for(inputs, state),
+                     std::vector<bool>(info_.outputs.size(), !wanted.empty()), checkpoint,
+                     options.profile};
+  request.stays_on_device.resize(model_->output_registers().size(), true);
+  for (const size_t index : wanted) request.stays_on_device[index] = false;
+  for (const auto& [name, device] : options.output_devices) {
+    const size_t index = output_index(name);
+    if (device.kind != DeviceKind::Cpu) request.stays_on_device[index] = true;
+  }
+
+  std::vector<AnyValue> outputs = co_await engine_->run(std::move(request));
+  if (wanted.empty()) co_return outputs;
+  std::vector<AnyValue> chosen;
+  chosen.reserve(wanted.size());
+  for (const size_t index : wanted) chosen.push_back(outputs[index]);
+  chosen.insert(chosen.end(), outputs.begin() + std::ssize(info_.outputs), outputs.end());
+  co_return chosen;
+}
+
+}  // namespace sanderling
