@@ -7,6 +7,7 @@ WEB_TESTS ?= tests/web/*.test.mjs
 SANDERLING_ENV ?= $(CURDIR)/.env
 SANDERLING_WEB_ENV ?= $(CURDIR)/.env-web
 SANDERLING_EXPORT_PYTHON ?= $(CURDIR)/.env-export/bin/python
+SANDERLING_ARTIFACTS_PYTHON ?= $(CURDIR)/.env-artifacts/bin/python
 
 override SANDERLING_ENV := $(abspath $(SANDERLING_ENV))
 BIN := $(SANDERLING_ENV)/bin
@@ -22,7 +23,7 @@ JS_TOOLS := node_modules/.bin
 LAVAPIPE := $(SANDERLING_ENV)/share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
 ON_LAVAPIPE := VK_DRIVER_FILES=$(LAVAPIPE)
 
-export SANDERLING_ENV SANDERLING_EXPORT_PYTHON
+export SANDERLING_ENV SANDERLING_EXPORT_PYTHON SANDERLING_ARTIFACTS_PYTHON
 export PATH := $(BIN):$(PATH):$(SANDERLING_WEB_ENV)/bin
 export EM_BINARYEN_ROOT := $(SANDERLING_ENV)
 export XDG_RUNTIME_DIR ?= /tmp
@@ -32,9 +33,9 @@ export CCACHE_SLOPPINESS ?= locale
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
 .PHONY: build demo test test-cpp test-python test-all test-install bench lint format
-.PHONY: chat transcribe speak chat-page espeak
+.PHONY: chat transcribe speak chat-page espeak training-page federated digits trainees bench-training
 .PHONY: npm playground test-web bench-web wasm web-projects web-env chromium
-.PHONY: env export-env configure build-tests clean help
+.PHONY: env export-env artifacts-env configure build-tests clean help
 .NOTPARALLEL:
 
 build: configure ## Build the library, the command and the Python package
@@ -55,6 +56,12 @@ speak: build espeak ## Say a text into speech.wav: ARGS="'Hello there.'"
 chat-page: npm ## Serve a page that chats with a small language model
 	$(BIN)/node examples/serve.mjs chat $(ARGS)
 
+training-page: npm digits ## Serve a page that trains a classifier
+	$(BIN)/node examples/serve.mjs training $(ARGS)
+
+federated: build ## Train one classifier on the digits of five clients
+	@$(PYTHON) examples/training/federated.py
+
 npm: wasm node_modules/.ready ## Pack the npm package into dist/
 	$(BIN)/node js/build.mjs build/wasm
 	mkdir -p dist && cd js && $(BIN)/npm pack --silent --pack-destination ../dist
@@ -67,10 +74,11 @@ test: test-cpp test-python test-web ## Run the C++, Python and web tests
 test-cpp: build-tests
 	$(ON_LAVAPIPE) $(BIN)/ctest --preset $(PRESET) --parallel $(JOBS)
 
-test-python: build
+test-python: build artifacts-env
 	$(ON_LAVAPIPE) $(PYTHON) -m pytest -q --numprocesses $(JOBS) $(ARGS)
 
-test-web: web-projects chromium
+test-web: web-projects chromium artifacts-env digits
+	$(SANDERLING_ARTIFACTS_PYTHON) -m tests.training.ort_runs generate $(WEB)/fixtures/training
 	PYTHONPATH=tests/properties $(BIN)/python -m tests.web.fixtures $(WEB)/fixtures
 	$(ON_LAVAPIPE) $(BIN)/node --test --test-concurrency=$(JOBS) --test-reporter=spec $(WEB_TESTS)
 
@@ -82,8 +90,13 @@ test-install: build ## Check `cmake --install` and `pip install .` outside the b
 
 bench: build export-env $(if $(filter web,$(ARGS)),web-projects) ## Race ONNX Runtime
 	VK_ADD_DRIVER_FILES=$(LAVAPIPE) $(PYTHON) -m bench $(ARGS)
+	$(if $(ARGS),,$(MAKE) bench-training)
 
-bench-web: web-projects chromium export-env ## Race onnxruntime-web in Chromium
+bench-training: build export-env web-projects chromium trainees ## Race PyTorch and ORT Web 1.19
+	$(PYTHON) -m bench.training $(ARGS)
+	$(BIN)/node bench/web/race.mjs --parts training
+
+bench-web: web-projects chromium export-env trainees ## Race onnxruntime-web in Chromium
 	$(PYTHON) -m bench.web.models $(WEB)/bench
 	$(BIN)/node bench/web/race.mjs $(ARGS)
 
@@ -110,6 +123,8 @@ web-env: $(filter $(CURDIR)/.env-web/.ready,$(SANDERLING_WEB_ENV)/.ready)
 
 export-env: $(filter $(CURDIR)/.env-export/.ready,$(SANDERLING_EXPORT_PYTHON:/bin/python=/.ready))
 
+artifacts-env: $(filter $(CURDIR)/.env-artifacts/.ready,$(SANDERLING_ARTIFACTS_PYTHON:/bin/python=/.ready))
+
 $(CURDIR)/.env/.ready: environment.yml scripts/add-protozero
 	scripts/make-env .env environment.yml
 	scripts/add-protozero .env
@@ -125,6 +140,10 @@ node_modules/.ready: package-lock.json | env
 
 $(CURDIR)/.env-export/.ready: bench/environment.yml
 	scripts/make-env .env-export bench/environment.yml
+	@touch $@
+
+$(CURDIR)/.env-artifacts/.ready: tests/training/environment.yml
+	scripts/make-env .env-artifacts tests/training/environment.yml
 	@touch $@
 
 configure: env $(BUILD)/build.ninja
@@ -150,6 +169,12 @@ web-projects: npm
 # Before the tests, which would each start to install it.
 chromium:
 	@scripts/find-chromium
+
+trainees: artifacts-env
+	$(SANDERLING_ARTIFACTS_PYTHON) -m bench.web.trainees $(WEB)/trainees
+
+digits: env
+	$(BIN)/python examples/training/digits.py $(WEB)/digits
 
 espeak:
 	@scripts/find-program espeak-ng >/dev/null

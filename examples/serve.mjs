@@ -1,4 +1,4 @@
-// Builds one of the pages and serves it: node serve.mjs playground|chat [PORT]
+// Builds one of the pages and serves it: node serve.mjs playground|chat|training [PORT]
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { ROOT, serve } from '../scripts/web.mjs';
@@ -18,6 +18,7 @@ export async function serveExample(name, port, moreRoutes = {}) {
     '/built': outdir,
     '/package': join(ROOT, 'js/dist'),
     '/shapes': join(ROOT, 'examples/shapes'),
+    '/digits': join(ROOT, 'build/web/digits'),
     '': folder,
   };
   return serve(routes, { port });

@@ -1,4 +1,5 @@
-# The core as WebAssembly: one module with WebGPU and WebNN and one without, each for two kinds of SIMD.
+# The core as WebAssembly: one module with WebGPU and WebNN, one without, and one that also trains, each
+# for two kinds of SIMD.
 cmake_minimum_required(VERSION 3.28)
 project(sanderling_wasm CXX)
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH PROJECT_SOURCE_DIR)
@@ -13,13 +14,15 @@ add_compile_definitions(NDEBUG FMT_USE_LOCALE=0 FMT_OPTIMIZE_SIZE=2)
 # The dependencies are headers here. The rest of their folder is for another platform.
 set(headers ${CMAKE_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${headers})
-foreach(folder fmt hwy protozero)
+foreach(folder flatbuffers fmt hwy protozero)
   file(CREATE_LINK ${SANDERLING_ENV}/include/${folder} ${headers}/${folder} SYMBOLIC)
 endforeach()
 include_directories(SYSTEM ${headers})
-foreach(dependency fmt::fmt hwy::hwy protozero Threads::Threads)
+foreach(dependency flatbuffers_headers fmt::fmt hwy::hwy protozero Threads::Threads)
   add_library(${dependency} INTERFACE IMPORTED)
 endforeach()
+
+set(FLATC ${SANDERLING_ENV}/bin/flatc)
 
 add_subdirectory(../src src)
 set_source_files_properties(../src/base/fail.cc DIRECTORY ../src
@@ -28,7 +31,7 @@ set_source_files_properties(../src/base/fail.cc DIRECTORY ../src
 target_compile_options(sanderling_cpu PRIVATE -O2)
 
 # Reading these headers is half of each file's time. clang-tidy, another version, could not use them.
-foreach(layer graph onnx passes runtime cpu webgpu)
+foreach(layer graph onnx passes runtime cpu webgpu training)
   target_precompile_headers(sanderling_${layer} PRIVATE <algorithm> <cmath> <coroutine> <functional>
     <map> <memory> <mutex> <optional> <span> <string> <variant> <vector> <fmt/base.h>)
 endforeach()
@@ -40,11 +43,13 @@ add_library(entry OBJECT
   wasm/exports.cc wasm/reports.cc wasm/session.cc wasm/system.cc wasm/tensors.cc)
 add_library(entry_devices OBJECT wasm/webgpu.cc wasm/webnn.cc)
 target_link_libraries(entry_devices PUBLIC sanderling_webnn)
+add_library(entry_training OBJECT wasm/training.cc)
+target_link_libraries(entry_training PUBLIC sanderling_training)
 # Linked before the library, these take the place of its own.
 file(GLOB simd_sources CONFIGURE_DEPENDS ../src/providers/cpu/simd/*.cc)
 add_library(relaxed_simd OBJECT ${simd_sources})
 target_compile_options(relaxed_simd PRIVATE -mrelaxed-simd -O2)
-foreach(objects entry entry_devices relaxed_simd)
+foreach(objects entry entry_devices entry_training relaxed_simd)
   target_link_libraries(${objects} PUBLIC sanderling_session)
   target_compile_options(${objects} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
 endforeach()
@@ -70,3 +75,5 @@ sanderling_module(sanderling entry_devices)
 sanderling_module(sanderling-relaxed entry_devices relaxed_simd)
 sanderling_module(sanderling-cpu)
 sanderling_module(sanderling-cpu-relaxed relaxed_simd)
+sanderling_module(sanderling-training entry_devices entry_training)
+sanderling_module(sanderling-training-relaxed entry_devices entry_training relaxed_simd)

@@ -1,28 +1,40 @@
 // The public C++ API, nearly one to one. ONNX Runtime's surface is built on it in Python.
-#include <nanobind/nanobind.h>
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/variant.h>
-#include <nanobind/stl/vector.h>
-
+#include <csignal>
 #include <cstring>
 
-#include "sanderling/sanderling.h"
-
-namespace nb = nanobind;
-using namespace nb::literals;
+#include "bindings.h"
 
 namespace sanderling {
 namespace {
 
-/// Every call that takes a session's lock gives up the GIL first, because a running session may
-/// need the GIL to let go of a borrowed array.
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using namespace nb::literals;
 
 struct CancelFlag {
   std::atomic<bool> value = false;
+};
+
+/// While it lives, Ctrl-C cancels a run. Python hears of the signal too, and raises it afterwards.
+class Interruption {
+ public:
+  explicit Interruption(CancelFlag& flag) {
+    flag_ = &flag.value;
+    heard_ = false;
+    pythons_ = PyOS_getsig(SIGINT);
+    PyOS_setsig(SIGINT, [](int signal) {
+      heard_ = !flag_.load()->exchange(true) || heard_;
+      pythons_.load()(signal);
+    });
+  }
+  Interruption(const Interruption&) = delete;
+  ~Interruption() {
+    PyOS_setsig(SIGINT, pythons_);
+    if (heard_) *flag_ = false;
+  }
+
+ private:
+  static inline std::atomic<std::atomic<bool>*> flag_;
+  static inline std::atomic<bool> heard_;
+  static inline std::atomic<PyOS_sighandler_t> pythons_;
 };
 
 struct Borrowed {
@@ -154,8 +166,9 @@ using Strings = std::map<std::string, std::string>;
 SessionOptions session_options(const std::vector<std::pair<std::string, Strings>>& providers,
                                int threads, bool optimize,
                                std::map<std::string, int64_t> dimensions, Strings config,
-                               int log_level) {
+                               int log_level, uint64_t memory_limit) {
   SessionOptions options{.threads = threads,
+                         .memory_limit = memory_limit,
                          .optimize = optimize,
                          .dimensions = std::move(dimensions),
                          .config = std::move(config),
@@ -164,22 +177,27 @@ SessionOptions session_options(const std::vector<std::pair<std::string, Strings>
   return options;
 }
 
-Session from_path(const nb::bytes& path, const SessionOptions& options) {
-  const std::filesystem::path file = std::string(path.c_str(), path.size());
+Held<Session> from_path(const nb::bytes& path, const SessionOptions& options) {
+  const std::filesystem::path file = path_of(path);
   const nb::gil_scoped_release unlocked;
-  return Session(file, options);
+  return Held(Session(file, options));
 }
 
-Session from_bytes(const nb::bytes& model, const SessionOptions& options) {
+Held<Session> from_bytes(const nb::bytes& model, const SessionOptions& options) {
   const Borrowed borrowed = borrow(model);
   const nb::gil_scoped_release unlocked;
-  return Session(borrowed.bytes, options, borrowed.owner);
+  return Held(Session(borrowed.bytes, options, borrowed.owner));
 }
 
+/// Only the main thread may be `interruptible`.
 std::pair<std::vector<AnyValue>, std::vector<KernelTime>> run(
-    Session& session, const std::map<std::string, AnyValue>& inputs,
+    Held<Session>& session, const std::map<std::string, AnyValue>& inputs,
     std::vector<std::string> outputs, std::map<std::string, Device> output_devices,
-    const CancelFlag* cancel, bool profile) {
+    CancelFlag* cancel, bool profile, bool interruptible) {
+  static CancelFlag main_threads;
+  std::optional<Interruption> interruption;
+  if (interruptible && !cancel) cancel = &main_threads;
+  if (interruptible) interruption.emplace(*cancel);
   std::vector<KernelTime> times;
   const RunOptions options{.outputs = std::move(outputs),
                            .output_devices = std::move(output_devices),
@@ -187,6 +205,26 @@ std::pair<std::vector<AnyValue>, std::vector<KernelTime>> run(
                            .profile = profile ? &times : nullptr};
   std::vector<AnyValue> results = session.run_any(inputs, options);
   return {std::move(results), std::move(times)};
+}
+
+void bind_process(nb::module_& m) {
+  nb::class_<LiveSession>(m, "LiveSession")
+      .def_ro("id", &LiveSession::id)
+      .def_prop_ro("model",
+                   [](const LiveSession& session) {
+                     return nb::bytes(session.model.data(), session.model.size());
+                   })
+      .def_ro("device", &LiveSession::device)
+      .def_ro("statistics", &LiveSession::statistics);
+  m.def("live_sessions", live_sessions);
+  m.def(
+      "set_log_level",
+      [](std::optional<int> level) {
+        set_log_level(level ? std::optional(static_cast<LogLevel>(*level)) : std::nullopt);
+      },
+      "level"_a.none());
+  m.def("version", version);
+  m.def("devices", devices, WithoutGil());
 }
 
 void bind_session(nb::module_& m) {
@@ -197,14 +235,14 @@ void bind_session(nb::module_& m) {
           [](CancelFlag& flag, bool value) { flag.value = value; });
   nb::class_<SessionOptions>(m, "SessionOptions")
       .def_static("of", session_options, "providers"_a, "threads"_a, "optimize"_a, "dimensions"_a,
-                  "config"_a, "log_level"_a);
-  nb::class_<Session>(m, "Session")
+                  "config"_a, "log_level"_a, "memory_limit"_a);
+  nb::class_<Held<Session>>(m, "Session")
       .def_static("from_path", from_path)
       .def_static("from_bytes", from_bytes)
       .def("model", &Session::model, nb::rv_policy::reference_internal)
       .def("device", &Session::device, nb::rv_policy::copy)
       .def("run", run, "inputs"_a, "outputs"_a, "output_devices"_a, "cancel"_a.none(), "profile"_a,
-           WithoutGil())
+           "interruptible"_a, WithoutGil())
       .def("steps", &Session::steps, WithoutGil())
       .def("statistics", &Session::statistics, WithoutGil());
 }
@@ -214,12 +252,12 @@ void bind_session(nb::module_& m) {
 
 NB_MODULE(_core, m) {
   // Sessions in module globals and daemon threads outlive the interpreter, which is no leak.
-  nb::set_leak_warnings(false);
-  nb::register_exception_translator(sanderling::translate);
+  nanobind::set_leak_warnings(false);
+  nanobind::register_exception_translator(sanderling::translate);
   sanderling::bind_tensor(m);
   sanderling::bind_model(m);
   sanderling::bind_reports(m);
   sanderling::bind_session(m);
-  m.def("version", sanderling::version);
-  m.def("devices", sanderling::devices, sanderling::WithoutGil());
+  sanderling::bind_process(m);
+  sanderling::bind_training(m);
 }

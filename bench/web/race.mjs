@@ -10,6 +10,7 @@ const THEIRS = join(WEB, 'peer/node_modules/onnxruntime-web/dist');
 /** Each side's entry point with the CPU alone, which starts the soonest. */
 const ENTRIES = ['/ours/sanderling-cpu.mjs', '/theirs/ort.wasm.bundle.min.mjs'];
 const WEBNN_ENTRIES = ['/ours/sanderling.mjs', '/theirs/ort.all.bundle.min.mjs'];
+const TRAINING_ENTRIES = ['/ours/sanderling-training.mjs', '/old/ort.training.wasm.min.mjs'];
 const MODELS = ['mobilenetv2', 'resnet50', 'minilm', 'minilm-q8', 'ocr-det', 'ocr-rec'];
 /** The two take turns, so that a busy spell on the machine slows both. */
 const ROUNDS = 4;
@@ -17,17 +18,20 @@ const COLD_STARTS = 7;
 
 const { values: args } = parseArgs({
   options: {
-    parts: { type: 'string', default: 'speed,webnn,start,size' },
+    parts: { type: 'string', default: 'speed,webnn,training,start,size' },
     models: { type: 'string', default: MODELS.join() },
     threads: { type: 'string', default: '1,2' },
     seconds: { type: 'string', default: '4' },
   },
 });
 
-const cases = JSON.parse(await readFile(join(WEB, 'bench/cases.json'), 'utf8'));
+const readJson = async (file) => JSON.parse(await readFile(join(WEB, file), 'utf8'));
+const cases = args.parts === 'training' ? {} : await readJson('bench/cases.json');
 const server = await serve({
   '/ours': OURS,
   '/theirs': THEIRS,
+  '/old': join(WEB, 'peer/node_modules/onnxruntime-web-1.19/dist'),
+  '/trainees': join(WEB, 'trainees'),
   '/cases': join(WEB, 'bench'),
   '/bench': import.meta.dirname,
 });
@@ -46,23 +50,24 @@ function heading(...cells) {
 }
 
 /** In a new profile, with no cache of files or of machine code. */
-async function start(entry, model, threads, { where = browser, options } = {}) {
+async function start(entry, model, threads, { where = browser, options, call = 'start' } = {}) {
   const page = await where.newPage();
   await page.goto(server.url);
   await page.evaluate(async () => (globalThis.bench = await import('/bench/page.mjs')));
   await page.waitForTimeout(300); // for the new process to settle
-  const ms = await page.evaluate(
-    (parts) => globalThis.bench.start(...parts),
-    [entry, model, threads, options],
+  const first = await page.evaluate(
+    ([call, ...parts]) => globalThis.bench[call](...parts),
+    [call, entry, model, threads, options],
   );
-  return { page, ms };
+  return { page, first };
 }
 
 async function steadyTimes(model, threads, entries = ENTRIES, how = {}) {
   const time = (page, seconds) => page.evaluate((s) => globalThis.bench.time(s), seconds);
   const sides = [];
   for (const entry of entries) {
-    const { page } = await start(entry, model, threads, how);
+    const { page, first } = await start(entry, model, threads, how);
+    how.check?.(first);
     await time(page, 1.5); // until the engine has optimised the hot code
     sides.push({ page, times: [] });
   }
@@ -110,13 +115,33 @@ async function webnn() {
   }
 }
 
+async function training() {
+  heading('Training step with AdamW, ms', 'Threads', 'Sanderling', 'ONNX Runtime 1.19', 'Gain');
+  const logs = [];
+  for (const threads of args.threads.split(',').map(Number)) {
+    for (const [number, title] of (await readJson('trainees/titles.json')).entries()) {
+      let ours;
+      const check = (losses) => {
+        ours ??= losses;
+        if (!losses.every((loss, i) => Math.abs(loss - ours[i]) < 1e-3 * Math.max(loss, 1)))
+          throw new Error(`${title}: the losses ${ours} and ${losses} differ`);
+      };
+      const how = { call: 'startTraining', check };
+      const times = await steadyTimes(`/trainees/${number}`, threads, TRAINING_ENTRIES, how);
+      logs.push(Math.log(times[1] / times[0]));
+      row(title, threads, ...times.map((ms) => ms.toFixed(1)), gain(times));
+    }
+  }
+  row('Geometric mean', '', '', '', meanGain(logs));
+}
+
 async function coldStart() {
   heading('Import to first result, ms', 'Threads', 'Sanderling', 'ONNX Runtime', 'Gain');
   for (const threads of args.threads.split(',').map(Number)) {
     for (const model of ['one-node', 'ocr-rec']) {
       const times = [[], []];
       for (let trial = 0; trial < 2 * COLD_STARTS; ++trial) {
-        const { page, ms } = await start(ENTRIES[trial % 2], model, threads);
+        const { page, first: ms } = await start(ENTRIES[trial % 2], model, threads);
         times[trial % 2].push(ms);
         await page.close();
       }
@@ -148,7 +173,8 @@ async function size() {
 
 try {
   console.log(`Chromium ${browser.version()}`);
-  for (const part of args.parts.split(',')) await { speed, webnn, start: coldStart, size }[part]();
+  for (const part of args.parts.split(','))
+    await { speed, webnn, training, start: coldStart, size }[part]();
 } finally {
   await browser.close();
   server.close();

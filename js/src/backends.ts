@@ -39,6 +39,7 @@ async function acceleratorFor(
   if (name !== 'webgpu' && name !== 'webnn') {
     unavailable('this package has the backends webgpu, webnn and wasm (or cpu)');
   }
+  if (name === 'webnn' && settings.training) unavailable('WebNN does not train');
   if (!runtime.has('openGpu'))
     unavailable("this entry point has only the CPU: import 'sanderling'");
   // Whoever brings a device wants their tensors on it.

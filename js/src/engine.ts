@@ -1,12 +1,11 @@
 // A session as the public class sees it, whether it runs on this thread or in a worker.
 import type { InferenceSession } from '../types/index.js';
 import type { Accelerator } from './accelerator.js';
-import type { ValueInfo, WantedOutput } from './protocol.js';
+import type { Commands, Signature, WantedOutput } from './protocol.js';
 import type { Tensor } from './tensor.js';
 
-export interface Description {
-  inputs: ValueInfo[];
-  outputs: ValueInfo[];
+export interface Description extends Signature {
+  eval?: Signature;
   placement: Omit<InferenceSession.Placement, 'steps'>;
 }
 
@@ -20,6 +19,8 @@ export interface Run {
   feeds: [name: string, tensor: Tensor][];
   outputs: WantedOutput[];
   profile: boolean;
+  /** Whether it is a training session's eval step. */
+  evaluates?: boolean;
   signal?: AbortSignal;
 }
 
@@ -34,6 +35,11 @@ export interface Engine {
   readonly accelerator?: Accelerator;
   /** Takes the inputs before it returns. */
   run(run: Run): Promise<RunResult>;
+  /** In its turn among the runs. */
+  ask<Name extends keyof Commands>(
+    name: Name,
+    request: Commands[Name][0],
+  ): Promise<Commands[Name][1]>;
   steps(): InferenceSession.Step[];
   statistics(): InferenceSession.Statistics;
   release(): Promise<void>;

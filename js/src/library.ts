@@ -6,7 +6,7 @@ import { env } from './env.js';
 import { SanderlingError } from './errors.js';
 import { LocalEngine } from './local-engine.js';
 import { Runtime } from './runtime.js';
-import { sessionFactory } from './session.js';
+import { InferenceSession, openSession, sessionFactory } from './session.js';
 import { Tensor } from './tensor.js';
 
 const own = {
@@ -14,6 +14,9 @@ const own = {
   SanderlingError,
   env,
   sessionFactory,
+  // What the training entry point builds on.
+  openSession,
+  Session: InferenceSession,
   memoryUsage: (): api.MemoryUsage => ({
     sessions: LocalEngine.count,
     ...Runtime.usage(),

@@ -7,7 +7,7 @@ import type { Description, Engine, Hooks, Run, RunResult } from './engine.js';
 import { about, fail, SanderlingError } from './errors.js';
 import { log } from './log.js';
 import { pack, unpack } from './packing.js';
-import type { Address, LoadedModel, PackedTensor } from './protocol.js';
+import type { Address, Calls, Commands, LoadedModel, PackedTensor } from './protocol.js';
 import { Runtime } from './runtime.js';
 import type { Settings } from './settings.js';
 import { ModelFiles, type Source } from './sources.js';
@@ -70,6 +70,14 @@ export class LocalEngine implements Engine {
     });
   }
 
+  ask<Name extends keyof Commands>(
+    name: Name,
+    request: Commands[Name][0],
+  ): Promise<Commands[Name][1]> {
+    const whole = { ...request, session: this.session } as Calls[Name][0];
+    return this.queue.add(() => this.runtime.call(name, whole));
+  }
+
   steps(): InferenceSession.Step[] {
     return this.runtime.now('sessionSteps', this.session);
   }
@@ -107,7 +115,12 @@ export class LocalEngine implements Engine {
           device: `WebAssembly, ${threads} thread${threads > 1 ? 's' : ''}`,
           passedOver,
         };
-    this.description = { inputs: model.inputs, outputs: model.outputs, placement };
+    this.description = {
+      inputs: model.inputs,
+      outputs: model.outputs,
+      eval: model.eval,
+      placement,
+    };
 
     await this.queue.add(async () => {
       this.start();
@@ -123,12 +136,33 @@ export class LocalEngine implements Engine {
       read: (offset, count) =>
         this.checkpoint?.()?.then(() => source.read(offset, count)) ?? source.read(offset, count),
     });
-    return this.runtime.call('loadSession', {
+    const { files, runtime } = this;
+    const others = Object.entries(settings.training?.files ?? {}).map(
+      ([key, file]) => [key, file, files.open(file)] as const,
+    );
+    const request = {
       ...settings.core,
-      source: stoppable(await this.files.main),
-      openExternal: async (name) => stoppable(await this.files.openExternal(name)),
+      source: stoppable(await files.main),
+      openExternal: async (name: string) => stoppable(await files.openExternal(name)),
       log,
-      progress: (loaded, total) => onProgress?.({ phase: 'weights', loaded, total }),
+      progress: (loaded: number, total: number) =>
+        onProgress?.({ phase: 'weights', loaded, total }),
+    };
+    if (!settings.training) return runtime.call('loadSession', request);
+    if (!runtime.has('loadTraining'))
+      fail('provider_unavailable', 'env.wasm names a module that does not train');
+    const named: Calls['loadTraining'][0]['files'] = {};
+    for (const [key, file, source] of [
+      ['model', settings.model, request.source] as const,
+      ...others,
+    ]) {
+      const name = typeof file === 'string' ? file.slice(0, 200) : '';
+      named[key] = { source: await source, name };
+    }
+    return runtime.call('loadTraining', {
+      ...request,
+      files: named,
+      training: settings.training.options,
     });
   }
 
@@ -144,7 +178,7 @@ export class LocalEngine implements Engine {
     const borrowed: Address[] = [];
     let running;
     try {
-      running = runtime.call('runSession', {
+      running = runtime.call(run.evaluates ? 'runEval' : 'runSession', {
         session: this.session,
         inputs: run.feeds.map(([name, tensor]) => ({
           name,

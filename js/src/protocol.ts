@@ -39,10 +39,21 @@ interface LoadRequest extends CoreOptions {
   progress(loaded: number, total: number): void;
 }
 
-export interface LoadedModel {
-  address: Address;
+interface TrainingLoadRequest extends LoadRequest {
+  files: Record<string, { source: Source; name: string }>;
+  /** Absent for ONNX Runtime's artifacts. */
+  training?: object;
+}
+
+export interface Signature {
   inputs: ValueInfo[];
   outputs: ValueInfo[];
+}
+
+export interface LoadedModel extends Signature {
+  address: Address;
+  /** That of a training session's eval step. */
+  eval?: Signature;
   wantsGpu: number;
   cpuFallback: number;
 }
@@ -68,7 +79,19 @@ interface RunResult {
   kernels: InferenceSession.KernelTime[];
 }
 
-export interface Calls {
+/** What a training session is asked between its steps. Each request also has its `session`. */
+export interface Commands {
+  optimize: [object, undefined];
+  resetGradients: [object, undefined];
+  learningRate: [{ rate?: number }, number];
+  parameterInfos: [{ trainableOnly: boolean }, ValueInfo[]];
+  getParameters: [{ trainableOnly: boolean }, Uint8Array<ArrayBuffer>];
+  loadParameters: [{ trainableOnly: boolean; bytes: Uint8Array }, undefined];
+  saveCheckpoint: [object, Uint8Array<ArrayBuffer>];
+  exportModel: [{ outputs: readonly string[] }, Uint8Array<ArrayBuffer>];
+}
+
+export interface Calls extends Commands {
   heapBytes: [undefined, number];
   loadSession: [LoadRequest, LoadedModel];
   startOnCpu: [Address, undefined];
@@ -97,4 +120,8 @@ export interface Calls {
   startOnWebNN: [{ session: Address; memory: Address; name: string }, undefined];
   tensorOfSlot: [{ memory: Address; slot: Slot; type: string; dims: readonly number[] }, Address];
   slotOfTensor: [Address, Slot];
+
+  // Only in the training module, as the commands are.
+  loadTraining: [TrainingLoadRequest, LoadedModel];
+  runEval: [RunRequest, RunResult];
 }

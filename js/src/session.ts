@@ -10,8 +10,8 @@ import { loadModule, webnnUrls, type ModuleUrls } from './modules.js';
 import { reportKernels, wantsGpuProfile } from './profiling.js';
 import type { ValueInfo } from './protocol.js';
 import { ProxyEngine } from './proxy/engine.js';
-import { settingsOf } from './settings.js';
-import { isBuffer } from './sources.js';
+import { settingsOf, type Training } from './settings.js';
+import { isBuffer, modelFileOf } from './sources.js';
 import type { Tensor } from './tensor.js';
 import { abortable, Queue, throwIfAborted } from './waiting.js';
 
@@ -61,7 +61,7 @@ function disposeOutputs({ outputs }: RunResult): void {
   for (const output of outputs) output.dispose();
 }
 
-class InferenceSession implements api.InferenceSession {
+export class InferenceSession implements api.InferenceSession {
   readonly inputNames: readonly string[];
   readonly outputNames: readonly string[];
   readonly inputMetadata: readonly api.InferenceSession.ValueMetadata[];
@@ -201,26 +201,43 @@ function modelAndOptions(first: api.FileType, rest: unknown[]): [api.FileType, O
   return [about('the byte range', () => new Uint8Array(first, rest[0] as number, length)), options];
 }
 
+/** Starts an engine and hands it to `wrap`. If that fails, the engine is released. */
+export async function openSession<Session>(
+  urls: ModuleUrls,
+  model: api.FileType,
+  options: Options,
+  wrap: (engine: Engine) => Session,
+  training?: Training<api.FileType>,
+): Promise<Session> {
+  const { signal, onProgress } = options;
+  throwIfAborted(signal);
+  const settings = attempt('invalid_argument', 'cannot read the arguments', () =>
+    settingsOf(model, options, env, webnnUrls(urls, env.wasm), callersDevice()),
+  );
+  if (training) {
+    const files = Object.entries(training.files).map(
+      ([key, file]) => [key, modelFileOf(file, `the ${key}`)] as const,
+    );
+    settings.training = { ...training, files: Object.fromEntries(files) };
+  }
+  const Kind = env.wasm.proxy ? ProxyEngine : LocalEngine;
+  const creating: Promise<Engine> = Kind.create(loadModule(urls, env.wasm), settings, {
+    signal,
+    onProgress,
+  });
+  const engine = await abortable(creating, signal, (late) => late.release());
+  try {
+    return wrap(engine);
+  } catch (error) {
+    await engine.release();
+    throw error;
+  }
+}
+
 export function sessionFactory(urls: ModuleUrls): api.InferenceSessionFactory {
   const create = async (first: api.FileType, ...rest: unknown[]): Promise<api.InferenceSession> => {
     const [model, options] = modelAndOptions(first, rest);
-    const { signal, onProgress } = options;
-    throwIfAborted(signal);
-    const settings = attempt('invalid_argument', 'cannot read the arguments', () =>
-      settingsOf(model, options, env, webnnUrls(urls, env.wasm), callersDevice()),
-    );
-    const Kind = env.wasm.proxy ? ProxyEngine : LocalEngine;
-    const creating: Promise<Engine> = Kind.create(loadModule(urls, env.wasm), settings, {
-      signal,
-      onProgress,
-    });
-    const engine = await abortable(creating, signal, (late) => late.release());
-    try {
-      return new InferenceSession(engine, options);
-    } catch (error) {
-      await engine.release();
-      throw error;
-    }
+    return openSession(urls, model, options, (engine) => new InferenceSession(engine, options));
   };
   // `instanceof InferenceSession` holds for the sessions of every entry point.
   return {

@@ -16,7 +16,15 @@ export interface Backend {
   options: Entries<string>;
 }
 
+/** What a training session has besides its model. */
+export interface Training<File> {
+  files: Record<string, File>;
+  /** Absent for ONNX Runtime's artifacts. */
+  options?: object;
+}
+
 export interface Settings {
+  training?: Training<ModelFile>;
   model: ModelFile;
   externalData: { path: string; data: ModelFile }[];
   core: CoreOptions;

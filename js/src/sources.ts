@@ -103,7 +103,7 @@ export class ModelFiles {
     }
   }
 
-  private open(file: ModelFile, model?: URL): Promise<Source> {
+  open(file: ModelFile, model?: URL): Promise<Source> {
     const source = this.sourceOf(file, model);
     source.catch(() => undefined); // whoever needs the file hears of it
     this.opened.push(source);

@@ -1,4 +1,4 @@
-// The package's whole public surface. Every entry point has these types.
+// The package's public surface. Every entry point has these types; training.d.ts adds to them.
 export * from './env.js';
 export * from './session.js';
 export * from './tensor.js';

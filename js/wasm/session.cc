@@ -1,13 +1,13 @@
 // A session's life, as calls from JavaScript.
+#include "session.h"
+
 #include "exports.h"
 #include "reports.h"
-#include "session/core.h"
 #include "tensors.h"
 
 namespace sanderling::js {
 namespace {
 
-/// Bytes that JavaScript holds. A range is in the heap only for as long as its Bytes live.
 class HostSource : public Source {
  public:
   explicit HostSource(Value source) : source_(std::move(source)) {}
@@ -25,6 +25,15 @@ class HostSource : public Source {
  private:
   Value source_;
 };
+
+Value pack_output(SessionCore& session, const AnyValue& output, bool on_device) {
+  const auto* tensor = std::get_if<Tensor>(&output);
+  if (!tensor) return {};
+  const bool is_there = TensorAccess::buffer(*tensor)->memory != nullptr;
+  return pack(on_device && !is_there ? to_device(*tensor, *session.primary().memory()) : *tensor);
+}
+
+}  // namespace
 
 SessionOptions options_of(const Value& request) {
   SessionOptions options{
@@ -44,45 +53,31 @@ SessionOptions options_of(const Value& request) {
   return options;
 }
 
-Value pack_output(SessionCore& session, const AnyValue& output, bool on_device) {
-  const auto* tensor = std::get_if<Tensor>(&output);
-  if (!tensor) return {};
-  const bool is_there = TensorAccess::buffer(*tensor)->memory != nullptr;
-  return pack(on_device && !is_there ? to_device(*tensor, *session.primary().memory()) : *tensor);
+std::shared_ptr<const Source> source_of(Value source) {
+  return std::make_shared<HostSource>(std::move(source));
 }
 
-}  // namespace
-
-SANDERLING_EXPORT(loadSession, const Value& request) {
-  auto session = std::make_unique<SessionCore>(options_of(request));
-  const FileOpener open = [&](const std::string& name) -> Task<std::shared_ptr<const Source>> {
-    Value source = co_await request.call("openExternal", {name});
-    co_return std::make_shared<HostSource>(std::move(source));
+FileOpener opener_of(Value file) {
+  return [file = std::move(file)](const std::string& name) -> Task<std::shared_ptr<const Source>> {
+    co_return source_of(co_await file.call("openExternal", {name}));
   };
-  co_await session->load(std::make_shared<HostSource>(request["source"]), open);
+}
+
+Value report_loaded(std::unique_ptr<SessionCore> session, Value eval) {
   const ModelInfo& model = session->model();
   const bool wants_gpu = session->wants_gpu();
   const bool cpu_fallback = session->allows_cpu_fallback();
-  co_return Value::record({{"inputs", Value::array(model.inputs, report_value)},
-                           {"outputs", Value::array(model.outputs, report_value)},
-                           {"wantsGpu", wants_gpu},
-                           {"cpuFallback", cpu_fallback},
-                           {"address", address_of(std::move(session))}});
+  return Value::record({{"inputs", Value::array(model.inputs, report_value)},
+                        {"outputs", Value::array(model.outputs, report_value)},
+                        {"eval", std::move(eval)},
+                        {"wantsGpu", wants_gpu},
+                        {"cpuFallback", cpu_fallback},
+                        {"address", address_of(std::move(session))}});
 }
 
-SANDERLING_EXPORT(startOnCpu, const Value& session) {
-  object_at<SessionCore>(session).start(nullptr);
-  co_return Value();
-}
-
-SANDERLING_EXPORT(prepareSession, const Value& session) {
-  co_await object_at<SessionCore>(session).prepare();
-  co_return Value();
-}
-
-SANDERLING_EXPORT(runSession, const Value& request) {
+Task<Value> serve_run(const Value& request, Run run) {
   // The inputs are taken before the run waits its turn, so that the caller may reuse them at once.
-  std::map<std::string, AnyValue> inputs;
+  Feeds inputs;
   for (const Value& input : request["inputs"].items()) {
     inputs[input["name"].string()] = tensor_of(input["tensor"]);
   }
@@ -96,8 +91,8 @@ SANDERLING_EXPORT(runSession, const Value& request) {
     if (output["onDevice"].flag()) options.output_devices[name] = session.primary().device().device;
   }
   const Checkpoint checkpoint = [&]() -> Task<> { co_await request.call("checkpoint"); };
-  const std::vector<AnyValue> outputs =
-      co_await session.run(inputs, options, request["checkpoint"].exists() ? &checkpoint : nullptr);
+  const std::vector<AnyValue> outputs = co_await run(
+      session, inputs, options, request["checkpoint"].exists() ? &checkpoint : nullptr);
 
   std::vector<Value> packed;
   for (size_t i = 0; i < options.outputs.size(); ++i) {
@@ -105,6 +100,28 @@ SANDERLING_EXPORT(runSession, const Value& request) {
         pack_output(session, outputs[i], options.output_devices.contains(options.outputs[i])));
   }
   co_return Value::record({{"outputs", packed}, {"kernels", Value::array(kernels, report_kernel)}});
+}
+
+SANDERLING_EXPORT(loadSession, const Value& request) {
+  auto session = std::make_unique<SessionCore>(options_of(request));
+  co_await session->load(source_of(request["source"]), opener_of(request));
+  co_return report_loaded(std::move(session));
+}
+
+SANDERLING_EXPORT(startOnCpu, const Value& session) {
+  object_at<SessionCore>(session).start(nullptr);
+  co_return Value();
+}
+
+SANDERLING_EXPORT(prepareSession, const Value& session) {
+  co_await object_at<SessionCore>(session).prepare();
+  co_return Value();
+}
+
+SANDERLING_EXPORT(runSession, const Value& request) {
+  return serve_run(request,
+                   [](SessionCore& session, const Feeds& inputs, const RunOptions& options,
+                      const Checkpoint* pause) { return session.run(inputs, options, pause); });
 }
 
 SANDERLING_EXPORT(sessionSteps, const Value& session) {

@@ -59,6 +59,8 @@ class SessionOptions:
     log_severity_level: int = -1
     enable_profiling: bool = False
     profile_file_prefix: str = "sanderling_profile"
+    memory_limit: int = 0
+    """The most bytes that tensors may take, on the host and the GPU. Zero: the machine's memory."""
 
     # These tune ONNX Runtime's interpreter, and have no effect on a compiled plan.
     inter_op_num_threads: int = 0
@@ -109,6 +111,7 @@ class SessionOptions:
             dimensions=self._dimensions,
             config=self._config,
             log_level=_default_severity if severity == -1 else _checked_severity(severity),
+            memory_limit=self.memory_limit,
         )
 
 

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import os
+import signal
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from sanderling import _arrays, _core, _info, _providers
 from sanderling._binding import IOBinding
-from sanderling._errors import InvalidArgument
+from sanderling._feeds import inputs_of
 from sanderling._info import ModelMetadata, NodeArg, Statistics, Step
 from sanderling._options import RunOptions, SessionOptions
 from sanderling._profile import Profile
 from sanderling._value import OrtValue
+
+
+def _hears_ctrl_c() -> bool:
+    """A program that has its own handler may want the run to finish."""
+    return (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )
 
 
 class InferenceSession:
@@ -161,36 +168,13 @@ class InferenceSession:
         run_options: RunOptions | None,
         devices: Mapping[str, _core.Device],
     ) -> list[_core.AnyValue]:
-        inputs = {
-            name: value._value if isinstance(value, OrtValue) else self._input(name, value)
-            for name, value in feed.items()
-        }
+        inputs = inputs_of(feed, self._declared)
         cancel = run_options._cancel if run_options else None
         profile = self._profile
         start_us = profile.now_us() if profile else 0
         outputs, times = self._native.run(
-            inputs, output_names or (), devices, cancel, bool(profile)
+            inputs, output_names or (), devices, cancel, bool(profile), _hears_ctrl_c()
         )
         if profile:
             profile.add_run(start_us, times)
         return outputs
-
-    def _input(self, name: str, value: Any) -> _core.AnyValue:
-        if value is None:
-            return None
-        declared = self._declared.get(name)
-        try:
-            if declared and declared.sequence and isinstance(value, list | tuple):
-                return [_tensor(item, declared) for item in value]
-            return _tensor(value, declared)
-        except (TypeError, ValueError, OverflowError) as error:
-            raise InvalidArgument(f"input '{name}': {error}") from None
-
-
-def _tensor(value: Any, declared: _core.ValueInfo | None) -> _core.Tensor:
-    """Arrays keep their type; plain Python values take the one that the model declares."""
-    if not isinstance(value, np.ndarray):
-        typed = hasattr(value, "dtype")
-        element = _arrays.BY_NUMBER.get(declared.dtype) if declared and not typed else None
-        value = np.asarray(value, element.dtype if element else None)
-    return _arrays.to_tensor(value)

@@ -17,7 +17,8 @@ export function importFrom(project, name) {
   return import(pathToFileURL(createRequire(join(project, 'package.json')).resolve(name)));
 }
 
-export const importPackage = () => import(pathToFileURL(join(PACKAGE, 'dist/sanderling.node.mjs')));
+export const importPackage = (entry = 'sanderling') =>
+  import(pathToFileURL(join(PACKAGE, `dist/${entry}.node.mjs`)));
 
 /** Sends the start of a large file, and then nothing. */
 function stall(request, response) {

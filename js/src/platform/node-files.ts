@@ -8,6 +8,7 @@ import {
   unlinkSync,
   writeFileSync,
 } from 'node:fs';
+import { realpath, rename, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -66,4 +67,16 @@ export async function spool(stream: ReadableStream<Uint8Array>): Promise<Source>
     throw error;
   }
   return sourceOf(file, path);
+}
+
+export async function replaceFile(place: string | URL, bytes: Uint8Array): Promise<void> {
+  const given = typeof place === 'string' ? place : fileURLToPath(place);
+  const path = await realpath(given).catch(() => given); // a link stays one
+  const draft = `${path}.${crypto.randomUUID()}.part`;
+  try {
+    await writeFile(draft, bytes, { flag: 'wx', flush: true });
+    await rename(draft, path);
+  } finally {
+    await rm(draft, { force: true });
+  }
 }

@@ -4,7 +4,7 @@ import { availableParallelism } from 'node:os';
 import { pathToFileURL } from 'node:url';
 import { parentPort, Worker, type MessagePort, type Transferable } from 'node:worker_threads';
 import { explained } from '../errors.js';
-import { openFile, spool } from './node-files.js';
+import { openFile, replaceFile, spool } from './node-files.js';
 import type { Platform, Port } from './platform.js';
 
 function portOf<Sent, Received>(end: Worker | MessagePort): Port<Sent, Received> {
@@ -41,6 +41,8 @@ export const platform: Platform = {
   openFile: (url, model) => (url.protocol === 'file:' ? openFile(url, model) : undefined),
 
   spool,
+
+  replaceFile,
 
   compile: async (url) =>
     WebAssembly.compile(

@@ -24,6 +24,8 @@ export interface Platform {
   openFile(url: URL, model?: URL): Source | undefined;
   /** Where a Blob will not do for a large file: Node's stay in memory, and abort past 4 GiB. */
   spool?(stream: ReadableStream<Uint8Array>): Promise<Source>;
+  /** Where there are files. Whatever happens, it has its old contents or all of the new ones. */
+  replaceFile?(path: string | URL, bytes: Uint8Array): Promise<void>;
   compile(url: URL): Promise<WebAssembly.Module>;
   /** Throws if there is none, and says why. */
   gpu(): Promise<GPU>;

@@ -4,7 +4,7 @@ import type { InferenceSession } from '../../types/index.js';
 import type { Description, Engine, Hooks, Run, RunResult } from '../engine.js';
 import { about, attempt, explained, fail, SanderlingError } from '../errors.js';
 import { pack, unpack } from '../packing.js';
-import type { PackedTensor } from '../protocol.js';
+import type { Commands, PackedTensor } from '../protocol.js';
 import type { Settings } from '../settings.js';
 import {
   buffersOf,
@@ -137,19 +137,33 @@ export class ProxyEngine implements Engine {
     return this.state.description;
   }
 
-  async run({ feeds, outputs, profile, signal }: Run): Promise<RunResult> {
+  async run({ feeds, outputs, profile, evaluates, signal }: Run): Promise<RunResult> {
     const { connection, session } = this;
     // Copies, so that the caller keeps the inputs and only their own bytes travel.
     const packed = feeds.map(([name, tensor]): [string, PackedTensor] => {
       const input = about(`input '${name}'`, () => pack(tensor));
       return [name, { ...input, data: input.data?.slice() }];
     });
-    const request: Request = { kind: 'run', session, feeds: packed, outputs, profile };
+    const request: Request = { kind: 'run', session, feeds: packed, outputs, profile, evaluates };
     const transfer = buffersOf(packed.map(([, tensor]) => tensor));
     const answer = await connection.ask(connection.newId(), request, transfer, signal);
     const { outputs: results = [], kernels = [], ...state } = answer;
     Object.assign(this.state, state);
     return { outputs: results.map(unpack), kernels };
+  }
+
+  async ask<Name extends keyof Commands>(
+    name: Name,
+    request: Commands[Name][0],
+  ): Promise<Commands[Name][1]> {
+    const { connection, session } = this;
+    const { result } = await connection.ask(connection.newId(), {
+      kind: 'ask',
+      session,
+      name,
+      request,
+    });
+    return result as Commands[Name][1];
   }
 
   steps(): InferenceSession.Step[] {

@@ -1,7 +1,7 @@
 // What passes between a page and the worker that runs its sessions.
 import type { ErrorCode, InferenceSession } from '../../types/index.js';
 import type { Description } from '../engine.js';
-import type { PackedTensor, WantedOutput } from '../protocol.js';
+import type { Commands, PackedTensor, WantedOutput } from '../protocol.js';
 import type { Settings } from '../settings.js';
 
 /** A session goes by the id of the request that created it. */
@@ -19,7 +19,9 @@ export type Request =
       feeds: [name: string, tensor: PackedTensor][];
       outputs: WantedOutput[];
       profile: boolean;
+      evaluates?: boolean;
     }
+  | { kind: 'ask'; session: number; name: keyof Commands; request: object }
   | { kind: 'release'; session: number };
 
 export type ToWorker =
@@ -29,6 +31,7 @@ export type ToWorker =
 export interface Answer {
   description?: Description;
   outputs?: PackedTensor[];
+  result?: unknown;
   kernels?: InferenceSession.KernelTime[];
   statistics?: InferenceSession.Statistics;
   steps?: InferenceSession.Step[];

@@ -38,6 +38,7 @@ async function serve(id: number, request: Request, signal?: AbortSignal): Promis
     await engine.release();
     return {};
   }
+  if (request.kind === 'ask') return { result: await engine.ask(request.name, request.request) };
   const before = engine.statistics();
   const { outputs, kernels } = await engine.run({
     ...request,

@@ -7,10 +7,8 @@ import { equal } from './expect.mjs';
 export async function runCase(ort, { file, name, origin, backend = 'wasm', proxy = false }, gpu) {
   const sessions = [];
   const url = (model) => `${origin}/fixtures/small/${model}`;
-  const create = async (...parts) => {
-    sessions.push(await ort.InferenceSession.create(...parts));
-    return sessions.at(-1);
-  };
+  const keep = (session) => sessions[sessions.push(session) - 1];
+  const create = async (...parts) => keep(await ort.InferenceSession.create(...parts));
   const options = {
     executionProviders: [backend],
     extra: { session: { disable_cpu_ep_fallback: backend !== 'wasm' } },
@@ -22,6 +20,7 @@ export async function runCase(ort, { file, name, origin, backend = 'wasm', proxy
     proxy,
     options,
     url,
+    keep,
     create,
     open: (model, more) => create(url(`${model}.onnx`), { ...options, ...more }),
     bytes: async (model) => new Uint8Array(await (await fetch(url(model))).arrayBuffer()),

@@ -1,6 +1,7 @@
 // Only compiled, against the installed package's types.
 import * as ort from 'onnxruntime-web/webgpu';
 import { InferenceSession, SanderlingError, Tensor, type TypedTensor } from 'sanderling';
+import { TrainingSession } from 'sanderling/training';
 
 const options: InferenceSession.SessionOptions = {
   executionProviders: ['wasm', { name: 'webgpu', preferredLayout: 'NHWC' }],
@@ -29,4 +30,13 @@ export async function use(buffer: GPUBuffer, image: HTMLImageElement): Promise<u
   } catch (error) {
     return error instanceof SanderlingError ? [error.code] : [];
   }
+}
+
+export async function train(feeds: Record<string, Tensor>): Promise<Float32Array> {
+  const session = await TrainingSession.create(
+    { model: 'model.onnx', loss: 'mse', optimizer: { name: 'sgd', momentum: 0.9 } },
+    options,
+  );
+  await session.runTrainStep(feeds, ['loss']);
+  return (await session.getContiguousParameters(true)).data;
 }

@@ -1,0 +1,17 @@
+// The entry point with every backend, and with training.
+import { library } from './library.js';
+import { trainingFactory } from './training-session.js';
+
+export const { Tensor, SanderlingError, env, memoryUsage } = library;
+
+// Bundlers find the files by this very pattern.
+const urls = {
+  fixed: () => new URL('./sanderling-training.wasm', import.meta.url),
+  relaxed: () => new URL('./sanderling-training-relaxed.wasm', import.meta.url),
+  webnn: () => new URL('./sanderling-webnn.mjs', import.meta.url),
+};
+
+export const InferenceSession = library.sessionFactory(urls);
+export const TrainingSession = trainingFactory(urls);
+
+export default { InferenceSession, TrainingSession, Tensor, SanderlingError, env, memoryUsage };
