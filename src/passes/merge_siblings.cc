@@ -8,6 +8,8 @@ namespace {
 
 /// Larger weights keep a device busy by themselves, and joining them costs memory as they load.
 constexpr size_t kMaxMergedBytes = size_t{64} << 20;
+/// Merging takes time for each pair in a group.
+constexpr size_t kMaxSiblings = 16;
 
 struct Sibling {
   Value result;  // with its bias, if it has one
@@ -38,7 +40,7 @@ std::vector<std::vector<Sibling>> find_siblings(const Graph& graph) {
     const size_t bytes = sibling.projection.weights()[0].constant()->bytes();
     auto [entry, is_new] = open.try_emplace({input.node->id, input.index});
     auto& [group, total] = entry->second;
-    if (is_new || total + bytes > kMaxMergedBytes ||
+    if (is_new || total + bytes > kMaxMergedBytes || groups[group].size() == kMaxSiblings ||
         !are_alike(groups[group][0].projection, sibling.projection)) {
       entry->second = {groups.size(), 0};
       groups.emplace_back();

@@ -16,9 +16,10 @@ TEST(MemoryPlan, AChainNeedsRoomForTwo) {
 TEST(MemoryPlan, BlocksThatLiveTogetherNeverShare) {
   std::mt19937 random(2);
   for (int trial = 0; trial < 200; ++trial) {
-    std::vector<Block> blocks(20);
+    // So many take another, quicker plan.
+    std::vector<Block> blocks(trial == 0 ? 4200 : 20);
     for (Block& block : blocks) {
-      const int first = static_cast<int>(random() % 15);
+      const int first = static_cast<int>(random() % (blocks.size() * 3 / 4));
       block = {random() % 300, first, first + static_cast<int>(random() % 5)};
     }
     const ArenaPlan arena = plan_arena(blocks, 64);

@@ -77,6 +77,8 @@ class Skimmer {
       const uint64_t start = at + header.size;
       if (header.payload > end - start) fail_overrun(depth, header.payload - (end - start));
 
+      count_field(child_of(part, header.tag));
+
       const bool large = header.payload > Constants::kSmallBytes;
       const Part child = large ? child_of(part, header.tag) : Part::Other;
       if (child == Part::Other) {
@@ -98,6 +100,7 @@ class Skimmer {
 
  private:
   static constexpr uint64_t kWindowBytes = 32 << 10;
+  static constexpr uint64_t kMaxNodes = 500'000;
 
   [[noreturn]] void fail_overrun(int depth, uint64_t missing) const {
     if (depth > 0) fail_malformed();
@@ -106,6 +109,13 @@ class Skimmer {
         "the data is cut short or is not ONNX: it ends after {} bytes, and at least {} more should "
         "follow",
         source_.size(), missing);
+  }
+
+  /// So that a model past a limit is refused before anything is built from it.
+  void count_field(Part child) {
+    if (child == Part::Node && ++nodes_ > kMaxNodes) {
+      fail(ErrorCode::Unsupported, "the model has more nodes than the limit of {}", kMaxNodes);
+    }
   }
 
   static void check_size(uint64_t bytes) {
@@ -128,6 +138,7 @@ class Skimmer {
   const Source& source_;
   Bytes window_;
   uint64_t window_start_ = 0;
+  uint64_t nodes_ = 0;
 };
 
 }  // namespace
