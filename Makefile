@@ -2,18 +2,20 @@
 
 PRESET ?= release
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 3600
 WEB_TESTS ?= tests/web/*.test.mjs
 # Point these at environments that exist, and make leaves them as they are.
 SANDERLING_ENV ?= $(CURDIR)/.env
 SANDERLING_WEB_ENV ?= $(CURDIR)/.env-web
 SANDERLING_EXPORT_PYTHON ?= $(CURDIR)/.env-export/bin/python
 SANDERLING_ARTIFACTS_PYTHON ?= $(CURDIR)/.env-artifacts/bin/python
+SANDERLING_CLIENTS_PYTHON ?= $(CURDIR)/.env-clients/bin/python
 
 override SANDERLING_ENV := $(abspath $(SANDERLING_ENV))
 BIN := $(SANDERLING_ENV)/bin
 BUILD := build/$(PRESET)
 PYTHON := PYTHONPATH=$(CURDIR)/$(BUILD)/python $(BIN)/python
-CXX_FILES = $(shell find include src cli python js/wasm tests examples -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find include src cli python js/wasm tests examples -name '*.cc' -o -name '*.[ch]')
 WASM_FILES = $(wildcard js/wasm/*.cc src/*/web/*.cc src/providers/*/web/*.cc)
 WEB := build/web
 TARBALL = dist/sanderling-$(shell sed -n 's/.*"version": "\(.*\)".*/\1/p' js/package.json).tgz
@@ -23,7 +25,11 @@ JS_TOOLS := node_modules/.bin
 LAVAPIPE := $(SANDERLING_ENV)/share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
 ON_LAVAPIPE := VK_DRIVER_FILES=$(LAVAPIPE)
 
-export SANDERLING_ENV SANDERLING_EXPORT_PYTHON SANDERLING_ARTIFACTS_PYTHON
+SYMBOLIZER := external_symbolizer_path=$(BIN)/llvm-symbolizer-22
+SANITIZERS := ASAN_OPTIONS=allocator_may_return_null=1:$(SYMBOLIZER) UBSAN_OPTIONS=print_stacktrace=1 \
+  TSAN_OPTIONS=allocator_may_return_null=1:ignore_noninstrumented_modules=1:$(SYMBOLIZER)
+
+export SANDERLING_ENV SANDERLING_EXPORT_PYTHON SANDERLING_ARTIFACTS_PYTHON SANDERLING_CLIENTS_PYTHON
 export PATH := $(BIN):$(PATH):$(SANDERLING_WEB_ENV)/bin
 export EM_BINARYEN_ROOT := $(SANDERLING_ENV)
 export XDG_RUNTIME_DIR ?= /tmp
@@ -35,7 +41,8 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 .PHONY: build demo test test-cpp test-python test-all test-install bench lint format
 .PHONY: chat transcribe speak chat-page espeak training-page federated digits trainees bench-training
 .PHONY: npm playground test-web bench-web wasm web-projects web-env chromium
-.PHONY: env export-env artifacts-env configure build-tests clean help
+.PHONY: wheel fuzz test-sanitizers test-platforms test-git-install
+.PHONY: env export-env artifacts-env clients-env configure build-tests clean help
 .NOTPARALLEL:
 
 build: configure ## Build the library, the command and the Python package
@@ -62,6 +69,11 @@ training-page: npm digits ## Serve a page that trains a classifier
 federated: build ## Train one classifier on the digits of five clients
 	@$(PYTHON) examples/training/federated.py
 
+# Its build folder lies as deep as the presets' do, so ccache has all of its objects.
+wheel: env ## Build a self-contained wheel into dist/
+	rm -f dist/sanderling-*.whl
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist --config-settings=build-dir=build/wheel .
+
 npm: wasm node_modules/.ready ## Pack the npm package into dist/
 	$(BIN)/node js/build.mjs build/wasm
 	mkdir -p dist && cd js && $(BIN)/npm pack --silent --pack-destination ../dist
@@ -75,6 +87,7 @@ test-cpp: build-tests
 	$(ON_LAVAPIPE) $(BIN)/ctest --preset $(PRESET) --parallel $(JOBS)
 
 test-python: build artifacts-env
+	$(BIN)/cmake --build $(BUILD) --target faulty_driver
 	$(ON_LAVAPIPE) $(PYTHON) -m pytest -q --numprocesses $(JOBS) $(ARGS)
 
 test-web: web-projects chromium artifacts-env digits
@@ -82,15 +95,31 @@ test-web: web-projects chromium artifacts-env digits
 	PYTHONPATH=tests/properties $(BIN)/python -m tests.web.fixtures $(WEB)/fixtures
 	$(ON_LAVAPIPE) $(BIN)/node --test --test-concurrency=$(JOBS) --test-reporter=spec $(WEB_TESTS)
 
-test-all: export-env espeak ## The same, with the slow tests and the large models
+test-all: export-env clients-env espeak ## The same, with the slow tests and the large models
 	SANDERLING_SLOW_TESTS=1 $(MAKE) test ARGS="--all $(ARGS)"
 
-test-install: build ## Check `cmake --install` and `pip install .` outside the build tree
+test-install: build wheel ## Use `cmake --install` and the wheel outside the build tree
 	$(ON_LAVAPIPE) scripts/test-install $(BUILD)
+
+test-git-install: env ## The same for `pip install git+file://`, which builds the last commit afresh
+	$(ON_LAVAPIPE) scripts/test-install $(BUILD) git
+
+test-platforms: env $(CURDIR)/.env-cross/.ready ## Build for Arm, Windows and other WebGPU libraries
+	for each in arm windows wgpu standard; do $(ON_LAVAPIPE) JOBS=$(JOBS) scripts/test-platforms $$each || exit; done
+
+test-sanitizers: env ## Run many threads at once under TSan and ASan
+	for preset in threads sanitize; do \
+	  $(BIN)/cmake --preset $$preset && $(BIN)/cmake --build build/$$preset --target api_tests && \
+	  $(ON_LAVAPIPE) $(SANITIZERS) build/$$preset/tests/api_tests --gtest_brief=1 || exit; done
+
+fuzz: build ## Fuzz the model and checkpoint readers for FUZZ_SECONDS, by default an hour
+	$(BIN)/cmake --preset sanitize
+	$(BIN)/cmake --build build/sanitize --target model_fuzzer checkpoint_fuzzer
+	PYTHONPATH=$(CURDIR)/$(BUILD)/python $(SANITIZERS) scripts/fuzz $(FUZZ_SECONDS) $(JOBS)
 
 bench: build export-env $(if $(filter web,$(ARGS)),web-projects) ## Race ONNX Runtime
 	VK_ADD_DRIVER_FILES=$(LAVAPIPE) $(PYTHON) -m bench $(ARGS)
-	$(if $(ARGS),,$(MAKE) bench-training)
+	$(if $(ARGS),,$(PYTHON) -m bench.scaling && $(MAKE) bench-training)
 
 bench-training: build export-env web-projects chromium trainees ## Race PyTorch and ORT Web 1.19
 	$(PYTHON) -m bench.training $(ARGS)
@@ -125,25 +154,24 @@ export-env: $(filter $(CURDIR)/.env-export/.ready,$(SANDERLING_EXPORT_PYTHON:/bi
 
 artifacts-env: $(filter $(CURDIR)/.env-artifacts/.ready,$(SANDERLING_ARTIFACTS_PYTHON:/bin/python=/.ready))
 
+clients-env: $(filter $(CURDIR)/.env-clients/.ready,$(SANDERLING_CLIENTS_PYTHON:/bin/python=/.ready))
+
 $(CURDIR)/.env/.ready: environment.yml scripts/add-protozero
 	scripts/make-env .env environment.yml
 	scripts/add-protozero .env
 	@touch $@
 
 $(CURDIR)/.env-web/.ready: js/environment.yml
-	scripts/make-env .env-web js/environment.yml
+$(CURDIR)/.env-export/.ready: bench/environment.yml
+$(CURDIR)/.env-artifacts/.ready: tests/training/environment.yml
+$(CURDIR)/.env-clients/.ready: tests/clients/environment.yml
+$(CURDIR)/.env-cross/.ready: tests/platforms/environment.yml
+$(CURDIR)/.env-%/.ready:
+	scripts/make-env .env-$* $^
 	@touch $@
 
 node_modules/.ready: package-lock.json | env
 	$(BIN)/npm ci --no-audit --no-fund
-	@touch $@
-
-$(CURDIR)/.env-export/.ready: bench/environment.yml
-	scripts/make-env .env-export bench/environment.yml
-	@touch $@
-
-$(CURDIR)/.env-artifacts/.ready: tests/training/environment.yml
-	scripts/make-env .env-artifacts tests/training/environment.yml
 	@touch $@
 
 configure: env $(BUILD)/build.ninja
@@ -183,4 +211,4 @@ clean: ## Remove the build folders, and keep the environments
 	rm -rf build dist js/dist
 
 help: ## List these targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18

@@ -13,6 +13,12 @@ if(SKBUILD)
   endforeach()
   install(TARGETS ${programs} RUNTIME_DEPENDENCY_SET bundled
     RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+  # wgpu-native opens the Vulkan loader by name, and looks beside itself first.
+  find_file(VULKAN_LOADER libvulkan.so.1 PATHS ${SANDERLING_PREFIX}/lib NO_DEFAULT_PATH)
+  if(VULKAN_LOADER)
+    file(REAL_PATH ${VULKAN_LOADER} loader)
+    install(PROGRAMS ${loader} DESTINATION lib RENAME libvulkan.so.1)
+  endif()
   install(RUNTIME_DEPENDENCY_SET bundled
     PRE_INCLUDE_REGEXES "^lib(wgpu_native|hwy|fmt|miniz)" PRE_EXCLUDE_REGEXES ".*"
     DESTINATION lib)
@@ -33,3 +39,7 @@ set(package ${CMAKE_INSTALL_LIBDIR}/cmake/sanderling)
 install(EXPORT sanderling NAMESPACE sanderling:: FILE sanderlingConfig.cmake DESTINATION ${package})
 write_basic_package_version_file(sanderlingConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/sanderlingConfigVersion.cmake DESTINATION ${package})
+
+file(RELATIVE_PATH prefix_from_pkgconfig /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
+configure_file(cmake/sanderling.pc.in sanderling.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/sanderling.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -10,6 +10,14 @@ target_compile_features(sanderling PUBLIC cxx_std_20)
 target_include_directories(sanderling PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
-target_link_options(sanderling PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+if(APPLE)
+  target_link_options(sanderling PRIVATE LINKER:-exported_symbol,_sanderling_* LINKER:-exported_symbol,__Z*10sanderling*)
+else()
+  target_link_options(sanderling PRIVATE LINKER:--version-script=${exports})
+endif()
+# A sanitizer's own functions come with the program.
+if(NOT APPLE AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)
+  target_link_options(sanderling PRIVATE LINKER:--no-undefined)
+endif()
 set_target_properties(sanderling PROPERTIES
   LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -11,22 +11,10 @@ set(features -Wno-version-check -fwasm-exceptions -msimd128 -sWASM_WORKERS -Oz)
 add_compile_options(${features})
 add_compile_definitions(NDEBUG FMT_USE_LOCALE=0 FMT_OPTIMIZE_SIZE=2)
 
-# The dependencies are headers here. The rest of their folder is for another platform.
-set(headers ${CMAKE_BINARY_DIR}/include)
-file(MAKE_DIRECTORY ${headers})
-foreach(folder flatbuffers fmt hwy protozero)
-  file(CREATE_LINK ${SANDERLING_ENV}/include/${folder} ${headers}/${folder} SYMBOLIC)
-endforeach()
-include_directories(SYSTEM ${headers})
-foreach(dependency flatbuffers_headers fmt::fmt hwy::hwy protozero Threads::Threads)
-  add_library(${dependency} INTERFACE IMPORTED)
-endforeach()
-
-set(FLATC ${SANDERLING_ENV}/bin/flatc)
-
+include(../cmake/headers_only.cmake)
+sanderling_use_headers_of(${SANDERLING_ENV})
+add_library(Threads::Threads INTERFACE IMPORTED)
 add_subdirectory(../src src)
-set_source_files_properties(../src/base/fail.cc DIRECTORY ../src
-  PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 
 target_compile_options(sanderling_cpu PRIVATE -O2)
 

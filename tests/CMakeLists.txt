@@ -28,3 +28,5 @@ endforeach()
 set(products *MatMul.*:Conv*:Attention.*)
 add_suite(kernels_products kernels_tests ${products})
 add_suite(kernels_others kernels_tests -${products})
+
+add_subdirectory(hardening)

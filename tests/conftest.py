@@ -1,5 +1,8 @@
 """What all the Python suites share: providers, and `--all`."""
 
+import hashlib
+from pathlib import Path
+
 import pytest
 
 import sanderling
@@ -15,6 +18,9 @@ PROVIDERS = {
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests marked slow")
     parser.addoption("--graphs", type=int, help="how many random graphs to check on each provider")
+    parser.addoption(
+        "--save-models", type=Path, help="a folder for the small models, as fuzzing seeds"
+    )
     parser.addoption("--seed", type=int, default=0, help="the first of those graphs")
 
 
@@ -39,7 +45,7 @@ def any_provider(request):
 
 
 @pytest.fixture(scope="session")
-def open_session():
+def open_session(pytestconfig):
     """Opens a path, bytes or a ModelProto on one provider. A GPU gets no help from the CPU."""
 
     def open_on(model, provider, *, fallback=False, options=None):
@@ -48,6 +54,9 @@ def open_session():
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         if hasattr(model, "SerializeToString"):
             model = model.SerializeToString()
+        folder = pytestconfig.getoption("--save-models")
+        if folder and isinstance(model, bytes) and len(model) <= 16 << 10:
+            (folder / hashlib.sha1(model).hexdigest()).write_bytes(model)
         return sanderling.InferenceSession(model, options, [PROVIDERS[provider]])
 
     return open_on

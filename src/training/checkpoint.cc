@@ -19,6 +19,12 @@ constexpr uint64_t kMostBytes = 2'000'000'000;
 /// The optimizer group that ONNX Runtime uses.
 constexpr const char* kGroup = "group0";
 
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+constexpr bool kChecksSums = false;  // no mutation would get past it
+#else
+constexpr bool kChecksSums = true;
+#endif
+
 /// Any change within one word changes it.
 uint64_t checksum_of(std::span<const std::byte> bytes) {
   uint64_t sum = bytes.size();
@@ -172,7 +178,7 @@ Progress verify_and_read(std::span<const std::byte> given) {
     fail(ErrorCode::InvalidModel, "it is damaged or cut short");
   }
   const stored::Checkpoint& file = *stored::GetCheckpoint(copy.bytes().data());
-  if (file.extension()) {
+  if (file.extension() && kChecksSums) {
     const uint64_t expected = exchange_checksum(copy.bytes(), 0);
     if (checksum_of(copy.bytes()) != expected) {
       fail(ErrorCode::InvalidModel, "it is damaged: its checksum does not match");

@@ -16,6 +16,11 @@ void replace_file(const std::filesystem::path& path, std::span<const std::byte> 
 
 uint64_t physical_memory();
 
+/// For a library that reports a failure by calling abort, with no lock held. Returns false then.
+/// The first call installs a handler of SIGABRT, which passes all other aborts on. Windows cannot
+/// do this.
+bool ends_without_abort(const std::function<void()>& call);
+
 /// In UTF-8, whatever the system's code page is.
 inline std::string shown(const std::filesystem::path& path) {
   const std::u8string name = path.u8string();

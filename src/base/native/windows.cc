@@ -99,6 +99,11 @@ uint64_t physical_memory() {
   return status.ullTotalPhys;
 }
 
+bool ends_without_abort(const std::function<void()>& call) {
+  call();
+  return true;
+}
+
 int available_cores() { return static_cast<int>(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS)); }
 
 // Large pages take a privilege that programs seldom have.

@@ -9,25 +9,6 @@
 namespace sanderling::webgpu {
 namespace {
 
-constexpr auto kSubgroups = static_cast<WGPUFeatureName>(WGPUNativeFeature_Subgroup);
-
-/// Never released: drivers do not survive being unloaded while the process exits.
-const std::vector<WGPUAdapter>& native_adapters() {
-  static const auto* adapters = [] {
-    const WGPUInstanceExtras extras{
-        .chain = {.sType = static_cast<WGPUSType>(WGPUSType_InstanceExtras)},
-        .backends = WGPUInstanceBackend_Primary,
-        .flags = WGPUInstanceFlag_DiscardHalLabels};
-    const WGPUInstanceDescriptor descriptor{.nextInChain = &extras.chain};
-    const WGPUInstance instance = wgpuCreateInstance(&descriptor);
-    auto* found = new std::vector<WGPUAdapter>(
-        instance ? wgpuInstanceEnumerateAdapters(instance, nullptr, nullptr) : 0);
-    if (!found->empty()) wgpuInstanceEnumerateAdapters(instance, nullptr, found->data());
-    return found;
-  }();
-  return *adapters;
-}
-
 Capabilities capabilities_of(WGPUAdapter adapter) {
   WGPULimits limits{};
   wgpuAdapterGetLimits(adapter, &limits);
@@ -35,14 +16,15 @@ Capabilities capabilities_of(WGPUAdapter adapter) {
       std::min(limits.maxStorageBufferBindingSize, limits.maxBufferSize),
       limits.maxStorageBuffersPerShaderStage, limits.maxComputeWorkgroupStorageSize,
       std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX));
-  capabilities.subgroups = wgpuAdapterHasFeature(adapter, kSubgroups) != 0;
+  capabilities.subgroups = wgpuAdapterHasFeature(adapter, subgroups_feature()) != 0;
   capabilities.timestamps = wgpuAdapterHasFeature(adapter, WGPUFeatureName_TimestampQuery) != 0;
   return capabilities;
 }
 
 const char* backend_name(WGPUBackendType backend) {
   if (backend == WGPUBackendType_Metal) return "Metal";
-  return backend == WGPUBackendType_D3D12 ? "Direct3D 12" : "Vulkan";
+  if (backend == WGPUBackendType_Vulkan) return "Vulkan";
+  return backend == WGPUBackendType_D3D12 ? "Direct3D 12" : "other";
 }
 
 Adapter describe_adapter(int index) {
@@ -66,23 +48,24 @@ Adapter describe_adapter(int index) {
 }
 
 void note_loss(const WGPUDevice*, WGPUDeviceLostReason, WGPUStringView message, void* flag, void*) {
-  *static_cast<std::atomic<bool>*>(flag) = true;
   note_error(nullptr, WGPUErrorType_Unknown, message, nullptr, nullptr);
+  *static_cast<std::atomic<bool>*>(flag) = true;
 }
 
-/// wgpu answers before the request returns.
 OwnedDevice open_device(WGPUAdapter adapter, const WGPUDeviceDescriptor& descriptor) {
   struct Answer {
     OwnedDevice device;
     std::string message;
+    bool given = false;
   } answer;
   const auto receive = [](WGPURequestDeviceStatus, WGPUDevice device, WGPUStringView message,
                           void* to, void*) {
-    *static_cast<Answer*>(to) = {OwnedDevice(device), string_of(message)};
+    *static_cast<Answer*>(to) = {OwnedDevice(device), string_of(message), true};
   };
   wgpuAdapterRequestDevice(
       adapter, &descriptor,
       {.mode = WGPUCallbackMode_AllowSpontaneous, .callback = receive, .userdata1 = &answer});
+  while (!answer.given) process_events();
   if (!answer.device) {
     fail(ErrorCode::ProviderUnavailable, "the adapter gave no device: {}", answer.message);
   }
@@ -134,8 +117,8 @@ std::unique_ptr<Gpu> open_gpu(int index, bool default_limits) {
   capabilities.software = described.info.software;
   if (described.discrete) capabilities.cores = kManyCores;
 
-  std::vector<WGPUFeatureName> features;
-  if (capabilities.subgroups) features.push_back(kSubgroups);
+  std::vector<WGPUFeatureName> features = threading_features();
+  if (capabilities.subgroups) features.push_back(subgroups_feature());
   if (capabilities.timestamps) features.push_back(WGPUFeatureName_TimestampQuery);
   WGPULimits limits{};
   wgpuAdapterGetLimits(adapter, &limits);

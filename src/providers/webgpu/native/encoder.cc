@@ -27,8 +27,11 @@ void add_copies(WGPUCommandEncoder encoder, std::span<const Copy> copies) {
   }
 }
 
+/// Its name differs between versions of webgpu.h.
+using TimestampWrites = std::remove_cvref_t<decltype(*WGPUComputePassDescriptor().timestampWrites)>;
+
 void add_pass(WGPUCommandEncoder encoder, std::span<const Command> commands,
-              const WGPUComputePassTimestampWrites* timestamps = nullptr) {
+              const TimestampWrites* timestamps = nullptr) {
   const WGPUComputePassDescriptor descriptor{.timestampWrites = timestamps};
   const Owned<WGPUComputePassEncoder, wgpuComputePassEncoderRelease> pass(
       wgpuCommandEncoderBeginComputePass(encoder, &descriptor));
@@ -66,7 +69,8 @@ OwnedCommands Encoder::encode(const Work& work) {
 }
 
 void Encoder::prepare_repeat(const Work& work) {
-  if (!work.commands.empty() && recent_.front().repeated) recent_.front().ready = encode_now(work);
+  if (work.commands.empty() || !recent_.front().repeated || !can_discard()) return;
+  recent_.front().ready = encode_now(work);
 }
 
 OwnedCommands Encoder::encode_now(const Work& work) {
@@ -84,7 +88,9 @@ OwnedCommands Encoder::encode_timed(std::span<const Command> commands, const Gpu
       wgpuDeviceCreateQuerySet(device_, &descriptor));
   const OwnedEncoder encoder(wgpuDeviceCreateCommandEncoder(device_, nullptr));
   for (uint32_t i = 0; i < commands.size(); ++i) {
-    const WGPUComputePassTimestampWrites timestamps{queries.get(), 2 * i, 2 * i + 1};
+    const TimestampWrites timestamps{.querySet = queries.get(),
+                                     .beginningOfPassWriteIndex = 2 * i,
+                                     .endOfPassWriteIndex = 2 * i + 1};
     add_pass(encoder.get(), commands.subspan(i, 1), &timestamps);
   }
   wgpuCommandEncoderResolveQuerySet(encoder.get(), queries.get(), 0, count, handle_of(times), 0);

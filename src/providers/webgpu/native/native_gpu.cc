@@ -1,8 +1,10 @@
-// The Gpu on webgpu.h, as wgpu-native implements it.
+// The Gpu on webgpu.h.
 #include <algorithm>
 #include <chrono>
 #include <future>
+#include <tuple>
 
+#include "base/native/budget.h"
 #include "providers/webgpu/native/encoder.h"
 #include "providers/webgpu/native/staging.h"
 
@@ -24,16 +26,27 @@ class NativeGpu : public Gpu {
         queue_(wgpuDeviceGetQueue(device_.get())),
         encoder_(device_.get()) {}
 
+  ~NativeGpu() override {
+    // Releasing a device polls it.
+    if (lost()) std::ignore = device_.release();
+  }
+
   std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) override {
+    check_not_lost();
+    std::shared_ptr<void> charge = charge_device_memory(bytes);
     ++counts.buffers;
     const WGPUBufferUsage usage = access == Access::Uniform
                                       ? WGPUBufferUsage_Uniform
                                       : WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc;
-    return std::make_shared<NativeBuffer>(device_.get(), bytes, usage | WGPUBufferUsage_CopyDst);
+    auto buffer =
+        std::make_shared<NativeBuffer>(device_.get(), bytes, usage | WGPUBufferUsage_CopyDst);
+    buffer->charge = std::move(charge);
+    return buffer;
   }
 
   Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
       std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile) override {
+    check_not_lost();
     counts.pipelines += sources.size();
     if (sources.empty()) co_return {};
     const auto compile = [this, sources] {
@@ -51,11 +64,13 @@ class NativeGpu : public Gpu {
 
   std::shared_ptr<const BindGroup> create_bind_group(std::shared_ptr<const Pipeline> pipeline,
                                                      std::span<const BufferRange> ranges) override {
+    check_not_lost();
     ++counts.bind_groups;
     return std::make_shared<NativeBindGroup>(device_.get(), std::move(pipeline), ranges);
   }
 
   void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) override {
+    check_not_lost();
     for (size_t done = 0; done < from.size();) {
       // The GPU fetches a full buffer while the next is filled.
       if (filling_ && filling_->full()) submit({});
@@ -83,6 +98,7 @@ class NativeGpu : public Gpu {
   }
 
   Task<> finish(std::span<const Command> commands, std::span<const Readback> reads) override {
+    check_not_lost();
     std::vector<Copy> downloads;
     std::vector<std::byte*> destinations;
     size_t used = 0;
@@ -115,6 +131,7 @@ class NativeGpu : public Gpu {
   }
 
   Task<std::vector<Interval>> time(std::span<const Command> commands) override {
+    check_not_lost();
     submit({});
     std::vector<uint64_t> ticks(2 * commands.size());
     const NativeBuffer resolved(device_.get(), 2 * kTimedAtOnce * sizeof(uint64_t),
@@ -129,7 +146,7 @@ class NativeGpu : public Gpu {
     counts.passes += commands.size();
     counts.dispatches += commands.size();
 
-    const double tick_us = wgpuQueueGetTimestampPeriod(queue_.get()) / 1000.0;
+    const double tick_us = timestamp_nanoseconds(queue_.get()) / 1000.0;
     const auto since_start = [&](size_t i) {
       return static_cast<double>(static_cast<int64_t>(ticks[i] - ticks[0])) * tick_us;
     };
@@ -164,10 +181,11 @@ class NativeGpu : public Gpu {
 
   /// Submits the pending uploads, then the commands, then the downloads.
   void send(std::span<const Command> commands, std::span<const Copy> downloads) {
+    check_not_lost();
     const Work work{uploads_, commands, downloads};
-    const OwnedCommands encoded = encoder_.encode(work);
+    OwnedCommands encoded = encoder_.encode(work);
     if (filling_) filling_->unmap();
-    enqueue(encoded);
+    enqueue(std::move(encoded));
     if (filling_) std::exchange(filling_, nullptr)->map();
     counts.passes += commands.empty() ? 0 : 1;
     counts.dispatches += commands.size();
@@ -177,22 +195,23 @@ class NativeGpu : public Gpu {
     encoder_.prepare_repeat({sent, commands, downloads});
   }
 
-  void enqueue(const OwnedCommands& commands) {
-    check_not_lost();
-    const WGPUCommandBuffer handle = commands.get();
-    wgpuQueueSubmit(queue_.get(), 1, &handle);
+  void enqueue(OwnedCommands commands) {
+    const WGPUCommandBuffer handle = commands.release();
+    const Owned<WGPUCommandBuffer, wgpuCommandBufferRelease> spent(handle);
+    unless_lost([&] { wgpuQueueSubmit(queue_.get(), 1, &handle); });
     ++counts.submits;
   }
 
   /// Calls back for what is done. Its own result says that the queue is empty even when it is not.
   void poll(bool block) {
-    check_not_lost();
-    wgpuDevicePoll(device_.get(), block, nullptr);
+    unless_lost([&] { poll_device(device_.get(), block); });
   }
 
   void wait_until_idle() {
-    const auto count_down = [](WGPUQueueWorkDoneStatus, void* waits, void*) {
-      --*static_cast<int*>(waits);
+    // Newer versions of webgpu.h put a message before the two pointers.
+    const auto count_down = [](auto... arguments) {
+      --*static_cast<std::atomic<int>*>(
+          std::get<sizeof...(arguments) - 2>(std::tuple(arguments...)));
     };
     ++waits_;
     wgpuQueueOnSubmittedWorkDone(
@@ -206,13 +225,21 @@ class NativeGpu : public Gpu {
     check_errors("run commands");
   }
 
+  void unless_lost(const std::function<void()>& call) {
+    check_not_lost();
+    if (!survives(call)) *lost_ = true;
+    check_not_lost();
+  }
+
   void check_not_lost() const {
-    if (lost()) fail(ErrorCode::DeviceFailure, "the WebGPU device was lost; make a new session");
+    if (!lost()) return;
+    check_errors("go on, as the device was lost; make a new session");
+    fail(ErrorCode::DeviceFailure, "the WebGPU device was lost; make a new session");
   }
 
   // These two outlive the device, whose callbacks write to them.
   LostFlag lost_;
-  int waits_ = 0;
+  std::atomic<int> waits_ = 0;
   OwnedDevice device_;
   Owned<WGPUQueue, wgpuQueueRelease> queue_;
   Encoder encoder_;

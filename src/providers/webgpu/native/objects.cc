@@ -24,8 +24,11 @@ std::string string_of(WGPUStringView view) {
 
 void note_error(const WGPUDevice*, WGPUErrorType type, WGPUStringView message, void*, void*) {
   if (first_error) return;
-  const bool full = type == WGPUErrorType_OutOfMemory;
-  first_error.emplace(full ? ErrorCode::OutOfMemory : ErrorCode::DeviceFailure, string_of(message));
+  const std::string words = string_of(message);
+  // wgpu-native 27 reports the latter as a validation error.
+  const bool full =
+      type == WGPUErrorType_OutOfMemory || words.find("Not enough memory") != std::string::npos;
+  first_error.emplace(full ? ErrorCode::OutOfMemory : ErrorCode::DeviceFailure, words);
 }
 
 void check_errors(std::string_view action) {
@@ -60,7 +63,8 @@ NativePipeline::NativePipeline(WGPUDevice device, const PipelineSource& source) 
   const Owned<WGPUPipelineLayout, wgpuPipelineLayoutRelease> pipeline_layout(
       wgpuDeviceCreatePipelineLayout(device, &groups));
 
-  const WGPUShaderSourceWGSL wgsl{{.sType = WGPUSType_ShaderSourceWGSL}, view_of(source.code)};
+  const std::string text = with_directives(source.code);
+  WGPUShaderSourceWGSL wgsl{{.sType = WGPUSType_ShaderSourceWGSL}, view_of(text)};
   const WGPUShaderModuleDescriptor code{.nextInChain = &wgsl.chain};
   const Owned<WGPUShaderModule, wgpuShaderModuleRelease> shader(
       wgpuDeviceCreateShaderModule(device, &code));

@@ -1,11 +1,10 @@
 // webgpu.h's handles with ownership, and its errors as exceptions.
 #pragma once
 
-#include <wgpu.h>
-
 #include <string_view>
 
 #include "providers/webgpu/gpu.h"
+#include "providers/webgpu/native/library.h"
 
 namespace sanderling::webgpu {
 
@@ -21,7 +20,8 @@ template <class Handle, void (*release)(Handle)>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<release>>;
 
 using OwnedDevice = Owned<WGPUDevice, wgpuDeviceRelease>;
-using OwnedCommands = Owned<WGPUCommandBuffer, wgpuCommandBufferRelease>;
+/// Not yet submitted.
+using OwnedCommands = Owned<WGPUCommandBuffer, discard>;
 using OwnedEncoder = Owned<WGPUCommandEncoder, wgpuCommandEncoderRelease>;
 
 struct NativeBuffer : GpuBuffer {
@@ -29,6 +29,7 @@ struct NativeBuffer : GpuBuffer {
   ~NativeBuffer() override;
 
   Owned<WGPUBuffer, wgpuBufferRelease> handle;
+  std::shared_ptr<void> charge;  // against a memory limit
 };
 
 struct NativePipeline : Pipeline {

@@ -35,13 +35,15 @@ void StagingBuffer::map() {
 }
 
 std::byte* StagingBuffer::bytes() const {
-  if (*state_ != State::Mapped) {
+  const void* range = nullptr;
+  const auto ask = [&] {
+    range = mode_ == WGPUMapMode_Read ? wgpuBufferGetConstMappedRange(handle.get(), 0, size)
+                                      : wgpuBufferGetMappedRange(handle.get(), 0, size);
+  };
+  if (*state_ != State::Mapped || !survives(ask) || !range) {
     check_errors("map a buffer");
     fail(ErrorCode::DeviceFailure, "WebGPU could not map a buffer");
   }
-  const void* range = mode_ == WGPUMapMode_Read
-                          ? wgpuBufferGetConstMappedRange(handle.get(), 0, size)
-                          : wgpuBufferGetMappedRange(handle.get(), 0, size);
   return static_cast<std::byte*>(const_cast<void*>(range));
 }
 

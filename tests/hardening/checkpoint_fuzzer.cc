@@ -1,0 +1,12 @@
+// Goes on from a checkpoint for one step. It runs in the repository's root.
+#include "fuzzing.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace sanderling::fuzzing;
+  static const std::filesystem::path model =
+      std::filesystem::canonical("tests/training/released/model.onnx");
+  const std::span checkpoint = std::as_bytes(std::span(data, size));
+  expect_only_errors([&] { train_once({model, {.loss = "cross_entropy"}, kOptions, checkpoint}); });
+  return 0;
+}

@@ -1,0 +1,106 @@
+// A Vulkan driver that passes every call on to the one that SANDERLING_REAL_DRIVER names, and fails
+// when a test tells it to. It also counts the device memory in use.
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cstdint>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <string_view>
+
+namespace {
+
+// Every argument of these calls fits a word.
+using Word = uintptr_t;
+using Call = int (*)(Word, Word, Word, Word);
+using Lookup = void* (*)(void*, const char*);
+
+constexpr int kOutOfDeviceMemory = -2;
+constexpr int kDeviceLost = -4;
+constexpr int64_t kNever = INT64_MAX;
+
+std::atomic<int64_t> calls_until_loss = kNever, allocations_left = kNever;
+std::mutex mutex;
+std::map<Word, uint64_t> allocations;
+
+void* real(const char* name) {
+  static void* driver = dlopen(std::getenv("SANDERLING_REAL_DRIVER"), RTLD_NOW);
+  return dlsym(driver, name);
+}
+
+enum Wrapped : uint8_t { kSubmit, kWait, kCounter, kAllocate, kFree, kDeviceLookup, kCount };
+std::atomic<void*> originals[kCount];
+
+int pass_on(Wrapped which, Word a, Word b, Word c, Word d) {
+  return reinterpret_cast<Call>(originals[which].load())(a, b, c, d);
+}
+
+template <Wrapped which>
+int unless_lost(Word a, Word b, Word c, Word d) {
+  return calls_until_loss-- <= 0 ? kDeviceLost : pass_on(which, a, b, c, d);
+}
+
+struct AllocateInfo {
+  int type;
+  void* next;
+  uint64_t size;
+};
+
+int allocate(Word device, const AllocateInfo* info, Word allocator, Word* memory) {
+  if (allocations_left-- <= 0) return kOutOfDeviceMemory;
+  const int result = pass_on(kAllocate, device, reinterpret_cast<Word>(info), allocator,
+                             reinterpret_cast<Word>(memory));
+  const std::lock_guard lock(mutex);
+  if (result == 0) allocations[*memory] = info->size;
+  return result;
+}
+
+void free_memory(Word device, Word memory, Word allocator) {
+  const std::lock_guard lock(mutex);
+  allocations.erase(memory);
+  pass_on(kFree, device, memory, allocator, 0);
+}
+
+void* wrapped(std::string_view name, void* original);
+
+void* look_up_for_device(void* device, const char* name) {
+  return wrapped(name, reinterpret_cast<Lookup>(originals[kDeviceLookup].load())(device, name));
+}
+
+void* wrapped(std::string_view name, void* original) {
+  const auto wrap = [&](Wrapped which, auto* wrapper) {
+    originals[which] = original;
+    return reinterpret_cast<void*>(wrapper);
+  };
+  if (!original) return nullptr;
+  if (name == "vkQueueSubmit") return wrap(kSubmit, unless_lost<kSubmit>);
+  if (name == "vkWaitSemaphores") return wrap(kWait, unless_lost<kWait>);
+  if (name == "vkGetSemaphoreCounterValue") return wrap(kCounter, unless_lost<kCounter>);
+  if (name == "vkAllocateMemory") return wrap(kAllocate, allocate);
+  if (name == "vkFreeMemory") return wrap(kFree, free_memory);
+  return name == "vkGetDeviceProcAddr" ? wrap(kDeviceLookup, look_up_for_device) : original;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): the loader looks for these names.
+extern "C" int vk_icdNegotiateLoaderICDInterfaceVersion(uint32_t* version) {
+  return reinterpret_cast<int (*)(uint32_t*)>(real(__func__))(version);
+}
+
+extern "C" void* vk_icdGetInstanceProcAddr(void* instance, const char* name) {
+  return wrapped(name, reinterpret_cast<Lookup>(real(__func__))(instance, name));
+}
+// NOLINTEND(readability-identifier-naming)
+
+/// A negative count is never.
+extern "C" void lose_device_after(int calls) { calls_until_loss = calls < 0 ? kNever : calls; }
+extern "C" void run_out_after(int count) { allocations_left = count < 0 ? kNever : count; }
+
+extern "C" uint64_t device_bytes() {
+  const std::lock_guard lock(mutex);
+  uint64_t total = 0;
+  for (const auto& [memory, bytes] : allocations) total += bytes;
+  return total;
+}
