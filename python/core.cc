@@ -73,9 +73,13 @@ void translate(const std::exception_ptr& thrown, void*) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     const nb::bytes message(error.what(), std::strlen(error.what()));
-    const nb::object raised =
-        nb::module_::import_("sanderling._errors").attr("of_code")(name_of(error.code()), message);
-    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+    try {
+      const nb::object raised = nb::module_::import_("sanderling._errors")
+                                    .attr("of_code")(name_of(error.code()), message);
+      PyErr_SetObject(raised.type().ptr(), raised.ptr());
+    } catch (nb::python_error& pending) {
+      pending.restore();  // a KeyboardInterrupt, which waited for the first Python code
+    }
   }
 }
 

@@ -22,6 +22,16 @@ from sanderling._options import (
     SessionOptions,
     set_default_logger_severity,
 )
+from sanderling._process import (
+    LiveSession,
+    disable_telemetry_events,
+    enable_telemetry_events,
+    get_live_sessions,
+    preload_dlls,
+    replace_onnxruntime,
+    set_default_logger_verbosity,
+    set_log_severity,
+)
 from sanderling._providers import get_all_providers, get_available_providers, get_device
 from sanderling._session import InferenceSession
 from sanderling._value import OrtValue
@@ -39,6 +49,7 @@ __all__ = [
     "InferenceSession",
     "InvalidArgument",
     "InvalidModel",
+    "LiveSession",
     "ModelMetadata",
     "NoSuchFile",
     "NodeArg",
@@ -50,8 +61,15 @@ __all__ = [
     "Statistics",
     "Step",
     "Unsupported",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
     "get_device",
+    "get_live_sessions",
+    "preload_dlls",
+    "replace_onnxruntime",
     "set_default_logger_severity",
+    "set_default_logger_verbosity",
+    "set_log_severity",
 ]

@@ -33,6 +33,8 @@ def _input(name: str, value: Any, declared: _core.ValueInfo | None) -> _core.Any
 
 def _tensor(value: Any, declared: _core.ValueInfo | None) -> _core.Tensor:
     """Arrays keep their type; plain Python values take the one that the model declares."""
+    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+        value = np.from_dlpack(value)
     if not isinstance(value, np.ndarray):
         typed = hasattr(value, "dtype")
         element = _arrays.BY_NUMBER.get(declared.dtype) if declared and not typed else None

@@ -34,7 +34,7 @@ class ExecutionOrder(enum.IntEnum):
     MEMORY_EFFICIENT = 2
 
 
-def _checked_severity(severity: int) -> int:
+def checked_severity(severity: int) -> int:
     if not 0 <= severity <= 4:
         raise InvalidArgument(f"a log severity is 0 (verbose) to 4 (fatal), not {severity}")
     return severity
@@ -43,7 +43,7 @@ def _checked_severity(severity: int) -> int:
 def set_default_logger_severity(severity: int) -> None:
     """Sets the log level of later sessions whose options name none."""
     global _default_severity
-    _default_severity = _checked_severity(severity)
+    _default_severity = checked_severity(severity)
 
 
 def _entry(config: dict[str, str], key: str) -> str:
@@ -110,7 +110,7 @@ class SessionOptions:
             optimize=self.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
             dimensions=self._dimensions,
             config=self._config,
-            log_level=_default_severity if severity == -1 else _checked_severity(severity),
+            log_level=_default_severity if severity == -1 else checked_severity(severity),
             memory_limit=self.memory_limit,
         )
 

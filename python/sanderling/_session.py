@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from sanderling import _arrays, _core, _info, _providers
@@ -36,13 +37,19 @@ class InferenceSession:
         provider_options: Sequence[_providers.Options] | None = None,
         **ignored: object,
     ) -> None:
-        if isinstance(path_or_bytes, bytes | bytearray | memoryview):
-            self._open, self._source = _core.Session.from_bytes, bytes(path_or_bytes)
-        else:
-            self._open, self._source = _core.Session.from_path, os.fsencode(path_or_bytes)
+        # A path stays right if the working directory changes, as it does in another process.
+        self._source = (
+            bytes(path_or_bytes)
+            if isinstance(path_or_bytes, bytes | bytearray | memoryview)
+            else Path(path_or_bytes).absolute()
+        )
         self._options = options = sess_options or SessionOptions()
         self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
         self.set_providers(providers, provider_options)
+
+    def __reduce__(self) -> tuple[type[InferenceSession], tuple[object, ...]]:
+        """A pickle has the model's bytes or its path, whichever the session was given."""
+        return type(self), (self._source, self._options, self._choices)
 
     def set_providers(
         self,
@@ -51,7 +58,11 @@ class InferenceSession:
     ) -> None:
         """Loads the model again, on the first of these providers that starts."""
         choices = _providers.choices(providers, provider_options)
-        self._native = self._open(self._source, self._options._native(choices))
+        source, options = self._source, self._options._native(choices)
+        if isinstance(source, bytes):
+            self._native = _core.Session.from_bytes(source, options)
+        else:
+            self._native = _core.Session.from_path(os.fsencode(source), options)
         self._choices = choices
         self._model = model = self._native.model()
         self._declared = {value.name: value for value in model.inputs + model.overridable_inputs}
@@ -141,6 +152,10 @@ class InferenceSession:
 
     def enable_fallback(self) -> None:
         """Has no effect, like `disable_fallback`."""
+
+    def start_profiling(self) -> None:
+        """Times each kernel of the runs from now on, as `SessionOptions.enable_profiling` does."""
+        self._profile = self._profile or Profile(self._options.profile_file_prefix)
 
     def end_profiling(self) -> str:
         """Writes the Chrome trace and returns its path, which is empty if profiling was off."""

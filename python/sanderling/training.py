@@ -76,7 +76,7 @@ def _session_options(
 
 
 class TrainingSession:
-    """Parameters, gradients and optimizer state stay on the device. A failed call changes nothing."""
+    """The training state stays on the device. A failed call changes nothing."""
 
     def __init__(
         self,
