@@ -83,7 +83,7 @@ def resume(folder, checkpoint):
     state, module, optimizer = open_artifacts(folder, checkpoint)
     run = np.load(folder / "run.npz")
     batches = list(zip(run["inputs"], run["targets"], strict=True))[HALF:]
-    properties = {name: value for name, value in state.properties}
+    properties = dict(iter(state.properties))
     print(json.dumps({"losses": train(module, optimizer, batches), "properties": properties}))
 
 

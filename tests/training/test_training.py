@@ -105,7 +105,7 @@ def test_a_step_that_fails_changes_nothing(open_training, label):
     [batch] = trainees.batches(trainees.cnn(classes=3), 1)
     session.train_step(batch)
     before = session.checkpoint()
-    with pytest.raises(sanderling.InvalidArgument, match="CrossEntropy.*ind"):
+    with pytest.raises(sanderling.InvalidArgument, match=r"CrossEntropy.*ind"):
         session.train_step(batch | {"labels": np.full(8, label)})
     assert session.checkpoint() == before
 
@@ -182,7 +182,8 @@ def test_a_frozen_start_may_quantise_its_activations_and_loop(open_training):
     model = parse(
         """g (float[n, 4] x) => (float[n, 3] y) {
             count = Constant<value = int64 {2}>()  s = Constant<value = float {0.5}>()
-            more = Loop(count, , x) <body = b (int64 i, bool c, float[n, 4] v) => (bool d, float[n, 4] u) {
+            more = Loop(count, , x) <body = b (int64 i, bool c, float[n, 4] v)
+                                           => (bool d, float[n, 4] u) {
                 d = Identity(c)  u = Add(v, v)
             }>
             q = QuantizeLinear(more, s)  r = DequantizeLinear(q, s)  y = MatMul(r, w)
@@ -296,7 +297,8 @@ def test_functions_and_branches_train_and_are_exported():
         g (float[n, 4] x, bool flag) => (float[n, 3] y) {
             z = local.Layer<slope = 0.5>(x, w)
             y = If(flag) <then_branch = a () => (float[n, 3] p) { p = Neg(z) },
-                          else_branch = b () => (float[n, 3] q) <float two = {2}> { q = Mul(z, two) }>
+                          else_branch = b () => (float[n, 3] q) <float two = {2}>
+                                        { q = Mul(z, two) }>
         }
         <domain: "local", opset_import: ["": 21]>
         Layer <slope> (x, w) => (y) { z = MatMul(x, w)  y = LeakyRelu<alpha: float = @slope>(z) }

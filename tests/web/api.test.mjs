@@ -38,6 +38,7 @@ const FILES = {
   sessions: EVERY_WAY,
   files: EVERY_WAY,
   gpu: [{ backend: 'webgpu' }],
+  memory: [{ backend: 'wasm' }, { backend: 'webgpu' }],
 };
 
 const modules = await Promise.all(Object.keys(FILES).map((file) => import(`./cases/${file}.mjs`)));
