@@ -17,7 +17,7 @@ dependencies:
   - nodejs=24
   - binaryen=121  # for Emscripten: see js/environment.yml
   - libhwy=1.4
-  - wgpu-native=27
+  - wgpu-native>=27.0.4,<28  # older ones leak each encoder
   - webgpu-headers
   - libvulkan-loader
   - mesa-lavapipe=26

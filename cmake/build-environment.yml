@@ -8,7 +8,7 @@ dependencies:
   - ccache
   - nodejs=24  # whose npm fetches protozero
   - libhwy=1.4
-  - wgpu-native=27
+  - wgpu-native>=27.0.4,<28  # older ones leak each encoder
   - webgpu-headers
   - libvulkan-loader
   - cli11

@@ -61,7 +61,11 @@ fn halves_of(x: f32) -> vec2f {
 
 // A GPU's quotient may be two units off, which a Floor or a Round after it would show. One
 // correction by the exact remainder mends that.
-fn div_f32(a: f32, b: f32) -> f32 {
+fn div_f32(dividend: f32, divisor: f32) -> f32 {
+  // WGSL promises no accuracy for a divisor above 2^126.
+  let shrink = select(1.0, 0.25, abs(divisor) > 0x1p126f);
+  let a = dividend * shrink;
+  let b = divisor * shrink;
   let rough = a / b;
   let q = halves_of(rough);
   let d = halves_of(b);

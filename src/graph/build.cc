@@ -204,7 +204,15 @@ Value pad(Value x, op::Pad::Mode mode, Shape before, Shape after, Value fill) {
          2 * x.rank(), before.size() + after.size());
   }
   bool grows = false;
+  // What is cut beyond the far end of the data comes out of the fill on that side.
+  const auto settle = [&](Dim& cut, Dim& opposite, Dim length) {
+    if (mode != op::Pad::Fill || !decide_less(cut, 0) || !decide_less(length + cut, 0)) return;
+    opposite = opposite + length + cut;
+    cut = -length;
+  };
   for (int axis = 0; axis < x.rank(); ++axis) {
+    settle(before[axis], after[axis], x.dim(axis));
+    settle(after[axis], before[axis], x.dim(axis));
     const Dim cut_before = decide_less(before[axis], 0) ? -std::exchange(before[axis], 0) : 0;
     const Dim cut_after = decide_less(after[axis], 0) ? -std::exchange(after[axis], 0) : 0;
     x = slice(x, axis, cut_before, x.dim(axis) - cut_before - cut_after);

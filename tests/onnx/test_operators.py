@@ -354,3 +354,24 @@ def test_the_phase_of_a_negative_bin_zero_is_onnxruntimes(open_session, provider
     (ours,), (theirs,) = open_session(model, provider).run(None, feed), answers(model, feed)
     np.testing.assert_array_equal(ours[:, 0, 1] > 0, theirs[:, 0, 1] > 0)
     assert np.abs(ours[:, 0, 1]).max() < 1e-12
+
+
+def answer(*arguments, **attributes):
+    model, feeds = one_node(*arguments, **attributes)
+    return sanderling.InferenceSession(model.SerializeToString(), None, ["cpu"]).run(None, feeds)[0]
+
+
+def test_an_old_clip_is_bounded_by_default():
+    assert answer("Clip", 6, floats(np.inf, -1), min=0.0).tolist() == [np.finfo("f").max, 0]
+
+
+def test_tf_idf_weights_with_an_unused_column():
+    lengths = {"min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0}
+    pool = {"pool_int64s": [1, 2], "ngram_counts": [0], "ngram_indexes": [0, 2]}
+    how = {"mode": "TFIDF", "weights": [10.0, 100.0], **lengths, **pool}
+    assert answer("TfIdfVectorizer", 9, ints(1, 1, 2), **how).tolist() == [20, 0, 100]
+
+
+def test_attention_refuses_a_scale_of_zero():
+    with pytest.raises(sanderling.Error, match="scale should not be zero"):
+        answer("Attention", 23, *[normal(1, 1, 2, 4)] * 3, scale=0.0)

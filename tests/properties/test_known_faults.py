@@ -265,3 +265,51 @@ def test_decoding_with_packed_heads_and_rotation_matches_one_pass(run, interleav
         assert_close(y[0], expected[start:end].reshape(end - start, -1))
         assert_close(keys[0], k[:, :end])
         assert_close(values[0], v[:, :end])
+
+
+def test_half_products_are_scaled_before_they_can_overflow(run):
+    a = np.float16([[300]])
+    assert_close(run("y = Gemm <alpha = 0.01> (a, b, a)", {"a": a}, b=a), np.float16([[1200]]))
+
+
+@pytest.mark.parametrize(("mean", "variance"), [(300, 0), (1001, 0.5), (50, 0.5)])
+def test_half_batch_norm_far_from_zero(run, mean, variance):
+    x = np.float16([[mean - 1], [mean], [mean + 1]])
+    parameters = {"s": [1], "b": [0], "m": [mean], "v": [variance]}
+    halves = {name: np.float16(value) for name, value in parameters.items()}
+    expected = np.array([[-1], [0], [1]]) / np.sqrt(variance + 1e-5)
+    actual = run("y = BatchNormalization(x, s, b, m, v)", {"x": x}, **halves)
+    np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-2)
+
+
+def test_quantising_divides_in_the_type_of_the_scale(run):
+    actual = run("y = QuantizeLinear(x, s)", {"x": np.float16([25.25])}, s=np.float16(0.1))
+    assert_equal(actual, np.uint8([252]))
+
+
+@pytest.mark.parametrize("pads", [[-5, 3], [3, -5], [-4, 2]])
+def test_padding_that_cuts_all_the_data(run, pads):
+    actual = run("y = Pad(x, p, v)", {"x": randoms(4)}, p=pads, v=np.float32(7))
+    assert_equal(actual, np.float32([7, 7]))
+
+
+def test_padding_no_axes(run):
+    none = np.zeros(0, np.int64)
+    assert_equal(run('y = Pad(x, p, "", p)', {"x": randoms(4)}, p=none), randoms(4))
+
+
+def test_celu_with_a_negative_alpha(run):
+    x = np.float32([-20, -10, -1, 2])
+    assert_close(run("y = Celu <alpha = -1.0> (x)", {"x": x}), np.where(x < 0, -np.expm1(-x), x))
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_sampling_far_beyond_the_border(run, mode):
+    inputs = {"x": np.float32([[[[2, 3]]]]), "g": np.float32([[[[2e7, 0], [1e20, 0], [-1e9, 0]]]])}
+    actual = run(f'y = GridSample <mode = "{mode}", padding_mode = "border"> (x, g)', inputs)
+    assert_close(actual, np.float32([[[[3, 3, 2]]]]))
+
+
+def test_dividing_by_the_largest_floats(run):
+    inputs = {"a": np.float32([3e38, 1.5e38]), "b": np.float32([3e38, 3e38])}
+    assert_close(run("y = Div(a, b)", inputs), np.float32([1, 0.5]))

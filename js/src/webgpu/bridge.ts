@@ -61,7 +61,8 @@ export class Bridge {
         limits.maxComputeInvocationsPerWorkgroup,
         limits.maxComputeWorkgroupSizeX,
       ),
-      subgroups: features.has('subgroups'),
+      // Our shuffles need full subgroups, and Intel's may have fewer threads than they report.
+      subgroups: features.has('subgroups') && adapterInfo.vendor !== 'intel',
       matrices: matricesOf(device),
       timestamps: features.has('timestamp-query'),
       software: isSoftware(adapterInfo),

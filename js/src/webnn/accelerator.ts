@@ -27,8 +27,10 @@ const contexts = new Map<string, Promise<MLContext>>();
 async function sharedContext(options: ContextOptions): Promise<MLContext> {
   const ml = webnn.navigator?.ml ?? fail('provider_unavailable', 'there is no WebNN here');
   const key = JSON.stringify(options);
+  // The standard has replaced `deviceType`, which some browsers still read.
+  const wishes = options.deviceType === 'cpu' ? { ...options, accelerated: false } : options;
   const renew = (old?: MLContext): MLContext | Promise<MLContext> =>
-    old && isAlive(old) ? old : ml.createContext(options);
+    old && isAlive(old) ? old : ml.createContext(wishes);
   const context = Promise.resolve(contexts.get(key))
     .catch(() => undefined)
     .then(renew);

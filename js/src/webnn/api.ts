@@ -50,6 +50,7 @@ export interface MLGraphBuilder {
 export interface ContextOptions {
   deviceType?: string;
   powerPreference?: string;
+  accelerated?: boolean;
 }
 
 export const webnn = globalThis as unknown as {

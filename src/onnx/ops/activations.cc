@@ -35,7 +35,8 @@ Value softplus(Value x) {
 Value celu(Context& node) {
   const Value x = node[0];
   const float alpha = node.real("alpha", 1);
-  return select(less(x, 0), exp_minus_one(x / alpha) * alpha, x);
+  const Value rest = alpha < 0 ? apply(Exp, x / alpha) - 1 : exp_minus_one(x / alpha);
+  return select(less(x, 0), rest * alpha, x);
 }
 
 Value selu(Context& node) {

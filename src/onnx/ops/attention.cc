@@ -31,6 +31,7 @@ void add_mask(Context& node, Attention& attention) {
 
 void standard_attention(Context& node) {
   require(node.has(kPastKey) == node.has(kPastValue), "past_key and past_value come together");
+  require(node.real("scale", 1) != 0, "the scale should not be zero");
   const auto with_past = [&](int index, int past, int output) {
     Value all = swap_heads(read_by_heads(node, index, "kv_num_heads"));
     if (node.has(past)) all = concat({node[past], all}, 2);

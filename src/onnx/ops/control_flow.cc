@@ -267,7 +267,9 @@ void sequence_map(Expansion& node) {
   node.outputs = write_loop(node, {rounds, kAbsent, {}, body, collected_outputs(node, 0).size()});
 }
 
-constexpr const char* kStacks = "Scan outputs are stacked on the CPU.";
+constexpr const char* kStacks =
+    "Scan outputs are stacked on the CPU. With no rounds, their type and shape are as the body "
+    "declares them.";
 
 constexpr Operator kRows[] = {
     {"If", 1, branch, kMany},

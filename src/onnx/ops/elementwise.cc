@@ -77,6 +77,10 @@ Value error_function(Context& node) {
 
 Value clip(Context& node) {
   Value x = node[0];
+  if (node.opset() < 11 && x.dtype() == DType::F32) {
+    constexpr float kLargest = std::numeric_limits<float>::max();
+    return clamp(x, node.real("min", -kLargest), node.real("max", kLargest));
+  }
   if (node.has("min")) x = maximum(x, node.real("min"));
   if (node.has("max")) x = minimum(x, node.real("max"));
   if (node.has(1)) x = maximum(x, node.scalar(1));
@@ -123,7 +127,7 @@ constexpr Operator kRows[] = {
     {"Neg", 1, unary<Neg>},
     {"Not", 1, unary<Not>},
     {"Or", 2, binary<Or>},
-    {"Pow", 2, power},
+    {"Pow", 2, power, 1, "With a float base, an integer exponent is rounded to a float."},
     {"Reciprocal", 1, [](Context& node) { return 1 / node[0]; }},
     {"Round", 1, unary<Round>},
     {"Sign", 1, unary<Sign>},

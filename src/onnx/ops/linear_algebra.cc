@@ -13,14 +13,17 @@ Value scaled(Value x, float factor) {
 }
 
 Value gemm(Context& node) {
+  const float alpha = node.real("alpha", 1);
+  const float beta = node.real("beta", 1);
+  // A narrow float might overflow before it is scaled.
+  const auto operand = [&](Value x) { return alpha == 1 ? x : widen(x); };
   const auto matrix = [&](int index, const char* transposed) {
-    const Value x = node.input(index, 2);
+    const Value x = operand(node.input(index, 2));
     return node.flag(transposed) ? swap_axes(x, 0, 1) : x;
   };
-  const Value y = scaled(matmul(matrix(0, "transA"), matrix(1, "transB")), node.real("alpha", 1));
-  const float beta = node.real("beta", 1);
-  if (!node.has(2) || beta == 0) return y;
-  return y + broadcast(scaled(node[2], beta), y.shape());
+  Value y = scaled(matmul(matrix(0, "transA"), matrix(1, "transB")), alpha);
+  if (node.has(2) && beta != 0) y = y + broadcast(scaled(operand(node[2]), beta), y.shape());
+  return cast(y, node[0].dtype());
 }
 
 // By Gaussian elimination with partial pivoting, which uses up the matrix.

@@ -84,6 +84,7 @@ Value pad_axes(Context& node) {
   const auto mode =
       static_cast<op::Pad::Mode>(node.choice("mode", {"constant", "edge", "reflect", "wrap"}));
   const std::vector<Dim> pads = node.dims(1, node.opset() < 2 ? "paddings" : "pads");
+  if (node.has(3) && node.dims(3).empty() && pads.empty()) return x;
   const std::vector<int> axes = axes_or_first(node.dims(3), x.rank(), x.rank());
   require(pads.size() == 2 * axes.size(), "{} axes need {} pads, not {}", axes.size(),
           2 * axes.size(), pads.size());

@@ -46,8 +46,9 @@ void batch_norm(Context& node) {
   }
   const Value scale = parameter(1) / apply(Opcode::Sqrt, used.variance + epsilon_of(node));
   const Value shift = parameter(2) - used.mean * scale;
-  const auto fitted = [&](Value factor) { return along(cast(factor, x.dtype()), 1, x.rank()); };
-  node.give(0, reshape(x * fitted(scale) + fitted(shift), node[0].shape()));
+  const auto fitted = [&](Value factor) { return along(factor, 1, x.rank()); };
+  const Value y = cast(x, wide) * fitted(scale) + fitted(shift);
+  node.give(0, reshape(cast(y, x.dtype()), node[0].shape()));
 }
 
 Value instance_norm(Context& node) {

@@ -161,7 +161,9 @@ Value quantize_linear(Context& node) {
   const bool narrows = node.integer("precision", 0) != 0;
   if (const Value same = narrows ? Value() : requantized(node[0], x.scale, x.zero)) return same;
 
-  const DType precision = narrows ? node.dtype("precision") : DType::F32;
+  const bool has_half_scale = node[1].dtype() == DType::F16 || node[1].dtype() == DType::BF16;
+  const DType usual = has_half_scale ? node[1].dtype() : DType::F32;
+  const DType precision = narrows ? node.dtype("precision") : usual;
   require(is_float(precision), "the precision should be a float type");
   // Only a Cast is sure to round.
   const auto rounded = [&](Value value) { return cast(cast(value, precision), DType::F32); };

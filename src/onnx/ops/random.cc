@@ -1,4 +1,4 @@
-#include <ctime>
+#include <chrono>
 #include <numbers>
 
 #include "onnx/ops/common.h"
@@ -6,11 +6,7 @@
 namespace sanderling::onnx {
 namespace {
 
-uint64_t fresh_seed() {
-  std::timespec now{};
-  std::timespec_get(&now, TIME_UTC);
-  return static_cast<uint64_t>(now.tv_sec) * 1'000'000'000 + now.tv_nsec;
-}
+uint64_t fresh_seed() { return std::chrono::system_clock::now().time_since_epoch().count(); }
 
 // F32 in [0, 1). The name keeps apart nodes without a seed, however coarse the clock is.
 Value uniform(Context& node, Shape shape) {

@@ -96,8 +96,9 @@ Value grid_sample(Context& node) {
   for (int axis = 0; axis < axes; ++axis) {
     const Dim length = x.dim(2 + axis);
     const Value unit = pick(grid, -1, axes - 1 - axis) + 1;  // a grid lists the last axis first
-    Taps next =
-        taps_around(align_corners ? unit / 2 * (length - 1) : (unit * length - 1) / 2, filter);
+    const Value at = align_corners ? unit / 2 * (length - 1) : (unit * length - 1) / 2;
+    // Further out, neighbouring taps would be one and the same float.
+    Taps next = taps_around(clamp(at, -0x1p23, 0x1p23), filter);
     if (padding == kZeros) next = zero_outside(next, length);
     if (padding == kReflection) next.index = reflected(next.index, length, align_corners);
     taps = combine(taps, next, length);

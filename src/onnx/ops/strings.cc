@@ -189,7 +189,14 @@ Value tf_idf(Context& node) {
   const NgramCounter counter(node);
   Value y = host("TfIdfVectorizer", {rows}, {DType::F32, {rows.dim(0), counter.width()}}, counter);
   const int mode = node.choice("mode", {"TF", "IDF", "TFIDF"});
-  const std::vector<float> weights = node.reals("weights");
+  std::vector<float> weights = node.reals("weights");
+  // If some columns have no n-gram, there is a weight only for each that has one.
+  const std::vector<int64_t> columns = node.integers("ngram_indexes");
+  if (weights.size() == columns.size() && std::ssize(weights) < counter.width()) {
+    Tensor spread(DType::F32, {counter.width()});
+    for (size_t i = 0; i < columns.size(); ++i) spread.elements<float>()[columns[i]] = weights[i];
+    weights.assign(spread.elements<float>().begin(), spread.elements<float>().end());
+  }
   if (mode == kIdf) y = minimum(y, 1);
   if (mode != kTf && !weights.empty()) {
     y = y * constant(node.graph(), Tensor::copy_of(weights, {std::ssize(weights)}));

@@ -270,7 +270,7 @@ export default {
       [(await asking()).placement.device, (await asking()).placement.backend],
       ['WebNN, cpu', 'webnn'],
     );
-    equal(createContext, [[options]]);
+    equal(createContext, [[{ ...options, accelerated: false }]]);
     await fails('provider_unavailable', /'thrifty'/, () => asking({ powerPreference: 'thrifty' }));
   },
 

@@ -40,6 +40,7 @@ fn combine_in_team(items: Items, thread: u32, lanes: u32) -> Items {
   var totals = items;
   var stride = member_stride;
 #if subgroups
+  // This takes a subgroup to be a run of neighbouring threads, as it is in a 1-D workgroup.
   for (; stride < min(lanes, span); stride *= 2u) {
 #for row in width
     totals[$row] = combine(totals[$row], subgroupShuffleXor(totals[$row], stride));

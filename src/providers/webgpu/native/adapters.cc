@@ -9,6 +9,16 @@
 namespace sanderling::webgpu {
 namespace {
 
+/// Our shuffles need them, and Intel's may have fewer threads than they report.
+bool has_full_subgroups(WGPUAdapter adapter) {
+  constexpr uint32_t kIntel = 0x8086;
+  WGPUAdapterInfo info{};
+  wgpuAdapterGetInfo(adapter, &info);
+  const bool is_intel = info.vendorID == kIntel;
+  wgpuAdapterInfoFreeMembers(info);
+  return !is_intel && wgpuAdapterHasFeature(adapter, subgroups_feature()) != 0;
+}
+
 Capabilities capabilities_of(WGPUAdapter adapter) {
   WGPULimits limits{};
   wgpuAdapterGetLimits(adapter, &limits);
@@ -16,7 +26,7 @@ Capabilities capabilities_of(WGPUAdapter adapter) {
       std::min(limits.maxStorageBufferBindingSize, limits.maxBufferSize),
       limits.maxStorageBuffersPerShaderStage, limits.maxComputeWorkgroupStorageSize,
       std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX));
-  capabilities.subgroups = wgpuAdapterHasFeature(adapter, subgroups_feature()) != 0;
+  capabilities.subgroups = has_full_subgroups(adapter);
   capabilities.timestamps = wgpuAdapterHasFeature(adapter, WGPUFeatureName_TimestampQuery) != 0;
   return capabilities;
 }
