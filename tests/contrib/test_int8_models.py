@@ -246,8 +246,8 @@ def test_float16_products_are_integer_too(provider, open_session):
     model = net.model(floats("x", [4, 16]), net.Cast(y, to=onnx.TensorProto.FLOAT))
     session = open_session(model, provider)
     # By NumPy, since ONNX Runtime truncates where it should round a float16.
-    step = np.float32(np.float16(0.03))
-    steps = np.rint(np.float32(np.float16(x)) / step).clip(-120, 135)
+    step = np.float16(0.03)
+    steps = np.float32(np.rint(np.float16(x) / step)).clip(-120, 135)
     assert_close(session.run(None, {"x": x})[0], steps * step @ weights * by_column, 1e-3)
     assert [len(found) for found in products(session)] == [1, 0]
 

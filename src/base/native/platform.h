@@ -1,5 +1,5 @@
 // All that a native build asks of the operating system. posix.cc has it for Linux, macOS and iOS,
-// and windows.cc for Windows. They also define available_cores and the functions for huge pages.
+// and windows.cc for Windows. They also define available_cores, letter case and huge pages.
 #pragma once
 
 #include <filesystem>

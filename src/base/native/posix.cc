@@ -5,14 +5,20 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
 
 #include <cerrno>
+#include <clocale>
 #include <csetjmp>
 #include <csignal>
+#include <cwctype>
 #include <random>
 #include <system_error>
 #include <thread>
 
+#include "base/letter_case.h"
 #include "base/memory.h"
 #include "base/native/platform.h"
 #include "base/threads.h"
@@ -89,6 +95,17 @@ bool write_through(int file, std::span<const std::byte> rest) {
   return fsync(file) == 0;
 }
 
+locale_t unicode_locale() {
+#ifdef __APPLE__
+  const char* name = "UTF-8";
+#else
+  const char* name = "C.UTF-8";
+#endif
+  static const locale_t kLocale = newlocale(LC_CTYPE_MASK, name, nullptr);
+  if (!kLocale) fail(ErrorCode::Unsupported, "changing case needs the locale {}", name);
+  return kLocale;
+}
+
 thread_local sigjmp_buf* way_out = nullptr;
 struct sigaction earlier_handler = {};
 
@@ -141,6 +158,9 @@ void replace_file(const std::filesystem::path& path, std::span<const std::byte> 
   errno = reason;
   fail_to("write", path, ErrorCode::NoSuchFile);
 }
+
+char32_t to_lower(char32_t letter) { return towlower_l(letter, unicode_locale()); }
+char32_t to_upper(char32_t letter) { return towupper_l(letter, unicode_locale()); }
 
 uint64_t physical_memory() {
   return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);

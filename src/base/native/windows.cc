@@ -8,6 +8,7 @@
 #include <random>
 #include <system_error>
 
+#include "base/letter_case.h"
 #include "base/memory.h"
 #include "base/native/platform.h"
 #include "base/threads.h"
@@ -71,7 +72,18 @@ bool write_through(HANDLE file, std::span<const std::byte> rest) {
   return FlushFileBuffers(file);
 }
 
+/// Letters beyond 16 bits stay as they are.
+char32_t map_letter(char32_t letter, DWORD how) {
+  auto wide = static_cast<wchar_t>(letter);
+  if (wide != letter) return letter;
+  LCMapStringEx(LOCALE_NAME_INVARIANT, how, &wide, 1, &wide, 1, nullptr, nullptr, 0);
+  return wide;
+}
+
 }  // namespace
+
+char32_t to_lower(char32_t letter) { return map_letter(letter, LCMAP_LOWERCASE); }
+char32_t to_upper(char32_t letter) { return map_letter(letter, LCMAP_UPPERCASE); }
 
 std::shared_ptr<const Source> open_file(const std::filesystem::path& path) {
   return std::make_shared<FileSource>(path);

@@ -1,8 +1,7 @@
 #include <algorithm>
-#include <clocale>
-#include <cwctype>
 #include <set>
 
+#include "base/letter_case.h"
 #include "onnx/file/utf8.h"
 #include "onnx/ops/common.h"
 #include "onnx/ops/host_tensors.h"
@@ -43,12 +42,9 @@ enum class Case { Same, Lower, Upper };
 
 std::string in_case(Case wanted, const std::string& string) {
   if (wanted == Case::Same) return string;
-  static const locale_t kUnicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  if (!kUnicode) fail(ErrorCode::Unsupported, "changing case needs the locale C.UTF-8");
   std::u32string characters = decode_utf8(string);
-  for (char32_t& c : characters) {
-    c = wanted == Case::Lower ? towlower_l(c, kUnicode) : towupper_l(c, kUnicode);
-  }
+  std::ranges::transform(characters, characters.begin(),
+                         wanted == Case::Lower ? to_lower : to_upper);
   return encode_utf8(characters);
 }
 
