@@ -28,7 +28,8 @@ class Load : public testing::TestWithParam<const char*> {
 
   std::atomic<int> messages_ = 0;
 };
-INSTANTIATE_TEST_SUITE_P(, Load, testing::Values("cpu", "webgpu"));
+INSTANTIATE_TEST_SUITE_P(, Load, testing::Values("cpu", "webgpu"),
+                         [](const auto& test) { return test.param; });
 
 TEST_P(Load, OneSessionRunsWhileOthersComeAndGo) {
   const size_t earlier = live_sessions().size();
