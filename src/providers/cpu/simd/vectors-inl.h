@@ -50,8 +50,13 @@ HWY_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
 }
 
 /// Both keep a NaN in `x`. The bound is a number.
+#if HWY_ARCH_X86 || HWY_ARCH_WASM
 HWY_INLINE Floats at_least(Floats x, Floats bound) { return hn::Max(bound, x); }
 HWY_INLINE Floats at_most(Floats x, Floats bound) { return hn::Min(bound, x); }
+#else  // Elsewhere Highway's Max and Min prefer the number.
+HWY_INLINE Floats at_least(Floats x, Floats bound) { return hn::IfThenElse(x < bound, bound, x); }
+HWY_INLINE Floats at_most(Floats x, Floats bound) { return hn::IfThenElse(x > bound, bound, x); }
+#endif
 
 /// NaN wins in either place.
 HWY_INLINE Floats maximum(Floats a, Floats b) {
