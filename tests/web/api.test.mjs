@@ -32,13 +32,14 @@ const PLACES = {
 const EVERY_WAY = [false, true].flatMap((proxy) =>
   ['wasm', 'webgpu'].map((backend) => ({ backend, proxy })),
 );
+const isThorough = Boolean(process.env.SANDERLING_SLOW_TESTS);
 const FILES = {
   tensors: [{}],
   backends: [{}],
   sessions: EVERY_WAY,
   files: EVERY_WAY,
   gpu: [{ backend: 'webgpu' }],
-  memory: [{ backend: 'wasm' }, { backend: 'webgpu' }],
+  memory: ['wasm', 'webgpu'].map((backend) => ({ backend, isThorough })),
 };
 
 const modules = await Promise.all(Object.keys(FILES).map((file) => import(`./cases/${file}.mjs`)));
@@ -49,7 +50,9 @@ for (const [index, [file, ways]] of Object.entries(FILES).entries()) {
     for (const way of ways) {
       describe(`${file} in ${place} ${way.backend ?? ''}${way.proxy ? ' by proxy' : ''}`, () => {
         for (const name of names)
-          test(name, { timeout: 120e3 }, () => run({ file, name, origin, ...way }));
+          test(name, { timeout: way.isThorough ? 900e3 : 120e3 }, () =>
+            run({ file, name, origin, ...way }),
+          );
       });
     }
   }

@@ -12,20 +12,20 @@ async function staysFlat(ort, { warmUp, count }, work) {
 }
 
 export default {
-  async '10,000 runs at random shapes'({ ort, open, floats }) {
-    const session = await open('outer');
+  async 'runs at random shapes'({ ort, open, floats, isThorough }) {
+    const session = await open('affine');
     let state = 1;
-    await staysFlat(ort, { warmUp: 500, count: 10_000 }, () => {
+    await staysFlat(ort, { warmUp: 200, count: isThorough ? 10_000 : 500 }, () => {
       state = (state * 48271) % 2147483647;
-      const rows = 1 + (state % 12);
-      return session.run({ x: floats(new Float32Array(rows), [rows, 1]) });
+      const rows = 1 + (state % 40);
+      return session.run({ x: floats(new Float32Array(2 * rows), [rows, 2]) });
     });
   },
 
-  async '1,000 sessions'({ ort, open, options, bytes, floats }) {
+  async 'sessions that come and go'({ ort, open, options, bytes, floats, isThorough }) {
     await open('fixed'); // With no session left, the whole heap might be dropped.
     const model = await bytes('affine.onnx');
-    await staysFlat(ort, { warmUp: 20, count: 1000 }, async () => {
+    await staysFlat(ort, { warmUp: 20, count: isThorough ? 1000 : 50 }, async () => {
       const session = await ort.InferenceSession.create(model, options);
       await session.run({ x: floats([1, 2], [1, 2]) });
       await session.release();

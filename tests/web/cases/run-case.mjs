@@ -4,7 +4,8 @@ import { equal } from './expect.mjs';
  * Runs one case of this folder, in a page or in Node. Afterwards it releases the case's sessions,
  * and checks that nothing is left of them.
  */
-export async function runCase(ort, { file, name, origin, backend = 'wasm', proxy = false }, gpu) {
+export async function runCase(ort, request, gpu) {
+  const { file, name, origin, backend = 'wasm', proxy = false, isThorough = false } = request;
   const sessions = [];
   const url = (model) => `${origin}/fixtures/small/${model}`;
   const keep = (session) => sessions[sessions.push(session) - 1];
@@ -18,6 +19,7 @@ export async function runCase(ort, { file, name, origin, backend = 'wasm', proxy
     origin,
     backend,
     proxy,
+    isThorough,
     options,
     url,
     keep,
