@@ -67,13 +67,9 @@ const NETWORKS = ['mobilenetv2', 'resnet50', 'minilm', 'ocr-det', 'ocr-rec', 'gr
 async function declinedIn({ open, floats }, change) {
   const session = await open('choice', on(await contextWith(change), WITH_CPU));
   const { y, small } = await session.run({ x: floats([0.25, 4]) });
-  equal(
-    [y.data, small.data],
-    [
-      [-0.25, -2],
-      [1, 0],
-    ],
-  );
+  equal([y.data[0], small.data], [-0.25, [1, 0]]);
+  // WebNN's square root need not be exact, and with AVX-512 Chromium's is not.
+  check(Math.abs(y.data[1] + 2) < 1e-6, `-2, not ${y.data[1]}`);
   const declined = session.placement.steps.filter(({ reason }) => reason.startsWith('WebNN'));
   return declined.map(({ nodes, provider, reason }) => `${nodes} on ${provider}: ${reason}`);
 }
