@@ -25,8 +25,9 @@ JS_TOOLS := node_modules/.bin
 LAVAPIPE := $(SANDERLING_ENV)/share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
 ON_LAVAPIPE := VK_DRIVER_FILES=$(LAVAPIPE)
 
-SYMBOLIZER := external_symbolizer_path=$(BIN)/llvm-symbolizer-22
+SYMBOLIZER := allow_addr2line=1
 SANITIZERS := ASAN_OPTIONS=allocator_may_return_null=1:$(SYMBOLIZER) UBSAN_OPTIONS=print_stacktrace=1 \
+  LSAN_OPTIONS=suppressions=$(CURDIR)/tests/hardening/driver_leaks.txt \
   TSAN_OPTIONS=allocator_may_return_null=1:ignore_noninstrumented_modules=1:$(SYMBOLIZER)
 
 export SANDERLING_ENV SANDERLING_EXPORT_PYTHON SANDERLING_ARTIFACTS_PYTHON SANDERLING_CLIENTS_PYTHON
