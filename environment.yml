@@ -13,7 +13,6 @@ dependencies:
   - clang-22  # for the headers that clang-tidy needs
   - clang-tools=22
   - compiler-rt22  # the sanitizers and libFuzzer
-  - llvm-tools-22  # names the frames in their reports
   - nodejs=24
   - binaryen=121  # for Emscripten: see js/environment.yml
   - libhwy=1.4
