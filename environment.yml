@@ -20,6 +20,7 @@ dependencies:
   - webgpu-headers
   - libvulkan-loader
   - mesa-lavapipe=26
+  - cuda-nvrtc=13.0  # the tests compile the CUDA kernels
   - cli11
   - flatbuffers
   - fmt

@@ -7,6 +7,9 @@ if(SKBUILD)
   # A wheel carries the libraries that it links, so it outlives the environment that built it.
   set_target_properties(${programs} PROPERTIES
     INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+  # Where the `cuda` extra puts NVIDIA's libraries.
+  set_property(TARGET sanderling APPEND PROPERTY
+    INSTALL_RPATH "$ORIGIN/../../nvidia/cu13/lib" "$ORIGIN/../../nvidia/cudnn/lib")
   # NumPy may already have loaded the system's libstdc++, which can be older than the compiler's.
   foreach(target IN LISTS programs ITEMS sanderling_python)
     target_link_options(${target} PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)

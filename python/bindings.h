@@ -36,6 +36,7 @@ inline std::filesystem::path path_of(const nb::bytes& path) {
   return std::string(path.c_str(), path.size());
 }
 
+void bind_addresses(nb::module_& m);
 void bind_training(nb::module_& m);
 
 }  // namespace sanderling

@@ -86,7 +86,8 @@ void translate(const std::exception_ptr& thrown, void*) {
 void bind_tensor(nb::module_& m) {
   nb::enum_<DeviceKind>(m, "DeviceKind")
       .value("cpu", DeviceKind::Cpu)
-      .value("webgpu", DeviceKind::WebGpu);
+      .value("webgpu", DeviceKind::WebGpu)
+      .value("cuda", DeviceKind::Cuda);
   nb::class_<Device>(m, "Device")
       .def(nb::init<DeviceKind, int>())
       .def_ro("kind", &Device::kind)
@@ -105,7 +106,9 @@ void bind_tensor(nb::module_& m) {
       .def_prop_ro("shape", &Tensor::shape)
       .def_prop_ro("device", &Tensor::device)
       .def("strings", &Tensor::strings)
-      .def("to", &Tensor::to, WithoutGil());
+      .def("to", &Tensor::to, WithoutGil())
+      .def("assign", &Tensor::assign, WithoutGil());
+  bind_addresses(m);
 }
 
 void bind_model(nb::module_& m) {

@@ -1,6 +1,7 @@
 """What all the Python suites share: providers, and `--all`."""
 
 import hashlib
+import os
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,9 @@ PROVIDERS = {
     "webgpu": ("webgpu", {}),
     "webgpu-default-limits": ("webgpu", {"limits": "default"}),
 }
+# `make test-cuda` sets this. Without a GPU, the C++ tests compile the CUDA kernels.
+if os.environ.get("SANDERLING_TEST_CUDA"):
+    PROVIDERS["cuda"] = ("cuda", {})
 
 
 def pytest_addoption(parser):
@@ -32,7 +36,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.skip(reason="slow: `make test-all` runs it"))
 
 
-@pytest.fixture(scope="session", params=["cpu", "webgpu"])
+@pytest.fixture(scope="session", params=[name for name, (_, options) in PROVIDERS.items() if not options])
 def provider(request):
     """Each provider's short name."""
     return request.param

@@ -38,7 +38,7 @@ const char* sanderling_error_message(const SanderlingError* error);
 void sanderling_error_release(SanderlingError* error);
 
 SanderlingError* sanderling_options_create(SanderlingOptions** options);
-/* "webgpu" or "cpu", in order of preference. With none, the model and the machine decide. */
+/* "webgpu", "cuda" or "cpu", in order of preference. With none, the model and machine decide. */
 SanderlingError* sanderling_options_add_provider(SanderlingOptions* options, const char* name);
 /* The keys are "threads", "memory_limit" (bytes), "log_level" (0 to 4), "dimension.NAME",
  * "provider.OPTION" for the provider that was added last, and those that start with "session.". */

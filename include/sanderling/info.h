@@ -22,7 +22,7 @@ struct DeviceInfo {
   std::map<std::string, std::string> details;
 };
 
-/// The CPU, then each GPU adapter.
+/// The CPU, then each WebGPU adapter, then each CUDA device if NVIDIA's libraries are there.
 std::vector<DeviceInfo> devices();
 
 /// One axis of a model's input or output: a fixed size, a name, or neither.

@@ -17,7 +17,7 @@ struct KernelTime;
 enum class LogLevel { Verbose, Info, Warning, Error, Fatal };
 
 struct ProviderChoice {
-  /// "cpu" or "webgpu", or ONNX Runtime's name for either.
+  /// "cpu", "webgpu" or "cuda", or ONNX Runtime's name for one of them.
   std::string name;
   std::map<std::string, std::string> options = {};
 };

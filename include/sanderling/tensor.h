@@ -64,9 +64,9 @@ constexpr DType dtype_of() {
 }
 
 /// Only browsers have WebNN.
-enum class DeviceKind : uint8_t { Cpu, WebGpu, WebNN };
+enum class DeviceKind : uint8_t { Cpu, WebGpu, WebNN, Cuda };
 
-/// "cpu", "webgpu" or "webnn".
+/// "cpu", "webgpu", "webnn" or "cuda".
 const char* name_of(DeviceKind kind);
 
 struct Device {
@@ -94,6 +94,9 @@ class Tensor {
   /// Uses the caller's memory in place, and holds `owner` for as long as it does.
   static Tensor view_of(DType type, std::vector<int64_t> shape, std::span<std::byte> bytes,
                         std::shared_ptr<const void> owner = nullptr);
+  /// The same for memory on the CPU or on a CUDA device.
+  static Tensor view_of(DType type, std::vector<int64_t> shape, Device device, void* address,
+                        std::shared_ptr<const void> owner = nullptr);
 
   /// False for a default-constructed or moved-from tensor.
   explicit operator bool() const { return buffer_ != nullptr; }
@@ -114,6 +117,10 @@ class Tensor {
 
   /// This tensor if it is on `device` already, else a copy there.
   Tensor to(Device device) const;
+  /// Where the elements are, on the CPU or on a CUDA device. The pointer keeps them alive.
+  std::shared_ptr<void> address() const;
+  /// Overwrites the elements of a tensor that view_of made, from one of the same type and shape.
+  void assign(const Tensor& source) const;
 
  private:
   friend struct TensorAccess;

@@ -15,29 +15,30 @@ Choice: TypeAlias = tuple[str, dict[str, str]]
 
 CPU = "CPUExecutionProvider"
 WEBGPU = "WebGpuExecutionProvider"
-ORT_NAMES = {"cpu": CPU, "webgpu": WEBGPU}
+CUDA = "CUDAExecutionProvider"
+ORT_NAMES = {"cpu": CPU, "webgpu": WEBGPU, "cuda": CUDA}
 
 
 @functools.cache
-def _gpus() -> list[_core.DeviceInfo]:
-    return [info for info in _core.devices() if info.device.kind is _core.DeviceKind.webgpu]
+def _devices() -> list[_core.DeviceInfo]:
+    return _core.devices()
 
 
 def get_device() -> str:
     """`GPU` if this machine has a hardware GPU, else `CPU`."""
-    return "GPU" if any(not gpu.software for gpu in _gpus()) else "CPU"
+    return "CPU" if get_available_providers()[0] == CPU else "GPU"
 
 
 def get_all_providers() -> list[str]:
     """The providers in this build."""
-    return [WEBGPU, CPU]
+    return [CUDA, WEBGPU, CPU]
 
 
 def get_available_providers() -> list[str]:
     """The providers that can start here, best first: an emulated GPU comes after the CPU."""
-    if not _gpus():
-        return [CPU]
-    return [WEBGPU, CPU] if get_device() == "GPU" else [CPU, WEBGPU]
+    found = {(ORT_NAMES[info.device.kind.name], info.software) for info in _devices()}
+    ranked = [(CUDA, False), (WEBGPU, False), (CPU, False), (WEBGPU, True)]
+    return list(dict.fromkeys(name for name, software in ranked if (name, software) in found))
 
 
 def _as_text(options: object) -> dict[str, str]:

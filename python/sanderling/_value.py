@@ -15,7 +15,11 @@ from sanderling import _arrays, _core
 from sanderling._arrays import CPU, Array
 from sanderling._errors import InvalidArgument
 
-# GPU memory has no address, so `data_ptr` gives out handles that `from_pointer` takes back.
+_DLPACK_CPU, _DLPACK_CUDA = 1, 2
+# DLPack's name for CUDA's default stream, with which the provider's own keeps order.
+_DEFAULT_STREAM = 1
+
+# WebGPU memory has no address, so `data_ptr` gives out handles that `from_pointer` takes back.
 _handles: weakref.WeakValueDictionary[int, OrtValue] = weakref.WeakValueDictionary()
 
 
@@ -32,6 +36,7 @@ class OrtValue:
     def __init__(self, value: _core.AnyValue) -> None:
         self._value = value
         self._writeable = True
+        self._is_settled = False
 
     @classmethod
     def ortvalue_from_numpy(
@@ -65,7 +70,9 @@ class OrtValue:
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> OrtValue:
-        """Shares the memory of another library's CPU tensor."""
+        """Shares the memory of another library's tensor, on the CPU or on CUDA."""
+        if data.__dlpack_device__()[0] == _DLPACK_CUDA:
+            return cls(_core.from_dlpack(data.__dlpack__(stream=_DEFAULT_STREAM)))
         return cls.ortvalue_from_numpy(np.from_dlpack(data))
 
     @property
@@ -73,6 +80,19 @@ class OrtValue:
         if not isinstance(self._value, _core.Tensor):
             raise InvalidArgument("this OrtValue does not hold a tensor")
         return self._value
+
+    def _settled(self) -> _core.Tensor:
+        """The tensor on CUDA, at an address that it keeps. A cache that can grow has none."""
+        if not self._is_settled:
+            self._value, self._is_settled = _core.settled(self._tensor), True
+        return self._tensor
+
+    def to(self, device_type: str, device_id: int = 0) -> OrtValue:
+        """This value if it is on that device already, else a copy there."""
+        device = device_named(device_type, device_id)
+        if (device.kind, device.index) == (self._tensor.device.kind, self._tensor.device.index):
+            return self
+        return OrtValue(self._tensor.to(device))
 
     def has_value(self) -> bool:
         return self._value is not None
@@ -105,9 +125,11 @@ class OrtValue:
         return math.prod(self.shape()) * _arrays.BY_NUMBER[self.element_type()].dtype.itemsize
 
     def data_ptr(self) -> int:
-        """An address on the CPU, and elsewhere a handle that only `IOBinding` understands."""
+        """An address, or on WebGPU a handle that only `IOBinding` understands."""
         if self.device_name() == "cpu":
             return int(self.numpy().ctypes.data)
+        if self.device_name() == "cuda":
+            return _core.address_of(self._settled())
         _handles[id(self)] = self
         return id(self)
 
@@ -125,6 +147,8 @@ class OrtValue:
             raise InvalidArgument(f"cannot store {_describe(new)} in {_describe(old)}")
         if self.device_name() == "cpu" and old.dtype != _arrays.STRING.number:
             np.copyto(self.numpy(), _arrays.to_array(new.to(CPU)))
+        elif self.device_name() == "cuda":
+            self._settled().assign(new)
         else:
             self._value = new.to(old.device)
 
@@ -132,10 +156,21 @@ class OrtValue:
         return np.array(self.numpy(), dtype) if copy else np.asarray(self.numpy(), dtype)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self.numpy().__dlpack__(**options)
+        if self.device_name() != "cuda":
+            return self.numpy().__dlpack__(**options)
+        if options.get("dl_device") == (_DLPACK_CPU, 0) and options.get("copy") is not False:
+            return self.numpy().__dlpack__(max_version=options.get("max_version"))
+        if options.get("dl_device") not in (None, self.__dlpack_device__()):
+            raise BufferError("the tensor is on another device")
+        if options.get("copy"):
+            return _core.to_dlpack(self._tensor.to(CPU).to(self._tensor.device))
+        # The elements are computed already, so the caller's stream has nothing to wait for.
+        return _core.to_dlpack(self._settled())
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return (1, 0)  # DLPack's CPU: the elements are exported from there.
+        if self.device_name() == "cuda":
+            return (_DLPACK_CUDA, self._tensor.device.index)
+        return (_DLPACK_CPU, 0)  # WebGPU's elements are exported from there.
 
 
 def _describe(tensor: _core.Tensor) -> str:
@@ -145,9 +180,11 @@ def _describe(tensor: _core.Tensor) -> str:
 def from_pointer(
     device: _core.Device, kind: int | npt.DTypeLike, shape: Sequence[int], pointer: int
 ) -> OrtValue:
-    """The value at a CPU address, or behind a handle from `OrtValue.data_ptr`."""
+    """The value at an address, or behind a handle from `OrtValue.data_ptr`."""
     element = _arrays.element_type(kind)
-    if device.kind is not _core.DeviceKind.cpu:
+    if device.kind is _core.DeviceKind.cuda:
+        return OrtValue(_core.tensor_at(element.number, shape, device, pointer))
+    if device.kind is _core.DeviceKind.webgpu:
         value = _handles.get(pointer)
         if value is None or (value.element_type(), value.shape()) != (element.number, list(shape)):
             raise InvalidArgument("a GPU pointer must be data_ptr() of a live, matching OrtValue")

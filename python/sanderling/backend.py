@@ -1,6 +1,6 @@
 """Sanderling as an ONNX backend, for `onnx.backend.test` and others. It needs the `onnx` package.
 
-The device is "CPU" or "WEBGPU". `providers` and `sess_options` are passed on to the session.
+The device is "CPU", "WEBGPU" or "CUDA". `providers` and `sess_options` go on to the session.
 """
 
 from __future__ import annotations

@@ -9,6 +9,14 @@
 
 namespace sanderling {
 
+std::shared_ptr<Buffer> DeviceMemory::buffer_at(void*, size_t) {
+  fail(ErrorCode::InvalidArgument, "memory on {} has no addresses", name_of(device().kind));
+}
+
+std::byte* DeviceMemory::address_of(const Buffer&) const {
+  fail(ErrorCode::InvalidArgument, "a tensor on {} has no address", name_of(device().kind));
+}
+
 int64_t element_count(std::span<const int64_t> shape) {
   // Empty tensors are held to the limit too, so that no product of some of their lengths overflows.
   int64_t count = 1;

@@ -44,12 +44,19 @@ class DeviceMemory {
   virtual std::shared_ptr<Buffer> allocate(size_t bytes) = 0;
   /// `from` may change as soon as this returns.
   virtual void upload(std::span<const std::byte> from, const Buffer& to) = 0;
-  /// Closes the gaps between rows that start `pitch` apart. Both sizes are multiples of 4.
+  /// Closes the gaps between rows that start `pitch` apart. Both sizes are multiples of 4,
+  /// unless there is one row and the device has addresses.
   virtual void copy_rows(const Buffer& from, const Buffer& to, size_t rows, size_t row_bytes,
                          size_t pitch) = 0;
   /// Submits all queued work, waits for it, and reads these back in one trip (there may be none).
   /// Throws what that work failed with.
   virtual Task<> finish(std::span<const Download> downloads) = 0;
+
+  /// Whether callers can reach its memory by address, and so can write to a tensor in it.
+  virtual bool has_addresses() const { return false; }
+  /// A buffer over the caller's memory, and the reverse. They throw if there are no addresses.
+  virtual std::shared_ptr<Buffer> buffer_at(void* address, size_t bytes);
+  virtual std::byte* address_of(const Buffer& buffer) const;
 
   /// Held by a public entry point for as long as it uses the device.
   std::recursive_mutex turn;

@@ -21,7 +21,8 @@ void check_bytes(DType type, std::span<const int64_t> shape, size_t given) {
 }  // namespace
 
 const char* name_of(DeviceKind kind) {
-  return kind == DeviceKind::Cpu ? "cpu" : kind == DeviceKind::WebGpu ? "webgpu" : "webnn";
+  constexpr const char* kNames[] = {"cpu", "webgpu", "webnn", "cuda"};
+  return kNames[static_cast<int>(kind)];
 }
 
 Tensor::Tensor(DType type, std::vector<int64_t> shape)

@@ -109,7 +109,7 @@ struct Expander {
     while (!lines.empty()) {
       const std::string_view line = unindented(lines[0]);
       size_t taken = 1;
-      if (line.starts_with('#')) {
+      if (line.starts_with('#') && !line.starts_with("#pragma")) {
         taken = follow_directive(lines);
       } else if (!line.starts_with("//")) {
         substitute(lines[0]);

@@ -1,10 +1,11 @@
-// The small template language of shader files.
+// The small template language of kernel files.
 //
 //   $name, ${name}       the value of that name
 //   #if name, #if !name  with an optional #else; "0" and the empty string are false
 //   #for i in count      repeats its lines with $i from 0; the count is a number or a name
 //   #end                 closes an #if or a #for
 //   #include file        another template, with the same values
+//   #pragma              is left for the compiler
 #pragma once
 
 #include <map>

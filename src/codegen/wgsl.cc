@@ -106,18 +106,7 @@ std::string to_wide(DType from, DType to, const std::string& value) {
   return is_signed(from) ? text("widen_i32({})", value) : text("vec2u({}, 0u)", value);
 }
 
-int64_t f32_bits(int64_t, int64_t scalar, int64_t, int64_t) {
-  return std::bit_cast<uint32_t>(static_cast<float>(to_real(scalar)));
-}
-
-int64_t high_word(int64_t, int64_t scalar, int64_t, int64_t) { return scalar >> 32; }
-
 }  // namespace
-
-bool has_wgsl_type(DType type) {
-  return type == DType::F32 || type == DType::F16 || type == DType::BF16 || type == DType::Bool ||
-         is_integer(type);
-}
 
 std::string wgsl_type(DType type, int width) {
   if (is_wide(type)) return width == 1 ? "vec2u" : "array<vec2u, 4>";
@@ -155,9 +144,9 @@ std::string convert(DType from, DType to, const std::string& value) {
 }
 
 std::string immediate(DType type, Dim scalar, const WordOf& word_of) {
-  if (is_float(type)) return text("float_of({})", word_of(opaque(f32_bits, 0, {scalar, 0, 0})));
+  if (is_float(type)) return text("float_of({})", word_of(f32_word(scalar)));
   if (!is_wide(type)) return text("{}({})", is_signed(type) ? "int_of" : "u32", word_of(scalar));
-  return text("vec2u({}, {})", word_of(scalar), word_of(opaque(high_word, 0, {scalar, 0, 0})));
+  return text("vec2u({}, {})", word_of(scalar), word_of(high_word(scalar)));
 }
 
 std::string operation(Opcode opcode, DType result, DType operand,
@@ -175,28 +164,12 @@ std::string operation(Opcode opcode, DType result, DType operand,
   fail(ErrorCode::Internal, "{} has no meaning for {}", name_of(opcode), name_of(operand));
 }
 
-std::string wgsl_function(const std::string& name, const Program& program,
-                          std::span<const DType> inputs, const WordOf& word_of) {
-  const auto parameter = [&](size_t i) { return text("in{}: {}", i, wgsl_type(inputs[i])); };
-  const auto value_of = [&](const Instruction& step) {
-    if (step.opcode == Opcode::Input) return text("in{}", step.immediate.value());
-    if (step.opcode == Opcode::Immediate) return immediate(step.type, step.immediate, word_of);
-    std::vector<std::string> arguments;
-    for (int i = 0; i < arity_of(step.opcode); ++i) arguments.push_back(text("v{}", step.args[i]));
-    return operation(step.opcode, step.type, program[step.args[0]].type, arguments);
-  };
-  std::string source = text("fn {}({}) -> {} {{\n", name, comma_list(inputs.size(), parameter),
-                            wgsl_type(program.back().type));
-  for (size_t i = 0; i < program.size(); ++i) {
-    source += text("  let v{} = {};\n", i, value_of(program[i]));
-  }
-  return source + text("  return v{};\n}}\n", program.size() - 1);
-}
-
-std::string comma_list(size_t count, const std::function<std::string(size_t)>& part) {
-  std::string list;
-  for (size_t i = 0; i < count; ++i) list += (i == 0 ? "" : ", ") + part(i);
-  return list;
-}
+constinit const Language kWgsl = {
+    .function = "fn {0}({1}) -> {2} {{\n{3}}}\n",
+    .definition = "  let {} = {};\n",
+    .type = [](DType type) { return wgsl_type(type); },
+    .parameter = [](const std::string& name, DType type) { return name + ": " + wgsl_type(type); },
+    .immediate = immediate,
+    .operation = operation};
 
 }  // namespace sanderling::codegen

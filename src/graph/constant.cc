@@ -45,6 +45,13 @@ const Constant* first_in_source(const Constant* constant) {
 
 }  // namespace
 
+const Constant* with_same_bytes(const Constant* constant) {
+  while (constant->recipe && std::holds_alternative<op::Reshape>(*constant->recipe)) {
+    constant = constant->operands[0];
+  }
+  return constant;
+}
+
 int64_t Constant::size() const { return element_count(shape); }
 
 struct Constants::Pool {

@@ -29,6 +29,9 @@ struct Constant {
   size_t bytes() const { return static_cast<size_t>(size()) * size_of(dtype); }
 };
 
+/// The constant under any Reshapes. An embedding table and the output layer may be one.
+const Constant* with_same_bytes(const Constant* constant);
+
 /// Computes one op on dense CPU tensors, into results that the caller has allocated.
 using Evaluator = std::function<void(const Op&, std::span<const Tensor> operands,
                                      std::span<const Tensor> results)>;

@@ -62,6 +62,9 @@ inline bool decide_less_equal(Dim a, Dim b) { return !decide_less(b, a); }
 inline bool decide_multiple(Dim a, Dim factor) { return decide_equal(floor_mod(a, factor), 0); }
 /// The value, guarded. The last resort: every new value costs a compile or a bind.
 int64_t pin(Dim a);
+/// A length to choose a kernel by: a constant itself, else one that stands for all the lengths
+/// from above one power of four up to the next. The guard is on that range.
+int64_t typical(Dim length);
 
 using Shape = std::vector<Dim>;
 

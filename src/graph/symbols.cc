@@ -84,6 +84,15 @@ bool decide_less(Dim a, Dim b) {
   return DimNode::guard(table_of(a, b), a, b, true);
 }
 
+int64_t typical(Dim length) {
+  if (length.is_constant()) return length.value();
+  int64_t bound = 1;
+  while (bound < length.value()) bound *= 4;
+  decide_less_equal(length, bound);
+  if (bound > 1) decide_less_equal(length, bound / 4);
+  return bound <= 4 ? bound : bound / 2;
+}
+
 int64_t pin(Dim a) {
   decide_equal(a, a.value());
   return a.value();

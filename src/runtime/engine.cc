@@ -153,10 +153,16 @@ struct Engine::State {
     for (AnyValue& output : outputs) {
       for (Tensor& tensor : tensors_in(output)) {
         const std::shared_ptr<Buffer>& buffer = TensorAccess::buffer(tensor);
+        const bool is_shared = buffer.use_count() > 1 || buffer->borrowed;
         if (tensor.dtype() == DType::String) {
           tensor = Tensor(tensor.strings(), tensor.shape());
-        } else if (!buffer->memory && (buffer.use_count() > 1 || buffer->borrowed)) {
+        } else if (is_shared && !buffer->memory) {
           tensor = Tensor::copy_of(tensor.dtype(), tensor.shape(), tensor.bytes());
+        } else if (is_shared && buffer->memory->has_addresses() && !buffer->prefix) {
+          const size_t bytes = byte_count(tensor.dtype(), tensor.shape());
+          std::shared_ptr<Buffer> copy = buffer->memory->allocate(bytes);
+          buffer->memory->copy_rows(*buffer, *copy, 1, bytes, bytes);
+          tensor = TensorAccess::make(tensor.dtype(), tensor.shape(), std::move(copy));
         }
       }
     }

@@ -19,7 +19,7 @@ struct ArenaPlan {
   uint64_t bytes = 0;
 };
 
-/// Places the blocks in one arena, for the CPU.
+/// Places the blocks in one arena, for the CPU and CUDA.
 ArenaPlan plan_arena(std::span<const Block> blocks, size_t alignment);
 
 struct SlotPlan {
@@ -27,7 +27,7 @@ struct SlotPlan {
   std::vector<size_t> slot_bytes;  // for each slot
 };
 
-/// Gives each block a whole buffer, for a GPU, where a dispatch may not read and write one buffer.
+/// Gives each block a whole buffer, for WebGPU, where a dispatch may not read and write one buffer.
 SlotPlan plan_slots(std::span<const Block> blocks);
 
 /// What to reserve for `bytes` that may grow, so that growth costs few binds: at most 25% or

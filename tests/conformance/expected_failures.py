@@ -18,14 +18,14 @@ EVERYWHERE = {
 
 # With fallback off, these are refused.
 NEED_THE_CPU = {
-    "WebGPU has no float64": """
+    "the GPU providers have no float64": """
         *float64* cast*DOUBLE* cumprod_1d cumprod_1d_[er]* cumprod_2d_*axis* cumsum_1d
         cumsum_1d_[er]* cumsum_2d_*axis* einsum_batch_* einsum_inner_prod einsum_sum
         einsum_transpose flexattention_double* operator_add_* operator_addconstant
         reduce_log_sum_exp_*keepdims* reduce_log_sum_exp_empty_set_expanded sequence_model7
     """,
     "an integer to the power of a float is computed in float64": "pow_types_int*_float32",
-    "WebGPU has no floats of 8 or 4 bits": """
+    "the GPU providers have no floats of 8 or 4 bits": """
         cast*FLOAT[48]* *quantizelinear_e[45]m* *quantizelinear_float4e2m1
     """,
     "strings stay on the CPU": "equal_string* regex_* string_* strnorm* tfidfvectorizer_*",

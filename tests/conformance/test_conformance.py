@@ -3,6 +3,7 @@
 The CPU runs them all. Without `--all`, each other setting runs a fixed sample.
 """
 
+import os
 import zlib
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -23,6 +24,8 @@ SETTINGS = {
     "webgpu-alone": ("webgpu", False),
     "webgpu-default-limits": ("webgpu-default-limits", False),
 }
+if os.environ.get("SANDERLING_TEST_CUDA"):
+    SETTINGS |= {"cuda": ("cuda", True), "cuda-alone": ("cuda", False)}
 SAMPLE_EVERY = 12
 
 

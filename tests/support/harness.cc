@@ -85,6 +85,16 @@ void SettingTest::check_runs(const std::vector<Args>& runs, const Build& build, 
   }
 }
 
+std::vector<Setting> and_cuda(std::vector<Setting> settings) {
+  if (std::getenv("SANDERLING_TEST_CUDA")) settings.push_back(Setting::Cuda);
+  return settings;
+}
+
+std::vector<Setting> every_setting() {
+  using enum Setting;
+  return and_cuda({Cpu, WebGpu, WebGpuDefaultLimits, CudaCompiled});
+}
+
 std::string setting_name(const testing::TestParamInfo<Setting>& info) {
   return name_of(info.param);
 }

@@ -36,11 +36,13 @@ class SettingTest : public testing::TestWithParam<Setting> {
 std::string setting_name(const testing::TestParamInfo<Setting>& info);
 void PrintTo(Setting setting, std::ostream* stream);
 
+/// These, and Cuda if SANDERLING_TEST_CUDA is set, as it is by `make test-cuda`.
+std::vector<Setting> and_cuda(std::vector<Setting> settings);
+std::vector<Setting> every_setting();
+
 /// Declares a suite for TEST_P.
-#define SUITE_IN_EVERY_SETTING(Suite)                                                        \
-  class Suite : public SettingTest {};                                                       \
-  INSTANTIATE_TEST_SUITE_P(                                                                  \
-      , Suite, testing::Values(Setting::Cpu, Setting::WebGpu, Setting::WebGpuDefaultLimits), \
-      setting_name)
+#define SUITE_IN_EVERY_SETTING(Suite)  \
+  class Suite : public SettingTest {}; \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(every_setting()), setting_name)
 
 }  // namespace sanderling::test

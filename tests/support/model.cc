@@ -3,8 +3,10 @@
 #include <gtest/gtest.h>
 
 #include "providers/cpu/provider.h"
+#include "providers/cuda/provider.h"
 #include "providers/webgpu/native/devices.h"
 #include "runtime/engine.h"
+#include "support/cuda_compiled.h"
 #include "support/reference.h"
 
 namespace sanderling::test {
@@ -25,6 +27,8 @@ uint64_t next_seed() {
 }
 
 std::unique_ptr<Provider> make_gpu(Setting setting, const ProviderContext& context) {
+  if (setting == Setting::CudaCompiled) return make_cuda_compiler();
+  if (setting == Setting::Cuda) return cuda::start_provider(context, {});
   std::map<std::string, std::string> options;
   if (setting == Setting::WebGpuDefaultLimits) options["limits"] = "default";
   std::unique_ptr<Provider> provider = webgpu::start_provider(context, options);
@@ -106,7 +110,7 @@ class LambdaFrontEnd : public FrontEnd {
 }  // namespace
 
 const char* name_of(Setting setting) {
-  constexpr const char* kNames[] = {"cpu", "webgpu", "webgpu_default"};
+  constexpr const char* kNames[] = {"cpu", "webgpu", "webgpu_default", "nvrtc", "cuda"};
   return kNames[static_cast<int>(setting)];
 }
 
@@ -115,13 +119,15 @@ struct Model::State {
   Build build;
   ModelOptions options;
 
-  Statistics statistics;
+  Statistics statistics, stand_in_statistics;
   Constants constants{cpu::make_evaluator()};
   ProviderContext context = {.constants = &constants, .threads = 3, .statistics = &statistics};
+  ProviderContext stand_in_context = {.constants = &constants, .statistics = &stand_in_statistics};
   std::unique_ptr<Provider> cpu, gpu;
   std::optional<LambdaFrontEnd> front_end;
   std::optional<Engine> engine;
-  std::vector<Tensor> tensors;  // of the latest run, one for each argument
+  std::optional<Engine> stand_in;  // that computes where `engine` only compiles
+  std::vector<Tensor> tensors;     // of the latest run, one for each argument
 
   void start(const Args& args) {
     cpu = cpu::make_provider(context);
@@ -132,6 +138,9 @@ struct Model::State {
                                  .cpu = cpu.get(),
                                  .optimize = options.optimize,
                                  .cpu_fallback = options.cpu_fallback || !gpu});
+    if (setting != Setting::CudaCompiled) return;
+    stand_in.emplace(*front_end, stand_in_context,
+                     EngineOptions{cpu.get(), cpu.get(), options.optimize, true});
   }
 };
 
@@ -157,7 +166,9 @@ std::vector<Tensor> Model::run(const Args& args) {
     }
   }
   std::vector<Tensor> outputs;
-  for (const AnyValue& output : state.engine->run(std::move(request)).get()) {
+  if (state.stand_in) state.engine->run(request).get();
+  Engine& engine = state.stand_in ? *state.stand_in : *state.engine;
+  for (const AnyValue& output : engine.run(std::move(request)).get()) {
     outputs.push_back(std::get<Tensor>(output));
   }
   return outputs;

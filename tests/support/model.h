@@ -16,9 +16,11 @@
 
 namespace sanderling::test {
 
-enum class Setting { Cpu, WebGpu, WebGpuDefaultLimits };
+/// CudaCompiled needs no GPU: it plans and compiles as the CUDA provider does, and takes its
+/// results from the CPU.
+enum class Setting { Cpu, WebGpu, WebGpuDefaultLimits, CudaCompiled, Cuda };
 
-/// "cpu", "webgpu" or "webgpu_default".
+/// "cpu", "webgpu", "webgpu_default", "nvrtc" or "cuda".
 const char* name_of(Setting setting);
 
 using Values = std::vector<Value>;

@@ -76,7 +76,8 @@ class Gradients : public SettingTest {
     check(args, backward, {1e-4, 1.0}, caller);
   }
 };
-INSTANTIATE_TEST_SUITE_P(, Gradients, testing::Values(Setting::Cpu, Setting::WebGpu), setting_name);
+INSTANTIATE_TEST_SUITE_P(, Gradients, testing::ValuesIn(and_cuda({Setting::Cpu, Setting::WebGpu})),
+                         setting_name);
 
 Arg floats(Index shape) { return {F32, std::move(shape)}; }
 

@@ -16,6 +16,10 @@ void replace_file(const std::filesystem::path& path, std::span<const std::byte> 
 
 uint64_t physical_memory();
 
+/// Loads a shared library from the system's search path, for good, and gives a function that finds
+/// its symbols. Both throw ProviderUnavailable, with the system's reason.
+std::function<void*(const char* symbol)> load_library(const char* name);
+
 /// For a library that reports a failure by calling abort, with no lock held. Returns false then.
 /// The first call installs a handler of SIGABRT, which passes all other aborts on. Windows cannot
 /// do this.

@@ -1,5 +1,6 @@
 #ifndef _WIN32
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -161,6 +162,15 @@ void replace_file(const std::filesystem::path& path, std::span<const std::byte> 
 
 char32_t to_lower(char32_t letter) { return towlower_l(letter, unicode_locale()); }
 char32_t to_upper(char32_t letter) { return towupper_l(letter, unicode_locale()); }
+
+std::function<void*(const char*)> load_library(const char* name) {
+  const auto found = [](void* address) {
+    if (!address) fail(ErrorCode::ProviderUnavailable, "{}", dlerror());
+    return address;
+  };
+  void* library = found(dlopen(name, RTLD_LAZY));
+  return [=](const char* symbol) { return found(dlsym(library, symbol)); };
+}
 
 uint64_t physical_memory() {
   return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);

@@ -105,6 +105,16 @@ void replace_file(const std::filesystem::path& path, std::span<const std::byte> 
   fail_to("write", path, ErrorCode::NoSuchFile);
 }
 
+std::function<void*(const char*)> load_library(const char* name) {
+  const HMODULE library = LoadLibraryA(name);
+  if (!library) fail_to("load", name, ErrorCode::ProviderUnavailable);
+  return [library, file = std::string(name)](const char* symbol) {
+    const FARPROC address = GetProcAddress(library, symbol);
+    if (!address) fail(ErrorCode::ProviderUnavailable, "{} has no {}", file, symbol);
+    return reinterpret_cast<void*>(address);
+  };
+}
+
 uint64_t physical_memory() {
   MEMORYSTATUSEX status{.dwLength = sizeof(status)};
   GlobalMemoryStatusEx(&status);

@@ -7,6 +7,7 @@ namespace sanderling::webgpu {
 namespace {
 
 using codegen::comma_list;
+using codegen::Indexing;
 using codegen::wgsl_type;
 
 /// The type that holds a quad's bits.
@@ -47,21 +48,14 @@ std::string locate_in_word(DType type, const std::string& index) {
 
 std::string reader(const std::string& name, const Indexing& at, const std::string& type,
                    const std::string& statements, const std::string& value) {
-  return text("fn {}({}) -> {} {{\n{}  return {};\n}}\n", name, at.parameters(), type, statements,
-              value);
+  return text("fn {}({}) -> {} {{\n{}  return {};\n}}\n", name, at.parameters(codegen::kWgsl), type,
+              statements, value);
 }
 
 std::string writer(const std::string& name, const Indexing& at, const std::string& type,
                    const std::string& statements) {
-  return text("fn {}({}, value: {}) {{\n{}}}\n", name, at.parameters(), type, statements);
-}
-
-/// The type of the value that an epilogue is given.
-DType first_input_type(const Program& program) {
-  for (const Instruction& step : program) {
-    if (step.opcode == Opcode::Input && step.immediate == 0) return step.type;
-  }
-  fail(ErrorCode::Internal, "an epilogue ignores its op's result");
+  return text("fn {}({}, value: {}) {{\n{}}}\n", name, at.parameters(codegen::kWgsl), type,
+              statements);
 }
 
 }  // namespace
@@ -189,7 +183,7 @@ void Shader::write_result(const Step& step, const std::string& name, const Coord
   std::vector<DType> inputs;
   std::string statements;
   if (!map) {
-    inputs.push_back(first_input_type(program));
+    inputs.push_back(codegen::first_input_type(program));
     statements = "  let in0 = value;\n";
   }
   for (size_t i = map ? 0 : node.own_operands; i < node.operands.size(); ++i) {
@@ -209,7 +203,8 @@ void Shader::write_result(const Step& step, const std::string& name, const Coord
   };
   statements += text("  {}_store({}, {}({}));\n", name, at.arguments(),
                      wgsl_type(result.dtype, width), comma_list(width, lane));
-  if (map) return declare(text("fn {}({}) {{\n{}}}\n", name, at.parameters(), statements));
+  if (map)
+    return declare(text("fn {}({}) {{\n{}}}\n", name, at.parameters(codegen::kWgsl), statements));
   set(name + "_type", wgsl_type(inputs[0], width));
   declare(writer(name, at, wgsl_type(inputs[0], width), statements));
 }

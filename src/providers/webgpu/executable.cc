@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <list>
 
+#include "base/recent.h"
 #include "providers/webgpu/uniforms.h"
 #include "providers/webgpu/workspace.h"
 
@@ -13,15 +13,6 @@ namespace {
 
 constexpr size_t kVariantsPerBatch = 8;
 constexpr size_t kBindGroupsPerDispatch = 8;
-
-/// Moves the first entry that fits to the front of a list, and returns whether there was one.
-template <class Entry, class Fits>
-bool bring_forward(std::list<Entry>& entries, const Fits& fits) {
-  const auto found = std::ranges::find_if(entries, fits);
-  if (found == entries.end()) return false;
-  entries.splice(entries.begin(), entries, found);
-  return true;
-}
 
 struct CachedGroup {
   std::vector<uint64_t> key;
@@ -41,12 +32,6 @@ struct Variant {
   Guards guards;
   std::vector<Launch> launches;  // for each dispatch, once its pipeline is compiled
 };
-
-bool is_empty(const Step& step) {
-  return std::ranges::all_of(step.results, [](const Operand& result) {
-    return std::ranges::count(result.layout.shape, 0, &Dim::value) > 0;
-  });
-}
 
 class GpuExecutable : public Executable {
  public:

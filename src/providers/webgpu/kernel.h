@@ -2,8 +2,8 @@
 // dispatches to a Kernel, each made by a Shader (shader.h). kernels/pad.cc is a small one.
 #pragma once
 
-#include "providers/webgpu/batches.h"
 #include "providers/webgpu/gpu.h"
+#include "runtime/batches.h"
 
 namespace sanderling::webgpu {
 
@@ -84,10 +84,6 @@ class Kernel {
  private:
   const Region& region_;
 };
-
-/// A length to choose a variant by: a constant itself, else one that stands for all the lengths
-/// from above one power of four up to the next. The guard is on that range.
-int64_t typical(Dim length);
 
 /// How the provider runs one core op. kernels/table.cc lists them all.
 struct KernelType {

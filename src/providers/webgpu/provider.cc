@@ -2,24 +2,11 @@
 
 #include <algorithm>
 
-#include "codegen/wgsl.h"
+#include "codegen/expression.h"
 #include "providers/webgpu/executable.h"
 
 namespace sanderling::webgpu {
 namespace {
-
-/// The first type in the node that shaders cannot hold.
-std::optional<DType> foreign_type(const Node& node) {
-  std::vector<DType> types;
-  for (const Value operand : node.operands) types.push_back(operand.dtype());
-  for (const TensorType& result : node.results) types.push_back(result.dtype);
-  const op::Map* map = node.as<op::Map>();
-  for (const Instruction& step : map ? map->program : node.epilogue) types.push_back(step.type);
-  for (const DType type : types) {
-    if (!codegen::has_wgsl_type(type)) return type;
-  }
-  return std::nullopt;
-}
 
 class GpuProvider : public Provider {
  public:
@@ -43,7 +30,8 @@ class GpuProvider : public Provider {
     }
     const KernelType* kernel = kernel_for(node.op);
     if (!kernel) return text("WebGPU has no kernel for {}", name_of(node.op));
-    if (const auto type = foreign_type(node)) return text("WebGPU has no {}", name_of(*type));
+    if (const auto type = codegen::foreign_type(node))
+      return text("WebGPU has no {}", name_of(*type));
     if (!node.epilogue.empty() && !kernel->fuses) return "the kernel takes no epilogue";
     const auto bindings =
         std::ssize(node.operands) + std::ssize(node.results) + kernel->extra_bindings;

@@ -1,7 +1,5 @@
 #include "providers/webgpu/shader.h"
 
-#include <algorithm>
-
 #include "providers/webgpu/memory.h"
 #include "providers/webgpu/shader_files.h"
 
@@ -15,35 +13,10 @@ std::string_view library() {
 
 }  // namespace
 
-std::string Shader::word(Dim value) {
-  if (value.is_constant()) return text("{}u", static_cast<uint32_t>(value.value()));
-  const size_t index = std::ranges::find(uniforms_, value) - uniforms_.begin();
-  if (index == uniforms_.size()) uniforms_.push_back(value);
-  return text("uniforms.word{}", index);
-}
-
-std::string Shader::uniform(Dim value) {
-  uniforms_.push_back(value);
-  return text("uniforms.word{}", uniforms_.size() - 1);
-}
+Shader::Shader(Kernel& kernel) : Generator(codegen::kWgsl, shader_file), kernel_(kernel) {}
 
 std::string Shader::plus_offset(const std::string& index, Dim offset) {
-  if (offset == 0) return index;
-  // The copies for the parts of a Concat or a Split then share one pipeline.
-  return index + " + " + (kernel_.node.as<op::Map>() ? uniform(offset) : word(offset));
-}
-
-void Shader::set_sizes(const std::string& name, const Shape& values) {
-  const auto entry = [&](size_t i) { return word(values[i]); };
-  set(name, text("array({})", codegen::comma_list(values.size(), entry)));
-}
-
-codegen::WordOf Shader::word_of() {
-  return [this](Dim value) { return word(value); };
-}
-
-void Shader::set_real(const std::string& name, double value) {
-  set(name, codegen::immediate(DType::F32, from_real(value), word_of()));
+  return Generator::plus_offset(index, offset, kernel_.node.as<op::Map>() != nullptr);
 }
 
 std::string Shader::bind(const Resource& resource, const std::string& element, Access access) {
@@ -60,16 +33,6 @@ std::string Shader::bind(const Resource& resource, const std::string& element, A
   }
   if (index == bindings_.size()) bindings_.push_back({resource, element, access});
   return text("buffer{}", index);
-}
-
-void Shader::define(const std::string& name, const Program& program,
-                    std::span<const DType> inputs) {
-  declare(codegen::wgsl_function(name, program, inputs, word_of()));
-}
-
-void Shader::include(std::string_view file) {
-  const std::string code = codegen::expand(shader_file(file), values_, shader_file);
-  if (declarations_.find(code) == std::string::npos) declare(code);
 }
 
 void Shader::can_fault(std::string message) {

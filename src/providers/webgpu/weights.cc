@@ -6,12 +6,8 @@ namespace sanderling::webgpu {
 constexpr size_t kMostBytesInFlight = 256 << 20;
 
 Task<std::shared_ptr<GpuBuffer>> Weights::load(const Resource& weight) {
-  // An embedding table and the output layer may be one constant under two shapes.
-  const Constant* same_bytes = weight.constant;
-  while (!weight.packing.pack && same_bytes->recipe &&
-         std::holds_alternative<op::Reshape>(*same_bytes->recipe)) {
-    same_bytes = same_bytes->operands[0];
-  }
+  const Constant* same_bytes =
+      weight.packing.pack ? weight.constant : with_same_bytes(weight.constant);
   std::shared_ptr<GpuBuffer>& cached = buffers_[{same_bytes, weight.packing.name}];
   if (cached) co_return cached;
 

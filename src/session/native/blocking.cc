@@ -87,7 +87,15 @@ std::vector<AnyValue> Blocking::run(const Feeds& inputs, const RunOptions& optio
     if (const auto* tensor = std::get_if<Tensor>(&input); tensor && !is_foreign(*tensor)) continue;
     if (!fetched) fetched = inputs;
     for (Tensor& tensor : tensors_in(fetched->at(name))) {
-      if (is_foreign(tensor)) tensor = tensor.to({});
+      if (!is_foreign(tensor)) continue;
+      if (memory_ && tensor.device().kind != memory_->device().kind) {
+        fail(ErrorCode::InvalidArgument,
+             "input '{0}' is on {1}, and this session runs on {2}: copy it there first, with "
+             "OrtValue.to(\"{2}\", {3}) or Tensor::to",
+             name, name_of(tensor.device().kind), name_of(memory_->device().kind),
+             memory_->device().index);
+      }
+      tensor = tensor.to({});
     }
   }
   const Checkpoint checkpoint = [&]() -> Task<> {

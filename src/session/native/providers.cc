@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "providers/cpu/provider.h"
+#include "providers/cuda/provider.h"
 #include "providers/webgpu/native/devices.h"
 
 namespace sanderling {
@@ -24,6 +25,7 @@ const char* version() { return SANDERLING_VERSION; }
 std::vector<DeviceInfo> devices() {
   std::vector<DeviceInfo> all = webgpu::adapters();
   all.insert(all.begin(), cpu::device_info());
+  for (DeviceInfo& gpu : cuda::devices()) all.push_back(std::move(gpu));
   return all;
 }
 
@@ -37,8 +39,11 @@ std::unique_ptr<Provider> start_accelerator(std::vector<ProviderChoice> choices,
     try {
       if (choice.name == "webgpu" || choice.name == "WebGpuExecutionProvider") {
         accelerator = webgpu::start_provider(context, choice.options);
+      } else if (choice.name == "cuda" || choice.name == "CUDAExecutionProvider") {
+        accelerator = cuda::start_provider(context, choice.options);
       } else if (choice.name != "cpu" && choice.name != "CPUExecutionProvider") {
-        fail(ErrorCode::ProviderUnavailable, "the providers in this build are webgpu and cpu");
+        fail(ErrorCode::ProviderUnavailable,
+             "the providers in this build are webgpu, cuda and cpu");
       }
     } catch (const Error& error) {
       if (error.code() == ErrorCode::InvalidArgument) throw;
@@ -53,27 +58,6 @@ std::unique_ptr<Provider> start_accelerator(std::vector<ProviderChoice> choices,
   std::string list;
   for (const std::string& failure : failures) list += "\n  " + failure;
   fail(ErrorCode::ProviderUnavailable, "no provider is left:{}", list);
-}
-
-Tensor Tensor::to(Device target) const {
-  if (!buffer_) fail(ErrorCode::InvalidArgument, "the tensor is default-constructed or moved from");
-  if (device() == target) return *this;
-  if (buffer_->memory) {
-    std::unique_lock turn(buffer_->memory->turn);
-    const Tensor on_host = to_host(*this).get();
-    turn.unlock();
-    return on_host.to(target);
-  }
-  if (target.kind == DeviceKind::Cpu) {
-    fail(ErrorCode::InvalidArgument, "there is no CPU with index {}", target.index);
-  }
-  if (target.kind == DeviceKind::WebNN)
-    fail(ErrorCode::ProviderUnavailable, "only browsers have WebNN");
-  const std::shared_ptr<DeviceMemory> memory = webgpu::memory_of(target.index);
-  const std::lock_guard turn(memory->turn);
-  Tensor copy = to_device(*this, *memory);
-  memory->finish({}).get();
-  return copy;
 }
 
 }  // namespace sanderling

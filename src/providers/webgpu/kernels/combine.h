@@ -5,11 +5,9 @@
 
 namespace sanderling::webgpu {
 
-/// Sum is Add, and so on. Not for Replace.
-Opcode opcode_of(op::Combine combine);
 /// Sets `$combined`, an expression of `a` and `b`, which are of the type `$operand`, and
 /// `$nothing`, the value that it ignores.
-void set_combination(Shader& shader, Opcode opcode, DType type);
+void set_combination(Shader& shader, op::Combine combine, DType type);
 /// Sets what order_key.wgsl needs.
 void set_order(Shader& shader, DType type, bool largest);
 

@@ -6,7 +6,6 @@
 
 #include "providers/webgpu/kernels/conv_window.h"
 #include "providers/webgpu/kernels/product.h"
-#include "providers/webgpu/kernels/slabs.h"
 
 namespace sanderling::webgpu {
 namespace {

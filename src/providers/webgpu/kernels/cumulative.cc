@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include "providers/webgpu/kernels/combine.h"
-#include "providers/webgpu/kernels/slabs.h"
 
 namespace sanderling::webgpu {
 namespace {
@@ -30,7 +29,7 @@ void plan(Kernel& kernel) {
   if (chunked) totals = kernel.scratch(is_float(x.dtype) ? DType::F32 : x.dtype, chunks);
   const auto dispatch = [&](bool reads_totals, bool writes_totals) {
     Shader shader(kernel);
-    set_combination(shader, opcode_of(op.combine), x.dtype);
+    set_combination(shader, op.combine, x.dtype);
     shader.set("reads_totals", reads_totals);
     shader.set("writes_totals", writes_totals);
     shader.set_size("length", length);

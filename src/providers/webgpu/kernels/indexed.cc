@@ -1,6 +1,5 @@
 // The kernels that move elements by a tensor of indices.
 #include "providers/webgpu/kernels/combine.h"
-#include "providers/webgpu/kernels/slabs.h"
 
 namespace sanderling::webgpu {
 namespace {
@@ -74,7 +73,7 @@ void plan_scatter(Kernel& kernel) {
     read_indices(shader, indices, x.shape()[0]);
     shader.set_size("count", indices.shape()[0]);
   }
-  if (!replace) set_combination(shader, opcode_of(combine), x.dtype);
+  if (!replace) set_combination(shader, combine, x.dtype);
   shader.read("x", x, slabs.coordinates(), slabs.width());
   shader.read("updates", kernel.operand(2), slabs.coordinates(), slabs.width());
   shader.write_result("y", slabs.coordinates(), slabs.width());

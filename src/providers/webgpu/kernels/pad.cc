@@ -1,4 +1,4 @@
-#include "providers/webgpu/kernels/slabs.h"
+#include "providers/webgpu/shader.h"
 
 namespace sanderling::webgpu {
 namespace {

@@ -1,5 +1,4 @@
 #include "providers/webgpu/kernels/combine.h"
-#include "providers/webgpu/kernels/slabs.h"
 
 namespace sanderling::webgpu {
 namespace {
@@ -20,7 +19,7 @@ void plan(Kernel& kernel) {
   kernel.name = "pool";
 
   Shader shader(kernel);
-  set_combination(shader, op.kind == op::Pool::Max ? Opcode::Max : Opcode::Add, x.dtype);
+  set_combination(shader, op.kind == op::Pool::Max ? op::Combine::Max : op::Combine::Sum, x.dtype);
   shader.set("mean", op.kind == op::Pool::Mean);
   shader.set("axes", std::ssize(lengths));
   shader.set("taps", taps);

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "providers/webgpu/kernels/slabs.h"
+#include "providers/webgpu/shader.h"
 
 namespace sanderling::webgpu {
 namespace {

@@ -5,12 +5,6 @@
 namespace sanderling::webgpu {
 namespace {
 
-Opcode opcode_of(op::Reduce::Kind kind) {
-  if (kind == op::Reduce::Product) return Opcode::Mul;
-  if (kind == op::Reduce::Min) return Opcode::Min;
-  return kind == op::Reduce::Max ? Opcode::Max : Opcode::Add;
-}
-
 void plan_reduce(Kernel& kernel) {
   const auto& op = kernel.op<op::Reduce>();
   const bool mean = op.kind == op::Reduce::Mean;
@@ -22,7 +16,7 @@ void plan_reduce(Kernel& kernel) {
   const std::string result = mean ? codegen::operation(Opcode::Div, item, item, division) : "total";
 
   plan_rows(kernel, "reduce", op.axes, RowResult::Reduced, [&](Shader& shader) {
-    set_combination(shader, opcode_of(op.kind), item);
+    set_combination(shader, codegen::combine_of(op.kind), item);
     shader.set("widened", codegen::convert(element, item, "element"));
     shader.set("finished", codegen::convert(item, element, result));
   });

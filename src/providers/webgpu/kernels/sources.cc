@@ -1,5 +1,5 @@
 // The kernels that have no operands.
-#include "providers/webgpu/kernels/slabs.h"
+#include "providers/webgpu/shader.h"
 
 namespace sanderling::webgpu {
 namespace {

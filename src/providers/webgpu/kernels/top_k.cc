@@ -1,5 +1,4 @@
 #include "providers/webgpu/kernels/combine.h"
-#include "providers/webgpu/kernels/slabs.h"
 
 namespace sanderling::webgpu {
 namespace {
@@ -12,10 +11,8 @@ void plan(Kernel& kernel) {
   const auto& op = kernel.op<op::TopK>();
   const View x = kernel.operand(0);
   const Dim length = x.shape()[op.axis];
-  std::vector<int> other_axes = axes_between(0, x.rank());
-  std::erase(other_axes, op.axis);
-  const Coordinates coordinates = {other_axes, {op.axis}};
-  const Dim lines = length_of(x.shape(), other_axes);
+  const Coordinates coordinates = {codegen::other_axes(x.rank(), {op.axis}), {op.axis}};
+  const Dim lines = length_of(x.shape(), coordinates[0]);
   const auto runs_of = [&](int64_t span) {
     return Shape{lines, ceil_div(length, span) * min(op.k, span)};
   };

@@ -1,15 +1,11 @@
 #include "providers/webgpu/native/staging.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace sanderling::webgpu {
 namespace {
 
 constexpr size_t kCacheLine = 64;
-constexpr int kCopyThreads = 8;
-constexpr size_t kPieceBytes = 32 << 10;
-constexpr size_t kBytesWorthThreads = 256 << 10;
 
 WGPUBufferUsage usage_for(WGPUMapMode mode) {
   return mode == WGPUMapMode_Read ? WGPUBufferUsage_MapRead | WGPUBufferUsage_CopyDst
@@ -57,24 +53,6 @@ BufferRange StagingBuffer::take(size_t wanted) {
   const BufferRange range{this, used, std::min(wanted, size - used)};
   used += (range.size + kCacheLine - 1) / kCacheLine * kCacheLine;
   return range;
-}
-
-Copier::Copier() : threads_(std::min(available_cores(), kCopyThreads)) {}
-
-void Copier::add(std::byte* to, const std::byte* from, size_t count) {
-  for (size_t done = 0; done < count; done += kPieceBytes) {
-    pieces_.push_back({to + done, from + done, std::min(kPieceBytes, count - done)});
-  }
-  bytes_ += count;
-}
-
-void Copier::run() {
-  const std::vector<Piece> pieces = std::exchange(pieces_, {});
-  const auto copy = [&](int64_t i, int) {
-    std::memcpy(pieces[i].to, pieces[i].from, pieces[i].count);
-  };
-  if (std::exchange(bytes_, 0) >= kBytesWorthThreads) return threads_.run(std::ssize(pieces), copy);
-  for (int64_t i = 0; i < std::ssize(pieces); ++i) copy(i, 0);
 }
 
 }  // namespace sanderling::webgpu

@@ -2,7 +2,7 @@
 // from run to run: making one costs more than filling it.
 #pragma once
 
-#include "base/thread_pool.h"
+#include "base/native/copier.h"
 #include "providers/webgpu/native/objects.h"
 
 namespace sanderling::webgpu {
@@ -32,27 +32,6 @@ class StagingBuffer : public NativeBuffer {
   WGPUMapMode mode_;
   // Shared with the callback, which may come after the buffer is gone.
   std::shared_ptr<std::atomic<State>> state_ = std::make_shared<std::atomic<State>>();
-};
-
-/// Copies bytes on several threads: one core is much slower than the bus to the GPU.
-class Copier {
- public:
-  Copier();
-
-  void add(std::byte* to, const std::byte* from, size_t count);
-  /// Does all that was added.
-  void run();
-
- private:
-  struct Piece {
-    std::byte* to;
-    const std::byte* from;
-    size_t count;
-  };
-
-  ThreadPool threads_;
-  std::vector<Piece> pieces_;
-  size_t bytes_ = 0;
 };
 
 }  // namespace sanderling::webgpu

@@ -2,9 +2,9 @@
 // [outer, position, inner], and each thread takes one element or one quad along `inner`.
 #pragma once
 
-#include "providers/webgpu/shader.h"
+#include "codegen/generator.h"
 
-namespace sanderling::webgpu {
+namespace sanderling::codegen {
 
 class Slabs {
  public:
@@ -18,8 +18,8 @@ class Slabs {
   /// The threads that one position keeps busy.
   Dim threads_per_position() const;
 
-  /// `file` includes slabs.wgsl, and defines `fn compute(outer: u32, position: u32, inner: u32)`.
-  void dispatch(Shader& shader, std::string_view file) const;
+  /// `file` includes the template `slabs`, and defines `compute(outer, position, inner)`.
+  void dispatch(Generator& kernel, std::string_view file) const;
 
  private:
   Dim length(int coordinate) const { return length_of(shape_, coordinates_[coordinate]); }
@@ -29,4 +29,4 @@ class Slabs {
   int width_;
 };
 
-}  // namespace sanderling::webgpu
+}  // namespace sanderling::codegen

@@ -1,8 +1,9 @@
-#include "providers/webgpu/indexing.h"
+#include "codegen/indexing.h"
 
+#include <algorithm>
 #include <numeric>
 
-namespace sanderling::webgpu {
+namespace sanderling::codegen {
 
 std::vector<int> axes_between(int first, int end) {
   std::vector<int> axes(std::max(end - first, 0));
@@ -14,6 +15,12 @@ Dim length_of(const Shape& shape, const std::vector<int>& axes) {
   Dim length = 1;
   for (const int axis : axes) length = length * shape[axis];
   return length;
+}
+
+std::vector<int> other_axes(int rank, const std::vector<int>& axes) {
+  std::vector<int> others = axes_between(0, rank);
+  std::erase_if(others, [&](int axis) { return std::ranges::count(axes, axis) > 0; });
+  return others;
 }
 
 Indexing::Indexing(const Layout& layout, const Coordinates& coordinates) : offset_(layout.offset) {
@@ -29,21 +36,21 @@ Indexing::Indexing(const Layout& layout, const Coordinates& coordinates) : offse
   }
 }
 
-std::string Indexing::parameters() const {
-  return codegen::comma_list(parts_.size(), [](size_t i) { return text("i{}: u32", i); });
+std::string Indexing::parameters(const Language& language) const {
+  return comma_list(parts_.size(),
+                    [&](size_t i) { return language.parameter(text("i{}", i), DType::U32); });
 }
 
 std::string Indexing::arguments(size_t lane) const {
-  return codegen::comma_list(parts_.size(), [&](size_t i) {
-    return i + 1 == parts_.size() ? last(lane) : text("i{}", i);
-  });
+  return comma_list(parts_.size(),
+                    [&](size_t i) { return i + 1 == parts_.size() ? last(lane) : text("i{}", i); });
 }
 
 std::string Indexing::last(size_t lane) const {
   return text("i{}", parts_.size() - 1) + (lane == 0 ? "" : text(" + {}u", lane));
 }
 
-std::string Indexing::sum(const codegen::WordOf& word_of, const std::string& last) const {
+std::string Indexing::sum(const WordOf& word_of, const std::string& last) const {
   // Dividing by a literal zero does not compile, even where it is never reached.
   const auto divisor = [&](Dim length) { return word_of(length == 0 ? 1 : length); };
   std::string total;
@@ -63,7 +70,7 @@ std::string Indexing::sum(const codegen::WordOf& word_of, const std::string& las
   return total.empty() ? "0u" : total;
 }
 
-std::string Indexing::element(const codegen::WordOf& word_of) const { return sum(word_of, last()); }
+std::string Indexing::element(const WordOf& word_of) const { return sum(word_of, last()); }
 
 bool Indexing::quads_stay_on_last_axis() const {
   const Shape& shape = parts_.back().shape;
@@ -80,7 +87,7 @@ bool Indexing::has_aligned_quads() const {
   return known_multiple(offset_, 4);
 }
 
-std::string Indexing::quad(const codegen::WordOf& word_of) const {
+std::string Indexing::quad(const WordOf& word_of) const {
   Indexing in_quads = *this;
   for (Layout& part : in_quads.parts_) {
     for (Dim& stride : part.strides) stride = floor_div(stride, 4);
@@ -100,4 +107,4 @@ bool Indexing::covers(Dim count) const {
   return offset_ == 0 && part.shape.size() == 1 && part.strides[0] == 1 && part.shape[0] == count;
 }
 
-}  // namespace sanderling::webgpu
+}  // namespace sanderling::codegen

@@ -1,8 +1,8 @@
-#include "providers/webgpu/batches.h"
+#include "runtime/batches.h"
 
 #include <algorithm>
 
-namespace sanderling::webgpu {
+namespace sanderling {
 namespace {
 
 /// A batch's temporaries all live at once.
@@ -30,10 +30,16 @@ std::vector<Batch> batches_of(const Region& region) {
   return batches;
 }
 
+bool is_empty(const Step& step) {
+  return std::ranges::all_of(step.results, [](const Operand& result) {
+    return std::ranges::count(result.layout.shape, 0, &Dim::value) > 0;
+  });
+}
+
 int batch_with(std::span<const Batch> batches, const Step& step) {
   const auto start = [](Batch batch) { return batch.data(); };
   return static_cast<int>(std::ranges::upper_bound(batches, &step, {}, start) - batches.begin()) -
          1;
 }
 
-}  // namespace sanderling::webgpu
+}  // namespace sanderling

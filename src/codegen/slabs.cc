@@ -1,6 +1,6 @@
-#include "providers/webgpu/kernels/slabs.h"
+#include "codegen/slabs.h"
 
-namespace sanderling::webgpu {
+namespace sanderling::codegen {
 
 Slabs::Slabs(Shape shape, int first, int end)
     : shape_(std::move(shape)),
@@ -10,15 +10,15 @@ Slabs::Slabs(Shape shape, int first, int end)
 
 Dim Slabs::threads_per_position() const { return length(0) * ceil_div(length(2), width_); }
 
-void Slabs::dispatch(Shader& shader, std::string_view file) const {
+void Slabs::dispatch(Generator& kernel, std::string_view file) const {
   constexpr int kThreads = 128;
   const Dim count = threads_per_position() * length(1);
-  shader.set("width", width_);
-  shader.set("quads", width_ == 4);
-  shader.set_size("slab_threads", count);
-  shader.set_size("slab_positions", length(1));
-  shader.set_size("slab_columns", ceil_div(length(2), width_));
-  shader.dispatch(file, ceil_div(count, kThreads), kThreads);
+  kernel.set("width", width_);
+  kernel.set("quads", width_ == 4);
+  kernel.set_size("slab_threads", count);
+  kernel.set_size("slab_positions", length(1));
+  kernel.set_size("slab_columns", ceil_div(length(2), width_));
+  kernel.dispatch(file, ceil_div(count, kThreads), kThreads);
 }
 
-}  // namespace sanderling::webgpu
+}  // namespace sanderling::codegen

@@ -1,0 +1,98 @@
+// Conv and ConvTranspose: a kernel of our own where each channel stands alone, a matrix product
+// where each pixel does, and else cuDNN. What that does not take is a product that gathers windows.
+#include "providers/cuda/kernels/product.h"
+#include "providers/cuda/kernels/window.h"
+
+namespace sanderling::cuda {
+namespace {
+
+class Planner {
+ public:
+  template <class Convolving>
+  Planner(Kernel& kernel, const Convolving& op)
+      : kernel_(kernel),
+        window_(op.window),
+        groups_(op.groups),
+        transposed_(std::is_same_v<Convolving, op::ConvTranspose>),
+        x_(kernel.operand(0)),
+        w_(kernel.operand(1)),
+        last_(x_.rank() - 1),
+        quantized_(!is_float(x_.dtype)),
+        product_{groups_, x_.shape()[0] * product(window_.output),
+                 length_of(w_.shape(), axes_between(0, last_)),
+                 floor_div(w_.shape().back(), groups_)} {}
+
+  void plan() {
+    if (groups_ > 1 && channels() == 1 && product_.columns == 1) return plan_depthwise();
+    if (is_pointwise() && plan_gemm(kernel_, "pointwise conv", product_, x_, w_)) return;
+    if (!quantized_ && plan_cudnn_convolution(kernel_, window_, groups_)) return;
+    plan_gathering();
+  }
+
+ private:
+  /// In each group.
+  Dim channels() const { return w_.shape()[last_ - 1]; }
+
+  bool is_pointwise() const {
+    const std::vector<int64_t> ones(window_.size.size(), 1);
+    return groups_ == 1 && window_.size == ones && window_.stride == ones &&
+           window_.pad == Shape(ones.size(), 0) && window_.output == spatial_lengths(x_);
+  }
+
+  void define_operands(Code& code, int width) const {
+    include_window(code, window_, x_, transposed_);
+    code.set("quantized", quantized_);
+    code.read("x", x_, {{0}, axes_between(1, last_), {last_}}, width);
+    code.read("w", w_, {axes_between(0, last_), {last_}}, width);
+    if (!quantized_) return;
+    code.read("x_zero", kernel_.operand(2), {{}});
+    code.read("w_zero", kernel_.operand(3), {{0}}, width);
+  }
+
+  void plan_depthwise() {
+    const Slabs slabs(kernel_.result().shape(), 1, last_);
+    kernel_.name = quantized_ ? "int8 depthwise conv" : "depthwise conv";
+    Code code(kernel_);
+    define_operands(code, slabs.width());
+    code.write_result("y", slabs.coordinates(), slabs.width());
+    slabs.dispatch(code, "conv_depthwise");
+  }
+
+  void plan_gathering() {
+    kernel_.name = quantized_ ? "int8 conv" : "tiled conv";
+    Code code(kernel_);
+    define_operands(code, Code::kScalar);
+    code.write_result("y", {axes_between(0, last_), {last_}});
+    code.set_size("pixels", product(window_.output));
+    code.set_size("channels", max(channels(), 1));
+    code.set_size("outputs", product_.columns);
+    code.include("conv_operands");
+    dispatch_product(code, product_, x_.dtype, w_.dtype, quantized_);
+  }
+
+  Kernel& kernel_;
+  const op::Window& window_;
+  int64_t groups_;
+  bool transposed_;
+  View x_, w_;
+  int last_;  // the axis of the channels
+  bool quantized_;
+  Product product_;
+};
+
+void plan(Kernel& kernel) {
+  const auto* forward = kernel.node.as<op::Conv>();
+  (forward ? Planner(kernel, *forward) : Planner(kernel, kernel.op<op::ConvTranspose>())).plan();
+}
+
+std::optional<std::string> declines(const Node& node) {
+  const DType type = node.operands[0].dtype();
+  if (node.operands[0].rank() > 2 && (is_float(type) || size_of(type) == 1)) return std::nullopt;
+  return "the CUDA provider convolves floats and 8-bit integers, over at least one axis";
+}
+
+}  // namespace
+
+extern const KernelType kConv = {.plan = plan, .declines = declines};
+
+}  // namespace sanderling::cuda

@@ -1,0 +1,78 @@
+#include "providers/cuda/kernels/ending.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "providers/cuda/code.h"
+
+namespace sanderling::cuda {
+namespace {
+
+bool is_bias(const Layout& layout) {
+  for (size_t axis = 0; axis + 1 < layout.shape.size(); ++axis) {
+    if (layout.strides[axis] != 0 && layout.shape[axis] != 1) return false;
+  }
+  return layout.strides.back() == 1;
+}
+
+/// Sorts the addends of one instruction into `terms`, and counts how often the op's result is one.
+bool gather_addends(const Kernel& kernel, int at, Terms& terms, int& own) {
+  const Instruction& step = kernel.node.epilogue[at];
+  if (step.opcode == Opcode::Add) {
+    return gather_addends(kernel, step.args[0], terms, own) &&
+           gather_addends(kernel, step.args[1], terms, own);
+  }
+  if (step.opcode != Opcode::Input) return false;
+  const int input = static_cast<int>(step.immediate.value());
+  if (input == 0) return ++own == 1;
+  const View operand = kernel.operand(kernel.node.own_operands + input - 1);
+  std::optional<View>& place = is_bias(operand.layout) && !terms.bias ? terms.bias : terms.residual;
+  return !std::exchange(place, operand);
+}
+
+/// Nothing if the epilogue is not of that form.
+std::optional<Terms> terms_of(const Kernel& kernel, DType type) {
+  const Program& program = kernel.node.epilogue;
+  Terms terms;
+  if (program.empty()) return terms;
+  if (std::ranges::count(program, type, &Instruction::type) != std::ssize(program)) return {};
+
+  int sum = static_cast<int>(program.size()) - 1, own = 0;
+  for (int side = 0; side < 2 && program.back().opcode == Opcode::Max; ++side) {
+    const Instruction& floor = program[program.back().args[side]];
+    if (floor.opcode != Opcode::Immediate || floor.immediate != from_real(0)) continue;
+    terms.relu = true;
+    sum = program.back().args[1 - side];
+  }
+  if (!gather_addends(kernel, sum, terms, own)) return {};
+  return terms;
+}
+
+}  // namespace
+
+std::vector<View> Terms::after(std::vector<View> tensors) const {
+  if (residual) tensors.push_back(*residual);
+  if (bias) tensors.push_back(*bias);
+  return tensors;
+}
+
+bool call_library(Kernel& kernel, const std::string& name, DType type, const Attempt& attempt) {
+  const View result = kernel.result();
+  const std::optional<Terms> terms = terms_of(kernel, type);
+  kernel.name = name;
+  if (terms && attempt(result, *terms)) return true;
+
+  // A map can work in place.
+  const bool in_place = result.dtype == type && result.layout == Layout::dense(result.shape());
+  const View plain = in_place ? result : kernel.scratch(type, result.shape());
+  if (!attempt(plain, {})) {
+    kernel.commands.clear();
+    kernel.scratch_bytes.clear();
+    return false;
+  }
+  finish_result(kernel, plain);
+  kernel.name += "+map";
+  return true;
+}
+
+}  // namespace sanderling::cuda

@@ -1,0 +1,18 @@
+// Links the updates of each row into a list. A link is an update's number plus 1, or 0 at the end.
+#include slabs
+
+void compute(u32, u32 i, u32) {
+  u32* heads = static_cast<u32*>($heads);
+#if clear
+  heads[i] = 0;
+#else
+  const u32 row = checked_index(i);
+  if (row == kNowhere) return;
+  #if replace
+  // Only the last one matters.
+  atomicMax(&heads[row], i + 1);
+  #else
+  link(i, atomicExch(&heads[row], i + 1));
+  #end
+#end
+}

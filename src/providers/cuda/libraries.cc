@@ -1,0 +1,89 @@
+#include "providers/cuda/libraries.h"
+
+#include <algorithm>
+
+namespace sanderling::cuda {
+namespace {
+
+constexpr size_t kMostProblems = 2048;
+constexpr size_t kRacers = 12;
+constexpr int kLaps = 3;
+/// Where the result has fewer elements, every algorithm takes about as long as a launch.
+constexpr int64_t kElementsWorthRacing = 256;
+
+/// In the order of the problem's tensors.
+std::vector<Array> arrays_of(const Problem& problem) {
+  const auto with = [](std::vector<Array> arrays, const Ending& ending) {
+    if (ending.residual) arrays.push_back(*ending.residual);
+    if (ending.bias) arrays.push_back(*ending.bias);
+    return arrays;
+  };
+  if (const auto* gemm = std::get_if<Gemm>(&problem.work)) {
+    return with({gemm->a, gemm->b, gemm->y}, gemm->ending);
+  }
+  const auto& convolution = std::get<Convolution>(problem.work);
+  return with({convolution.x, convolution.w, convolution.y}, convolution.ending);
+}
+
+/// The elements from its first to its last.
+int64_t reach_of(const Array& array) {
+  int64_t reach = 1;
+  for (size_t axis = 0; axis < array.shape.size(); ++axis) {
+    reach += (array.shape[axis] - 1) * array.strides[axis];
+  }
+  return reach;
+}
+
+}  // namespace
+
+std::shared_ptr<const Routine> Libraries::find(const Problem& problem, bool race) {
+  if (const auto known = chosen_.find(problem); known != chosen_.end()) return known->second;
+  if (chosen_.size() > kMostProblems) {
+    driver().wait_for_stream(gpu_.stream());
+    std::erase_if(chosen_, [](const auto& entry) { return entry.second.use_count() <= 1; });
+  }
+  race = race && !std::holds_alternative<Attending>(problem.work) &&
+         reach_of(arrays_of(problem)[2]) >= kElementsWorthRacing;
+  const Routines routines = candidates(problem, race ? kRacers : 1);
+  if (routines.size() > 1) return chosen_[problem] = fastest(problem, routines);
+  return chosen_[problem] = routines.empty() ? nullptr : routines[0];
+}
+
+Routines Libraries::candidates(const Problem& problem, size_t most) {
+  if (std::holds_alternative<Gemm>(problem.work)) {
+    if (!cublas_) cublas_ = create(cublas().create, cublas().destroy);
+    return cublas_routines(cublas_.get(), problem, most);
+  }
+  if (!cudnn_) cudnn_ = create(cudnn().create, cudnn().destroy);
+  return cudnn_routines(cudnn_.get(), problem, most);
+}
+
+std::shared_ptr<const Routine> Libraries::fastest(const Problem& problem,
+                                                  const Routines& routines) {
+  std::vector<size_t> sizes;
+  for (const Array& array : arrays_of(problem)) {
+    sizes.push_back(reach_of(array) * size_of(problem.type));
+  }
+  sizes.push_back(std::ranges::max(routines, {}, &Routine::workspace_bytes)->workspace_bytes);
+
+  std::vector<std::shared_ptr<Buffer>> buffers;
+  std::vector<Address> addresses;
+  for (const size_t bytes : sizes) {
+    try {
+      buffers.push_back(gpu_.allocate(bytes));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::OutOfMemory) throw;
+      return routines[0];
+    }
+    addresses.push_back(gpu_.address_of(*buffers.back()));
+    driver().fill(addresses.back(), 0, bytes, gpu_.stream());
+  }
+  // A first call loads the routine's kernels.
+  for (const auto& routine : routines) routine->enqueue(addresses, gpu_.stream());
+  const std::vector<double> times = gpu_.time(routines.size(), [&](size_t i, Stream stream) {
+    for (int lap = 0; lap < kLaps; ++lap) routines[i]->enqueue(addresses, stream);
+  });
+  return routines[std::ranges::min_element(times) - times.begin()];
+}
+
+}  // namespace sanderling::cuda

@@ -1,0 +1,133 @@
+#include "providers/cuda/provider.h"
+
+#include "providers/cuda/executable.h"
+#include "providers/cuda/libraries.h"
+#include "providers/cuda/options.h"
+
+namespace sanderling::cuda {
+namespace {
+
+/// The oldest that CUDA 13 compiles for: Turing.
+constexpr int kOldestArchitecture = 75;
+/// A region whose sizes keep changing would spend longer on races than they save.
+constexpr uint64_t kBindsThatRace = 4;
+
+int device_count() {
+  int count = 0;
+  driver().device_count(&count);
+  return count;
+}
+
+struct Opened {
+  explicit Opened(int index) : gpu(std::make_shared<Gpu>(index)), libraries(*gpu) {}
+  std::shared_ptr<Gpu> gpu;
+  Libraries libraries;
+};
+
+Opened& open(int index) {
+  if (const int count = device_count(); index < 0 || index >= count) {
+    fail(ErrorCode::ProviderUnavailable, "there is no CUDA device {}; this machine has {}", index,
+         count);
+  }
+  // Never destroyed: at exit the driver may be gone already.
+  static auto& opened = *new std::map<int, Opened>;
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  return opened.try_emplace(index, index).first->second;
+}
+
+/// Names all that is missing at once.
+void load_libraries() {
+  std::string missing;
+  const auto attempt = [&](const auto& load) {
+    try {
+      load();
+    } catch (const Error& error) {
+      missing += text("{}{}", missing.empty() ? "" : "\n    ", error.what());
+    }
+  };
+  driver();
+  attempt(nvrtc);
+  attempt(cublas);
+  attempt(cudnn);
+  if (!missing.empty()) fail(ErrorCode::ProviderUnavailable, "{}", missing);
+}
+
+DeviceInfo info_of(int index) {
+  int device = 0;
+  size_t bytes = 0;
+  std::array<char, 256> name = {};
+  driver().device_at(&device, index);
+  driver().device_name(name.data(), name.size(), device);
+  driver().device_bytes(&bytes, device);
+  const int architecture = architecture_of(index);
+  return {.device = {DeviceKind::Cuda, index},
+          .name = name.data(),
+          .details = {{"compute capability", text("{}.{}", architecture / 10, architecture % 10)},
+                      {"memory", text("{} MiB", bytes >> 20)}}};
+}
+
+class CudaProvider : public Provider {
+ public:
+  CudaProvider(const ProviderContext& context, Opened& opened, const Options& options)
+      : info_(info_of(options.device)), shared_{opened.gpu, context} {
+    const auto routine_for = [this, &opened, race = options.race](const Problem& problem) {
+      return opened.libraries.find(problem, race && shared_.earlier_binds < kBindsThatRace);
+    };
+    shared_.target = {opened.gpu->cores(), architecture_of(options.device), options.tf32,
+                      routine_for};
+  }
+  ~CudaProvider() override {
+    shared_.weights.clear();
+    shared_.gpu->leave();
+  }
+
+  const DeviceInfo& device() const override { return info_; }
+  std::shared_ptr<DeviceMemory> memory() const override { return shared_.gpu; }
+  int64_t max_tensor_bytes() const override { return kMostTensorBytes; }
+  std::optional<std::string> declines(const Node& node) const override {
+    return cuda::why_declined(node);
+  }
+  bool reads(const Node& node, int operand, const Layout& layout) const override {
+    return cuda::can_read(node, operand, layout);
+  }
+  bool writes(const Node&, const Layout&) const override { return true; }
+  std::unique_ptr<Executable> compile(const Region& region) override {
+    return make_executable(region, shared_);
+  }
+
+ private:
+  DeviceInfo info_;
+  Shared shared_;
+};
+
+}  // namespace
+
+std::vector<DeviceInfo> devices() {
+  std::vector<DeviceInfo> infos;
+  try {
+    load_libraries();
+    for (int index = 0; index < device_count(); ++index) {
+      if (architecture_of(index) >= kOldestArchitecture) infos.push_back(info_of(index));
+    }
+  } catch (const Error&) {
+    // A session that asks for the provider is told the reason.
+  }
+  return infos;
+}
+
+std::unique_ptr<Provider> start_provider(const ProviderContext& context,
+                                         const std::map<std::string, std::string>& given) {
+  const Options options(given);
+  load_libraries();
+  Opened& opened = open(options.device);
+  if (architecture_of(options.device) < kOldestArchitecture) {
+    fail(ErrorCode::ProviderUnavailable, "{} is too old: CUDA 13 needs compute capability 7.5",
+         info_of(options.device).name);
+  }
+  return std::make_unique<CudaProvider>(context, opened, options);
+}
+
+std::shared_ptr<DeviceMemory> memory_of(int index) { return open(index).gpu; }
+
+}  // namespace sanderling::cuda

@@ -1,0 +1,46 @@
+#include "providers/cuda/replay.h"
+
+#include "base/recent.h"
+#include "providers/cuda/code.h"
+
+namespace sanderling::cuda {
+
+constexpr size_t kMostRecordings = 16;
+constexpr Driver::LaunchAttribute kMayStartEarly = {6, {1}};
+
+void Script::enqueue(std::span<const Line> some, Gpu& gpu, Stream stream) const {
+  const bool overlaps = overlaps_kernels(gpu.compiler().architecture());
+  for (const Line& line : some) {
+    const std::span arguments = std::span(addresses).subspan(line.first_address, line.addresses);
+    if (line.routine) {
+      line.routine->enqueue(arguments, stream);
+      continue;
+    }
+    const Driver::LaunchConfig config{.groups = {line.groups, 1, 1},
+                                      .threads = {line.threads, 1, 1},
+                                      .stream = stream,
+                                      .attributes = &kMayStartEarly,
+                                      .attribute_count = overlaps ? 1U : 0U};
+    const void* parameter = arguments.data();
+    driver().launch(&config, line.function.get(), &parameter, nullptr);
+  }
+}
+
+size_t Replay::run(const Script& script, Gpu& gpu) {
+  const auto enqueue = [&](Stream stream) { script.enqueue(script.lines, gpu, stream); };
+  const bool known = script.lines.size() > 1 && bring_forward(recent_, [&](const Recording& old) {
+                       return old.script == script;
+                     });
+  if (!known) {
+    enqueue(gpu.stream());
+    if (script.lines.size() > 1) recent_.push_front({script, nullptr});
+    if (recent_.size() > kMostRecordings) recent_.pop_back();
+    return script.lines.size();
+  }
+  Owned& graph = recent_.front().graph;
+  if (!graph) graph = gpu.capture(enqueue);
+  driver().launch_graph(graph.get(), gpu.stream());
+  return 1;
+}
+
+}  // namespace sanderling::cuda

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/native/copier.h"
+#include "providers/cuda/api.h"
+
+namespace sanderling::cuda {
+
+/// Moves bytes between the host and a GPU through pinned memory, piece by piece, so that the bus
+/// carries one piece while the host copies the next.
+class Staging {
+ public:
+  struct Read {
+    Address from;
+    std::span<std::byte> to;
+  };
+
+  explicit Staging(Stream stream);
+
+  /// `from` may change as soon as this returns.
+  void upload(std::span<const std::byte> from, Address to);
+  /// Waits for all of the stream's work.
+  void finish(std::span<const Read> reads);
+
+ private:
+  struct Piece {
+    std::byte* pinned;
+    std::span<std::byte> to;
+  };
+
+  std::byte* take(size_t bytes);
+  void drain();
+
+  Stream stream_;
+  Owned pinned_;
+  size_t used_ = 0;
+  std::vector<Piece> arriving_;
+  std::vector<Owned> events_;  // that follow the arriving pieces
+  Copier copier_;
+};
+
+}  // namespace sanderling::cuda

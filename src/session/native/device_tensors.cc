@@ -1,0 +1,88 @@
+// The members of Tensor that reach a device.
+#include <algorithm>
+
+#include "base/prefix.h"
+#include "providers/cuda/provider.h"
+#include "providers/webgpu/native/devices.h"
+
+namespace sanderling {
+namespace {
+
+std::shared_ptr<DeviceMemory> memory_of(Device device) {
+  if (device.kind == DeviceKind::WebGpu) return webgpu::memory_of(device.index);
+  if (device.kind == DeviceKind::Cuda) return cuda::memory_of(device.index);
+  if (device.kind == DeviceKind::WebNN) {
+    fail(ErrorCode::ProviderUnavailable, "only browsers have WebNN");
+  }
+  fail(ErrorCode::InvalidArgument, "there is no CPU with index {}", device.index);
+}
+
+void require_elements(const Tensor& tensor) {
+  if (!tensor) fail(ErrorCode::InvalidArgument, "the tensor is default-constructed or moved from");
+}
+
+}  // namespace
+
+Tensor Tensor::to(Device target) const {
+  require_elements(*this);
+  if (device() == target) return *this;
+  if (buffer_->memory) {
+    std::unique_lock turn(buffer_->memory->turn);
+    const Tensor on_host = to_host(*this).get();
+    turn.unlock();
+    return on_host.to(target);
+  }
+  const std::shared_ptr<DeviceMemory> memory = memory_of(target);
+  const std::lock_guard turn(memory->turn);
+  Tensor copy = to_device(*this, *memory);
+  memory->finish({}).get();
+  return copy;
+}
+
+Tensor Tensor::view_of(DType type, std::vector<int64_t> shape, Device device, void* address,
+                       std::shared_ptr<const void> owner) {
+  const size_t bytes = byte_count(type, shape);
+  if (!address && bytes > 0) fail(ErrorCode::InvalidArgument, "a tensor's address is null");
+  if (device == Device{}) {
+    return view_of(type, std::move(shape), {static_cast<std::byte*>(address), bytes},
+                   std::move(owner));
+  }
+  if (type == DType::String) fail(ErrorCode::InvalidArgument, "strings stay on the CPU");
+  std::shared_ptr<Buffer> buffer = memory_of(device)->buffer_at(address, bytes);
+  buffer->owner = std::move(owner);
+  return TensorAccess::make(type, std::move(shape), std::move(buffer));
+}
+
+std::shared_ptr<void> Tensor::address() const {
+  require_elements(*this);
+  if (!buffer_->memory) return {buffer_, bytes().data()};
+  DeviceMemory& memory = *buffer_->memory;
+  const std::lock_guard turn(memory.turn);
+  const Tensor whole = dense(*this);
+  memory.finish({}).get();
+  return {whole.buffer_, memory.address_of(*whole.buffer_)};
+}
+
+void Tensor::assign(const Tensor& source) const {
+  require_elements(source);
+  if (!buffer_ || !buffer_->borrowed) {
+    fail(ErrorCode::InvalidArgument, "only a tensor that view_of made can be assigned to");
+  }
+  if (source.dtype() != dtype_ || source.shape() != shape_) {
+    fail(ErrorCode::InvalidArgument, "cannot store {}{} in {}{}", name_of(source.dtype()),
+         describe(source.shape()), name_of(dtype_), describe(shape_));
+  }
+  const Tensor ready = source.device() == device() ? source : source.to({});
+  const size_t count = byte_count(dtype_, shape_);
+  if (!buffer_->memory) return void(std::copy_n(ready.bytes().data(), count, bytes().data()));
+  DeviceMemory& memory = *buffer_->memory;
+  const std::lock_guard turn(memory.turn);
+  if (ready.buffer_->memory) {
+    memory.copy_rows(*dense(ready).buffer_, *buffer_, 1, count, count);
+  } else {
+    memory.upload(ready.bytes(), *buffer_);
+  }
+  memory.finish({}).get();
+}
+
+}  // namespace sanderling

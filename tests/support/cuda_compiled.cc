@@ -1,0 +1,70 @@
+#include "support/cuda_compiled.h"
+
+#include <algorithm>
+#include <set>
+
+#include "providers/cuda/compiler.h"
+#include "providers/cuda/kernel.h"
+
+namespace sanderling::test {
+namespace {
+
+struct IdleRoutine : cuda::Routine {
+  void enqueue(std::span<const cuda::Address>, cuda::Stream) const override {}
+};
+
+class CompiledRegion : public Executable {
+ public:
+  explicit CompiledRegion(const Region& region) : region_(region) {}
+
+  Task<> bind() override {
+    for (const Batch batch : batches_of(region_)) {
+      if (std::ranges::all_of(batch, is_empty)) continue;
+      compile(batch, std::make_shared<IdleRoutine>());
+      compile(batch, nullptr);
+    }
+    co_return;
+  }
+  Task<> run(const RunContext&) override { co_return; }
+  std::string kernel_name(int) const override { return ""; }
+
+ private:
+  void compile(Batch batch, const std::shared_ptr<const cuda::Routine>& routine) const {
+    static std::set<std::string> compiled;
+    const cuda::Target target{132, 90, false, [&](const cuda::Problem&) { return routine; }};
+    cuda::Kernel kernel(batch, target);
+    region_.graph->symbols.record([&] { cuda::kernel_for(kernel.node.op)->plan(kernel); });
+    for (const cuda::Command& command : kernel.commands) {
+      if (command.problem || compiled.contains(command.code)) continue;
+      cuda::compile(command.code, target.architecture);
+      compiled.insert(command.code);
+    }
+  }
+
+  const Region& region_;
+};
+
+class CudaCompiler : public Provider {
+ public:
+  const DeviceInfo& device() const override { return info_; }
+  std::shared_ptr<DeviceMemory> memory() const override { return nullptr; }
+  std::optional<std::string> declines(const Node& node) const override {
+    return cuda::why_declined(node);
+  }
+  bool reads(const Node& node, int operand, const Layout& layout) const override {
+    return cuda::can_read(node, operand, layout);
+  }
+  bool writes(const Node&, const Layout&) const override { return true; }
+  std::unique_ptr<Executable> compile(const Region& region) override {
+    return std::make_unique<CompiledRegion>(region);
+  }
+
+ private:
+  DeviceInfo info_ = {.device = {DeviceKind::Cuda}};
+};
+
+}  // namespace
+
+std::unique_ptr<Provider> make_cuda_compiler() { return std::make_unique<CudaCompiler>(); }
+
+}  // namespace sanderling::test
