@@ -14,6 +14,7 @@ from bench.exporters import ROOT, export_missing
 from bench.suite import CASES, FAMILIES
 from bench.trial import Result, Trial
 
+PROVIDERS = ["webgpu", "cuda", "cpu"]
 UNCHECKED = {"enableInt64": "1", "enableRobustness": "0", "validationMode": "disabled"}
 CAPTURE = UNCHECKED | {"enableGraphCapture": "1"}
 ORT_GPU_SETTINGS = {
@@ -23,7 +24,7 @@ ORT_GPU_SETTINGS = {
 }
 # All that a GPU emulated by the CPU gets through in a minute or two.
 SOFTWARE_GPU_CASES = ["mobilenetv2-b1", "minilm-b1"]
-LEGEND = "Each figure is ours, then ORT's best, then ORT's over ours: a gain under 1 is a loss."
+LEGEND = "Each figure is ours, then the peer's best, then theirs over ours: a gain under 1 is a loss."
 
 
 def arguments() -> argparse.Namespace:
@@ -31,7 +32,7 @@ def arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--models", nargs="+", choices=CASES, metavar="NAME", help=", ".join(CASES))
     add("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
-    add("--providers", nargs="+", choices=["webgpu", "cpu"], default=["webgpu", "cpu"])
+    add("--providers", nargs="+", choices=PROVIDERS, default=PROVIDERS)
     add("--runtimes", nargs="+", choices=report.RUNTIMES, default=["sanderling", "ort"])
     add("--seconds", type=float, default=2, help="how long to time each figure (default: 2)")
     add("--rounds", type=int, default=1, help="how often each takes its turn; the best counts")
@@ -66,12 +67,19 @@ def settings(plain: Trial) -> list[Trial]:
     return [plain, replace(plain, setting="all threads", threads=len(os.sched_getaffinity(0)))]
 
 
+def runtimes_on(provider: str, asked: list[str]) -> list[str]:
+    """On CUDA the peer is PyTorch."""
+    if provider != "cuda":
+        return asked
+    return list(dict.fromkeys(name if name == "sanderling" else "torch" for name in asked))
+
+
 def race(provider: str, threads: int, names: list[str], args: argparse.Namespace) -> list[Result]:
     folder = args.folder.resolve()
     export_missing(names, folder)
     results = []
     for name in names:
-        for runtime in args.runtimes * args.rounds:
+        for runtime in runtimes_on(provider, args.runtimes) * args.rounds:
             plain = Trial(name, str(folder), provider, runtime, args.seconds, threads)
             for setting in settings(plain):
                 result = trial.run(setting)

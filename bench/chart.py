@@ -30,7 +30,8 @@ def speeds(match: Match) -> dict[str, float]:
 
 
 def chart(results: list[Result]) -> str:
-    suite = [r for r in results if r.trial.on_gpu and CASES[r.trial.case].family == "suite"]
+    suite = [r for r in results if CASES[r.trial.case].family == "suite"]
+    suite = [r for r in suite if r.trial.provider == "webgpu"]
     rows = {match.title: speeds(match) for match in matches_of(suite)}
     fastest = max((speed for row in rows.values() for speed in row.values()), default=1)
     parts = [text(8, 20, "Speed in float32 with the data on the GPU, as a multiple of ORT's")]

@@ -111,11 +111,14 @@ def table(rows: list[Row], markdown: bool) -> str:
 
 
 def family_tables(results: list[Result], markdown: bool) -> list[str]:
-    matches = matches_of(results)
+    on_cuda = results[0].trial.provider == "cuda"
+    matches = [replace(m, peer="torch") if on_cuda else m for m in matches_of(results)]
     steady, others = (
         [figure for figure in figures if any(figure in result.figures for result in results)]
         for figures in (STEADY, OTHERS)
     )
+    if on_cuda:
+        return [table(comparison(matches, figures), markdown) for figures in (steady, others) if figures]
     tables = [with_details(comparison(matches, steady), matches)]
     tables += [comparison(matches, others)] if others else []
     for ours, peer in ("web", "sanderling"), ("sanderling", "torch"):

@@ -70,9 +70,9 @@ class Sanderling(Runner):
         upload = self.api.OrtValue.ortvalue_from_numpy
         self.binding = self.session.io_binding()
         for name, array in self.inputs.items():
-            self.binding.bind_ortvalue_input(name, upload(array, "webgpu"))
+            self.binding.bind_ortvalue_input(name, upload(array, self.trial.provider))
         for output in self.session.get_outputs():
-            self.binding.bind_output(output.name, "webgpu")
+            self.binding.bind_output(output.name, self.trial.provider)
         self.make_probe()
 
     def make_probe(self) -> None:

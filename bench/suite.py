@@ -39,7 +39,7 @@ class Case:
     title: str
     family: str = "suite"
     tolerance: float = agreement.FLOAT32
-    providers: tuple[str, ...] = ("webgpu", "cpu")
+    providers: tuple[str, ...] = ("webgpu", "cuda", "cpu")
     llama: Llama | None = None
     float16: bool = False
     # Whether each call has another number of tokens.
@@ -66,8 +66,8 @@ class Case:
         return folder / f"{self.name}.outputs.npz"
 
 
-def language(architecture: str, title: str, provider: str, llama: Llama) -> Case:
-    return Case(architecture, 1, title, "language", agreement.DYNAMIC_INT8, (provider,), llama)
+def language(architecture: str, title: str, providers: tuple[str, ...], llama: Llama) -> Case:
+    return Case(architecture, 1, title, "language", agreement.DYNAMIC_INT8, providers, llama)
 
 
 # The sizes of SmolLM2-135M and of Llama 3.2 1B.
@@ -86,7 +86,7 @@ IDLE_MODEL = "idle.onnx"
 VARIED_LENGTHS = [int(length) for length in np.random.default_rng(0).permutation(range(8, 129))]
 CHECKED_LENGTHS = VARIED_LENGTHS[:4]
 
-GPU, CPU = ("webgpu",), ("cpu",)
+GPU, CPU = ("webgpu", "cuda"), ("cpu",)
 SUITE = [
     Case("resnet50", 1, "ResNet-50, batch 1"),
     Case("resnet50", 32, "ResNet-50, batch 32", providers=GPU),
@@ -124,9 +124,9 @@ CASES = {
         Case("wav2vec2", 1, "wav2vec 2.0 base, 3 s", "others"),
         Case("whisper", 1, "Whisper-tiny's encoder", "media", providers=GPU),
         in_float16(Case("vae", 1, "SD VAE decoder, 512x512"), "media"),
-        language("llama135m-q4f16", "Llama 135M, q4f16", "webgpu", SMALL),
-        language("llama1b-q4f16", "Llama 1.2B, q4f16", "webgpu", LARGE),
-        language("llama135m-q4", "Llama 135M, q4", "cpu", replace(SMALL, dtype="float32")),
+        language("llama135m-q4f16", "Llama 135M, q4f16", GPU, SMALL),
+        language("llama1b-q4f16", "Llama 1.2B, q4f16", GPU, LARGE),
+        language("llama135m-q4", "Llama 135M, q4", CPU, replace(SMALL, dtype="float32")),
     )
 }
 FAMILIES = list(dict.fromkeys(case.family for case in CASES.values()))

@@ -52,18 +52,18 @@ def theirs(folder: Path, on_gpu: bool, seconds: float) -> dict[str, list[float]]
     return measure(step, seconds)
 
 
-def ours(folder: Path, on_gpu: bool, seconds: float) -> dict[str, list[float]]:
+def ours(folder: Path, provider: str, seconds: float) -> dict[str, list[float]]:
     import sanderling
     from sanderling.training import SGD, TrainingSession
 
     options = sanderling.SessionOptions()
-    options.add_session_config_entry("session.disable_cpu_ep_fallback", str(int(on_gpu)))
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", str(int(provider != "cpu")))
     session = TrainingSession(
         folder / "model.onnx",
         "cross_entropy",
         optimizer=SGD(learning_rate=RATE, momentum=MOMENTUM),
         sess_options=options,
-        providers=["webgpu" if on_gpu else "cpu"],
+        providers=[provider],
     )
     batch = {name: np.load(folder / f"{name}.npy") for name in ("x", "labels")}
 
@@ -80,6 +80,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.training", description=__doc__)
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--seconds", type=float, default=3)
+    parser.add_argument("--gpu", nargs="+", choices=["webgpu", "cuda"], default=["webgpu"])
     parser.add_argument("--torch", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.torch:
@@ -97,17 +98,17 @@ def main() -> int:
         np.save(f"{name}/labels.npy", random.integers(1000, size=args.batch))
         command = [python, "-m", "bench.training", f"--seconds={args.seconds}", "--torch"]
         peer = json.loads(subprocess.check_output([*command, name, device]))
-        own = ours(Path(name), on_gpu, args.seconds)
-    if not np.allclose(own["losses"], peer["losses"], rtol=1e-3):
-        print(f"the losses differ: {own['losses']} against {peer['losses']}", file=sys.stderr)
-        return 1
-    own_ms, peer_ms = statistics.median(own["times"]), statistics.median(peer["times"])
+        owns = {p: ours(Path(name), p, args.seconds) for p in (args.gpu if on_gpu else ["cpu"])}
     if not on_gpu:
         print("On the CPU, as there is no GPU that both Sanderling and this PyTorch can use.")
-    print(
-        f"ResNet-18, batch {args.batch}, SGD with momentum, on the {device}: {own_ms:.1f} ms a step"
-    )
-    print(f"PyTorch: {peer_ms:.1f} ms, a gain of {peer_ms / own_ms:.2f}")
+    peer_ms = statistics.median(peer["times"])
+    print(f"ResNet-18, batch {args.batch}, SGD with momentum. PyTorch: {peer_ms:.1f} ms a step")
+    for provider, own in owns.items():
+        if not np.allclose(own["losses"], peer["losses"], rtol=1e-3):
+            print(f"the losses differ: {own['losses']} against {peer['losses']}", file=sys.stderr)
+            return 1
+        own_ms = statistics.median(own["times"])
+        print(f"{provider}: {own_ms:.1f} ms, a gain of {peer_ms / own_ms:.2f}")
     return 0
 
 

@@ -37,7 +37,7 @@ def test_one_node_runs_in_any_opset():
 def test_devices():
     assert backend.supports_device("CPU")
     assert backend.supports_device("WEBGPU:0")
-    assert not backend.supports_device("CUDA")
+    assert not backend.supports_device("ABACUS")
 
 
 def test_onnx_s_runner_drives_it():

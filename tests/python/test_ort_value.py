@@ -53,8 +53,8 @@ def test_bits_can_be_given_an_onnx_type():
 
 
 def test_an_unknown_device_is_an_error():
-    with pytest.raises(InvalidArgument, match="'cuda'"):
-        OrtValue.ortvalue_from_numpy(X, "cuda")
+    with pytest.raises(InvalidArgument, match="'abacus'"):
+        OrtValue.ortvalue_from_numpy(X, "abacus")
 
 
 def test_runs_on_values_from_any_device(open_session, provider, device):

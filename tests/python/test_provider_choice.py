@@ -36,7 +36,7 @@ def test_the_first_provider_wins_and_a_small_model_defaults_to_the_cpu(asked, st
 
 
 @pytest.mark.parametrize(
-    ("first", "reason"), [(ABSENT_GPU, "no such adapter"), ("CUDAExecutionProvider", "CUDA")]
+    ("first", "reason"), [(ABSENT_GPU, "no such adapter"), ("DmlExecutionProvider", "Dml")]
 )
 def test_one_that_cannot_start_is_passed_over_with_a_warning(first, reason, capfd):
     assert sanderling.InferenceSession(MODEL, providers=[first, "cpu"]).get_providers() == [CPU]

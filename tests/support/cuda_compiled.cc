@@ -13,6 +13,22 @@ struct IdleRoutine : cuda::Routine {
   void enqueue(std::span<const cuda::Address>, cuda::Stream) const override {}
 };
 
+struct IdleMemory : DeviceMemory, std::enable_shared_from_this<IdleMemory> {
+  Device device() const override { return {DeviceKind::Cuda}; }
+  std::shared_ptr<Buffer> allocate(size_t bytes) override {
+    auto buffer = std::make_shared<Buffer>();
+    buffer->size = bytes;
+    buffer->memory = shared_from_this();
+    return buffer;
+  }
+  void upload(std::span<const std::byte>, const Buffer&) override {}
+  void copy_rows(const Buffer&, const Buffer&, size_t, size_t, size_t) override {}
+  Task<> finish(std::span<const Download> downloads) override {
+    for (const Download& download : downloads) std::ranges::fill(download.to, std::byte{0});
+    co_return;
+  }
+};
+
 class CompiledRegion : public Executable {
  public:
   explicit CompiledRegion(const Region& region) : region_(region) {}
@@ -47,7 +63,7 @@ class CompiledRegion : public Executable {
 class CudaCompiler : public Provider {
  public:
   const DeviceInfo& device() const override { return info_; }
-  std::shared_ptr<DeviceMemory> memory() const override { return nullptr; }
+  std::shared_ptr<DeviceMemory> memory() const override { return memory_; }
   std::optional<std::string> declines(const Node& node) const override {
     return cuda::why_declined(node);
   }
@@ -60,6 +76,7 @@ class CudaCompiler : public Provider {
   }
 
  private:
+  std::shared_ptr<DeviceMemory> memory_ = std::make_shared<IdleMemory>();
   DeviceInfo info_ = {.device = {DeviceKind::Cuda}};
 };
 
