@@ -20,6 +20,8 @@ WASM_FILES = $(wildcard js/wasm/*.cc src/*/web/*.cc src/providers/*/web/*.cc)
 WEB := build/web
 TARBALL = dist/sanderling-$(shell sed -n 's/.*"version": "\(.*\)".*/\1/p' js/package.json).tgz
 JS_TOOLS := node_modules/.bin
+CUDA := $(CURDIR)/.env-cuda
+ON_CUDA := SANDERLING_TEST_CUDA=1 LD_LIBRARY_PATH=$(CUDA)/nvidia/cu13/lib:$(CUDA)/nvidia/cudnn/lib
 
 # Tests run on lavapipe, a software GPU, so that they pass or fail alike on every machine.
 LAVAPIPE := $(SANDERLING_ENV)/share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
@@ -42,7 +44,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 .PHONY: build demo test test-cpp test-python test-all test-install bench lint format
 .PHONY: chat transcribe speak chat-page espeak training-page federated digits trainees bench-training
 .PHONY: npm playground test-web bench-web wasm web-projects web-env chromium
-.PHONY: wheel fuzz test-sanitizers test-platforms test-git-install
+.PHONY: wheel fuzz test-cuda test-sanitizers test-platforms test-git-install
 .PHONY: env export-env artifacts-env clients-env configure build-tests clean help
 .NOTPARALLEL:
 
@@ -98,6 +100,13 @@ test-web: web-projects chromium artifacts-env digits
 
 test-all: export-env clients-env espeak ## The same, with the slow tests and the large models
 	SANDERLING_SLOW_TESTS=1 $(MAKE) test ARGS="--all $(ARGS)"
+
+test-cuda: build-tests artifacts-env $(CUDA)/.ready ## Run the CUDA provider's tests, on an NVIDIA GPU
+	for each in engine kernels training; do \
+	  $(ON_CUDA) $(BUILD)/tests/$${each}_tests --gtest_brief=1 --gtest_filter='*/cuda' || exit; done
+	$(ON_CUDA) VK_ADD_DRIVER_FILES=$(LAVAPIPE) PYTHONPATH=$(CURDIR)/$(BUILD)/python:$(CUDA) \
+	  $(BIN)/python -m pytest -q --numprocesses $(JOBS) -k cuda --all tests/conformance tests/contrib \
+	  tests/hardening tests/language tests/onnx tests/properties tests/python $(ARGS)
 
 test-install: build wheel ## Use `cmake --install` and the wheel outside the build tree
 	$(ON_LAVAPIPE) scripts/test-install $(BUILD)
@@ -169,6 +178,11 @@ $(CURDIR)/.env-clients/.ready: tests/clients/environment.yml
 $(CURDIR)/.env-cross/.ready: tests/platforms/environment.yml
 $(CURDIR)/.env-%/.ready:
 	scripts/make-env .env-$* $^
+	@touch $@
+
+# PyTorch brings NVIDIA's libraries with it.
+$(CUDA)/.ready: | env
+	$(BIN)/pip install --quiet --upgrade --target $(CUDA) torch==2.11.0
 	@touch $@
 
 node_modules/.ready: package-lock.json | env

@@ -94,14 +94,23 @@ Lanes<T, kWidth> splat(T value) {
 template <class... Sizes>
 Lanes<u32, sizeof...(Sizes)> array(Sizes... sizes) { return {{sizes...}}; }
 
+// The terms of an index wrap around where a view runs backwards, and NVRTC moves constants out of
+// an unsigned sum as if they could not. Only bytes can be too many for a signed index.
+template <class Stored>
+Stored& element_at(void* buffer, u32 index) {
+  if (sizeof(Stored) > 1) return static_cast<Stored*>(buffer)[i32(index)];
+  asm("" : "+r"(index));
+  return static_cast<Stored*>(buffer)[index];
+}
+
 template <class Element>
-typename Element::Value load(const void* buffer, u32 index) {
-  return Element::decode(static_cast<const typename Element::Stored*>(buffer)[index]);
+typename Element::Value load(void* buffer, u32 index) {
+  return Element::decode(element_at<typename Element::Stored>(buffer, index));
 }
 
 template <class Element>
 void store(void* buffer, u32 index, typename Element::Value value) {
-  static_cast<typename Element::Stored*>(buffer)[index] = Element::encode(value);
+  element_at<typename Element::Stored>(buffer, index) = Element::encode(value);
 }
 
 template <class Element>

@@ -51,10 +51,17 @@ def sparse():
     return model
 
 
+def shrunk_from_a_long_axis():
+    nodes = "big = Expand(x, shape)  y = Resize(big, , , sizes)"
+    graph = f"g (float[1] x) => (float[2] y) {{ {nodes} }}"
+    return parse(graph, shape=np.array([1 << 33]), sizes=np.array([2]))
+
+
 PAST_A_LIMIT = {
     "nodes": (many_nodes, "more nodes than the limit of 500000"),
     "rank": (lambda: filled(*[1] * 17), "16"),
     "size that overflows": (lambda: filled(1 << 40, 1 << 40), "overflow|limit"),
+    "length to resize": (shrunk_from_a_long_axis, "Resize.*length 8589934592 is out of range"),
     "memory": (lambda: filled(1 << 30), "session's memory limit of 67108864"),
     "memory, as a loop goes on": (doubling_loop, "memory limit"),
     "memory, while loading": (sparse, "memory limit"),

@@ -170,8 +170,10 @@ Value resize_axis(Value x, const Target& target, const Settings& settings, float
   const bool is_whole = decide_equal(target.region_start, from_real(0)) &&
                         decide_equal(target.region_end, from_real(1));
   if (unscaled && is_whole) return x;
-  require(decide_less_equal(0, target.length) && decide_less(target.length, INT32_MAX),
-          "the length {} is out of range", target.length.value());
+  for (const Dim length : {input, target.length}) {
+    require(decide_less_equal(0, length) && decide_less(length, INT32_MAX),
+            "the length {} is out of range", length.value());
+  }
 
   constexpr std::array kWidths = {1, 2, 4};
   Dim taps = kWidths[static_cast<size_t>(settings.mode)];

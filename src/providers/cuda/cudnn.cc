@@ -23,7 +23,7 @@ Routines convolution(CudnnGraph graph, const Convolution& work, size_t most) {
   return graph.routines(most, false);
 }
 
-Routines attention(CudnnGraph graph, const Attending& work) {
+Routines attention(CudnnGraph graph, const Attending& work, DType type) {
   const Node q = graph.tensor(work.q), k = graph.tensor(work.k), v = graph.tensor(work.v);
   const Node y = graph.tensor(work.y), scale = graph.number(work.scale, q);
   std::vector<int64_t> shape = work.q.shape;
@@ -39,7 +39,7 @@ Routines attention(CudnnGraph graph, const Attending& work) {
   const Node lowered = graph.apply(Sub, scores, &peaks, graph.passing(scores));
   const Node weights = graph.apply(Exp, lowered, nullptr, graph.passing(scores));
   const Node totals = graph.fold(CudnnGraph::Fold::Sum, weights, graph.passing(shape));
-  graph.multiply(graph.apply(Div, weights, &totals, graph.passing(scores)), v, y);
+  graph.multiply(graph.apply(Div, weights, &totals, graph.passing(scores, type)), v, y);
   return graph.routines(1, true);
 }
 
@@ -48,7 +48,7 @@ Routines attention(CudnnGraph graph, const Attending& work) {
 Routines cudnn_routines(Handle library, const Problem& problem, size_t most) {
   const auto* work = std::get_if<Convolution>(&problem.work);
   return work ? convolution({library, problem}, *work, most)
-              : attention({library, problem}, std::get<Attending>(problem.work));
+              : attention({library, problem}, std::get<Attending>(problem.work), problem.type);
 }
 
 }  // namespace sanderling::cuda

@@ -232,8 +232,8 @@ CudnnGraph::Node CudnnGraph::passing(std::vector<int64_t> shape) {
   return add_node({std::move(shape), strides}, DType::F32, Home::Nowhere);
 }
 
-CudnnGraph::Node CudnnGraph::passing(const Node& like) {
-  return add_node(like.array, DType::F32, Home::Nowhere);
+CudnnGraph::Node CudnnGraph::passing(const Node& like, DType type) {
+  return add_node(like.array, type, Home::Nowhere);
 }
 
 CudnnGraph::Node CudnnGraph::convolve(const Convolution& window, const Node& x, const Node& w,

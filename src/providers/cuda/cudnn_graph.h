@@ -22,7 +22,7 @@ class CudnnGraph {
   Node number(float value, const Node& like);
   /// Dense F32 values that never reach memory, or with `like` laid out as that.
   Node passing(std::vector<int64_t> shape);
-  Node passing(const Node& like);
+  Node passing(const Node& like, DType type = DType::F32);
 
   /// Each returns `y`.
   Node convolve(const Convolution& window, const Node& x, const Node& w, Node y);
