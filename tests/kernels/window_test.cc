@@ -141,20 +141,22 @@ TEST_P(Conv, OneAndThreeAxes) {
   });
 }
 
-TEST(CpuConv, ByWinograd) {
+TEST_P(Conv, ByWinograd) {
   // Its transforms amplify rounding errors some ten times.
   const Tolerance tolerance = {5e-5};
-  const Case cases[] = {{{1, 16, 16, 32}, {3}, 32, {1}, {1}},
+  const Case cases[] = {{{4, 16, 16, 32}, {3}, 32, {1}, {1}},
                         {{3, 19, 23, 45}, {3}, 70, {1}, {0}},
-                        {{1, 30, 17, 40}, {3}, 33, {1}, {2, 0}, {0, 3}}};
+                        {{2, 30, 17, 40}, {3}, 33, {1}, {2, 0}, {0, 3}}};
   for (const Case& each : cases) {
     Args args = each.args(F32);
     args.emplace_back(F32, Index{each.outputs});
     const auto layer = [&](Value x, Value w, Value bias) {
       return maximum(x.graph().add(op::Conv{each.window(x), 1}, {x, w}) + bias, 0);
     };
-    Model model(Setting::Cpu, layer, {tolerance});
+    Model model(GetParam(), layer, {tolerance});
     model.check(args);
+    // WebGPU's choice depends on the adapter, and its own tests force it.
+    if (GetParam() != Setting::Cpu && GetParam() != Setting::Cuda) continue;
     EXPECT_EQ(model.steps().back().kernel, "winograd conv");
   }
 }

@@ -84,6 +84,11 @@ class Kernel {
   using Work = std::function<decltype(Problem::work)()>;
   /// Adds a call on these tensors, unless the libraries have no routine for the present sizes.
   bool call(const std::vector<View>& tensors, const Work& work);
+  /// Forgets the commands and scratch buffers so far, to try another way.
+  void drop_commands() {
+    commands.clear();
+    scratch_bytes.clear();
+  }
 
   /// Only a Map's has steps after `step`, and any but one of those may be empty.
   Batch batch;

@@ -1,10 +1,14 @@
 // Conv and ConvTranspose: a kernel of our own where each channel stands alone, a matrix product
-// where each pixel does, and else cuDNN. What that does not take is a product that gathers windows.
+// where each pixel does or where cuDNN is slow, and else cuDNN. What that does not take is a product
+// that gathers windows.
 #include "providers/cuda/kernels/product.h"
 #include "providers/cuda/kernels/window.h"
 
 namespace sanderling::cuda {
 namespace {
+
+/// Tensor cores want rows of a multiple of this many elements.
+constexpr int64_t kVector = 8;
 
 class Planner {
  public:
@@ -25,6 +29,10 @@ class Planner {
   void plan() {
     if (groups_ > 1 && channels() == 1 && product_.columns == 1) return plan_depthwise();
     if (is_pointwise() && plan_gemm(kernel_, "pointwise conv", product_, x_, w_)) return;
+    if (groups_ == 1 && !quantized_ && !transposed_) {
+      if (lacks_tensor_cores() && plan_winograd(kernel_, window_)) return;
+      if (suits_unfolding() && plan_unfolded()) return;
+    }
     if (!quantized_ && plan_cudnn_convolution(kernel_, window_, groups_)) return;
     plan_gathering();
   }
@@ -37,6 +45,32 @@ class Planner {
     const std::vector<int64_t> ones(window_.size.size(), 1);
     return groups_ == 1 && window_.size == ones && window_.stride == ones &&
            window_.pad == Shape(ones.size(), 0) && window_.output == spatial_lengths(x_);
+  }
+
+  bool lacks_tensor_cores() const { return x_.dtype == DType::F32 && !kernel_.target.tf32; }
+
+  /// cuDNN does not fill the GPU with a small convolution, unless that suits the tensor cores. The
+  /// windows should fit the GPU's cache.
+  bool suits_unfolding() const {
+    constexpr int64_t kMostBytes = 16 << 20;
+    const Dim bytes = product_.rows * product_.depth * static_cast<int64_t>(size_of(x_.dtype));
+    return (lacks_tensor_cores() || !decide_multiple(channels(), kVector)) &&
+           decide_less(0, product(x_.shape())) && decide_less_equal(bytes, kMostBytes);
+  }
+
+  bool plan_unfolded() {
+    const auto [groups, rows, depth, columns] = product_;
+    const Dim pitch = ceil_div(depth, kVector) * kVector;
+    View windows = kernel_.scratch(x_.dtype, {rows, pitch});
+    windows.layout = {{rows, product(to_shape(window_.size)), channels()}, {pitch, channels(), 1}};
+    const Slabs slabs(windows.shape(), 1);
+    Code code(kernel_);
+    include_window(code, window_, x_, false);
+    code.read("x", x_, {{0}, axes_between(1, last_), {last_}}, slabs.width());
+    code.write("windows", windows, slabs.coordinates(), slabs.width());
+    code.set_size("pixels", product(window_.output));
+    slabs.dispatch(code, "conv_unfold");
+    return plan_gemm(kernel_, "unfolded conv", product_, windows, w_);
   }
 
   void define_operands(Code& code, int width) const {

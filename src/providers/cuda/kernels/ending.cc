@@ -66,8 +66,7 @@ bool call_library(Kernel& kernel, const std::string& name, DType type, const Att
   const bool in_place = result.dtype == type && result.layout == Layout::dense(result.shape());
   const View plain = in_place ? result : kernel.scratch(type, result.shape());
   if (!attempt(plain, {})) {
-    kernel.commands.clear();
-    kernel.scratch_bytes.clear();
+    kernel.drop_commands();
     return false;
   }
   finish_result(kernel, plain);

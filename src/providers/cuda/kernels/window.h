@@ -13,5 +13,7 @@ inline Shape spatial_lengths(const View& view) {
 void include_window(Code& code, const op::Window& window, const View& x, bool transposed);
 /// Computes a Conv or a ConvTranspose by cuDNN, if it can.
 bool plan_cudnn_convolution(Kernel& kernel, const op::Window& window, int64_t groups);
+/// Computes a Conv of one group by Winograd's method, if it can and that pays.
+bool plan_winograd(Kernel& kernel, const op::Window& window);
 
 }  // namespace sanderling::cuda
