@@ -16,11 +16,13 @@ def without_driver(tmp_path):
     (tmp_path / "libcuda.so.1").touch()
     (tmp_path / "model.onnx").write_bytes(dense().SerializeToString())
 
+    path = f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+
     def run(statements):
         return subprocess.run(
             [sys.executable, "-c", f"import numpy, sanderling as ort; {statements}"],
             cwd=tmp_path,
-            env=os.environ | {"LD_LIBRARY_PATH": str(tmp_path)},
+            env=os.environ | {"LD_LIBRARY_PATH": path},
             capture_output=True,
             text=True,
         )

@@ -49,10 +49,9 @@ class Planner {
 
   bool lacks_tensor_cores() const { return x_.dtype == DType::F32 && !kernel_.target.tf32; }
 
-  /// cuDNN does not fill the GPU with a small convolution, unless that suits the tensor cores. The
-  /// windows should fit the GPU's cache.
+  /// Where cuDNN has no tensor cores to use, cuBLASLt is faster even with the windows to write.
   bool suits_unfolding() const {
-    constexpr int64_t kMostBytes = 16 << 20;
+    constexpr int64_t kMostBytes = 256 << 20;
     const Dim bytes = product_.rows * product_.depth * static_cast<int64_t>(size_of(x_.dtype));
     return (lacks_tensor_cores() || !decide_multiple(channels(), kVector)) &&
            decide_less(0, product(x_.shape())) && decide_less_equal(bytes, kMostBytes);
