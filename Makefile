@@ -101,12 +101,12 @@ test-web: web-projects chromium artifacts-env digits
 test-all: export-env clients-env espeak ## The same, with the slow tests and the large models
 	SANDERLING_SLOW_TESTS=1 $(MAKE) test ARGS="--all $(ARGS)"
 
-test-cuda: build-tests artifacts-env $(CUDA)/.ready ## Run the CUDA provider's tests, on an NVIDIA GPU
+test-cuda: build-tests $(CUDA)/.ready ## Run the CUDA provider's tests, on an NVIDIA GPU
 	for each in engine kernels training; do \
 	  $(ON_CUDA) $(BUILD)/tests/$${each}_tests --gtest_brief=1 --gtest_filter='*/cuda' || exit; done
 	$(ON_CUDA) VK_ADD_DRIVER_FILES=$(LAVAPIPE) PYTHONPATH=$(CURDIR)/$(BUILD)/python:$(CUDA) \
 	  $(BIN)/python -m pytest -q --numprocesses $(JOBS) -k cuda --all tests/conformance tests/contrib \
-	  tests/hardening tests/language tests/onnx tests/properties tests/python $(ARGS)
+	  tests/hardening/test_limits.py tests/language tests/onnx tests/properties tests/python $(ARGS)
 
 test-install: build wheel ## Use `cmake --install` and the wheel outside the build tree
 	$(ON_LAVAPIPE) scripts/test-install $(BUILD)

@@ -16,7 +16,7 @@ class Decoder:
 
     def __init__(self, session: ort.InferenceSession, heads: int, head_size: int) -> None:
         self.session = session
-        self.device = "cpu" if session.get_providers()[0] == "CPUExecutionProvider" else "webgpu"
+        self.device = session.get_providers()[0].removesuffix("ExecutionProvider").lower()
         self.types = {value.name: value.type for value in session.get_inputs()}
         self.length = 0
         # Those of the model's inputs that stay from one step to the next.

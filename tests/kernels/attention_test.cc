@@ -76,6 +76,21 @@ TEST_P(Attention, KeysHiddenForWholeTiles) {
   }
 }
 
+TEST_P(Attention, WhatCudnnTakes) {
+  const auto check_halves = [](const Args& args) {
+    Model model(GetParam(), attending());
+    model.check(args);
+    if (GetParam() != Setting::Cuda) return;
+    EXPECT_EQ(model.steps().back().kernel, "cuDNN attention");
+  };
+  const Case c = {2, 40, 72, 4, 2, 32, 32};
+  check_halves(c.args(F16));
+  check_halves(Case{1, 67, 131, 2, 2, 64, 64}.args(F16));
+  check_halves(c.args(Arg(F16, {2, 4, 40, 72})));
+  check_halves(c.args(Arg(F16, {2, 1, 1, 72}).values({-INFINITY, 0, -65504})));
+  check_halves(c.args(Arg(F16, {2, 1, 1, 72}).values({-INFINITY})));
+}
+
 TEST_P(Attention, LargeScores) {
   check(kSmall.args(Arg(F32, {9, 12}).between(95, 100)), attending());
   check(kSmall.args(Arg(F32, {9, 12}).between(-125, -120)), attending());

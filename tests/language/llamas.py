@@ -95,7 +95,7 @@ class Feeder:
 
     def __init__(self, session, model, provider, llama, tolerance=agreement.FLOAT32):
         self.session, self.llama, self.tolerance = session, llama, tolerance
-        self.device = "cpu" if provider == "cpu" else "webgpu"
+        self.device = provider.partition("-")[0]
         source = model.SerializeToString() if hasattr(model, "SerializeToString") else model
         self.oracle = onnxruntime.InferenceSession(source)
         self.pasts = [f"past_key_values.{slot}" for slot in llama.slots]

@@ -38,7 +38,7 @@ def test_a_step_makes_nothing_and_copies_no_history(feeder, form):
     steps = llama.session.get_steps()
     assert sum("Attention" in step.op for step in steps) == TINY.layers
     assert not [step for step in steps if "Softmax" in step.op]
-    if llama.device == "webgpu":
+    if llama.device != "cpu":
         # Four products, the attention, and one for rotating and appending; and the embedding.
         assert (after.dispatches - before.dispatches) / 5 <= 6 * TINY.layers + 14
         # The copies of the pasts are there, and have nothing to do.

@@ -12,7 +12,9 @@ from sanderling import InvalidArgument, OrtValue
 
 @pytest.fixture(params=["cpu", "webgpu"])
 def device(request):
-    return request.param
+    """The CPU, then a GPU: the session's own, if it has one."""
+    on_cuda = request.node.callspec.params.get("provider") == "cuda"
+    return "cuda" if on_cuda and request.param != "cpu" else request.param
 
 
 def test_a_value_describes_itself(device):

@@ -39,6 +39,9 @@ Routines attention(CudnnGraph graph, const Attending& work, DType type) {
   const Node lowered = graph.apply(Sub, scores, &peaks, graph.passing(scores));
   const Node weights = graph.apply(Exp, lowered, nullptr, graph.passing(scores));
   const Node totals = graph.fold(CudnnGraph::Fold::Sum, weights, graph.passing(shape));
+  const Node logs = graph.apply(Log, totals, nullptr, graph.passing(shape));
+  // The engines know a softmax only if it also yields what its gradient needs.
+  graph.apply(Add, peaks, &logs, graph.passing(shape));
   graph.multiply(graph.apply(Div, weights, &totals, graph.passing(scores, type)), v, y);
   return graph.routines(1, true);
 }

@@ -11,7 +11,7 @@ class CudnnGraph {
     Owned descriptor;
     Array array;
   };
-  enum class Pointwise { Add = 0, Mul = 1, Div = 6, Sub = 9, Exp = 13, Relu = 100 };
+  enum class Pointwise { Add = 0, Mul = 1, Div = 6, Sub = 9, Exp = 13, Log = 15, Relu = 100 };
   enum class Fold { Sum = 0, Max = 3 };
 
   CudnnGraph(Handle library, const Problem& problem) : library_(library), problem_(problem) {}
