@@ -24,7 +24,9 @@ ORT_GPU_SETTINGS = {
 }
 # All that a GPU emulated by the CPU gets through in a minute or two.
 SOFTWARE_GPU_CASES = ["mobilenetv2-b1", "minilm-b1"]
-LEGEND = "Each figure is ours, then the peer's best, then theirs over ours: a gain under 1 is a loss."
+LEGEND = (
+    "Each figure is ours, then the peer's best, then theirs over ours: a gain under 1 is a loss."
+)
 
 
 def arguments() -> argparse.Namespace:

@@ -118,7 +118,9 @@ def family_tables(results: list[Result], markdown: bool) -> list[str]:
         for figures in (STEADY, OTHERS)
     )
     if on_cuda:
-        return [table(comparison(matches, figures), markdown) for figures in (steady, others) if figures]
+        return [
+            table(comparison(matches, figures), markdown) for figures in (steady, others) if figures
+        ]
     tables = [with_details(comparison(matches, steady), matches)]
     tables += [comparison(matches, others)] if others else []
     for ours, peer in ("web", "sanderling"), ("sanderling", "torch"):

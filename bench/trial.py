@@ -12,7 +12,11 @@ from bench.suite import CASES
 from bench.web.cases import write_for_node
 
 # Drivers keep compiled shaders on disk, which would favour whichever trial comes later.
-COLD_SHADER_CACHES = {"__GL_SHADER_DISK_CACHE": "0", "MESA_SHADER_CACHE_DISABLE": "true", "CUDA_CACHE_DISABLE": "1"}
+COLD_SHADER_CACHES = {
+    "__GL_SHADER_DISK_CACHE": "0",
+    "MESA_SHADER_CACHE_DISABLE": "true",
+    "CUDA_CACHE_DISABLE": "1",
+}
 TIME_LIMIT_S = 600
 
 

@@ -36,7 +36,9 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.skip(reason="slow: `make test-all` runs it"))
 
 
-@pytest.fixture(scope="session", params=[name for name, (_, options) in PROVIDERS.items() if not options])
+@pytest.fixture(
+    scope="session", params=[name for name, (_, options) in PROVIDERS.items() if not options]
+)
 def provider(request):
     """Each provider's short name."""
     return request.param

@@ -39,7 +39,9 @@ def test_it_is_listed_first_and_starts_by_either_name():
         session = sanderling.InferenceSession(dense().SerializeToString(), None, [name, "webgpu"])
         assert session.get_providers() == ["CUDAExecutionProvider", "CPUExecutionProvider"]
     with pytest.raises(sanderling.ProviderUnavailable, match="no CUDA device 99"):
-        sanderling.InferenceSession(dense().SerializeToString(), None, [("cuda", {"device_id": 99})])
+        sanderling.InferenceSession(
+            dense().SerializeToString(), None, [("cuda", {"device_id": 99})]
+        )
 
 
 @pytest.mark.parametrize("count", [0, 3, 20_000_001])
@@ -137,7 +139,10 @@ def test_an_update_keeps_the_address_and_reaches_no_earlier_output(open_session)
 
 
 def test_steady_runs_are_one_launch_each(open_session):
-    model = parse("g (float[n, 8] x) => (float[n, 8] y) { a = MatMul(x, w) y = Softmax(a) }", w=np.eye(8, dtype="f"))
+    model = parse(
+        "g (float[n, 8] x) => (float[n, 8] y) { a = MatMul(x, w) y = Softmax(a) }",
+        w=np.eye(8, dtype="f"),
+    )
     session, random = open_session(model, "cuda"), np.random.default_rng(0)
     launches = []
     for rows in 3, 3, 3, 500, 500, 3, 3:

@@ -20,8 +20,9 @@ View Kernel::view_of(const Operand& operand) {
 
 View Kernel::scratch(DType type, const Shape& shape) {
   if (decide_less(INT32_MAX, product(shape))) {
-    fail(ErrorCode::Unsupported, "{} needs a temporary of {} elements, more than CUDA kernels count",
-         describe_origin(node), product(shape).value());
+    fail(ErrorCode::Unsupported,
+         "{} needs a temporary of {} elements, more than CUDA kernels count", describe_origin(node),
+         product(shape).value());
   }
   const int index = static_cast<int>(scratch_bytes.size());
   scratch_bytes.push_back(product(shape) * static_cast<int64_t>(size_of(type)));

@@ -1,6 +1,6 @@
 // Conv and ConvTranspose: a kernel of our own where each channel stands alone, a matrix product
-// where each pixel does or where cuDNN is slow, and else cuDNN. What that does not take is a product
-// that gathers windows.
+// where each pixel does or where cuDNN is slow, and else cuDNN. What that does not take is a
+// product that gathers windows.
 #include "providers/cuda/kernels/product.h"
 #include "providers/cuda/kernels/window.h"
 
