@@ -26,7 +26,8 @@ const { values: args } = parseArgs({
 });
 
 const readJson = async (file) => JSON.parse(await readFile(join(WEB, file), 'utf8'));
-const cases = args.parts === 'training' ? {} : await readJson('bench/cases.json');
+const runsModels = args.parts.split(',').some((part) => !['training', 'size'].includes(part));
+const cases = runsModels ? await readJson('bench/cases.json') : {};
 const server = await serve({
   '/ours': OURS,
   '/theirs': THEIRS,

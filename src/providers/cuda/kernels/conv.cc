@@ -61,11 +61,14 @@ class Planner {
     const auto [groups, rows, depth, columns] = product_;
     const Dim pitch = ceil_div(depth, kVector) * kVector;
     View windows = kernel_.scratch(x_.dtype, {rows, pitch});
-    windows.layout = {{rows, product(to_shape(window_.size)), channels()}, {pitch, channels(), 1}};
-    const Slabs slabs(windows.shape(), 1);
+    windows.layout.shape[1] = depth;
+    const Slabs slabs(windows.shape(), 0);
+    const bool whole_quads = known_multiple(channels(), 4);
     Code code(kernel_);
     include_window(code, window_, x_, false);
-    code.read("x", x_, {{0}, axes_between(1, last_), {last_}}, slabs.width());
+    code.read("x", x_, {{0}, axes_between(1, last_), {last_}}, whole_quads ? 4 : Code::kScalar);
+    code.set("whole_quads", whole_quads);
+    code.set_size("channels", channels());
     code.write("windows", windows, slabs.coordinates(), slabs.width());
     code.set_size("pixels", product(window_.output));
     slabs.dispatch(code, "conv_unfold");
