@@ -73,7 +73,16 @@ const char* Driver::describe(int status) const {
 }
 
 Nvrtc::Nvrtc()
-    : Library("NVRTC", for_platform("libnvrtc.so.13", "nvrtc64_130_0.dll"), kInstallExtra, 0) {}
+    : Library("NVRTC", for_platform("libnvrtc.so.13", "nvrtc64_130_0.dll"), kInstallExtra, 0) {
+  // NVRTC opens this by name, and as pip installs it, does not look beside itself. We do.
+  int major = 0, minor = 0;
+  version(&major, &minor);
+  try {
+    load_library(text("libnvrtc-builtins.so.{}.{}", major, minor).c_str());
+  } catch (const Error&) {
+    // Other installations have their own way to it.
+  }
+}
 
 const char* Nvrtc::describe(int status) const {
   return status_text(*this, "nvrtcGetErrorString", status);

@@ -151,6 +151,7 @@ struct Nvrtc final : Library {
   Nvrtc();
   const char* describe(int status) const override;
 
+  Call<int*, int*> version{this, "nvrtcVersion"};
   Call<Handle*, const char*, const char*, int, void*, void*> create{this, "nvrtcCreateProgram"};
   Call<Handle, int, const char* const*> compile{this, "nvrtcCompileProgram"};
   Call<Handle, size_t*> log_size{this, "nvrtcGetProgramLogSize"};

@@ -122,7 +122,7 @@ class Planner {
     };
     const auto fills = [&](int64_t rows) {
       const int64_t groups = typical(shape_[0] * shape_[2]) * (typical(shape_[1]) / (16 * rows));
-      return groups >= int64_t{3} * kernel_.target.cores;
+      return groups >= int64_t{2} * kernel_.target.cores;
     };
     int64_t rows = 4, keys = 8;
     while (rows > 1 && !(fills(rows) && fits(rows, 4))) rows /= 2;

@@ -49,12 +49,13 @@ class Planner {
 
   bool lacks_tensor_cores() const { return x_.dtype == DType::F32 && !kernel_.target.tf32; }
 
-  /// Where cuDNN has no tensor cores to use, cuBLASLt is faster even with the windows to write.
+  /// Without tensor cores, cuBLASLt beats cuDNN even with the windows to write. With them it does
+  /// only if the channels do not fill vectors, while the windows stay in the GPU's cache.
   bool suits_unfolding() const {
-    constexpr int64_t kMostBytes = 256 << 20;
+    const int64_t most_bytes = (lacks_tensor_cores() ? 256 : 16) << 20;
     const Dim bytes = product_.rows * product_.depth * static_cast<int64_t>(size_of(x_.dtype));
     return (lacks_tensor_cores() || !decide_multiple(channels(), kVector)) &&
-           decide_less(0, product(x_.shape())) && decide_less_equal(bytes, kMostBytes);
+           decide_less(0, product(x_.shape())) && decide_less_equal(bytes, most_bytes);
   }
 
   bool plan_unfolded() {
