@@ -60,6 +60,8 @@ export abstract class Accelerator {
   abstract start(session: Address, options: Entries<string>): void;
   /** Throws what the work so far has failed with. */
   abstract settle(): Promise<void>;
+  /** Waits for the device to answer every call so far, whether or not anyone needs the answer. */
+  drain?(): Promise<void>;
   /** Takes over an output that a run left on the device. */
   abstract tensorOf(packed: PackedTensor): Tensor | Promise<Tensor>;
   /** Copies a result into the caller's tensor. Both are here, and of one type and shape. */

@@ -65,6 +65,7 @@ export class LocalEngine implements Engine {
         // A browser tells of a buffer that it could not make only after the plan has kept it.
         const isFull = error instanceof SanderlingError && error.code === 'out_of_memory';
         if (isFull) await turn.then(() => this.start());
+        await this.accelerator?.drain?.();
         throw error;
       }
     });
@@ -87,7 +88,8 @@ export class LocalEngine implements Engine {
   }
 
   release(): Promise<void> {
-    return this.queue.add(() => {
+    return this.queue.add(async () => {
+      await this.accelerator?.drain?.();
       if (this.session) this.runtime.free('deleteSession', this.session);
       this.accelerator?.leave();
       this.files.close();

@@ -9,8 +9,13 @@ export class Queue {
   /** Starts the work now. It must itself wait for `turn` before it touches what is shared. */
   reserve<T>(work: (turn: Promise<unknown>) => Promise<T>): Promise<T> {
     const result = work(this.last);
-    this.last = Promise.allSettled([this.last, result]).then(() => undefined);
+    this.include(result);
     return result;
+  }
+
+  /** Later work waits for this too, which is under way already and may fail. */
+  include(work: Promise<unknown>): void {
+    this.last = Promise.allSettled([this.last, work]).then(() => undefined);
   }
 
   add<T>(work: () => T | Promise<T>): Promise<T> {

@@ -34,6 +34,11 @@ export class GpuAccelerator extends Accelerator {
     return this.bridge.finish([], []);
   }
 
+  /** Dawn aborts Node if a worker ends while the device owes it an answer. */
+  override drain(): Promise<void> {
+    return this.bridge.drain();
+  }
+
   tensorOf(packed: PackedTensor): Tensor {
     return this.wrap(
       packed,

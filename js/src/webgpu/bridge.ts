@@ -1,5 +1,6 @@
 // The device interface of src/providers/webgpu/gpu.h, on WebGPU's JavaScript API.
 import { fail } from '../errors.js';
+import { Queue } from '../waiting.js';
 import { isSoftware, lossOf } from './devices.js';
 import { ErrorScopes } from './errors.js';
 import * as flags from './flags.js';
@@ -41,6 +42,8 @@ export class Bridge {
   readonly capabilities: Record<string, number | boolean | Matrices | undefined>;
   private readonly errors: ErrorScopes;
   private readonly uploads: Uploads;
+  /** Compiles and mappings, which a failed or cancelled call leaves running. */
+  private readonly background = new Queue();
   private readonly buffers = new Set<GPUBuffer>();
   private readonly callersBuffers = new WeakMap<GPUBuffer, number>();
   private callersCount = 0;
@@ -52,7 +55,7 @@ export class Bridge {
     const { limits, features, adapterInfo } = device;
     this.device = device;
     this.errors = new ErrorScopes(device);
-    this.uploads = new Uploads(device);
+    this.uploads = new Uploads(device, this.background);
     this.capabilities = {
       bufferBytes: Math.min(limits.maxStorageBufferBindingSize, limits.maxBufferSize),
       storageBuffers: limits.maxStorageBuffersPerShaderStage,
@@ -108,7 +111,8 @@ export class Bridge {
       sources.map(({ code, bindings }) => this.createPipeline(code, bindings)),
     );
     const settled = this.errors.settle(Promise.all(pipelines));
-    settled.catch(() => {}); // The core waits for it later, unless something else fails first.
+    // The core waits for them later, unless something else fails first.
+    this.background.include(Promise.allSettled([settled, ...pipelines]));
     return settled;
   }
 
@@ -207,6 +211,10 @@ export class Bridge {
     }
     const sinceStart = (i: number): number => Number(ticks[i] - ticks[0]) / 1000;
     return commands.map((_, i) => ({ startUs: sinceStart(2 * i), endUs: sinceStart(2 * i + 1) }));
+  }
+
+  drain(): Promise<void> {
+    return this.background.add(() => this.errors.drain());
   }
 
   /** Destroys whatever buffers are left. */

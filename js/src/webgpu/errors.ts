@@ -23,6 +23,11 @@ export class ErrorScopes {
     }
   }
 
+  /** Leaves the errors for `settle` to throw. */
+  async drain(): Promise<void> {
+    await Promise.all([...this.shortages, ...this.verdicts]);
+  }
+
   /** Waits for the work, and throws the first cause of its failure or of an earlier call's. */
   async settle<T>(work: Promise<T>): Promise<T> {
     const firstOf = async (

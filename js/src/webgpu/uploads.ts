@@ -1,5 +1,6 @@
 // Large writes go through buffers that are mapped again and again. A queue may make a new buffer for
 // each such write, which on some drivers takes ten times as long as the copy.
+import type { Queue } from '../waiting.js';
 import * as flags from './flags.js';
 
 const PIECE_BYTES = 4 << 20;
@@ -8,11 +9,13 @@ const MOST_BUFFERS = 8;
 
 export class Uploads {
   private readonly device: GPUDevice;
+  private readonly background: Queue;
   private readonly all: GPUBuffer[] = [];
   private readonly mapped: GPUBuffer[] = [];
 
-  constructor(device: GPUDevice) {
+  constructor(device: GPUDevice, background: Queue) {
     this.device = device;
+    this.background = background;
   }
 
   /** The GPU fetches one piece while the next is copied. */
@@ -29,10 +32,7 @@ export class Uploads {
       encoder.copyBufferToBuffer(from, 0, to, done, piece.length);
       device.queue.submit([encoder.finish()]);
       // Only a lost device or `close` fails it.
-      from.mapAsync(flags.WRITE_MODE).then(
-        () => this.mapped.push(from),
-        () => {},
-      );
+      this.background.include(from.mapAsync(flags.WRITE_MODE).then(() => this.mapped.push(from)));
     }
     if (done < words.length) device.queue.writeBuffer(to, done, words, done);
   }

@@ -2,6 +2,7 @@ import { check, equal, fails, printed } from './expect.mjs';
 
 const [MAP_READ, COPY_SRC, COPY_DST, STORAGE] = [0x1, 0x4, 0x8, 0x80];
 const ON_GPU = { preferredOutputLocation: 'gpu-buffer' };
+const WRITE_MODE = 0x2;
 const on = (device, more) => ({ executionProviders: [{ name: 'webgpu', device, ...more }] });
 
 function upload(device, elements, usage = STORAGE | COPY_SRC | COPY_DST) {
@@ -18,6 +19,32 @@ async function read(device, buffer, count) {
   device.queue.submit([encoder.finish()]);
   await staging.mapAsync(MAP_READ);
   return [...new Float32Array(staging.getMappedRange())];
+}
+
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Counts the calls that a device has yet to answer, and holds back those of compiles and uploads. */
+function slowDown(device) {
+  const calls = { made: 0, unanswered: 0 };
+  const count = (object, name, delayOf) => {
+    const original = object[name].bind(object);
+    object[name] = (...parts) => {
+      ++calls.made;
+      ++calls.unanswered;
+      return original(...parts)
+        .finally(() => sleep(delayOf(...parts)))
+        .finally(() => --calls.unanswered);
+    };
+  };
+  count(device, 'createComputePipelineAsync', () => 1000);
+  count(device, 'popErrorScope', () => 0);
+  const createBuffer = device.createBuffer.bind(device);
+  device.createBuffer = (descriptor) => {
+    const buffer = createBuffer(descriptor);
+    count(buffer, 'mapAsync', (mode) => (mode === WRITE_MODE ? 2000 : 0));
+    return buffer;
+  };
+  return calls;
 }
 
 export default {
@@ -269,6 +296,19 @@ export default {
         /compiling.*@compute/s.test(line),
       );
     equal([(await compiled()).length, (await compiled()).length], [1, 0]);
+  },
+
+  // Dawn aborts Node if a worker ends while the device owes it an answer.
+  async 'a cancelled load leaves no call to the device unanswered'({ ort, open, newDevice }) {
+    const device = await newDevice();
+    const calls = slowDown(device);
+    const controller = new AbortController();
+    const onProgress = ({ phase }) => phase === 'weights' && controller.abort();
+    await fails('cancelled', /cancelled/, () =>
+      open('large', { ...on(device), onProgress, signal: controller.signal }),
+    );
+    while (ort.memoryUsage().sessions > 0) await sleep(10);
+    equal([calls.made > 0, calls.unanswered], [true, 0]);
   },
 
   async 'the proxy refuses what cannot leave its worker'({ ort, open, newDevice }) {
