@@ -57,6 +57,19 @@ def shrunk_from_a_long_axis():
     return parse(graph, shape=np.array([1 << 33]), sizes=np.array([2]))
 
 
+def pooled(shape, **attributes):
+    """A kernel's tables grow with these numbers, and are made before its results."""
+    listed = ", ".join(f"{name} = {values}" for name, values in attributes.items())
+    nodes = f"big = Expand(x, shape)  y = AveragePool<{listed}>(big)"
+    return parse(f"g (float[1] x) => (float[a, b, c] y) {{ {nodes} }}", shape=np.array(shape))
+
+
+def deep_product():
+    nodes = "a = Expand(x, wide)  b = Expand(x, tall)  y = MatMul(a, b)"
+    graph = f"g (float[1] x) => (float[64, 64] y) {{ {nodes} }}"
+    return parse(graph, wide=np.array([64, 1 << 32]), tall=np.array([1 << 32, 64]))
+
+
 PAST_A_LIMIT = {
     "nodes": (many_nodes, "more nodes than the limit of 500000"),
     "rank": (lambda: filled(*[1] * 17), "16"),
@@ -65,6 +78,19 @@ PAST_A_LIMIT = {
     "memory": (lambda: filled(1 << 30), "session's memory limit of 67108864"),
     "memory, as a loop goes on": (doubling_loop, "memory limit"),
     "memory, while loading": (sparse, "memory limit"),
+    "memory, for a product's passes": (deep_product, "memory limit"),
+    "memory, for a pool's positions": (
+        lambda: pooled([1, 1, 5], kernel_shape=[5], pads=[1 << 27, 2]),
+        "memory limit",
+    ),
+    "memory, for a pool's window": (
+        lambda: pooled([1, 1, 1 << 27], kernel_shape=[1 << 27]),
+        "memory limit",
+    ),
+    "memory, for a pool's channels": (
+        lambda: pooled([1, 1 << 27, 3], kernel_shape=[2]),
+        "memory limit",
+    ),
 }
 
 

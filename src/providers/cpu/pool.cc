@@ -1,3 +1,6 @@
+#include <numeric>
+
+#include "base/memory.h"
 #include "providers/cpu/folds.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/simd/tiles.h"
@@ -16,6 +19,7 @@ class Pool : public Kernel {
         window_(spec.as<op::Pool>().window, spec.operands[0], channels_),
         output_(values_of(spec.as<op::Pool>().window.output)),
         identity_(identity_of(opcode_, spec.stored_type, type_)),
+        charge_(charge_host_memory(table_bytes(spec.as<op::Pool>()))),
         padding_(window_.segment_bytes()) {
     name = "pool";
     for (int64_t i = 0; i < channels_; ++i) store_scalar(type_, identity_, &padding_[i * size_]);
@@ -43,6 +47,13 @@ class Pool : public Kernel {
   }
 
  private:
+  /// Sizes cost a model's file nothing, and the tables are made before there is room for a result.
+  size_t table_bytes(const op::Pool& pool) const {
+    const int64_t counts =
+        pool.kind == op::Pool::Mean ? std::reduce(output_.begin(), output_.end()) : 0;
+    return window_.segment_bytes() + counts * sizeof(int64_t);
+  }
+
   void count_taps(const op::Pool& pool, const View& x) {
     const op::Window& window = pool.window;
     for (size_t axis = 0; axis < output_.size(); ++axis) {
@@ -101,6 +112,7 @@ class Pool : public Kernel {
   Window window_;
   Lengths output_;
   Scalar identity_;
+  std::shared_ptr<void> charge_;  // for the two tables, against a memory limit
   std::vector<std::byte> padding_;
   std::vector<Lengths> counted_;  // for Mean, the taps at each position along each axis
 };

@@ -1,6 +1,7 @@
 #include "providers/cpu/product.h"
 
 #include "base/fail.h"
+#include "base/memory.h"
 
 namespace sanderling::cpu {
 namespace {
@@ -85,6 +86,7 @@ void Product::plan_passes(int64_t segments, int64_t depth) {
     }
   } else {
     const int64_t step = round_up(divide_up(depth, divide_up(depth, kPassDepth)), kChunk);
+    charge_ = charge_host_memory(segments * divide_up(depth, step) * sizeof(Pass));
     for (int64_t segment = 0; segment < segments; ++segment) {
       for (int64_t start = 0; start < depth; start += step) {
         passes_.push_back({segment, 1, start, std::min(step, depth - start)});

@@ -64,6 +64,7 @@ class Product : public Kernel {
   Panels panels_;
   Epilogue epilogue_;
   TileFunction multiply_;
+  std::shared_ptr<void> charge_;  // for the passes, against a memory limit
   std::vector<Pass> passes_;
   int64_t matrices_;
   int64_t row_blocks_ = 1, column_blocks_ = 1;

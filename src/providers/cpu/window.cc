@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/buffer.h"
+#include "base/memory.h"
 #include "providers/cpu/simd/tiles.h"
 
 namespace sanderling::cpu {
@@ -49,7 +50,10 @@ Window::Window(const op::Window& window, const View& x, int64_t channels, bool j
     fail(ErrorCode::Unsupported, "the window {} is far larger than its input {}", describe(size),
          describe(x.shape));
   }
-  segments_.resize(element_count(size));
+  const int64_t count = element_count(size);
+  charge_ = charge_host_memory(count * (sizeof(Segment) + axes_.size() * sizeof(int64_t)));
+  segments_.resize(count);
+  taps_.reserve(count * axes_.size());
   Position tap = {};
   for (Segment& segment : segments_) {
     for (size_t axis = 0; axis < axes_.size(); ++axis) {

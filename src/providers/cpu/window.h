@@ -57,6 +57,7 @@ class Window {
 
   std::vector<Axis> axes_;
   Lengths output_;
+  std::shared_ptr<void> charge_;  // for the two tables, against a memory limit
   std::vector<Segment> segments_;
   Lengths taps_;  // for each segment, its place in the window along each axis
   int64_t pixels_, image_bytes_, channels_, tap_bytes_;
