@@ -31,8 +31,10 @@ struct SessionOptions {
   /// The most bytes that the session's tensors may take, on the host and the GPU together. Past it,
   /// a call fails with ErrorCode::OutOfMemory. Zero means the machine's memory.
   uint64_t memory_limit = 0;
-  /// Off, every operator runs by itself, unfused.
+  /// Off, every operator runs by itself, unfused and by the plain algorithm.
   bool optimize = true;
+  /// The same inputs give the same bits, in every run and every process on this device.
+  bool deterministic = false;
   /// Fixes input dimensions by the names that the model gives them.
   std::map<std::string, int64_t> dimensions;
   /// Values from inside the main graph to return after the model's own outputs.
@@ -52,6 +54,8 @@ struct RunOptions {
   std::vector<std::string> outputs;
   /// Outputs to leave on a device. The others come back on the CPU.
   std::map<std::string, Device> output_devices;
+  /// Outputs to write into the caller's own tensors, which must have their types and shapes.
+  std::map<std::string, Tensor> output_tensors;
   /// Set it from any thread to end the run with ErrorCode::Cancelled.
   const std::atomic<bool>* cancel = nullptr;
   /// Receives each kernel's time. Timing slows the run.

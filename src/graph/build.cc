@@ -246,7 +246,7 @@ Value reduce(op::Reduce::Kind kind, Value x, const std::vector<int64_t>& axes) {
   return x.graph().add(op::Reduce{kind, std::move(sorted)}, {x});
 }
 
-Value norm(Value x, const std::vector<int64_t>& axes, bool center, float epsilon) {
+Value norm(Value x, const std::vector<int64_t>& axes, bool center, double epsilon) {
   return x.graph().add(op::Norm{normalize_axes(axes, x.rank()), center, epsilon}, {x});
 }
 

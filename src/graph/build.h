@@ -111,7 +111,7 @@ Value pad(Value x, op::Pad::Mode mode, Shape before, Shape after, Value fill = {
 Value gather(Value x, Value indices, int64_t axis);
 /// The axes stay, with length 1.
 Value reduce(op::Reduce::Kind kind, Value x, const std::vector<int64_t>& axes);
-Value norm(Value x, const std::vector<int64_t>& axes, bool center, float epsilon);
+Value norm(Value x, const std::vector<int64_t>& axes, bool center, double epsilon);
 Value softmax(Value x, int64_t axis, bool log = false);
 /// As numpy.matmul.
 Value matmul(Value a, Value b);

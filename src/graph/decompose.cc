@@ -80,7 +80,7 @@ Scores scores_of(const op::Attention& attention, std::span<const Value> operands
   const Value q = swap_axes(widened(operands[0]), 1, 2);
   const Value keys = permute(widened(operands[1]), {0, 2, 3, 1});
   const Value product = grouped_matmul(q, keys) * attention.scale;
-  const float cap = attention.softcap;
+  const double cap = attention.softcap;
   const Value capped = cap > 0 ? apply(Opcode::Tanh, product / cap) * cap : product;
   const bool has_bias = attention.is_biased(static_cast<int>(operands.size()));
   Value biased = has_bias ? capped + widened(operands[3]) : capped;

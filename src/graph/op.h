@@ -161,7 +161,7 @@ struct TopK {
 struct Norm {
   std::vector<int> axes;
   bool center;
-  float epsilon;
+  double epsilon;
   bool operator==(const Norm&) const = default;
 };
 
@@ -172,8 +172,8 @@ struct MatMul {
   bool operator==(const MatMul&) const = default;
 };
 
-/// (a - a_zero) times (b - b_zero) as I32. Operands: a and b as for MatMul, each U8 or I8, then
-/// a_zero [..., m, 1] and b_zero [..., 1, n], of the types and leading axes of a and b.
+/// (a - a_zero) times (b - b_zero) as I32, which wraps. Operands: a and b as for MatMul, each U8 or
+/// I8, then a_zero [..., m, 1] and b_zero [..., 1, n], of the types and leading axes of a and b.
 struct QuantMatMul {
   bool operator==(const QuantMatMul&) const = default;
 };
@@ -249,19 +249,24 @@ struct Softmax {
 };
 
 /// softmax(scale * q k' + bias) v. Operands: q [batch, s, heads, d], k [batch, t, kv_heads, d],
-/// v [batch, t, kv_heads, dv], optionally bias [batch, heads, s, t], and with `sinks` those. The
-/// result is [batch, s, heads, dv]. Neighbouring heads share a kv head. A query whose every score
-/// is minus infinity, or hidden, gives zeros.
+/// v [batch, t, kv_heads, dv], optionally bias [batch, heads, s, t], and with `masked` and `sinks`
+/// those. The result is [batch, s, heads, dv]. Neighbouring heads share a kv head.
 struct Attention {
-  float scale;
+  double scale;
   /// If so, query i sees the keys up to i + causal_offset, and at most `most_keys` of them.
   bool causal = false;
   Dim causal_offset = 0;
   std::optional<int64_t> most_keys;
   /// If positive, tanh squashes the scaled products to within it before they meet the bias.
-  float softcap = 0;
+  double softcap = 0;
   /// Whether the last operand is [heads]: the score of one more key, whose value is zero.
   bool sinks = false;
+  /// Whether a Bool of its shape follows the bias. Where that is false the score is the bias alone,
+  /// whatever the product is.
+  bool masked = false;
+  /// Which of the queries whose softmax is NaN give zeros. A blind one is a query whose every score
+  /// is minus infinity, or hidden.
+  enum Zeroed : uint8_t { None, Blind, All } zeroed = Blind;
 
   bool is_biased(int operands) const { return operands - sinks > 3; }
   bool operator==(const Attention&) const = default;

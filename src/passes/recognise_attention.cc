@@ -127,8 +127,7 @@ Value recognise(const Node& node) {
 
   absorb_origins(*softmax);
   absorb_origins(*scores.product.node);
-  const op::Attention attention{.scale = static_cast<float>(scores.scale),
-                                .softcap = static_cast<float>(scores.softcap)};
+  const op::Attention attention{.scale = scores.scale, .softcap = scores.softcap};
   const Value attended = node.graph->add(attention, std::move(operands));
   return reshape(swap_axes(attended, 1, 2), node.results[0].shape);
 }

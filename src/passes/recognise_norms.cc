@@ -33,8 +33,7 @@ Value as_norm(Value x, Value variance) {
   const Node* mean = difference.empty() ? nullptr : as_mean(difference[1]);
   const bool centered = mean && mean->op == mean_square->op && mean->operands[0] == difference[0];
   absorb_origins(centered ? *mean : *mean_square);
-  const op::Norm norm{mean_square->as<op::Reduce>()->axes, centered,
-                      static_cast<float>(padded.number)};
+  const op::Norm norm{mean_square->as<op::Reduce>()->axes, centered, padded.number};
   return x.graph().add(norm, {centered ? difference[0] : x});
 }
 

@@ -15,6 +15,10 @@ struct ProviderContext {
   int threads = 0;  // zero: one for each core
   /// Providers add their GPU counts, their binds, and the bytes that they hold.
   Statistics* statistics = nullptr;
+  /// Off, a provider takes no algorithm that rearranges the arithmetic, such as Winograd's.
+  bool optimize = true;
+  /// If so, no choice that bears on rounding is made by timing.
+  bool deterministic = false;
 };
 
 struct StepTime {

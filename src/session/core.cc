@@ -12,7 +12,9 @@ SessionCore::SessionCore(SessionOptions options)
       cpu_fallback_(!is_set("session.disable_cpu_ep_fallback")),
       compute_in_f32_(is_set("session.compute_in_float32")),
       constants_(cpu::make_evaluator()),
-      context_{&constants_, {options_.log_level, options_.on_log}, options_.threads, &statistics_} {
+      context_{&constants_,       {options_.log_level, options_.on_log},
+               options_.threads,  &statistics_,
+               options_.optimize, options_.deterministic} {
   constexpr int kMaxThreads = 1024;
   if (options_.threads < 0 || options_.threads > kMaxThreads) {
     fail(ErrorCode::InvalidArgument, "the thread count must be from 0 to {}, not {}", kMaxThreads,

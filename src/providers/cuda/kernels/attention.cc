@@ -63,7 +63,7 @@ bool plan_cudnn(Kernel& kernel) {
     const std::vector<int> by_head = {0, 2, 1, 3};
     Attending work{permuted(q, by_head), permuted(k, {0, 2, 3, 1}),
                    permuted(v, by_head), permuted(y, by_head),
-                   std::nullopt,         op.scale};
+                   std::nullopt,         static_cast<float>(op.scale)};
     if (bias) work.bias = permuted(*bias, {0, 1, 2, 3});
     return kernel.call(Terms{.bias = bias}.after({q, k, v, y}), [=] { return work; });
   });
