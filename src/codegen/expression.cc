@@ -30,17 +30,43 @@ Scalar identity_of(Opcode opcode, DType type) {
   return cast_scalar(opcode == Opcode::Mul ? 1 : 0, DType::I64, type);
 }
 
+bool is_zero_or_not_finite(const Instruction& step) {
+  if (step.opcode != Opcode::Immediate || !step.immediate.is_constant()) return false;
+  const auto number = static_cast<float>(to_real(step.immediate.value()));
+  return number == 0 || !std::isfinite(number);
+}
+
+/// A shader compiler may take floats to be finite, and make 0 of x * 0 and of x - x. So it is not
+/// shown such an operand: the bits pass through a variable that holds zero.
+bool must_hide(const Program& program, const Instruction& step, int operand) {
+  if (!is_float(step.type) || step.opcode < Opcode::Add || step.opcode > Opcode::Pow) return false;
+  const bool cancels = step.opcode == Opcode::Sub || step.opcode == Opcode::Div;
+  return is_zero_or_not_finite(program[step.args[operand]]) ||
+         (cancels && operand == 1 && step.args[0] == step.args[1]);
+}
+
+std::string hidden(const Language& language, const std::string& value, const std::string& zero) {
+  const std::string bits = language.operation(Opcode::Bitcast, DType::U32, DType::F32, {&value, 1});
+  const std::string same = language.operation(Opcode::Xor, DType::U32, DType::U32, {{bits, zero}});
+  return language.operation(Opcode::Bitcast, DType::F32, DType::U32, {&same, 1});
+}
+
 }  // namespace
 
 std::string function_of(const Language& language, const std::string& name, const Program& program,
-                        std::span<const DType> inputs, const WordOf& word_of) {
+                        std::span<const DType> inputs, const WordOf& word_of,
+                        const WordOf& variable_of) {
   const auto value_of = [&](const Instruction& step) {
     if (step.opcode == Opcode::Input) return text("in{}", step.immediate.value());
     if (step.opcode == Opcode::Immediate) {
       return language.immediate(step.type, step.immediate, word_of);
     }
     std::vector<std::string> arguments;
-    for (int i = 0; i < arity_of(step.opcode); ++i) arguments.push_back(text("v{}", step.args[i]));
+    for (int i = 0; i < arity_of(step.opcode); ++i) {
+      const std::string argument = text("v{}", step.args[i]);
+      arguments.push_back(must_hide(program, step, i) ? hidden(language, argument, variable_of(0))
+                                                      : argument);
+    }
     return language.operation(step.opcode, step.type, program[step.args[0]].type, arguments);
   };
   std::string body;

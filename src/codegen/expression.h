@@ -27,9 +27,10 @@ struct Language {
                            std::span<const std::string> arguments);
 };
 
-/// A function of one value for each of `inputs`.
+/// A function of one value for each of `inputs`. `variable_of` never gives a literal.
 std::string function_of(const Language& language, const std::string& name, const Program& program,
-                        std::span<const DType> inputs, const WordOf& word_of);
+                        std::span<const DType> inputs, const WordOf& word_of,
+                        const WordOf& variable_of);
 
 /// The first type in the node that generated code cannot hold.
 std::optional<DType> foreign_type(const Node& node);

@@ -93,8 +93,14 @@ fn rem_f32(a: f32, b: f32) -> f32 {
   return with_sign_of(f32(rest) * 0x1p-23f * float_of(divisor.y << 23u), a);
 }
 
+// As for a quotient: the root of 49 may not be just under 7.
 fn sqrt_f32(x: f32) -> f32 {
-  return nan_unless(!is_nan(x) && x >= 0.0, select(sqrt(x), x, is_inf(x)));
+  let rough = sqrt(x);
+  let r = halves_of(rough);
+  let remainder = ((x - r.x * r.x) - 2.0 * r.x * r.y) - r.y * r.y;
+  let mended = rough + remainder / (2.0 * rough);
+  let root = select(rough, mended, is_finite(mended) && x > 1e-30);
+  return nan_unless(!is_nan(x) && x >= 0.0, select(root, x, is_inf(x)));
 }
 
 fn exp_f32(x: f32) -> f32 {
@@ -107,37 +113,76 @@ fn atanh_series(s: f32) -> f32 {
   return s + s * z * (1.0 / 3.0 + z * (1.0 / 5.0 + z * (1.0 / 7.0 + z / 9.0)));
 }
 
+// n * log(2) as a multiple of 2^-16, and the rest.
+fn log_of_two_to(n: i32) -> vec2f { return vec2f(f32(n * 45426) * 0x1p-16f, f32(n) * 1.4286068e-6); }
+
+// The logarithm of a positive finite x to some 30 bits, in the same two parts. With x = m * 2^n and
+// m near 1, log(m) is 2 * atanh(s) for s = (m - 1) / (m + 1). Integers give that quotient's error.
+fn log_parts(x: f32) -> vec2f {
+  let parts = parts_of(x);
+  let shift = countLeadingZeros(parts.x) - 8u;
+  let is_low = (parts.x << shift) < 0xb504f3u;
+  let m = i32(parts.x << (shift + u32(is_low)));  // times 2^24
+  let n = i32(parts.y) - i32(shift) - 126 - i32(is_low);
+  let dividend = m - 0x1000000;
+  let divisor = m + 0x1000000;
+  let s = f32(dividend) / f32(divisor);
+  let steps = i32(round(s * 0x1p16f));
+  let rest = f32(dividend * 0x10000 - steps * divisor) / f32(divisor) * 0x1p-16f;
+  let z = s * s;
+  let tail = s * z * (1.0 / 3.0 + z * (1.0 / 5.0 + z * (1.0 / 7.0 + z * (1.0 / 9.0 + z / 11.0))));
+  return apart(log_of_two_to(n) + 2.0 * vec2f(f32(steps) * 0x1p-16f, rest + tail));
+}
+
+// Keeps a compiler from mixing the terms of a large part and a small one, as it may reorder sums.
+fn apart(parts: vec2f) -> vec2f { return min(parts, vec2f(1e30)); }
+
+// Nearly always the nearest float, so that log(8) / log(2) is 3 as it is on a CPU.
 fn log_f32(x: f32) -> f32 {
   if (magnitude_bits(x) == 0u) { return float_of(0xff800000u); }
   if (is_nan(x) || sign_bit(x) != 0u) { return not_a_number(); }
   if (is_inf(x)) { return x; }
-  // The built-in bounds only its absolute error near 1.
-  return select(log(x), 2.0 * atanh_series((x - 1.0) / (x + 1.0)), abs(x - 1.0) < 0.3);
+  let parts = log_parts(x);
+  return parts.x + parts.y;
 }
 
 fn log1p_f32(x: f32) -> f32 {
   return select(log_f32(1.0 + x), 2.0 * atanh_series(x / (x + 2.0)), abs(x) < 0.3);
 }
 
-// For whole exponents below 32, where the product is exact or nearly so.
-fn power_by_squaring(x: f32, n: u32) -> f32 {
-  let x2 = x * x;
-  let x4 = x2 * x2;
-  let x8 = x4 * x4;
-  let factors = select(vec4f(1.0), vec4f(x, x2, x4, x8), (vec4u(n) & vec4u(1, 2, 4, 8)) != vec4u());
-  return factors.x * factors.y * factors.z * factors.w * select(1.0, x8 * x8, n >= 16u);
+// exp(y * log(x)) for a positive finite x. Every step but the last keeps more bits than a float
+// has, so a power that a float can hold comes out exactly.
+fn positive_power(x: f32, y: f32) -> f32 {
+  let logarithm = log_parts(x);
+  let rough = y * (logarithm.x + logarithm.y);
+  if (!(abs(rough) < 104.0)) { return select(0.0, infinity(), rough > 0.0); }
+  // The power is 2^n * exp(r), where r is within 0.35 of zero.
+  let n = i32(round(rough * 1.442695));
+  let whole = log_of_two_to(n);
+  let a = halves_of(y);
+  let b = halves_of(logarithm.x);
+  let r = apart(vec2f(a.x * b.x - whole.x,
+                      (y * logarithm.y - whole.y) + (a.x * b.y + a.y * logarithm.x)));
+  let z = r.x + r.y;
+  let high = 1.0 / 120.0 + z * (1.0 / 720.0 + z * (1.0 / 5040.0 + z / 40320.0));
+  let tail = z * z * (0.5 + z * (1.0 / 6.0 + z * (1.0 / 24.0 + z * high)));
+  let coarse = round(z * 1024.0) / 1024.0;
+  let fine = apart(vec2f(r.x - coarse, r.y));
+  let power = apart(vec2f(1.0 + coarse, (fine.x + fine.y) + tail));
+  // In two factors, as 2^n itself may be out of range.
+  return (power.x + power.y) * float_of(u32(127 + n / 2) << 23u) *
+         float_of(u32(127 + n - n / 2) << 23u);
 }
 
 fn pow_f32(x: f32, y: f32) -> f32 {
   if (magnitude_bits(y) == 0u || bitcast<u32>(x) == 0x3f800000u) { return 1.0; }
-  if (!ordered(x, y)) { return not_a_number(); }
   let whole = y == floor(y);
-  if (whole && abs(y) < 32.0) {
-    let power = power_by_squaring(x, u32(abs(y)));
-    return select(power, div_f32(1.0, power), y < 0.0);
+  if (!ordered(x, y) || (x < 0.0 && !whole && !is_inf(x))) { return not_a_number(); }
+  var size = positive_power(abs(x), y);
+  if (magnitude_bits(x) == 0u || is_inf(x) || is_inf(y)) {
+    size = select(0.0, infinity(), (magnitude_bits(x) > 0x3f800000u) == (sign_bit(y) == 0u));
   }
-  if (x < 0.0 && !whole && !is_inf(x)) { return not_a_number(); }
-  let size = select(exp_f32(y * log_f32(abs(x))), 1.0, abs(x) == 1.0);
+  size = select(size, 1.0, abs(x) == 1.0);
   let odd = whole && abs(y) < 0x1p24f && (u32(abs(y)) & 1u) == 1u;
   return select(size, with_sign_of(size, x), odd);
 }

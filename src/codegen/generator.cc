@@ -28,7 +28,8 @@ std::string Generator::uniform(Dim value) {
 
 void Generator::define(const std::string& name, const Program& program,
                        std::span<const DType> inputs) {
-  declare(function_of(language_, name, program, inputs, word_of()));
+  declare(function_of(language_, name, program, inputs, word_of(),
+                      [this](Dim value) { return uniform(value); }));
 }
 
 void Generator::include(std::string_view file) {

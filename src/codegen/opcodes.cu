@@ -7,7 +7,6 @@ f32 Ceil(f32 x) { return ceilf(x); }
 f32 Round(f32 x) { return rintf(x); }
 f32 Sqrt(f32 x) { return sqrtf(x); }
 f32 Exp(f32 x) { return expf(x); }
-f32 Log(f32 x) { return logf(x); }
 f32 Sin(f32 x) { return sinf(x); }
 f32 Cos(f32 x) { return cosf(x); }
 f32 Tan(f32 x) { return tanf(x); }
@@ -30,7 +29,17 @@ f32 Sub(f32 a, f32 b) { return a - b; }
 f32 Mul(f32 a, f32 b) { return a * b; }
 f32 Div(f32 a, f32 b) { return a / b; }
 f32 Rem(f32 a, f32 b) { return fmodf(a, b); }
-f32 Pow(f32 a, f32 b) { return powf(a, b); }
+// powf may be a few units off, and the root of 49 may not be just under 7.
+f32 Pow(f32 a, f32 b) { return pow(double(a), double(b)); }
+
+// Nearly always the nearest float, so that log(8) / log(2) is 3 as it is on a CPU.
+f32 Log(f32 x) {
+  int n = 0;
+  f32 m = frexpf(x, &n);
+  if (m < 0.70710678f) m *= 2, --n;
+  // log(2) is in two parts, the first so short that its product is exact.
+  return fmaf(n, 0.693145752f, fmaf(n, 1.42860677e-6f, logf(m)));
+}
 
 template <class T> T Neg(T x) { return T(0 - u64(x)); }
 template <class T> T Abs(T x) { return x < T(1) && T(-1) < T(1) ? Neg(x) : x; }

@@ -1,5 +1,6 @@
 // The part of build.h that makes Maps.
 #include <algorithm>
+#include <cmath>
 
 #include "base/fail.h"
 #include "graph/build.h"
@@ -60,7 +61,10 @@ Value without_neutral(Opcode opcode, Value x, Value other, bool other_is_second)
                       (other_is_second && (opcode == Opcode::Div || opcode == Opcode::Pow));
   const bool shifts = opcode == Opcode::Add || (other_is_second && opcode == Opcode::Sub);
   if ((!scales && !shifts) || x.dtype() != other.dtype()) return {};
-  if (uniform_value(other) != (scales ? 1.0 : 0.0)) return {};
+  const std::optional<double> number = uniform_value(other);
+  if (number != (scales ? 1.0 : 0.0)) return {};
+  // -0 + 0 is 0, so the zero that adds nothing to a float is the negative one.
+  if (shifts && is_float(x.dtype()) && std::signbit(*number) != (opcode == Opcode::Add)) return {};
   return broadcast(x, broadcast_shapes(x.shape(), other.shape()));
 }
 

@@ -49,7 +49,13 @@ fn compute(batch: u32, pixel: u32, channel: u32) {
   count *= taps_inside(int_of(window_start$axis(pixel) + $counted_before[$axis]), $size[$axis],
                        $dilation[$axis], $counted[$axis]);
 #end
-  total /= f32(count);
+  #if quads
+    #for lane in 4
+  total[$lane] = div_f32(total[$lane], f32(count));
+    #end
+  #else
+  total = div_f32(total, f32(count));
+  #end
 #end
   y(batch, pixel, channel, total);
 }
