@@ -5,13 +5,14 @@
 namespace sanderling::winograd {
 namespace {
 
+/// The last row is a quarter of the usual one, which makes all 36 products alike in size.
 constexpr float kWeightTransform[kPatch][3] = {
     {1.F / 4, 0, 0},
     {-1.F / 6, -1.F / 6, -1.F / 6},
     {-1.F / 6, 1.F / 6, -1.F / 6},
     {1.F / 24, 1.F / 12, 1.F / 6},
     {1.F / 24, -1.F / 12, 1.F / 6},
-    {0, 0, 1},
+    {0, 0, 1.F / 4},
 };
 
 /// Of the three runs of `count` that start at `from`.

@@ -165,7 +165,8 @@ class Replay : public Executable {
                  .epilogue = step.node->epilogue,
                  .own_operands = step.node->own_operands,
                  .threads = resources_.workspace.pool.size(),
-                 .constant_operands = constant_operands(step)};
+                 .constant_operands = constant_operands(step),
+                 .optimize = resources_.context.optimize};
     std::ranges::transform(step.operands, std::back_inserter(spec.operands), view_of);
     std::ranges::transform(step.results, std::back_inserter(spec.results), view_of);
     try {

@@ -25,6 +25,8 @@ struct Spec {
   uint32_t constant_operands = 0;
   /// The type that operand 0 had before it was widened.
   DType stored_type = DType::Undefined;
+  /// As in ProviderContext.
+  bool optimize = true;
 
   template <class T>
   const T& as() const {

@@ -11,6 +11,7 @@ namespace {
 
 using winograd::kPatch;
 using winograd::kPoints;
+using winograd::kTaps;
 using winograd::kTile;
 
 constexpr int64_t kBlockTiles = 4 * kTileRows;
@@ -31,7 +32,7 @@ class Winograd : public Kernel {
         tile_count_(tile_count(y_)),
         blocks_(divide_up(tile_count_, kBlockTiles)),
         blocks_at_once_(std::min<int64_t>(blocks_, spec.threads)),
-        panels_(View::dense(DType::F32, {kPoints, channels_, y_.shape[3]}), spec.threads),
+        panels_(View::dense(DType::F32, {kPoints + kTaps, channels_, y_.shape[3]}), spec.threads),
         epilogue_(spec, DType::F32, Epilogue::OnlyScratch),
         pitch_(round_up(channels_, tiles_->lanes)),
         point_stride_(kBlockTiles * pitch_ + kGap) {
@@ -66,12 +67,15 @@ class Winograd : public Kernel {
     int64_t image, row, column;
   };
 
+  /// The 36 transformed matrices, and then the taps as they are.
   Packing packing() const {
     Packing packing = panels_.packing();
     packing.pack = [into_panels = packing.pack, count = channels_ * y_.shape[3]](
                        std::byte* from, std::byte* to, ThreadPool& pool) {
-      const auto points = std::make_unique_for_overwrite<float[]>(kPoints * count);
-      winograd::transform_weights(reinterpret_cast<const float*>(from), count, points.get());
+      const auto points = std::make_unique_for_overwrite<float[]>((kPoints + kTaps) * count);
+      const auto* taps = reinterpret_cast<const float*>(from);
+      winograd::transform_weights(taps, count, points.get());
+      std::copy_n(taps, kTaps * count, points.get() + kPoints * count);
       into_panels(reinterpret_cast<std::byte*>(points.get()), to, pool);
     };
     return packing;
@@ -94,17 +98,23 @@ class Winograd : public Kernel {
     return padding(call) + pitch_ + block % blocks_at_once_ * kPoints * point_stride_;
   }
 
-  void transform_patch(const Call& call, int64_t block, int64_t tile) const {
-    if (tile >= tiles_in(block)) return;
-    const Corner corner = corner_of(first_tile(block) + tile);
+  using Patch = std::array<const float*, kPoints>;
+
+  Patch patch_at(const Call& call, const Corner& corner) const {
     const float* image = call.operand<float>(0) + corner.image * x_.strides[0];
-    std::array<const float*, kPoints> pixels;
+    Patch pixels;
     for (int i = 0; i < kPoints; ++i) {
       const int64_t row = corner.row + i / kPatch - pad_[0];
       const int64_t column = corner.column + i % kPatch - pad_[1];
       const bool inside = row >= 0 && row < x_.shape[1] && column >= 0 && column < x_.shape[2];
       pixels[i] = inside ? image + row * x_.strides[1] + column * x_.strides[2] : padding(call);
     }
+    return pixels;
+  }
+
+  void transform_patch(const Call& call, int64_t block, int64_t tile) const {
+    if (tile >= tiles_in(block)) return;
+    const Patch pixels = patch_at(call, corner_of(first_tile(block) + tile));
     transforms_->to_points(pixels.data(), channels_, points_of(call, block) + tile * pitch_,
                            point_stride_);
   }
@@ -136,6 +146,30 @@ class Winograd : public Kernel {
     }
   }
 
+  /// Computes a tile again, each window by itself.
+  void convolve(const Call& call, const Corner& corner, int64_t panel, float* pixels,
+                int64_t line_stride) const {
+    const Patch patch = patch_at(call, corner);
+    const int64_t width = panels_.width(panel);
+    for (int line = 0; line < kTile; ++line) {
+      for (int tap = 0; tap < kTaps; ++tap) {
+        const float* const* sources = &patch[(line + tap / 3) * kPatch + tap % 3];
+        std::array<const std::byte*, kTileRows> table = {};
+        for (int i = 0; i < kTile; ++i) table[i] = reinterpret_cast<const std::byte*>(sources[i]);
+        tiles_->multiply({.rows = kTile,
+                          .columns = width,
+                          .a = table.data(),
+                          .depth = channels_,
+                          .a_step = 4,
+                          .b = call.operands[1] + panels_.offset(kPoints + tap, panel),
+                          .b_stride = width,
+                          .c = reinterpret_cast<std::byte*>(pixels + line * line_stride),
+                          .c_stride = width,
+                          .accumulate = tap > 0});
+      }
+    }
+  }
+
   /// Tiles that lie side by side go through the epilogue together.
   void store(const Call& call, int64_t block, int64_t panel, std::byte* scratch) const {
     const int64_t width = panels_.width(panel);
@@ -145,11 +179,16 @@ class Winograd : public Kernel {
     for (int64_t tile = 0; tile < tiles_in(block);) {
       const auto [image, row, column] = corner_of(first_tile(block) + tile);
       const int64_t length = std::min(y_.shape[2] - column, (tiles_in(block) - tile) * kTile);
+      const int64_t lines = std::min<int64_t>(kTile, y_.shape[1] - row);
       for (int64_t done = 0; done < length; done += kTile, ++tile) {
-        transforms_->to_pixels(products + tile * width, kBlockTiles * width + kGap, width,
-                               pixels + done * width, line_stride);
+        float* first = pixels + done * width;
+        if (!transforms_->to_pixels(products + tile * width, kBlockTiles * width + kGap, width,
+                                    first, line_stride, lines,
+                                    std::min<int64_t>(kTile, length - done))) {
+          convolve(call, {image, row, column + done}, panel, first, line_stride);
+        }
       }
-      for (int64_t line = 0; line < kTile && row + line < y_.shape[1]; ++line) {
+      for (int64_t line = 0; line < lines; ++line) {
         const Rectangle part = {(image * y_.shape[1] + row + line) * y_.shape[2] + column, length,
                                 panels_.first_column(panel), panels_.columns(panel)};
         auto* computed = reinterpret_cast<std::byte*>(pixels + line * line_stride);
@@ -180,6 +219,7 @@ bool suits_winograd(const Spec& spec) {
       window.dilation != ones || spec.stored_type != DType::F32 || !(spec.constant_operands & 2)) {
     return false;
   }
+  if (!spec.optimize || w.shape[3] < winograd::kLeastOutputChannels) return false;
   // Costs in multiply-adds: of transforming an element, and of fetching a weight.
   constexpr double kTransform = 16, kFetch = 12;
   const auto weights = static_cast<double>(w.shape[2] * w.shape[3]);

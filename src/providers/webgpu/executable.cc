@@ -42,6 +42,7 @@ class GpuExecutable : public Executable {
         weights_(weights),
         statistics_(*context.statistics),
         log_(context.log),
+        optimize_(context.optimize),
         draws_(draws),
         batches_(batches_of(region)),
         workspace_(region, batches_, memory, statistics_),
@@ -109,7 +110,7 @@ class GpuExecutable : public Executable {
     if (std::ranges::all_of(batch, is_empty)) return nullptr;
     std::list<Variant>& variants = variants_[index];
     if (!bring_forward(variants, [](const Variant& variant) { return variant.guards.hold(); })) {
-      Kernel kernel(region_, batch, memory_.gpu().capabilities);
+      Kernel kernel(region_, batch, memory_.gpu().capabilities, optimize_);
       Guards guards =
           region_.graph->symbols.record([&] { kernel_for(kernel.node.op)->plan(kernel); });
       variants.push_front({std::move(kernel), std::move(guards)});
@@ -248,6 +249,7 @@ class GpuExecutable : public Executable {
   Weights& weights_;
   Statistics& statistics_;
   const Log& log_;
+  bool optimize_;
   uint32_t& draws_;
   const std::vector<Batch> batches_;
   Workspace workspace_;

@@ -55,8 +55,13 @@ struct Fault;
 /// all empty when it is planned or run, but its operands may be.
 class Kernel {
  public:
-  Kernel(const Region& region, Batch batch, const Capabilities& gpu)
-      : batch(batch), step(batch[0]), node(*step.node), gpu(gpu), region_(region) {}
+  Kernel(const Region& region, Batch batch, const Capabilities& gpu, bool optimize)
+      : batch(batch),
+        step(batch[0]),
+        node(*step.node),
+        gpu(gpu),
+        optimize(optimize),
+        region_(region) {}
 
   template <class T>
   const T& op() const {
@@ -73,6 +78,8 @@ class Kernel {
   const Step& step;
   const Node& node;
   const Capabilities& gpu;
+  /// As in ProviderContext.
+  bool optimize;
 
   /// Names the variant, such as "matmul 64x64 split 4".
   std::string name;

@@ -28,16 +28,16 @@ HWY_INLINE void transform_inward(const Line& d, float* to, int64_t stride) {
   store(multiply_add(splat(-2), odd[1], d[5] - d[3]), to + 5 * stride);
 }
 
-HWY_INLINE void transform_outward(const float* from, int64_t from_stride, float* to,
-                                  int64_t stride) {
-  Line m;
-  SANDERLING_UNROLLED(i, kPatch) m[i] = load(from + i * from_stride);
+/// As integers, the sizes of floats keep their order, and NaN is the largest.
+HWY_INLINE Ints size_bits(Floats x) { return hn::BitCast(kI32, hn::Abs(x)); }
+
+HWY_INLINE void transform_outward(const Line& m, float* to, int64_t stride) {
   const Floats sums[] = {m[1] + m[2], m[3] + m[4]};
   const Floats gaps[] = {m[1] - m[2], m[3] - m[4]};
   store(m[0] + sums[0] + sums[1], to);
   store(multiply_add(splat(2), gaps[1], gaps[0]), to + stride);
   store(multiply_add(splat(4), sums[1], sums[0]), to + 2 * stride);
-  store(multiply_add(splat(8), gaps[1], gaps[0] + m[5]), to + 3 * stride);
+  store(multiply_add(splat(8), gaps[1], multiply_add(splat(4), m[5], gaps[0])), to + 3 * stride);
 }
 
 // Both go along each line, and then down each column.
@@ -58,19 +58,41 @@ void to_points(const float* const* pixels, int64_t channels, float* points, int6
   }
 }
 
-void to_pixels(const float* points, int64_t point_stride, int64_t width, float* pixels,
-               int64_t line_stride) {
+bool has_channel_of(const float* pixel, int64_t width, float size) {
+  for (int64_t first = 0; first < width; first += kLanes) {
+    if (!hn::AllFalse(kF32, hn::Abs(load(pixel + first)) >= splat(size))) return true;
+  }
+  return false;
+}
+
+bool to_pixels(const float* points, int64_t point_stride, int64_t width, float* pixels,
+               int64_t line_stride, int64_t rows, int64_t columns) {
   constexpr int64_t kLine = kTile * kLanes;
   HWY_ALIGN float lines[kPatch * kLine];
+  Ints peaks = hn::Zero(kI32);
   for (int64_t first = 0; first < width; first += kLanes) {
+    Line m;
     for (int64_t i = 0; i < kPatch; ++i) {
-      transform_outward(points + i * kPatch * point_stride + first, point_stride, lines + i * kLine,
-                        kLanes);
+      SANDERLING_UNROLLED(j, kPatch) {
+        m[j] = load(points + (i * kPatch + j) * point_stride + first);
+        peaks = hn::Max(peaks, size_bits(m[j]));
+      }
+      transform_outward(m, lines + i * kLine, kLanes);
     }
     for (int64_t j = 0; j < kTile; ++j) {
-      transform_outward(lines + j * kLanes, kLine, pixels + j * width + first, line_stride);
+      SANDERLING_UNROLLED(i, kPatch) m[i] = load(lines + i * kLine + j * kLanes);
+      transform_outward(m, pixels + j * width + first, line_stride);
     }
   }
+  const auto peak = hwy::BitCastScalar<float>(hn::ReduceMax(kI32, peaks));
+  bool sound = peak < winograd::kLargestProduct;
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < columns; ++j) {
+      const float* pixel = pixels + i * line_stride + j * width;
+      sound = sound && has_channel_of(pixel, width, peak * winograd::kLeastShare);
+    }
+  }
+  return sound;
 }
 
 const WinogradKernels* kernels() {

@@ -11,7 +11,9 @@ namespace {
 using winograd::kPoints;
 using winograd::kTile;
 
-const Coordinates kMatrices = {{0}, {1}, {2}}, kImage = {{0}, {1}, {2}, {3}};
+const Coordinates kMatrices = {{0}, {1}, {2}}, kImage = {{0}, {1}, {2}, {3}},
+                  kTaps = {{0, 1}, {2}, {3}};
+constexpr int64_t kWarp = 32;
 
 class Planner {
  public:
@@ -26,7 +28,7 @@ class Planner {
 
   /// The weights are transformed in each run, so there must be tiles enough to share that cost.
   bool pays() const {
-    constexpr int64_t kLeastChannels = 32, kLeastTiles = 64;
+    constexpr int64_t kLeastChannels = kWarp, kLeastTiles = 64;
     const auto [points, tiles, inputs, outputs] = product_;
     return decide_less_equal(kLeastChannels, min(inputs, outputs)) &&
            decide_less_equal(max(kLeastTiles, floor_div(outputs, 8)), tiles) &&
@@ -41,17 +43,14 @@ class Planner {
     kernel_.name = "winograd conv";
 
     Code of_weights(kernel_);
-    of_weights.read("w", kernel_.operand(1), {{0, 1}, {2}, {3}});
+    of_weights.read("w", kernel_.operand(1), kTaps);
     of_weights.write("points", weights, kMatrices);
-    dispatch(of_weights, "weights", weights);
+    dispatch(of_weights, "weights", inputs, outputs);
 
     Code of_patches(kernel_);
-    of_patches.read("x", x_, kImage);
+    define_image(of_patches);
     of_patches.write("points", patches, kMatrices);
-    of_patches.set_size("pad_top", pad_[0]);
-    of_patches.set_size("pad_left", pad_[1]);
-    set_image(of_patches, x_.shape());
-    dispatch(of_patches, "patches", patches);
+    dispatch(of_patches, "patches", tiles, inputs);
 
     if (!call_gemm(kernel_, product_, patches, weights, products, {})) {
       kernel_.drop_commands();
@@ -60,22 +59,32 @@ class Planner {
     Code of_products(kernel_);
     of_products.read("points", products, kMatrices);
     of_products.write_result("y", kImage);
-    set_image(of_products, output_);
-    dispatch(of_products, "products", products);
+    define_image(of_products);
+    of_products.read("w", kernel_.operand(1), kTaps);
+    of_products.set_size("height", output_[1]);
+    of_products.set_size("breadth", output_[2]);
+    of_products.set_size("inputs", inputs);
+    of_products.set_size("outputs", outputs);
+    of_products.set_real("least_share", winograd::kLeastShare);
+    of_products.set_real("largest_product", winograd::kLargestProduct);
+    dispatch(of_products, "products", tiles, ceil_div(outputs, kWarp) * kWarp);
     return true;
   }
 
  private:
-  void set_image(Code& code, const Shape& shape) const {
-    code.set_size("height", shape[1]);
-    code.set_size("breadth", shape[2]);
+  void define_image(Code& code) const {
+    code.read("x", x_, kImage);
+    code.set_size("x_height", x_.shape()[1]);
+    code.set_size("x_breadth", x_.shape()[2]);
+    code.set_size("pad_top", pad_[0]);
+    code.set_size("pad_left", pad_[1]);
     code.set_size("tiles_down", down_);
     code.set_size("tiles_across", across_);
   }
 
-  static void dispatch(Code& code, const std::string& transform, const View& points) {
+  static void dispatch(Code& code, const std::string& transform, Dim squares, Dim channels) {
     for (const char* each : {"weights", "patches", "products"}) code.set(each, transform == each);
-    Slabs({points.shape()[1], points.shape()[2]}, 1).dispatch(code, "winograd");
+    Slabs({squares, channels}, 1).dispatch(code, "winograd");
   }
 
   Kernel& kernel_;

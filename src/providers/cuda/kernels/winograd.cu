@@ -10,16 +10,23 @@ static constexpr u32 kRead = 3, kWritten = 6;
 static Line transform(Line g) {
   const f32 near = (g[0] + g[2]) * (-1.0f / 6), far = g[0] * (1.0f / 24) + g[2] * (1.0f / 6);
   return {{g[0] / 4, near - g[1] * (1.0f / 6), near + g[1] * (1.0f / 6), far + g[1] * (1.0f / 12),
-           far - g[1] * (1.0f / 12), g[2]}};
+           far - g[1] * (1.0f / 12), g[2] / 4}};
 }
 
-f32 get(u32 input, u32 output, u32 i, u32 j) { return w(3 * i + j, input, output); }
-
-void put(u32 input, u32 output, u32 i, u32 j, f32 value) { points(6 * i + j, input, output, value); }
+void compute(u32 input, u32 output, u32) {
+  transform_square([&](u32 i, u32 j) { return w(3 * i + j, input, output); },
+                   [&](u32 i, u32 j, f32 value) { points(6 * i + j, input, output, value); });
+}
 #else
 u32 batch_of(u32 tile) { return tile / $tiles_across / $tiles_down; }
 u32 top_of(u32 tile) { return tile / $tiles_across % $tiles_down * 4; }
 u32 left_of(u32 tile) { return tile % $tiles_across * 4; }
+
+f32 in_patch(u32 tile, u32 channel, u32 i, u32 j) {
+  // A place before the start wraps to a large one.
+  const u32 row = top_of(tile) + i - $pad_top, column = left_of(tile) + j - $pad_left;
+  return row < $x_height && column < $x_breadth ? x(batch_of(tile), row, column, channel) : 0;
+}
 #end
 
 #if patches
@@ -31,13 +38,10 @@ static Line transform(Line d) {
            even[1] - odd[1], 4 * d[1] - 5 * d[3] + d[5]}};
 }
 
-f32 get(u32 tile, u32 channel, u32 i, u32 j) {
-  // A place before the start wraps to a large one.
-  const u32 row = top_of(tile) + i - $pad_top, column = left_of(tile) + j - $pad_left;
-  return row < $height && column < $breadth ? x(batch_of(tile), row, column, channel) : 0;
+void compute(u32 tile, u32 channel, u32) {
+  transform_square([&](u32 i, u32 j) { return in_patch(tile, channel, i, j); },
+                   [&](u32 i, u32 j, f32 value) { points(6 * i + j, tile, channel, value); });
 }
-
-void put(u32 tile, u32 channel, u32 i, u32 j, f32 value) { points(6 * i + j, tile, channel, value); }
 #end
 
 #if products
@@ -46,23 +50,58 @@ static constexpr u32 kRead = 6, kWritten = 4;
 static Line transform(Line m) {
   const f32 sums[] = {m[1] + m[2], m[3] + m[4]}, gaps[] = {m[1] - m[2], m[3] - m[4]};
   return {{m[0] + sums[0] + sums[1], gaps[0] + 2 * gaps[1], sums[0] + 4 * sums[1],
-           gaps[0] + 8 * gaps[1] + m[5]}};
+           gaps[0] + 8 * gaps[1] + 4 * m[5]}};
 }
 
-f32 get(u32 tile, u32 channel, u32 i, u32 j) { return points(6 * i + j, tile, channel); }
+f32 convolve(u32 tile, u32 channel, u32 i, u32 j) {
+  f32 sum = 0;
+#pragma unroll 1
+  for (u32 tap = 0; tap < 9; ++tap) {
+#pragma unroll 8
+    for (u32 k = 0; k < $inputs; ++k) sum += in_patch(tile, k, i + tap / 3, j + tap % 3) * w(tap, k, channel);
+  }
+  return sum;
+}
 
-void put(u32 tile, u32 channel, u32 i, u32 j, f32 value) {
-  const u32 row = top_of(tile) + i, column = left_of(tile) + j;
-  if (row < $height && column < $breadth) y(batch_of(tile), row, column, channel, value);
+// A warp has one tile, and finds out together which pixels are sound (graph/winograd.h).
+void compute(u32 tile, u32 slot, u32) {
+  // Threads past the last channel repeat earlier ones, so that the warp still looks at many.
+  const u32 channel = slot < $outputs ? slot : slot - kWarp;
+  f32 pixels[16];
+  u32 peak = 0;  // as integers, the sizes of floats keep their order, and NaN is the largest
+  transform_square(
+      [&](u32 i, u32 j) {
+        const f32 product = points(6 * i + j, tile, channel);
+        peak = Max(peak, bit_cast<u32>(fabsf(product)));
+        return product;
+      },
+      [&](u32 i, u32 j, f32 value) { pixels[4 * i + j] = value; });
+  for (u32 bits = 1; bits < kWarp; bits *= 2) peak = Max(peak, partners(peak, bits));
+  const f32 largest = bit_cast<f32>(peak), least = largest * $least_share;
+
+  const auto put = [&](u32 n, f32 value) { y(batch_of(tile), top_of(tile) + n / 4, left_of(tile) + n % 4, channel, value); };
+  u32 unsound = 0;
+#pragma unroll
+  for (u32 n = 0; n < 16; ++n) {
+    const bool sound = __any_sync(~0u, fabsf(pixels[n]) >= least) && largest < $largest_product;
+    if (slot >= $outputs || top_of(tile) + n / 4 >= $height || left_of(tile) + n % 4 >= $breadth) continue;
+    if (sound) put(n, pixels[n]);
+    unsound |= u32(!sound) << n;
+  }
+  for (; unsound != 0; unsound &= unsound - 1) {
+    const u32 n = __ffs(unsound) - 1;
+    put(n, convolve(tile, channel, n / 4, n % 4));
+  }
 }
 #end
 
-void compute(u32 square, u32 channel, u32) {
+template <class Get, class Put>
+static void transform_square(Get get, Put put) {
   Line lines[kRead] = {};
 #pragma unroll
   for (u32 i = 0; i < kRead; ++i) {
 #pragma unroll
-    for (u32 j = 0; j < kRead; ++j) lines[i][j] = get(square, channel, i, j);
+    for (u32 j = 0; j < kRead; ++j) lines[i][j] = get(i, j);
     lines[i] = transform(lines[i]);
   }
 #pragma unroll
@@ -71,6 +110,6 @@ void compute(u32 square, u32 channel, u32) {
     for (u32 i = 0; i < kRead; ++i) column[i] = lines[i][j];
     column = transform(column);
 #pragma unroll
-    for (u32 i = 0; i < kWritten; ++i) put(square, channel, i, j, column[i]);
+    for (u32 i = 0; i < kWritten; ++i) put(i, j, column[i]);
   }
 }

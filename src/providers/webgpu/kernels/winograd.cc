@@ -12,6 +12,8 @@ using winograd::kTile;
 
 constexpr int kThreads = 64;
 
+const Coordinates kMatrices = {{0}, {1}, {2}}, kImage = {{0}, {1}, {2}, {3}};
+
 /// From [3, 3, c, m] to [36, c, m], in F32.
 Tensor transform_weight(const Tensor& weight) {
   Tensor taps = weight;
@@ -42,19 +44,50 @@ struct Sizes {
   Dim tiles_down, tiles_across, tiles, channels, columns;
 };
 
-void dispatch_transform(Shader& shader, bool inward, const Sizes& sizes) {
-  const Dim quads = floor_div(inward ? sizes.channels : sizes.columns, 4);
-  shader.set("inward", inward);
-  shader.set_size("quads", quads);
+/// What winograd.wgsl needs.
+void define_image(Shader& shader, const Kernel& kernel, const Sizes& sizes) {
+  const View x = kernel.operand(0);
+  shader.read("x", x, kImage, 4);
+  shader.set_size("x_height", x.shape()[1]);
+  shader.set_size("x_width", x.shape()[2]);
+  shader.set_size("pad_top", kernel.op<op::Conv>().window.pad[0]);
+  shader.set_size("pad_left", kernel.op<op::Conv>().window.pad[1]);
+  shader.set_size("channels", sizes.channels);
   shader.set_size("tiles", sizes.tiles);
   shader.set_size("tiles_down", sizes.tiles_down);
   shader.set_size("tiles_across", sizes.tiles_across);
-  shader.dispatch("winograd", ceil_div(sizes.tiles * quads, kThreads), kThreads);
 }
 
-void set_image(Shader& shader, const Shape& shape) {
-  shader.set_size("height", shape[1]);
-  shader.set_size("width", shape[2]);
+void transform_patches(Kernel& kernel, const Sizes& sizes, const View& patches) {
+  Shader shader(kernel);
+  define_image(shader, kernel, sizes);
+  shader.write("store", patches, kMatrices, 4);
+  const Dim threads = sizes.tiles * floor_div(sizes.channels, 4);
+  shader.dispatch("winograd_patches", ceil_div(threads, kThreads), kThreads);
+}
+
+void transform_products(Kernel& kernel, const Sizes& sizes, const View& products) {
+  // A tile's quads are shared evenly among as few teams as can each fit a workgroup.
+  const int64_t quads = sizes.columns.value() / 4;
+  const int64_t teams_per_tile = ceil_div(quads, kThreads).value();
+  const int64_t team = ceil_div(quads, teams_per_tile).value();
+  const int64_t teams = kThreads / team;
+
+  Shader shader(kernel);
+  define_image(shader, kernel, sizes);
+  shader.read("w", kernel.operand(1), {{0, 1}, {2}, {3}}, 4);
+  shader.read("product", products, kMatrices, 4);
+  shader.write_result("store", kImage, 4);
+  shader.set_size("height", sizes.output[1]);
+  shader.set_size("width", sizes.output[2]);
+  shader.set_size("quads", quads);
+  shader.set_size("teams_per_tile", teams_per_tile);
+  shader.set_size("team", team);
+  shader.set_size("teams", teams);
+  shader.set_real("least_share", winograd::kLeastShare);
+  shader.set_real("largest_product", winograd::kLargestProduct);
+  shader.dispatch("winograd_products", ceil_div(sizes.tiles * teams_per_tile, teams),
+                  static_cast<int>(teams * team));
 }
 
 }  // namespace
@@ -71,6 +104,11 @@ bool suits_winograd(const Kernel& kernel) {
   const int64_t channels = sizes.channels.value();
   const int64_t columns = sizes.columns.value();
   if (channels == 0 || channels % 4 != 0 || columns % 4 != 0) return false;
+  // The last dispatch binds the products, besides all of the operands and the result.
+  if (!kernel.optimize || columns < winograd::kLeastOutputChannels ||
+      std::ssize(kernel.step.operands) + 2 > kernel.gpu.storage_buffers) {
+    return false;
+  }
 
   const int64_t pixels = typical(length_of(sizes.output, {0, 1, 2}));
   const int64_t tiles = typical(sizes.tiles);
@@ -88,35 +126,21 @@ bool suits_winograd(const Kernel& kernel) {
 
 void plan_winograd(Kernel& kernel) {
   const Sizes sizes(kernel);
-  const Coordinates matrices = {{0}, {1}, {2}};
-  const Coordinates image = {{0}, {1}, {2}, {3}};
   const View patches = kernel.scratch(DType::F32, {kPoints, sizes.tiles, sizes.channels});
   const View products = kernel.scratch(DType::F32, {kPoints, sizes.tiles, sizes.columns});
   View weight = {DType::F32, Layout::dense({kPoints, sizes.channels, sizes.columns}),
                  kernel.operand(1).resource};
   weight.resource.packing = {"winograd", transform_weight};
 
-  Shader inward(kernel);
-  inward.read("x", kernel.operand(0), image, 4);
-  inward.write("store", patches, matrices, 4);
-  inward.set_size("pad_top", kernel.op<op::Conv>().window.pad[0]);
-  inward.set_size("pad_left", kernel.op<op::Conv>().window.pad[1]);
-  set_image(inward, kernel.operand(0).shape());
-  dispatch_transform(inward, true, sizes);
-
+  transform_patches(kernel, sizes, patches);
   const auto define_operands = [&](Shader& shader) {
-    shader.read("a", patches, matrices, 4);
-    shader.read("b", weight, matrices, 4);
+    shader.read("a", patches, kMatrices, 4);
+    shader.read("b", weight, kMatrices, 4);
   };
-  const auto define_store = [&](Shader& shader) { shader.write("store", products, matrices, 4); };
+  const auto define_store = [&](Shader& shader) { shader.write("store", products, kMatrices, 4); };
   plan_product(kernel, {"winograd conv", kPoints, sizes.tiles, sizes.channels, sizes.columns,
                         DType::F32, DType::F32, define_operands, define_store});
-
-  Shader outward(kernel);
-  outward.read("product", products, matrices, 4);
-  outward.write_result("store", image, 4);
-  set_image(outward, sizes.output);
-  dispatch_transform(outward, false, sizes);
+  transform_products(kernel, sizes, products);
 }
 
 }  // namespace sanderling::webgpu
