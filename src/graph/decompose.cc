@@ -19,7 +19,9 @@ Value decompose(const op::Softmax& softmax, Value x) {
   return softmax.log ? shifted - apply(Opcode::Log, total) : weights / total;
 }
 
-Value decompose(const op::Norm& norm, Value x) {
+Value decompose(const op::Norm& norm, std::span<const Value> operands) {
+  Value x = widened(operands[0]);
+  if (operands.size() == 2) return x.graph().add(norm, {x + widened(operands[1])});
   const std::vector<int64_t> axes(norm.axes.begin(), norm.axes.end());
   if (norm.center) x = x - reduce(op::Reduce::Mean, x, axes);
   return x / apply(Opcode::Sqrt, reduce(op::Reduce::Mean, x * x, axes) + norm.epsilon);
@@ -64,7 +66,7 @@ Value decompose(const op::Resize& resize, std::span<const Value> operands) {
 Value decompose_wide(const Node& node) {
   const std::vector<Value>& in = node.operands;
   if (const auto* softmax = node.as<op::Softmax>()) return decompose(*softmax, widened(in[0]));
-  if (const auto* norm = node.as<op::Norm>()) return decompose(*norm, widened(in[0]));
+  if (const auto* norm = node.as<op::Norm>()) return decompose(*norm, in);
   if (const auto* attention = node.as<op::Attention>()) {
     return weigh(scores_of(*attention, in).weights, in[2]);
   }
@@ -83,7 +85,8 @@ Scores scores_of(const op::Attention& attention, std::span<const Value> operands
   const double cap = attention.softcap;
   const Value capped = cap > 0 ? apply(Opcode::Tanh, product / cap) * cap : product;
   const bool has_bias = attention.is_biased(static_cast<int>(operands.size()));
-  Value biased = has_bias ? capped + widened(operands[3]) : capped;
+  Value biased = attention.masked ? select(operands[4], capped, 0) : capped;
+  if (has_bias) biased = biased + widened(operands[3]);
   const Dim length = product.dim(3);
   if (attention.causal) {
     const Value last = unsqueeze(iota(graph, DType::I32, q.dim(2)), 1) + attention.causal_offset;
@@ -98,8 +101,12 @@ Scores scores_of(const op::Attention& attention, std::span<const Value> operands
                                   {q.dim(0), q.dim(1), q.dim(2), 1});
     return {product, capped, biased, slice(softmax(concat({biased, sinks}, 3), 3), 3, 0, length)};
   }
-  const Value sees_nothing = equal(reduce(op::Reduce::Max, biased, {3}), kMinusInfinity);
-  return {product, capped, biased, select(sees_nothing, 0, softmax(biased, 3))};
+  const Value weights = softmax(biased, 3);
+  if (attention.zeroed == op::Attention::None) return {product, capped, biased, weights};
+  const Value zeroed = attention.zeroed == op::Attention::All
+                           ? apply(Opcode::IsNan, weights)
+                           : equal(reduce(op::Reduce::Max, biased, {3}), kMinusInfinity);
+  return {product, capped, biased, select(zeroed, 0, weights)};
 }
 
 Value weigh(Value weights, Value v) {

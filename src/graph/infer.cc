@@ -244,15 +244,16 @@ class Rules {
   }
 
   Types operator()(const op::Norm& norm) const {
-    count(1);
+    count(in_.size() == 2 ? 2 : 1);
     floats();
+    matches(in_.back(), dtype(), x(), "the residual");
     ascending(norm.axes);
     return result(x());
   }
 
   Types operator()(const op::Attention& attention) const {
     const bool biased = attention.is_biased(static_cast<int>(in_.size()));
-    count(3 + biased + attention.sinks);
+    count(3 + biased + attention.masked + attention.sinks);
     floats();
     for (const TensorType& operand : in_.first(3)) {
       require(operand.shape.size() == 4, "each needs 4 axes");
@@ -266,6 +267,7 @@ class Rules {
     matches(in_[1], dtype(), {x()[0], keys, kv_heads, x()[3]}, "the key");
     matches(in_[2], dtype(), {x()[0], keys, kv_heads, value_size}, "the value");
     if (biased) matches(in_[3], dtype(), {x()[0], x()[2], x()[1], keys}, "the bias");
+    if (attention.masked) matches(in_[4], DType::Bool, in_[3].shape, "the mask");
     return result(with(x(), 3, value_size));
   }
 

@@ -157,7 +157,7 @@ struct TopK {
 };
 
 /// x / sqrt(mean(x * x) + epsilon) over the ascending axes, after x has lost its mean if `center`.
-/// A scale and a bias are its epilogue.
+/// A scale and a bias are its epilogue. With two operands, x is their sum in F32.
 struct Norm {
   std::vector<int> axes;
   bool center;

@@ -3,6 +3,7 @@
 #include "graph/layout.h"
 #include "graph/quantized.h"
 #include "passes/passes.h"
+#include "passes/projection.h"
 #include "passes/rewrite.h"
 
 namespace sanderling {
@@ -13,6 +14,8 @@ constexpr int kMaxSteps = 12;
 constexpr int kNoAxis = -1;
 /// Dequantised weights above this size are made in each run, and not kept.
 constexpr size_t kMaxKeptBytes = size_t{1} << 20;
+/// So many products of bytes, each less its zero point, fit an I32 whatever they are.
+constexpr int64_t kLongestIntegerSum = INT32_MAX / (255 * 255);
 
 bool rounds_floats(const Making& making) {
   const auto* map = std::get_if<op::Map>(making.op);
@@ -73,7 +76,7 @@ Value multiply_in_integers(const Node& node) {
   const std::vector<Value>& in = node.operands;
   std::optional<Quantized> a = find_factor(in[0], conv ? kNoAxis : in[0].rank() - 2);
   const std::optional<Quantized> b = a ? find_factor(in[1], in[1].rank() - 1) : std::nullopt;
-  if (!a || !b) return {};
+  if (!a || !b || decide_less(kLongestIntegerSum, depth_of(node))) return {};
   for (Value* by_row : {&a->scale, &a->zero}) {
     if (by_row->rank() == 1) *by_row = unsqueeze(*by_row, 1);
   }

@@ -7,10 +7,13 @@
 namespace sanderling {
 namespace {
 
-/// Weights that are scaled by it stay well within their range.
-bool is_moderate(double factor) { return std::abs(factor) > 1e-4 && std::abs(factor) < 1e4; }
+/// A larger one, an infinity above all, does not give the same when it scales each term of a sum.
+constexpr float kLargestFactor = 1e12F;
 
-Value fold(Value value, Opcode opcode, const Uses& uses) {
+/// Adds what it scales weights by to `factors`.
+Value fold(Value value, Opcode opcode, const Uses& uses, std::vector<const Constant*>& factors) {
+  // Scaled weights, or a sum of biases, could leave a narrow float's range.
+  if (bits_of(value.dtype()) < 32) return {};
   const std::vector<Value> arguments = match(value, opcode);
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (uses.of(arguments[i]) > 1 || arguments[i].shape() != value.shape()) continue;
@@ -21,14 +24,14 @@ Value fold(Value value, Opcode opcode, const Uses& uses) {
     if (opcode == Opcode::Add) {
       return projection.bias ? projection.product->result() + (projection.bias + vector) : Value();
     }
-    // Scaled weights could leave a narrow float's range.
-    if (bits_of(value.dtype()) < 32) continue;
     // One number is not worth a second copy of a matrix, which an embedding may share.
     const std::optional<double> number = uniform_value(vector);
     if (number && !(projection.product->as<op::Conv>() && is_moderate(*number))) continue;
     if (projection.product->as<op::BlockMatMul>()) continue;
     const Value weights = projection.weights()[0] * vector;
-    if (!weights.constant()) continue;
+    const Constant* factor = cast(without_broadcast(vector), DType::F32).constant();
+    if (!weights.constant() || !factor) continue;
+    factors.push_back(factor);
     absorb_origins(*projection.product);
     const Value product =
         rebuild(*projection.product, {projection.product->operands[0], weights})[0];
@@ -54,6 +57,7 @@ Value fold_from_input(const Node& node, const Uses& uses) {
   const auto [scaled, shift] = match_number(node.operands[0], Opcode::Add);
   const auto [x, scale] = match_number(scaled, Opcode::Mul);
   if (!x || x.shape() != node.operands[0].shape() || !is_moderate(scale)) return {};
+  if (!(std::abs(shift) < kLargestFactor)) return {};
   if (uses.of(node.operands[0]) > 1 || uses.of(scaled) > 1) return {};
   const Value weights = node.operands[1];
   const Value scaled_weights = weights * scale;
@@ -70,14 +74,28 @@ Value fold_from_input(const Node& node, const Uses& uses) {
   return rebuild(node, {x, scaled_weights})[0] + sums * shift;
 }
 
+/// Reads the vectors as one, since each read of the file starts the compile again.
+bool are_all_small(Constants& constants, const std::vector<const Constant*>& vectors) {
+  if (vectors.empty()) return true;
+  int64_t count = 0;
+  for (const Constant* vector : vectors) count += vector->size();
+  const TensorType type = {DType::F32, {count}};
+  const Tensor all = constants.read(constants.derive(op::Concat{0}, vectors, {&type, 1})[0]);
+  return std::ranges::all_of(all.elements<float>(),
+                             [](float factor) { return std::abs(factor) < kLargestFactor; });
+}
+
 }  // namespace
 
 void fold_scales(Graph& graph) {
-  rewrite(graph, [](const Node& node, const Uses& uses) {
+  const std::vector<Value> unfolded = graph.outputs;
+  std::vector<const Constant*> factors;
+  rewrite(graph, [&](const Node& node, const Uses& uses) {
     if (const Value conv = fold_from_input(node, uses)) return std::vector{conv};
-    const Value scaled = fold(node.result(), Opcode::Mul, uses);
-    return one_or_none(scaled ? scaled : fold(node.result(), Opcode::Add, uses));
+    const Value scaled = fold(node.result(), Opcode::Mul, uses, factors);
+    return one_or_none(scaled ? scaled : fold(node.result(), Opcode::Add, uses, factors));
   });
+  if (!are_all_small(graph.constants, factors)) graph.outputs = unfolded;
 }
 
 }  // namespace sanderling

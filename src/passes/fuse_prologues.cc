@@ -8,7 +8,7 @@ namespace {
 std::optional<Node> with_prologue(Node node, const Node& source) {
   auto& product = std::get<op::BlockMatMul>(node.op);
   const auto* norm = source.as<op::Norm>();
-  if (norm && norm->axes == std::vector{source.result().rank() - 1}) {
+  if (norm && source.own_operands == 1 && norm->axes == std::vector{source.result().rank() - 1}) {
     product.norm = *norm;
     product.prologue = source.epilogue;
   } else if (source.as<op::Map>() && !source.operands.empty()) {

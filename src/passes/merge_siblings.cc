@@ -59,7 +59,7 @@ Value merged(const std::vector<Sibling>& group, Value input) {
     absorb_origins(*sibling->projection.product);
   }
   for (const auto& [result, projection] : group) {
-    const Value zero = real(input.graph(), input.dtype(), 0);
+    const Value zero = real(input.graph(), input.dtype(), -0.0);
     biases.push_back(projection.bias ? projection.bias : broadcast(zero, {result.dim(-1)}));
   }
   const Node& first = *group[0].projection.product;

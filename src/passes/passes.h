@@ -38,6 +38,13 @@ void fold_scales(Graph& graph);
 /// Makes one matrix product of those that read the same value, such as Q, K and V.
 void merge_siblings(Graph& graph);
 
+/// Keeps F32 inside the norms of 16-bit floats: their residual sums, and the sums of squares of
+/// those that were not recognised.
+void widen_norms(Graph& graph);
+
+/// Makes a very long product the sum of shorter ones, which round less.
+void block_sums(Graph& graph);
+
 /// Cuts weights that are larger than a kernel can address into columns.
 void split_weights(Graph& graph, int64_t max_bytes);
 

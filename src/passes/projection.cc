@@ -17,6 +17,12 @@ bool has_constant_weights(Value value) {
 
 }  // namespace
 
+Dim depth_of(const Node& node) {
+  const Shape& weights = node.operands[1].shape();
+  if (node.as<op::MatMul>()) return weights.end()[-2];
+  return product(std::span(weights).first(weights.size() - 1));
+}
+
 Value as_channel_vector(Value value, Dim length) {
   if (!value.constant() || (value.rank() > 0 && value.size() != value.dim(-1))) return {};
   return broadcast(reshape(value, {value.size()}), {length});

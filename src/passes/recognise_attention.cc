@@ -7,14 +7,13 @@ namespace {
 
 /// Exporters put no more than this between the two products.
 constexpr int kMaxSteps = 8;
-/// Adding a fill this low swamps any score, and so is the same as replacing the score.
-constexpr double kSwampingFill = -1e30;
 
-/// Scores as `scale` * `product`, within `softcap` if that is not zero, + the sum of `biases`.
+/// Scores as `scale` * `product`, within `softcap` if that is not zero, and zero unless all of
+/// `masks` are true; plus the sum of `biases`.
 struct Scores {
   Value product;
   double scale = 1, softcap = 0;
-  std::vector<Value> biases;
+  std::vector<Value> biases, masks;
 };
 
 /// The operand of a Cast between floats, or of a Reshape of the leading axes.
@@ -37,6 +36,7 @@ Scores match_scores(Value value, int steps) {
   };
 
   if (const WithNumber scaled = match_number(value, Opcode::Mul); scaled.value) {
+    if (!is_moderate(scaled.number)) return {};
     const std::vector<Value> squashed = match(scaled.value, Opcode::Tanh);
     Scores scores = scores_in(squashed.empty() ? scaled.value : squashed[0]);
     if (scores.softcap != 0) return {};
@@ -56,26 +56,33 @@ Scores match_scores(Value value, int steps) {
   }
   const std::vector<Value> choice = match(value, Opcode::Select);
   for (size_t i = 1; i < choice.size(); ++i) {
-    const std::optional<double> fill = uniform_value(choice[3 - i]);
-    if (!fill || !(*fill <= kSwampingFill)) continue;
+    const Value fill = choice[3 - i];
+    if (!uniform_value(fill)) continue;
     Scores scores = scores_in(choice[i]);
-    const Value filler = real(value.graph(), value.dtype(), *fill);
-    const Value mask = i == 1 ? select(choice[0], 0, filler) : select(choice[0], filler, 0);
-    scores.biases.push_back(broadcast(mask, value.shape()));
+    const Value mask = broadcast(i == 1 ? choice[0] : ~choice[0], value.shape());
+    // The fill replaces what has been added so far, too.
+    Value kept = real(value.graph(), value.dtype(), -0.0);
+    for (const Value bias : scores.biases) {
+      if (bias.dtype() != value.dtype()) return {};
+      kept = kept + reshape(bias, value.shape());
+    }
+    scores.biases = {broadcast(select(mask, kept, fill), value.shape())};
+    scores.masks.push_back(mask);
     return scores;
   }
   return {};
 }
 
-const Node* match_softmax(Value weights) {
+const Node* match_softmax(Value weights, op::Attention::Zeroed& zeroed) {
   for (int step = 0; weights && step < kMaxSteps; ++step) {
     if (const auto* softmax = weights.as<op::Softmax>()) {
       return !softmax->log && softmax->axis == weights.rank() - 1 ? weights.node : nullptr;
     }
-    // Zeros for a query that sees no key, which is what Attention gives too.
+    // PyTorch's way to give zeros for a query that sees no key.
     const std::vector<Value> choice = match(weights, Opcode::Select);
     const bool clears_nan = !choice.empty() && uniform_value(choice[1]) == 0.0 &&
                             match(choice[0], Opcode::IsNan) == std::vector{choice[2]};
+    if (clears_nan) zeroed = op::Attention::All;
     weights = clears_nan ? choice[2] : under_relabelling(weights);
   }
   return nullptr;
@@ -87,7 +94,7 @@ Value unscaled(Value x, double& scale, int steps = kMaxSteps) {
     return rebuild(*x.node, {unscaled(x.node->operands[0], scale, steps - 1)})[0];
   }
   const WithNumber scaled = match_number(x, Opcode::Mul);
-  if (!scaled.value || scaled.value.shape() != x.shape()) return x;
+  if (!scaled.value || scaled.value.shape() != x.shape() || !is_moderate(scaled.number)) return x;
   scale *= scaled.number;
   return scaled.value;
 }
@@ -100,7 +107,8 @@ Value untransposed(Value keys) {
 
 Value recognise(const Node& node) {
   if (!node.as<op::MatMul>() || node.operands[1].rank() != node.operands[0].rank()) return {};
-  const Node* softmax = match_softmax(node.operands[0]);
+  op::Attention::Zeroed zeroed = op::Attention::None;
+  const Node* softmax = match_softmax(node.operands[0], zeroed);
   Scores scores = softmax ? match_scores(softmax->operands[0], kMaxSteps) : Scores();
   const DType type = node.results[0].dtype;
   if (!scores.product || scores.product.dtype() != type) return {};
@@ -123,11 +131,15 @@ Value recognise(const Node& node) {
     if (term.dtype() != type) return {};  // a wider mask may not fit the operands' type
     bias = bias ? bias + by_head(term) : by_head(term);
   }
-  if (bias && uniform_value(bias) != 0.0) operands.push_back(bias);
+  Value mask;
+  for (const Value term : scores.masks) mask = mask ? mask & by_head(term) : by_head(term);
+  if (mask || (bias && uniform_value(bias) != 0.0)) operands.push_back(bias);
+  if (mask) operands.push_back(mask);
 
   absorb_origins(*softmax);
   absorb_origins(*scores.product.node);
-  const op::Attention attention{.scale = scores.scale, .softcap = scores.softcap};
+  const op::Attention attention{
+      .scale = scores.scale, .softcap = scores.softcap, .masked = !!mask, .zeroed = zeroed};
   const Value attended = node.graph->add(attention, std::move(operands));
   return reshape(swap_axes(attended, 1, 2), node.results[0].shape);
 }

@@ -11,6 +11,8 @@ const Node* as_mean(Value value) {
 }
 
 Value under_root(Value value) {
+  const std::vector<Value> power = match(value, Opcode::Pow);
+  if (!power.empty() && uniform_value(power[1]) == 0.5) return power[0];
   const std::vector<Value> root = match(value, Opcode::Sqrt);
   return root.empty() ? Value() : root[0];
 }
@@ -23,10 +25,10 @@ Value under_inverse_root(Value value) {
   return !power.empty() && uniform_value(power[1]) == -0.5 ? power[0] : Value();
 }
 
-/// The Norm that is x / sqrt(variance), if `variance` is mean(x * x) + epsilon.
+/// The Norm that is x / sqrt(variance), if `variance` is mean(x * x), with or without an epsilon.
 Value as_norm(Value x, Value variance) {
   const WithNumber padded = match_number(variance, Opcode::Add);
-  const Node* mean_square = as_mean(padded.value);
+  const Node* mean_square = as_mean(padded.value ? padded.value : variance);
   if (!mean_square || match(mean_square->operands[0], Opcode::Mul) != std::vector{x, x}) return {};
 
   const std::vector<Value> difference = match(x, Opcode::Sub);

@@ -1,6 +1,7 @@
 #include "passes/rewrite.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace sanderling {
 namespace {
@@ -104,5 +105,7 @@ WithNumber match_number(Value value, Opcode opcode) {
   }
   return {};
 }
+
+bool is_moderate(double factor) { return std::abs(factor) > 1e-4 && std::abs(factor) < 1e4; }
 
 }  // namespace sanderling

@@ -51,4 +51,8 @@ struct WithNumber {
 };
 WithNumber match_number(Value value, Opcode opcode);
 
+/// Whether a factor can move to another place in a product, and leave all that it meets on the way
+/// well within range.
+bool is_moderate(double factor);
+
 }  // namespace sanderling

@@ -51,7 +51,7 @@ Cuts cuts_of(const Node& node, int axis) {
     if (axis == 0) return cuts;
     if (axis != 1 || attention->causal) return std::nullopt;
     cuts[0] = 1;
-    if (attention->is_biased(node.own_operands)) cuts[3] = 2;
+    std::fill(cuts.begin() + 3, cuts.end() - attention->sinks, 2);  // the bias and the mask
     return cuts;
   }
   const auto is_independent = [&]<class T>(const T& some) {
@@ -63,7 +63,8 @@ Cuts cuts_of(const Node& node, int axis) {
     return std::is_same_v<T, op::Map>;
   };
   if (!std::visit(is_independent, node.op)) return std::nullopt;
-  if (node.as<op::Map>() || node.as<op::Concat>()) return std::vector(cuts.size(), axis);
+  if (node.as<op::Map>() || node.as<op::Concat>() || node.as<op::Norm>())
+    return std::vector(cuts.size(), axis);
   cuts[0] = axis;
   return cuts;
 }

@@ -34,6 +34,7 @@ void simplify_for_kernels(Graph& graph) {
   extend_concats(graph);
   fold_scales(graph);
   merge_siblings(graph);
+  widen_norms(graph);
 }
 
 void fuse_kernels(Graph& graph, const Preference& preference) {
@@ -50,6 +51,7 @@ void simplify_for_graphs(Graph& graph) {
   recognise_gelu(graph);
   sink_permutes(graph);
   fold_scales(graph);
+  widen_norms(graph);
 }
 
 }  // namespace
@@ -70,9 +72,11 @@ Schedule compile(Graph& graph, const EngineOptions& options) {
   if (options.compute_in_f32) compute_in_f32(graph);
   if (options.primary->takes_graphs()) {
     if (options.optimize) simplify_for_graphs(graph);
+    block_sums(graph);
     lower(graph, preference);
   } else {
     if (options.optimize) simplify_for_kernels(graph);
+    block_sums(graph);
     if (const int64_t limit = options.primary->max_tensor_bytes(); limit < kMaxTensorBytes) {
       split_weights(graph, limit);
       split_activations(graph, limit);

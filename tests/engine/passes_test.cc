@@ -123,7 +123,7 @@ TEST_P(Passes, AttentionIsRecognised) {
   };
   EXPECT_THAT(ops_in(GetParam(), args, plain), ElementsAre("Attention"));
   EXPECT_THAT(ops_in(GetParam(), args, scaled_early), ElementsAre("Attention"));
-  EXPECT_THAT(ops_in(GetParam(), args, filled), ElementsAre("Less+Select", "Attention"));
+  EXPECT_THAT(ops_in(GetParam(), args, filled), ElementsAre("Less", "Select", "Attention"));
 }
 
 TEST_P(Passes, SiblingProjectionsMergeAndAreReadInPlace) {

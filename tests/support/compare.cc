@@ -40,7 +40,7 @@ std::string show(DType type, Scalar value) {
 }  // namespace
 
 std::optional<std::string> difference(const Tensor& actual, const Tensor& expected,
-                                      const Tolerance& tolerance) {
+                                      const Tolerance& tolerance, const Tensor& undisturbed) {
   const DType type = expected.dtype();
   if (actual.dtype() != type || actual.shape() != expected.shape()) {
     return text("is {}{}, not {}{}", name_of(actual.dtype()), describe(actual.shape()),
@@ -49,12 +49,15 @@ std::optional<std::string> difference(const Tensor& actual, const Tensor& expect
   const Array got(actual);
   const Array want(expected);
   const double relative = tolerance.relative.value_or(default_relative(type));
-  const double scale = tolerance.scale.value_or(root_mean_square(want));
+  const Array before(undisturbed ? undisturbed : expected);
+  const double calm_scale = tolerance.scale.value_or(root_mean_square(before));
+  const double disturbed_scale = std::max(calm_scale, root_mean_square(want));
 
   constexpr int kShown = 5;
   int64_t wrong = 0;
   std::string examples;
   for_each_index(want.shape, [&](const Index& at) {
+    const double scale = want[at] == before[at] ? calm_scale : disturbed_scale;
     const bool same = is_float(type) ? is_close(got.real(at), want.real(at), relative, scale)
                                      : got[at] == want[at];
     if (same || ++wrong > kShown) return;

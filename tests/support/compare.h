@@ -19,7 +19,10 @@ struct Tolerance {
 constexpr Tolerance kExact = {0.0, 0.0};
 
 /// How `actual` departs from `expected`, if it does. Any NaN equals any other, and 0 equals -0.
+/// `undisturbed` is what was expected before an input was disturbed. The elements that this did not
+/// change keep their scale, so that an outlier excuses no error in them.
 std::optional<std::string> difference(const Tensor& actual, const Tensor& expected,
-                                      const Tolerance& tolerance = {});
+                                      const Tolerance& tolerance = {},
+                                      const Tensor& undisturbed = {});
 
 }  // namespace sanderling::test

@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+#include <random>
+
 #include "providers/cpu/provider.h"
 #include "providers/cuda/provider.h"
 #include "providers/webgpu/native/devices.h"
@@ -58,6 +61,25 @@ std::vector<Tensor> generate(const Args& args) {
   std::vector<Tensor> tensors;
   for (const Arg& arg : args) tensors.push_back(arg.generate(next_seed()));
   return tensors;
+}
+
+/// The arguments that are fed, and hold random floats.
+std::vector<size_t> disturbable(const Args& args, const std::vector<Tensor>& tensors) {
+  std::vector<size_t> found;
+  for (size_t i = 0; i < args.size(); ++i) {
+    const Arg& arg = args[i];
+    if (is_float(arg.dtype) && bits_of(arg.dtype) >= 16 && !arg.is_constant &&
+        arg.pattern.empty() && tensors[i].size() > 0) {
+      found.push_back(i);
+    }
+  }
+  return found;
+}
+
+Tensor with_element(const Tensor& tensor, size_t index, double value) {
+  Array array(tensor);
+  array.elements[index] = from_real(value);
+  return array.tensor();
 }
 
 /// One stage, with a register for each argument that is not a constant and then for each output.
@@ -121,7 +143,10 @@ struct Model::State {
 
   Statistics statistics, stand_in_statistics;
   Constants constants{cpu::make_evaluator()};
-  ProviderContext context = {.constants = &constants, .threads = 3, .statistics = &statistics};
+  ProviderContext context = {.constants = &constants,
+                             .threads = 3,
+                             .statistics = &statistics,
+                             .optimize = options.optimize};
   ProviderContext stand_in_context = {.constants = &constants, .statistics = &stand_in_statistics};
   std::unique_ptr<Provider> cpu, gpu;
   std::optional<LambdaFrontEnd> front_end;
@@ -142,6 +167,53 @@ struct Model::State {
     stand_in.emplace(*front_end, stand_in_context,
                      EngineOptions{cpu.get(), cpu.get(), options.optimize, true});
   }
+
+  std::vector<Tensor> run(const Args& args, const std::vector<Tensor>& fed) {
+    RunRequest request = {.registers = front_end->registers()};
+    request.stays_on_device.resize(front_end->output_registers().size());
+    size_t input = 0;
+    for (size_t i = 0; i < args.size(); ++i) {
+      if (args[i].is_constant) continue;
+      request.registers[input++] = {.value = fed[i], .dynamic_axes = args[i].dynamic_axes};
+    }
+    if (stand_in) engine->run(request).get();
+    std::vector<Tensor> outputs;
+    for (const AnyValue& output : (stand_in ? stand_in : engine)->run(std::move(request)).get()) {
+      outputs.push_back(std::get<Tensor>(output));
+    }
+    return outputs;
+  }
+
+  std::string differences(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
+                          const std::vector<Tensor>& undisturbed) const {
+    std::string problems;
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const auto problem = difference(actual.at(i), expected[i], options.tolerance, undisturbed[i]);
+      if (problem) problems += text("output {} {}\n", i, *problem);
+    }
+    return problems;
+  }
+
+  /// Runs again, each time with one element of one input replaced.
+  std::string differences_when_disturbed(const Args& args, const Graph& plain,
+                                         const std::vector<Tensor>& undisturbed) {
+    const std::vector<size_t> candidates = disturbable(args, tensors);
+    if (!options.disturb || stand_in || candidates.empty()) return "";
+    std::mt19937_64 random(next_seed());
+    for (double value : {1e6, double{INFINITY}, double{NAN}}) {
+      const size_t which = candidates[random() % candidates.size()];
+      const size_t index = random() % tensors[which].size();
+      if (value == 1e6 && args[which].dtype == DType::F16) value = 200;  // its square still fits
+      if (random() % 2 == 0) value = -value;
+      std::vector<Tensor> fed = tensors;
+      fed[which] = with_element(fed[which], index, value);
+      const std::string problems =
+          differences(run(args, fed), run_reference(plain, fed), undisturbed);
+      if (problems.empty()) continue;
+      return text("with {} as element {} of argument {}, {}", value, index, which, problems);
+    }
+    return "";
+  }
 };
 
 Model::Model(Setting setting, Build build, ModelOptions options)
@@ -153,25 +225,10 @@ std::vector<Tensor> Model::run(const Args& args) {
   State& state = *state_;
   state.tensors = generate(args);
   if (!state.engine) state.start(args);
-
-  RunRequest request = {.registers = state.front_end->registers()};
-  request.stays_on_device.resize(state.front_end->output_registers().size());
-  size_t input = 0;
   for (size_t i = 0; i < args.size(); ++i) {
-    if (args[i].is_constant) {
-      state.tensors[i] = state.front_end->weight(i);
-    } else {
-      request.registers[input++] = {.value = state.tensors[i],
-                                    .dynamic_axes = args[i].dynamic_axes};
-    }
+    if (args[i].is_constant) state.tensors[i] = state.front_end->weight(i);
   }
-  std::vector<Tensor> outputs;
-  if (state.stand_in) state.engine->run(request).get();
-  Engine& engine = state.stand_in ? *state.stand_in : *state.engine;
-  for (const AnyValue& output : engine.run(std::move(request)).get()) {
-    outputs.push_back(std::get<Tensor>(output));
-  }
-  return outputs;
+  return state.run(args, state.tensors);
 }
 
 void Model::check(const Args& args, Caller caller) {
@@ -180,10 +237,9 @@ void Model::check(const Args& args, Caller caller) {
     const std::vector<Tensor> actual = run(args);
     const PlainGraph plain(args, state_->tensors, state_->build);
     const std::vector<Tensor> expected = run_reference(plain.graph, state_->tensors);
-    for (size_t i = 0; i < expected.size(); ++i) {
-      const auto problem = difference(actual.at(i), expected[i], state_->options.tolerance);
-      if (problem) problems += text("output {} {}\n", i, *problem);
-    }
+    problems = state_->differences(actual, expected, expected);
+    if (problems.empty())
+      problems = state_->differences_when_disturbed(args, plain.graph, expected);
     if (problems.empty()) return;
     for (const StepInfo& step : steps()) {
       problems += text("step: {} by {} gives {}\n", step.op, step.kernel, step.type);

@@ -59,6 +59,8 @@ struct ModelOptions {
   Tolerance tolerance;
   bool optimize = true;
   bool cpu_fallback = false;
+  /// Whether `check` also runs with an outlier, an infinity and a NaN among the random inputs.
+  bool disturb = true;
 };
 
 /// The line of the test that failures are reported at.
@@ -71,7 +73,9 @@ class Model {
   Model(Setting setting, Build build, ModelOptions options = {});
   ~Model();
 
-  /// Runs the graph, and fails the test if it throws or departs from the reference.
+  /// Runs the graph, and fails the test if it throws or departs from the reference. That computes
+  /// the graph as it was built, so every pass and kernel is held to what the plain form does with
+  /// infinities and NaN, and to what each output depends on.
   void check(const Args& args, Caller caller = Caller::current());
   /// Only runs it.
   std::vector<Tensor> run(const Args& args);

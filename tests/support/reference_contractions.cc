@@ -167,16 +167,24 @@ void compute(const op::Attention& op, const Arrays& in, Arrays& out) {
       }
       double score = op.scale * dot;
       if (op.softcap > 0) score = op.softcap * std::tanh(score / op.softcap);
+      if (op.masked && !in[4][{batch, head, query[1], t}]) score = 0;
       if (op.is_biased(static_cast<int>(in.size())))
         score += in[3].real({batch, head, query[1], t});
       scores.push_back(op.most_keys && last_seen - t >= *op.most_keys ? -INFINITY : score);
       largest = std::max(largest, scores.back());
     }
-    if (largest == -INFINITY) return;
-
-    double sum = op.sinks ? std::exp(in.back().real({head}) - largest) : 0;
+    const double sink = op.sinks ? in.back().real({head}) : -INFINITY;
+    largest = std::max(largest, sink);
+    double sum = std::exp(sink - largest);
     for (double score : scores) sum += std::exp(score - largest);
     const size_t y_first = out[0].offset(join(query, {0}));
+    if (std::isnan(sum)) {
+      const bool blind = std::ranges::count(scores, -INFINITY) == std::ssize(scores);
+      const bool zeroed =
+          op.zeroed == op::Attention::All || (op.zeroed == op::Attention::Blind && blind);
+      std::fill_n(&out[0].elements[y_first], v.shape[3], from_real(zeroed ? 0 : NAN));
+      return;
+    }
     for (int64_t t = 0; t < std::ssize(scores); ++t) {
       const double weight = std::exp(scores[t] - largest) / sum;
       const size_t v_first = v.offset({batch, t, kv_head, 0});

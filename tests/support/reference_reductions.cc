@@ -118,7 +118,11 @@ void compute(const op::Softmax& op, const Arrays& in, Arrays& out) {
 }
 
 void compute(const op::Norm& op, const Arrays& in, Arrays& out) {
-  map_real_groups(in[0], op.axes, out[0], [&](std::vector<double>& group) {
+  Array summed = in[0];
+  for (size_t i = 0; in.size() == 2 && i < summed.elements.size(); ++i) {
+    summed.elements[i] = from_real(to_real(in[0].elements[i]) + to_real(in[1].elements[i]));
+  }
+  map_real_groups(summed, op.axes, out[0], [&](std::vector<double>& group) {
     const auto count = static_cast<double>(group.size());
     const double mean = op.center ? std::accumulate(group.begin(), group.end(), 0.0) / count : 0;
     double squares = 0;

@@ -27,18 +27,22 @@ class Attention : public Kernel {
         depth_(q_.shape[3]),
         value_depth_(v_.shape[3]) {
     const auto& op = spec.as<op::Attention>();
-    scale_ = op.scale;
+    scale_ = static_cast<float>(op.scale);
     last_offset_ =
         op.causal ? std::clamp<int64_t>(op.causal_offset.value(), -queries_, INT32_MAX) : keys_;
-    softcap_ = op.softcap;
+    softcap_ = static_cast<float>(op.softcap);
     most_keys_ = op.causal ? op.most_keys.value_or(INT32_MAX) : INT32_MAX;
     if (op.sinks) sinks_ = {spec.own_operands - 1, spec.operands[spec.own_operands - 1].strides[0]};
-    if (op.is_biased(spec.own_operands)) bias_ = spec.operands[3].permuted(std::array{0, 2, 1, 3});
+    if (op.is_biased(spec.own_operands)) bias_ = spec.operands[3].permuted(kByQuery);
+    if (op.masked) mask_ = spec.operands[4].permuted(kByQuery);
+    zeroed_ = op.zeroed;
   }
+
+  static constexpr std::array kByQuery = {0, 2, 1, 3};
 
   /// One head's matrices, from some query on. Each has a row for each query or key.
   struct Head {
-    Plane q, k, v, bias, result;
+    Plane q, k, v, bias, mask, result;
     float sink;
   };
 
@@ -55,6 +59,7 @@ class Attention : public Kernel {
             plane(call.operands[1], k_, kv_head),
             plane(call.operands[2], v_, kv_head),
             bias_ ? plane(call.operands[3], *bias_, head).from(query, 0) : Plane{},
+            mask_ ? plane(call.operands[4], *mask_, head).from(query, 0) : Plane{},
             plane(call.results[0], result_, head).from(query, 0),
             sinks_ ? call.operand<float>(sinks_->operand)[head * sinks_->stride] : -INFINITY};
   }
@@ -67,6 +72,12 @@ class Attention : public Kernel {
     return std::clamp<int64_t>(query + last_offset_ + 1, 0, keys_);
   }
 
+  /// Whether a query gives zeros, given the total of its weights: zero if it is blind.
+  bool is_zeroed(float total) const {
+    return zeroed_ == op::Attention::All ? !(total > 0)
+                                         : zeroed_ == op::Attention::Blind && total == 0;
+  }
+
   struct Sinks {
     int operand;
     int64_t stride;
@@ -74,10 +85,11 @@ class Attention : public Kernel {
 
   const RowKernels* rows_ = &row_kernels();
   View q_, k_, v_, result_;
-  std::optional<View> bias_;  // [batch, s, heads, t]
+  std::optional<View> bias_, mask_;  // [batch, s, heads, t]
   int64_t queries_, heads_, keys_, depth_, value_depth_;
   float scale_, softcap_;
   std::optional<Sinks> sinks_;
+  op::Attention::Zeroed zeroed_;
   int64_t most_keys_;
   int64_t last_offset_;  // from a query to the last key that it sees
 };
@@ -104,13 +116,21 @@ class OneQuery : public Attention {
  private:
   void attend(const Head& head, int64_t first, int64_t end, float* scores) const {
     const bool halves = k_.dtype == DType::F16;
-    int64_t keys = end - first;
+    const int64_t keys = end - first;
     rows_->dot_rows({head.k.at(first, 0), keys, depth_, k_.strides[1], halves}, floats(head.q.data),
                     scale_, scores);
     if (softcap_ > 0) rows_->squash(scores, keys, softcap_);
+    for (int64_t i = 0; mask_ && i < keys; ++i) {
+      if (*head.mask.at(0, first + i) == std::byte{0}) scores[i] = 0;
+    }
     for (int64_t i = 0; bias_ && i < keys; ++i) scores[i] += *floats(head.bias.at(0, first + i));
     scores[keys] = head.sink;
-    if (rows_->softmax(scores, keys + 1, false, scores) == -INFINITY) keys = 0;
+    const bool blind = rows_->softmax(scores, keys + 1, false, scores) == -INFINITY;
+    const float total = blind ? 0 : std::isnan(scores[keys]) ? NAN : 1;
+    if (total != 1) {
+      std::fill_n(floats(head.result.data), value_depth_, is_zeroed(total) ? 0 : NAN);
+      return;
+    }
     rows_->mix_rows({head.v.at(first, 0), keys, value_depth_, v_.strides[1], halves}, scores,
                     floats(head.result.data));
   }
@@ -177,7 +197,11 @@ class Blocked : public Attention {
       if (key > begin) rows_->scale_columns(floats(sums.data), value_depth_, width, state.decay);
       multiply(head.v.from(key, 0).transposed(), value_depth_, keys, scores, sums, key > begin);
     }
-    for (float& total : std::span(state.total, width)) total = total == 0 ? 0 : 1 / total;
+    for (int64_t i = 0; i < width; ++i) {
+      const bool zeroed = is_zeroed(state.total[i]);
+      for (int64_t row = 0; zeroed && row < value_depth_; ++row) *floats(sums.at(row, i)) = 0;
+      state.total[i] = zeroed ? 0 : 1 / state.total[i];
+    }
     rows_->scale_columns(floats(sums.data), value_depth_, width, state.total);
     copy_(sums.transposed(), head.result, count, value_depth_, kFloat);
   }
@@ -189,10 +213,18 @@ class Blocked : public Attention {
     const bool bias_first = bias_ && softcap_ == 0;
     if (bias_first) copy_(bias, scores, keys, queries, kFloat);
     multiply(head.k.from(key, 0), keys, depth_, q, scores, bias_first);
-    if (softcap_ == 0) return;
-    rows_->squash(floats(scores.data), keys * scores.row_stride / kFloat, softcap_);
-    for (int64_t row = 0; bias_ && row < keys; ++row) {
-      for (int64_t i = 0; i < queries; ++i) *floats(scores.at(row, i)) += *floats(bias.at(row, i));
+    if (softcap_ > 0) {
+      rows_->squash(floats(scores.data), keys * scores.row_stride / kFloat, softcap_);
+      for (int64_t row = 0; bias_ && row < keys; ++row) {
+        for (int64_t i = 0; i < queries; ++i)
+          *floats(scores.at(row, i)) += *floats(bias.at(row, i));
+      }
+    }
+    const Plane mask = head.mask.transposed().from(key, 0);
+    for (int64_t row = 0; mask_ && row < keys; ++row) {
+      for (int64_t i = 0; i < queries; ++i) {
+        if (*mask.at(row, i) == std::byte{0}) *floats(scores.at(row, i)) = *floats(bias.at(row, i));
+      }
     }
   }
 

@@ -7,6 +7,9 @@ namespace sanderling::cpu {
 namespace {
 
 constexpr int64_t kPassDepth = 768;
+/// A single tile reads each weight once, so it gains nothing by keeping them in cache. It takes
+/// passes only to keep its sums short, which rounds less.
+constexpr int64_t kSingleTilePassDepth = 4096;
 constexpr int64_t kMostTilesInTask = 24;
 constexpr int64_t kMostColumnsInTask = 512;
 constexpr int64_t kCacheLine = 64;
@@ -76,16 +79,17 @@ Product::Product(const Spec& spec, Problem problem)
 }
 
 void Product::plan_passes(int64_t segments, int64_t depth) {
-  // A single tile reads each weight once, so nothing is gained by keeping them in cache.
-  if ((problem_.rows <= kTileRows && !problem_.encoded) || segments * depth <= kPassDepth) {
+  const bool single_tile = problem_.rows <= kTileRows && !problem_.encoded;
+  const int64_t most = single_tile ? kSingleTilePassDepth : kPassDepth;
+  if (segments * depth <= most) {
     passes_.push_back({0, segments, 0, depth});
-  } else if (depth <= kPassDepth) {
-    const int64_t step = divide_up(segments, divide_up(segments, kPassDepth / depth));
+  } else if (depth <= most) {
+    const int64_t step = divide_up(segments, divide_up(segments, most / depth));
     for (int64_t first = 0; first < segments; first += step) {
       passes_.push_back({first, std::min(step, segments - first), 0, depth});
     }
   } else {
-    const int64_t step = round_up(divide_up(depth, divide_up(depth, kPassDepth)), kChunk);
+    const int64_t step = round_up(divide_up(depth, divide_up(depth, most)), kChunk);
     charge_ = charge_host_memory(segments * divide_up(depth, step) * sizeof(Pass));
     for (int64_t segment = 0; segment < segments; ++segment) {
       for (int64_t start = 0; start < depth; start += step) {

@@ -18,6 +18,7 @@ class CpuProvider : public Provider {
     const DType type = node.operands[0].dtype();
     const auto* blocks = node.as<op::BlockMatMul>();
     if (blocks && (blocks->norm || !blocks->prologue.empty())) return "it takes no prologue";
+    if (node.as<op::Norm>() && node.own_operands == 2) return "it takes no residual";
     const bool composite =
         blocks || node.as<op::Softmax>() || node.as<op::Norm>() || node.as<op::Attention>();
     if (composite && type == DType::F64) return "it has no float64 kernel";

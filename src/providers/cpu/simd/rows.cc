@@ -140,10 +140,15 @@ void rescale(const float* x, int64_t length, float shift, float scale, float bia
 float softmax(const float* x, int64_t length, bool log, float* result) {
   const float largest = fold_row<Fold::Max>(x, length);
   Floats totals = splat(0);
-  for (int64_t i = 0; i < length; i += kLanes) {
-    const Floats weight = exp_of_negative(load(x + i, length - i, -kInfinity) - splat(largest));
-    totals += weight;
-    if (!log) store(weight, result + i, length - i);
+  for (int64_t i = 0; i < length;) {
+    Floats sums = splat(0);
+    for (const int64_t end = std::min(length, i + kTermsPerPartialSum * kLanes); i < end;
+         i += kLanes) {
+      const Floats weight = exp_of_negative(load(x + i, length - i, -kInfinity) - splat(largest));
+      sums += weight;
+      if (!log) store(weight, result + i, length - i);
+    }
+    totals += sums;
   }
   const float total = hn::ReduceSum(kF32, totals);
   if (log) {
@@ -234,14 +239,14 @@ void weigh_columns(float* scores, int64_t rows, int64_t width, const RunningSoft
     for (const float* at = scores + i; at < end; at += width) largest = hn::Max(load(at), largest);
     const Floats shift = hn::IfThenZeroElse(largest == splat(-kInfinity), largest);
     const Floats decay = exp_of_negative(earlier - shift);
-    Floats total = load(state.total + i) * decay;
+    Floats total = splat(0);
     for (float* at = scores + i; at < end; at += width) {
       const Floats weight = exp_of_negative(load(at) - shift);
       total += weight;
       store(weight, at);
     }
     store(largest, state.largest + i);
-    store(total, state.total + i);
+    store(multiply_add(load(state.total + i), decay, total), state.total + i);
     store(decay, state.decay + i);
   }
 }

@@ -44,7 +44,7 @@ Array permuted(View view, std::vector<int> order) {
 bool plan_cudnn(Kernel& kernel) {
   const auto& op = kernel.op<op::Attention>();
   const View q = kernel.operand(0), k = kernel.operand(1), v = kernel.operand(2);
-  if (size_of(q.dtype) != 2 || op.causal || op.softcap > 0 || op.sinks ||
+  if (size_of(q.dtype) != 2 || op.causal || op.softcap > 0 || op.sinks || op.masked ||
       !std::isfinite(op.scale) || !std::ranges::all_of(std::array{q, k, v}, suits_cudnn) ||
       q.shape()[1].value() < 16) {
     return false;
@@ -87,6 +87,12 @@ class Planner {
  private:
   int64_t widest_quads() const { return std::max(key_quads_, value_quads_); }
 
+  void set_zeroed(Code& code) const {
+    const op::Attention::Zeroed zeroed = kernel_.op<op::Attention>().zeroed;
+    code.set("zeros_if_blind", zeroed != op::Attention::None);
+    code.set("zeros_if_nan", zeroed == op::Attention::All);
+  }
+
   void define_operands() {
     const auto& op = kernel_.op<op::Attention>();
     const int operands = kernel_.node.own_operands;
@@ -95,8 +101,11 @@ class Planner {
     code_.read("k", kernel_.operand(1), kEachAxis, 4);
     code_.read("v", kernel_.operand(2), kEachAxis, 4);
     if (op.is_biased(operands)) code_.read("bias", kernel_.operand(3), kEachAxis);
+    if (op.masked) code_.read("mask", kernel_.operand(4), kEachAxis);
     if (op.sinks) code_.read("sinks", kernel_.operand(operands - 1), {{0}});
     code_.set("biased", op.is_biased(operands));
+    code_.set("masked", op.masked);
+    set_zeroed(code_);
     code_.set("has_sinks", op.sinks);
     code_.set("capped", op.softcap > 0);
     code_.set("causal", op.causal);
@@ -162,6 +171,7 @@ class Planner {
     code_.dispatch("attention_rows", jobs * splits, kRowThreads);
 
     Code join(kernel_);
+    set_zeroed(join);
     join.read("partial", partials, {{0}, {1}}, 4);
     join.write_result("y", {{0, 1, 2}, {3}}, 4);
     join.set("splits", splits);

@@ -1,4 +1,6 @@
 // What the forms of attention share. A peak is the largest score so far, kept finite.
+#include attention_total
+
 static constexpr f32 kLowest = -0x1.fffffep127f;
 static constexpr u32 kKeyQuads = $key_quads, kValueQuads = $value_quads;
 
@@ -21,19 +23,25 @@ f32 sink_of(u32 head) {
 #end
 }
 
-// What to add to a scaled product.
-f32 bias_of(u32 batch, u32 head, u32 query, u32 key) {
-  if (key < first_key_seen_by(query) || key >= keys_seen_by(query)) return -infinity();
+// What to add to a scaled product, and whether to leave the product out.
+struct Term {
+  f32 added;
+  bool alone;
+};
+
+Term term_of(u32 batch, u32 head, u32 query, u32 key) {
+  if (key < first_key_seen_by(query) || key >= keys_seen_by(query)) return {-infinity(), true};
+  Term term = {};
 #if biased
-  return bias(batch, head, query, key);
-#else
-  return 0;
+  term.added = bias(batch, head, query, key);
 #end
+#if masked
+  term.alone = !mask(batch, head, query, key);
+#end
+  return term;
 }
 
-f32 score_of(f32 product, f32 added) {
+f32 score_of(f32 product, Term term) {
   const f32 scaled = $capped ? $softcap * tanhf($scale * product / $softcap) : $scale * product;
-  return added == -infinity() ? added : scaled + added;
+  return term.alone ? term.added : scaled + term.added;
 }
-
-static f32 reciprocal_or_zero(f32 total) { return total == 0 ? 0 : 1 / total; }

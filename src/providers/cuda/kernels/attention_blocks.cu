@@ -61,11 +61,12 @@ void run(u32 group, u32 thread) {
     const Fetched<kKeys, kValueQuads> values(thread, [&](u32 row, u32 at) {
       return v(batch, Min(first + row, end - 1), key_head, at);
     });
-    f32 scores[kRows][kOwnKeys], products[kRows][kOwnKeys] = {};
+    Term terms[kRows][kOwnKeys];
+    f32 products[kRows][kOwnKeys] = {};
 #pragma unroll
     for (u32 n = 0; n < kRows * kOwnKeys; ++n) {
       const u32 i = n / kOwnKeys, j = n % kOwnKeys;
-      scores[i][j] = bias_of(batch, head, query_at(down + i * kDown), first + across + j * kAcross);
+      terms[i][j] = term_of(batch, head, query_at(down + i * kDown), first + across + j * kAcross);
     }
     __syncthreads();
 
@@ -79,10 +80,10 @@ void run(u32 group, u32 thread) {
     }
 #pragma unroll
     for (u32 i = 0; i < kRows; ++i) {
-      f32 peak = peaks[i];
+      f32 scores[kOwnKeys], peak = peaks[i];
       for (u32 j = 0; j < kOwnKeys; ++j) {
-        scores[i][j] = score_of(products[i][j], scores[i][j]);
-        peak = fmaxf(peak, scores[i][j]);
+        scores[j] = score_of(products[i][j], terms[i][j]);
+        peak = fmaxf(peak, scores[j]);
       }
       peak = peak_among<kAcross>(peak);
       const f32 fade = expf(peaks[i] - peak);
@@ -91,7 +92,7 @@ void run(u32 group, u32 thread) {
       for (Quad& sum : sums[i]) sum = scaled(sum, fade);
       for (u32 j = 0; j < kOwnKeys; ++j) {
         const u32 key = across + j * kAcross;
-        totals[i] += weights[down + i * kDown][key / 4][key % 4] = expf(scores[i][j] - peak);
+        totals[i] += weights[down + i * kDown][key / 4][key % 4] = expf(scores[j] - peak);
       }
     }
     __syncthreads();
@@ -112,10 +113,10 @@ void run(u32 group, u32 thread) {
 #pragma unroll
   for (u32 i = 0; i < kRows; ++i) {
     const u32 query = top + down + i * kDown;
-    const f32 factor = reciprocal_or_zero(sum_among<kAcross>(totals[i]));
+    const f32 total = sum_among<kAcross>(totals[i]);
     for (u32 j = 0; j < kOwnQuads; ++j) {
       const u32 quad = across + j * kAcross;
-      if (query < $queries && quad < kValueQuads) y(batch, query, head, 4 * quad, scaled(sums[i][j], factor));
+      if (query < $queries && quad < kValueQuads) y(batch, query, head, 4 * quad, normalized(sums[i][j], total));
     }
   }
 }

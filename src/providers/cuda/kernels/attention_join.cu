@@ -1,5 +1,6 @@
 // Merges the softmaxes of a query's splits. Each has its sums, and then its peak and its total.
 #include slabs
+#include attention_total
 
 void compute(u32, u32 job, u32 first) {
   f32 top = -infinity(), total = 0;
@@ -13,5 +14,5 @@ void compute(u32, u32 job, u32 first) {
     total += fade * tail[1];
     add_scaled(sum, fade, partial(job * $splits + split, first));
   }
-  y(job, first, scaled(sum, total == 0 ? 0 : 1 / total));
+  y(job, first, normalized(sum, total));
 }

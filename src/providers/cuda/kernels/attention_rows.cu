@@ -34,6 +34,7 @@ Softmax attend(u32 batch, u32 query, u32 head, u32 split, u32 thread) {
   const u32 end = keys_seen_by(query);
   for (u32 first = first_key_seen_by(query) + split * 4 * kTeams; first < end; first += $splits * 4 * kTeams) {
     f32 products[4] = {}, scores[4], top = softmax.peak;
+    Term terms[4];
     Quad values[4][kOwnValueQuads];
 #pragma unroll
     for (u32 n = 0; n < 4; ++n) {
@@ -44,10 +45,10 @@ Softmax attend(u32 batch, u32 query, u32 head, u32 split, u32 thread) {
       for (u32 j = 0; j < kOwnValueQuads; ++j) {
         values[n][j] = v(batch, key, key_head, start_of(member, j, kValueQuads));
       }
-      scores[n] = bias_of(batch, head, query, first + team + n * kTeams);
+      terms[n] = term_of(batch, head, query, first + team + n * kTeams);
     }
     for (u32 n = 0; n < 4; ++n) {
-      scores[n] = score_of(sum_among<kTeam>(products[n]), scores[n]);
+      scores[n] = score_of(sum_among<kTeam>(products[n]), terms[n]);
       top = fmaxf(top, scores[n]);
     }
     softmax.raise_to(top);
@@ -89,6 +90,6 @@ void run(u32 group, u32 thread) {
   partial(group, 4 * thread, sum);
   if (thread == 0) partial(group, 4 * kValueQuads, {{top, total}});
 #else
-  y(batch, query, head, 4 * thread, scaled(sum, reciprocal_or_zero(total)));
+  y(batch, query, head, 4 * thread, normalized(sum, total));
 #end
 }

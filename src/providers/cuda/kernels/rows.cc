@@ -30,6 +30,9 @@ void fold_rows(Kernel& kernel, std::string_view file, const std::vector<int>& ax
     code.set("reads_items", reads_items);
     code.set("writes_items", writes_items);
     code.read("x", x, teams.coordinates(), 4);
+    const bool residual = kernel.node.own_operands == 2;
+    code.set("residual", residual);
+    if (residual) code.read("residual", kernel.operand(1), teams.coordinates(), 4);
     if (items) code.set("items", code.bind(items->resource));
     if (!writes_items && elementwise) code.write_result("y", teams.coordinates(), 4);
     if (!writes_items && !elementwise) code.write_result("y", {teams.kept}, teams.width());

@@ -38,7 +38,14 @@ Items combine_in_team(Items totals, u32 thread) {
   return totals;
 }
 
-Lanes<$x_type, 4> quad_at(u32 job, u32 turn) { return $across ? x(turn, 4 * job) : x(job, 4 * turn); }
+Lanes<$x_type, 4> quad_at(u32 job, u32 turn) {
+  const u32 line = $across ? turn : job, first = 4 * ($across ? job : turn);
+  auto quad = x(line, first);
+#if residual
+  add_scaled(quad, 1, residual(line, first));
+#end
+  return quad;
+}
 
 void fold_elements(Items& totals, u32 job, u32 first_turn) {
 #pragma unroll 4

@@ -52,6 +52,12 @@ class Attention {
   }
 
  private:
+  void set_zeroed(Shader& shader) const {
+    const op::Attention::Zeroed zeroed = kernel_.op<op::Attention>().zeroed;
+    shader.set("zeros_if_blind", zeroed != op::Attention::None);
+    shader.set("zeros_if_nan", zeroed == op::Attention::All);
+  }
+
   void define_operands() {
     const auto& attention = kernel_.op<op::Attention>();
     const int operands = kernel_.node.own_operands;
@@ -61,6 +67,9 @@ class Attention {
     shader_.read("v", kernel_.operand(2), kEachAxis, 4);
     shader_.set("biased", attention.is_biased(operands));
     if (attention.is_biased(operands)) shader_.read("bias", kernel_.operand(3), kEachAxis);
+    shader_.set("masked", attention.masked);
+    if (attention.masked) shader_.read("mask", kernel_.operand(4), kEachAxis);
+    set_zeroed(shader_);
     shader_.set_real("scale", attention.scale);
     shader_.set("has_sinks", attention.sinks);
     if (attention.sinks) shader_.read("sinks", kernel_.operand(operands - 1), {{0}});
@@ -153,6 +162,7 @@ class Attention {
     shader_.dispatch("attention_rows", jobs * splits, kRowThreads);
 
     Shader join(kernel_);
+    set_zeroed(join);
     join.read("partial", partials, {{0}, {1}}, 4);
     join.write_result("store", kEachAxis, 4);
     join.set("splits", splits);

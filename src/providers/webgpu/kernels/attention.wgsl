@@ -28,21 +28,28 @@ fn sink_of(head: u32) -> f32 {
 #end
 }
 
-// What to add to a scaled product.
-fn bias_of(batch: u32, head: u32, query: u32, key: u32) -> f32 {
-  if (key < first_key_seen_by(query) || key >= keys_seen_by(query)) { return float_of(HIDDEN); }
+// What to add to a scaled product, and whether to leave the product out.
+struct Term { added: f32, alone: bool }
+
+fn term_of(batch: u32, head: u32, query: u32, key: u32) -> Term {
+  if (key < first_key_seen_by(query) || key >= keys_seen_by(query)) {
+    return Term(float_of(HIDDEN), true);
+  }
+  var term = Term(0.0, false);
 #if biased
-  return bias(batch, head, query, key);
-#else
-  return 0.0;
+  term.added = bias(batch, head, query, key);
 #end
+#if masked
+  term.alone = mask(batch, head, query, key) == 0u;
+#end
+  return term;
 }
 
-fn score_of(product: f32, added: f32) -> f32 {
+fn score_of(product: f32, term: Term) -> f32 {
 #if softcap
   let scaled = $softcap * tanh_f32($scale * product / $softcap);
 #else
   let scaled = $scale * product;
 #end
-  return select(scaled + added, added, bitcast<u32>(added) == HIDDEN);
+  return select(scaled + term.added, term.added, term.alone);
 }

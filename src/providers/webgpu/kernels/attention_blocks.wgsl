@@ -96,9 +96,8 @@ fn run(group: u32, thread: u32) {
     stage(share, thread);
     workgroupBarrier();
 #for i in thread_rows
-    var added$i: vec4f;
   #for c in 4
-    added$i[$c] = bias_of(batch, head, min(query$i, $queries - 1u), first + 4u * x + $c);
+    let term${i}_$c = term_of(batch, head, min(query$i, $queries - 1u), first + 4u * x + $c);
   #end
     var scores$i = vec4f();
 #end
@@ -114,7 +113,7 @@ fn run(group: u32, thread: u32) {
 #for i in thread_rows
     var top$i = peak$i;
   #for c in 4
-    scores$i[$c] = score_of(scores$i[$c], added$i[$c]);
+    scores$i[$c] = score_of(scores$i[$c], term${i}_$c);
     top$i = raise_peak(top$i, scores$i[$c]);
   #end
     notes[$i][y][x] = top$i;

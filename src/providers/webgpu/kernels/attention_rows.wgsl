@@ -56,7 +56,7 @@ fn run(group: u32, thread: u32) {
 
     var top = peak;
 #for n in 4
-    let score$n = score_of(products[$n], bias_of(batch, head, query, key$n));
+    let score$n = score_of(products[$n], term_of(batch, head, query, key$n));
     top = raise_peak(top, score$n);
 #end
     let fade = fading(peak, top);

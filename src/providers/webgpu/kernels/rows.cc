@@ -36,6 +36,9 @@ void plan_rows(Kernel& kernel, std::string_view file, const std::vector<int>& ax
     const bool reads_x = !reads_items || elementwise;
     shader.set("reads_x", reads_x);
     if (reads_x) shader.read("x", x, teams.coordinates(), 4);
+    const bool residual = reads_x && kernel.node.own_operands == 2;
+    shader.set("residual", residual);
+    if (residual) shader.read("residual", kernel.operand(1), teams.coordinates(), 4);
     if (teams.split) {
       shader.set("items", shader.bind(items, "Item", writes_items ? Access::Write : Access::Read));
     }

@@ -65,9 +65,14 @@ fn combine_in_team(items: Items, thread: u32, lanes: u32) -> Items {
 #if reads_x
 fn read_quad(job: u32, turn: u32) -> $x_type {
 #if across
-  return x(turn, 4u * job);
+  let at = vec2u(turn, 4u * job);
 #else
-  return x(job, 4u * turn);
+  let at = vec2u(job, 4u * turn);
+#end
+#if residual
+  return x(at[0], at[1]) + residual(at[0], at[1]);
+#else
+  return x(at[0], at[1]);
 #end
 }
 

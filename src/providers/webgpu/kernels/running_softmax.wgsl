@@ -16,6 +16,9 @@ fn fading(old_peak: f32, peak: f32) -> f32 {
   return exp(2.0 * max(0.5 * old_peak - 0.5 * peak, -100.0));
 }
 
+// The total of a blind query is zero.
 fn normalized(sum: vec4f, total: f32) -> vec4f {
-  return select(sum / total, vec4f(), bitcast<u32>(total) == 0u);
+  let blind = bitcast<u32>(total) == 0u;
+  let zeroed = (blind && $zeros_if_blind == 1) || (is_nan(total) && $zeros_if_nan == 1);
+  return select(sum / nan_unless(!blind, total), vec4f(), zeroed);
 }
