@@ -37,6 +37,8 @@ extern const Family kFusedNorms;
 extern const Family kQuantizedLayers;
 extern const Family kPreviewAttention;
 extern const Family kOptimizers;
+extern const Family kRetired;
+extern const Family kAdopted;
 
 std::span<const Family* const> families() {
   static constexpr const Family* kAll[] = {
@@ -73,6 +75,8 @@ std::span<const Family* const> families() {
       &kQuantizedLayers,   //
       &kPreviewAttention,  //
       &kOptimizers,        //
+      &kRetired,           //
+      &kAdopted,           //
   };
   return kAll;
 }

@@ -36,7 +36,9 @@ def resize_cases():
         ["nearest", "linear", "cubic"], [*transforms, "asymmetric"]
     ):
         how = {"mode": mode, "coordinate_transformation_mode": transform}
-        yield case("Resize", 19, IMAGE, None, floats(1, 1, 0.6, 2.3), **how)
+        # 0.6 would put a result just between two rows, where ONNX Runtime 1.26 rounds astray.
+        shrink = 0.7 if (mode, transform) == ("nearest", "half_pixel_symmetric") else 0.6
+        yield case("Resize", 19, IMAGE, None, floats(1, 1, shrink, 2.3), **how)
         yield case("Resize", 19, IMAGE, None, None, ints(2, 4, 12, 5), **how)
 
 

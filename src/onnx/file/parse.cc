@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "onnx/file/fields.h"
 #include "onnx/file/sort.h"
@@ -152,20 +153,25 @@ Attribute parse_attribute(Message message, Weights& weights, int depth) {
 
 NodeDef parse_node(Message message, Weights& weights, int depth) {
   NodeDef node;
+  std::map<std::string, Attribute> attributes;  // as in ONNX Runtime, the last of a name counts
   while (message.next()) {
     switch (message.tag()) {
       case node_field::Input: node.inputs.push_back(get_text(message)); break;
       case node_field::Output: node.outputs.push_back(get_text(message)); break;
       case node_field::Name: node.name = get_text(message); break;
       case node_field::OpType: node.op_type = get_text(message); break;
-      case node_field::Attribute:
-        node.attributes.push_back(parse_attribute(message.get_message(), weights, depth + 1));
+      case node_field::Attribute: {
+        Attribute attribute = parse_attribute(message.get_message(), weights, depth + 1);
+        Attribute& place = attributes[attribute.name];
+        place = std::move(attribute);
         break;
+      }
       case node_field::Domain: node.domain = get_domain(message); break;
       case node_field::Overload: node.overload = get_text(message); break;
       default: message.skip();
     }
   }
+  for (auto& [name, attribute] : attributes) node.attributes.push_back(std::move(attribute));
   // A name is optional, but messages and profiles need one.
   for (const std::string& output : node.outputs) {
     if (node.name.empty()) node.name = output;

@@ -72,6 +72,7 @@ constexpr Activation kNamed[] = {
     {"Elu", [](Value x, float alpha, float) { return elu(x, alpha); }, 1},
     {"HardSigmoid", hard_sigmoid, 0.2F, 0.5F},
     {"LeakyRelu", [](Value x, float alpha, float) { return leaky_relu(x, alpha); }, 0.01F},
+    {"ParametricSoftplus", [](Value x, float a, float b) { return softplus(x * b) * a; }, 1, 1},
     {"Relu", [](Value x, float, float) { return maximum(x, 0); }},
     {"ScaledTanh", [](Value x, float a, float b) { return apply(Tanh, x * b) * a; }, 1, 1},
     {"Sigmoid", [](Value x, float, float) { return apply(Sigmoid, x); }},
@@ -81,31 +82,24 @@ constexpr Activation kNamed[] = {
     {"ThresholdedRelu", [](Value x, float alpha, float) { return threshold(x, alpha); }, 1},
 };
 
-// The operator of the same name as one of those.
-Value named(Context& node) {
-  const Activation& activation = find_activation(node.op_type());
-  return activation.function(node[0], node.real("alpha", activation.alpha.value_or(0)),
-                             node.real("beta", activation.beta.value_or(0)));
-}
-
 constexpr Operator kRows[] = {
     {"Celu", 1, celu},
-    {"Elu", 1, named},
+    {"Elu", 1, named_activation},
     {"Gelu", 1, gelu},
-    {"HardSigmoid", 1, named},
+    {"HardSigmoid", 1, named_activation},
     {"HardSwish", 1, [](Context& node) { return node[0] * hard_sigmoid(node[0], 1.0F / 6, 0.5); }},
-    {"LeakyRelu", 1, named},
+    {"LeakyRelu", 1, named_activation},
     {"Mish", 1, [](Context& node) { return node[0] * apply(Tanh, softplus(node[0])); }},
     {"PRelu", 2, parametric_relu},
-    {"Relu", 1, named},
+    {"Relu", 1, named_activation},
     {"Selu", 1, selu},
     {"Shrink", 1, shrink},
-    {"Sigmoid", 1, named},
-    {"Softplus", 1, named},
-    {"Softsign", 1, named},
+    {"Sigmoid", 1, named_activation},
+    {"Softplus", 1, named_activation},
+    {"Softsign", 1, named_activation},
     {"Swish", 1, swish},
-    {"Tanh", 1, named},
-    {"ThresholdedRelu", 1, named},
+    {"Tanh", 1, named_activation},
+    {"ThresholdedRelu", 1, named_activation},
 };
 
 }  // namespace
@@ -116,6 +110,12 @@ const Activation& find_activation(std::string_view name) {
     if (std::ranges::equal(activation.name, name, same_letter)) return activation;
   }
   fail(ErrorCode::InvalidModel, "there is no activation '{}'", as_text(name));
+}
+
+Value named_activation(Context& node) {
+  const Activation& activation = find_activation(node.op_type());
+  return activation.function(node[0], node.real("alpha", activation.alpha.value_or(0)),
+                             node.real("beta", activation.beta.value_or(0)));
 }
 
 Value silu(Value x) { return x * apply(Sigmoid, x); }

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "graph/build.h"
+#include "onnx/context.h"
 
 namespace sanderling::onnx {
 
@@ -17,6 +17,8 @@ struct Activation {
 
 /// Ignores case. Throws if there is none.
 const Activation& find_activation(std::string_view name);
+/// The operator that has the name of one.
+Value named_activation(Context& node);
 
 Value silu(Value x);
 Value gelu_by_tanh(Value x);

@@ -88,6 +88,10 @@ Value host(const char* name, std::vector<Value> operands, TensorType result,
   return graph.add(op::Host{name, {std::move(result)}, std::move(callback)}, std::move(operands));
 }
 
+Value as_standard(Context& node, std::string_view name) {
+  return find_operator("", name)->lowering.return_output(node);
+}
+
 Value convert(Value x, DType type, bool saturate) {
   if (saturate && x.dtype() != type && is_float(type) && bits_of(type) <= 8) {
     x = clamp(to_float(x), to_real(lowest_of(type)), to_real(highest_of(type)));

@@ -45,6 +45,9 @@ Value channels_first(Value x);
 Value host(const char* name, std::vector<Value> operands, TensorType result,
            std::function<Tensor(std::span<const Tensor>)> function);
 
+/// An operator of the default domain that has one output, on this node's inputs and attributes.
+Value as_standard(Context& node, std::string_view name);
+
 /// As ONNX's Cast between numbers. With `saturate`, what overflows a float8 is its largest value.
 Value convert(Value x, DType type, bool saturate = true);
 

@@ -20,7 +20,7 @@ Value convolution(Context& node) {
 op::Window transposed_window(Context& node, const Shape& input) {
   const size_t axes = input.size();
   require(node[1].rank() == node[0].rank(), "the input and the weights differ in rank");
-  auto [window, pad_after] = read_window(node, pin_all(lengths_of(node[1], 2)));
+  auto [window, pad_after] = read_window(node, kernel_shape_of(node, node[1]));
   const std::vector<int64_t> extra = node.integers("output_padding", axes, 0);
   const AutoPad auto_pad = read_auto_pad(node);
   const bool same = auto_pad == AutoPad::SameUpper || auto_pad == AutoPad::SameLower;
@@ -35,7 +35,9 @@ op::Window transposed_window(Context& node, const Shape& input) {
     if (auto_pad == AutoPad::Valid) window.pad[axis] = pad_after[axis] = 0;
     Dim length = full - window.pad[axis] - pad_after[axis];
     if (same || !wanted.empty()) {
-      length = wanted.empty() ? input[axis] * stride : wanted[wanted.size() - axes + axis];
+      // As in ONNX's shape inference and ONNX Runtime, SAME only ever crops.
+      const Dim same_length = input[axis] * stride + min(full - input[axis] * stride, 0);
+      length = wanted.empty() ? same_length : wanted[wanted.size() - axes + axis];
       const Dim total = max(full - length, 0);
       window.pad[axis] = auto_pad == AutoPad::SameUpper ? floor_div(total, 2) : ceil_div(total, 2);
     }

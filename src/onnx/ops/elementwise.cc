@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "onnx/ops/common.h"
 
 namespace sanderling::onnx {
@@ -28,11 +30,26 @@ Value variadic(Context& node) {
   return result;
 }
 
+// A conversion could change a large integer, and with it the sign of a negative number's power.
+Value whole_power(Value base, Value exponent) {
+  const auto raised_to = [&](Value part) { return apply(Pow, base, cast(part, base.dtype())); };
+  constexpr int kSmall = 4096;
+  const std::optional<double> known = uniform_value(exponent);
+  if (bits_of(exponent.dtype()) <= 16 || (known && std::abs(*known) < kSmall)) {
+    return raised_to(exponent);
+  }
+  const Value low = apply(Rem, exponent, kSmall);
+  Value high = exponent - low;  // even, however it is rounded
+  if (is_integer(base.dtype())) high = clamp(high, is_signed(high.dtype()) ? -kSmall : 0, kSmall);
+  return raised_to(high) * raised_to(low);
+}
+
 Value power(Context& node) {
   const Value base = node[0];
   const Value exponent = second(node);
   if (base.dtype() == exponent.dtype()) return apply(Pow, base, exponent);
-  const Value wide = is_float(exponent.dtype()) ? to_float(base) : widen(base);
+  if (!is_float(exponent.dtype())) return cast(whole_power(widen(base), exponent), base.dtype());
+  const Value wide = to_float(base);
   return cast(apply(Pow, wide, cast(exponent, wide.dtype())), base.dtype());
 }
 
@@ -127,7 +144,7 @@ constexpr Operator kRows[] = {
     {"Neg", 1, unary<Neg>},
     {"Not", 1, unary<Not>},
     {"Or", 2, binary<Or>},
-    {"Pow", 2, power, 1, "With a float base, an integer exponent is rounded to a float."},
+    {"Pow", 2, power},
     {"Reciprocal", 1, [](Context& node) { return 1 / node[0]; }},
     {"Round", 1, unary<Round>},
     {"Sign", 1, unary<Sign>},

@@ -7,11 +7,6 @@
 namespace sanderling::onnx {
 namespace {
 
-// A standard operator, on this node's inputs and attributes.
-Value as_standard(Context& node, std::string_view name) {
-  return find_operator("", name)->lowering.return_output(node);
-}
-
 Value plus_bias(Context& node, Value x, int index) {
   return node.has(index) ? x + broadcast(node.input(index, 1), {x.dim(-1)}) : x;
 }
@@ -41,9 +36,6 @@ Value fused_gemm(Context& node) {
                                node.real("activation_beta", activation.beta.value_or(0)));
   };
   if (name == "Selu") return activate("Elu", y) * node.real("activation_gamma");
-  if (name == "ParametricSoftplus") {
-    return activate("Softplus", y * node.real("activation_beta")) * node.real("activation_alpha");
-  }
   return activate(name, y);
 }
 

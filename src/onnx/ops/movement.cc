@@ -19,7 +19,7 @@ std::vector<int> axes_or_first(std::span<const Dim> given, size_t count, int ran
 Dim slice_bound(Dim bound, Dim length, Dim low, Dim high) {
   // Exporters write "as far as it goes" as a huge number, which should leave no trace.
   if (bound.is_constant() && bound.value() >= INT32_MAX && decide_less(length, bound)) return high;
-  if (bound.is_constant() && bound.value() < -kMaxTensorBytes) return low;
+  if (bound.is_constant() && bound.value() < -kMaxTensorBytes) return min(low, high);
   return decide_less(bound, 0) ? min(max(bound + length, low), high) : min(bound, high);
 }
 
@@ -29,7 +29,10 @@ Value slice_axis(Value x, int axis, Dim start, Dim end, int64_t step) {
   const Dim length = x.dim(axis);
   const Dim high = step > 0 ? length : length - 1;
   start = slice_bound(start, length, 0, high);
-  end = slice_bound(end, length, step > 0 ? 0 : -1, high);
+  // As in ONNX Runtime, the largest integer means "as far as it goes" backwards too.
+  const bool to_first = step < 0 && decide_less(INT32_MAX - 1, end) &&
+                        (decide_equal(end, INT32_MAX) || decide_equal(end, INT64_MAX));
+  end = to_first ? -1 : slice_bound(end, length, step > 0 ? 0 : -1, high);
   const Dim count = step > 0 ? ceil_div(end - start, step) : ceil_div(start - end, -step);
   return slice(x, axis, start, max(count, 0), step);
 }
@@ -66,6 +69,7 @@ Value concatenate_inputs(Context& node) {
 void split_outputs(Context& node) {
   const int64_t axis = node.integer("axis", 0);
   const int count = node.output_count();
+  require(node.integer("num_outputs", count) == count, "num_outputs should be {}", count);
   const Dim total = node[0].dim(axis);
   std::vector<Dim> lengths = node.dims(1, "split");
   if (lengths.empty() && count > 0) {
@@ -84,6 +88,9 @@ Value pad_axes(Context& node) {
   const auto mode =
       static_cast<op::Pad::Mode>(node.choice("mode", {"constant", "edge", "reflect", "wrap"}));
   const std::vector<Dim> pads = node.dims(1, node.opset() < 2 ? "paddings" : "pads");
+  Value fill;
+  if (node.has("value")) fill = real(node.graph(), x.dtype(), node.real("value"));
+  if (node.has(2) && node[2].size() != 0) fill = node.scalar(2);
   if (node.has(3) && node.dims(3).empty() && pads.empty()) return x;
   const std::vector<int> axes = axes_or_first(node.dims(3), x.rank(), x.rank());
   require(pads.size() == 2 * axes.size(), "{} axes need {} pads, not {}", axes.size(),
@@ -94,9 +101,6 @@ Value pad_axes(Context& node) {
     before[axes[i]] = pads[i];
     after[axes[i]] = pads[axes.size() + i];
   }
-  Value fill;
-  if (node.has("value")) fill = real(node.graph(), x.dtype(), node.real("value"));
-  if (node.has(2) && node[2].size() != 0) fill = node.scalar(2);
   return pad(x, mode, before, after, fill);
 }
 

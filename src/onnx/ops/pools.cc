@@ -7,15 +7,9 @@
 namespace sanderling::onnx {
 namespace {
 
-op::Pool read_pool(Context& node, op::Pool::Kind kind) {
-  const Shape input = lengths_of(node[0], 2);
-  const auto [window, pad_after] = slide_window(node, node.integers("kernel_shape"), input);
-  if (node.flag("count_include_pad")) return {kind, window, window.pad, pad_after};
-  return {kind, window, Shape(input.size()), Shape(input.size())};
-}
-
-Value pool(const op::Pool& pool, Value x) {
-  return channels_first(x.graph().add(pool, {channels_last(x)}));
+Value pool(Context& node, op::Pool::Kind kind, Value x) {
+  x = channels_last(x);
+  return channels_first(node.graph().add(read_pool(node, kind, x), {x}));
 }
 
 Value global(op::Reduce::Kind kind, Value x) {
@@ -33,7 +27,7 @@ Value lp(Context& node, const std::function<Value(Value)>& sum) {
 }
 
 Value lp_pool(Context& node) {
-  return lp(node, [&](Value x) { return pool(read_pool(node, op::Pool::Sum), x); });
+  return lp(node, [&](Value x) { return pool(node, op::Pool::Sum, x); });
 }
 
 Value global_lp_pool(Context& node) {
@@ -63,13 +57,13 @@ Value to_column_major(Value place, const Shape& plane) {
 
 void max_pool(Context& node) {
   const Value x = node[0];
-  const op::Pool settings = read_pool(node, op::Pool::Max);
-  const Value maxima = pool(settings, x);
+  const Value maxima = pool(node, op::Pool::Max, x);
   node.give(0, maxima);
   if (!node.wants(1)) return;
   require_countable(x.size());
   const Shape plane = lengths_of(x, 2);
-  Value place = places_of_maxima(x, maxima, settings.window);
+  Value place =
+      places_of_maxima(x, maxima, read_pool(node, op::Pool::Max, channels_last(x)).window);
   if (node.flag("storage_order")) place = to_column_major(place, plane);
   const Value planes =
       reshape(iota(node.graph(), DType::I32, x.dim(0) * x.dim(1)), lengths_of(x, 0, 2));
@@ -99,8 +93,7 @@ Value max_unpool(Context& node) {
 }
 
 constexpr Operator kRows[] = {
-    {"AveragePool", 1,
-     [](Context& node) { return pool(read_pool(node, op::Pool::Mean), node[0]); }},
+    {"AveragePool", 1, [](Context& node) { return pool(node, op::Pool::Mean, node[0]); }},
     {"GlobalAveragePool", 1, [](Context& node) { return global(op::Reduce::Mean, node[0]); }},
     {"GlobalLpPool", 1, global_lp_pool},
     {"GlobalMaxPool", 1, [](Context& node) { return global(op::Reduce::Max, node[0]); }},

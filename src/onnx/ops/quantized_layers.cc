@@ -43,13 +43,7 @@ Value leaky_relu(Context& node, Value x) {
 Value average_pool(Context& node, Value x) {
   const bool last = node.flag("channels_last");
   if (!last) x = channels_last(x);
-  const Shape input = lengths_of(x, 1, x.rank() - 1);
-  const auto [window, pad_after] = slide_window(node, node.integers("kernel_shape"), input);
-  const bool counts_pads = node.flag("count_include_pad");
-  const Shape none(input.size());
-  const Value y = node.graph().add(op::Pool{op::Pool::Mean, window, counts_pads ? window.pad : none,
-                                            counts_pads ? pad_after : none},
-                                   {x});
+  const Value y = node.graph().add(read_pool(node, op::Pool::Mean, x), {x});
   return last ? y : channels_first(y);
 }
 

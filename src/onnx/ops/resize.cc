@@ -72,7 +72,7 @@ class Resampling {
     const double fraction = output_ > 1 ? x * (input_ - 1) / (output_ - 1) : 0;
     switch (settings_.transform) {
       case Transform::HalfPixel: return unscaled(x + 0.5) - 0.5;
-      case Transform::Symmetric: return (input_ - unscaled(output_)) / 2 + unscaled(x + 0.5) - 0.5;
+      case Transform::Symmetric: return input_ / 2 + unscaled(x + 0.5 - output_ / 2) - 0.5;
       case Transform::PyTorch: return output_ > 1 ? unscaled(x + 0.5) - 0.5 : 0;
       case Transform::AlignCorners: return fraction;
       case Transform::Asymmetric: return unscaled(x);
@@ -84,9 +84,10 @@ class Resampling {
   }
 
   double nearest(double x) const {
+    constexpr double kHalfway = 0.5 + 1e-6;  // a tie stays one, though its scale is rounded
     switch (settings_.rounding) {
-      case Rounding::PreferFloor: return std::ceil(x - 0.5);
-      case Rounding::PreferCeil: return std::floor(x + 0.5);
+      case Rounding::PreferFloor: return std::ceil(x - kHalfway);
+      case Rounding::PreferCeil: return std::floor(x + kHalfway);
       case Rounding::Floor: return std::floor(x);
       case Rounding::Ceil: return std::ceil(x);
       case Rounding::TowardsInput: break;
@@ -165,8 +166,9 @@ Dim scaled_length(Dim length, Dim scale) {
 Value resize_axis(Value x, const Target& target, const Settings& settings, float outside) {
   Graph& graph = x.graph();
   const Dim input = x.dim(target.axis);
-  const bool unscaled = target.scale == 0 ? decide_equal(target.length, input)
-                                          : decide_equal(target.scale, from_real(1));
+  const bool unscaled = target.scale == 0 || settings.antialias
+                            ? decide_equal(target.length, input)
+                            : decide_equal(target.scale, from_real(1));
   const bool is_whole = decide_equal(target.region_start, from_real(0)) &&
                         decide_equal(target.region_end, from_real(1));
   if (unscaled && is_whole) return x;
@@ -200,6 +202,12 @@ Value resize_axis(Value x, const Target& target, const Settings& settings, float
 }
 
 Value resize_all(Context& node, std::span<const Target> targets, const Settings& settings) {
+  // As in ONNX Runtime and PyTorch, scales too close to 1 to change a length change nothing.
+  const auto stays = [&](const Target& target) {
+    return decide_equal(target.length, node[0].dim(target.axis));
+  };
+  if (settings.transform != Transform::Crop && std::ranges::all_of(targets, stays)) return node[0];
+
   const DType type = node[0].dtype();
   const bool rounds = is_integer(type) && settings.mode != Mode::Nearest;
   Value x = rounds ? cast(node[0], DType::F32) : node[0];
@@ -284,8 +292,10 @@ Value resize(Context& node) {
       node.flag("exclude_outside"),
       node.real("cubic_coeff_a", -0.75)};
   const std::vector<Dim> sizes = node.dims(3);
+  const std::vector<Dim> scales = floats_of(node, 2);
+  require(sizes.empty() || scales.empty(), "it takes scales or sizes, but not both");
   std::vector<Target> targets =
-      sizes.empty() ? targets_by_scales(node, floats_of(node, 2)) : targets_by_sizes(node, sizes);
+      sizes.empty() ? targets_by_scales(node, scales) : targets_by_sizes(node, sizes);
   if (settings.transform == Transform::Crop) {
     const std::vector<Dim> region = floats_of(node, 1);
     require(region.size() == 2 * targets.size(), "roi should have {} numbers", 2 * targets.size());

@@ -38,13 +38,14 @@ PaddedWindow read_window(const Attributes& node, std::vector<int64_t> size) {
 }
 
 PaddedWindow slide_window(const Attributes& node, std::vector<int64_t> size,
-                          std::span<const Dim> input) {
+                          std::span<const Dim> input, bool may_overhang) {
   require(!input.empty() && size.size() == input.size(),
           "the window has {} axes, and the input has {} besides batch and channels", size.size(),
           input.size());
   PaddedWindow padded = read_window(node, std::move(size));
   op::Window& window = padded.window;
   const AutoPad auto_pad = read_auto_pad(node);
+  const bool rounds_up = node.flag("ceil_mode");
   for (size_t axis = 0; axis < input.size(); ++axis) {
     const int64_t extent = extent_of(window, axis);
     const int64_t stride = window.stride[axis];
@@ -59,8 +60,10 @@ PaddedWindow slide_window(const Attributes& node, std::vector<int64_t> size,
     }
     if (auto_pad == AutoPad::Valid) before = after = 0;
     const Dim room = input[axis] + before + after - extent;
-    Dim length = (node.flag("ceil_mode") ? ceil_div(room, stride) : floor_div(room, stride)) + 1;
-    if (node.flag("ceil_mode") && after.value() + stride > extent) {
+    // ONNX's shape inference and ONNX Runtime's pools divide towards zero.
+    const bool overhangs = may_overhang && stride > 1 && decide_less(room, 0);
+    Dim length = (rounds_up || overhangs ? ceil_div(room, stride) : floor_div(room, stride)) + 1;
+    if (rounds_up && after.value() + stride > extent) {
       length = min(length, ceil_div(input[axis] + before, stride));  // none starts in the padding
     }
     require(!decide_less(length, 0), "a window of {} does not fit an axis of {}", extent,
@@ -68,6 +71,20 @@ PaddedWindow slide_window(const Attributes& node, std::vector<int64_t> size,
     window.output.push_back(length);
   }
   return padded;
+}
+
+op::Pool read_pool(const Attributes& node, op::Pool::Kind kind, Value x) {
+  const Shape input = lengths_of(x, 1, x.rank() - 1);
+  auto [window, pad_after] = slide_window(node, node.integers("kernel_shape"), input, true);
+  const Shape none(input.size());
+  if (!node.flag("count_include_pad")) return {kind, window, none, none};
+  // Before opset 19, ONNX Runtime takes what overhangs for padding.
+  for (size_t axis = 0; axis < input.size() && node.opset() < 19 && !node.flag("ceil_mode");
+       ++axis) {
+    const Dim overhang = extent_of(window, axis) - window.pad[axis] - input[axis];
+    if (decide_less(pad_after[axis], overhang)) pad_after[axis] = overhang;
+  }
+  return {kind, window, window.pad, pad_after};
 }
 
 Value tap_positions(Graph& graph, const op::Window& window, int axis) {
@@ -88,11 +105,15 @@ TapPlaces tap_places(Graph& graph, const op::Window& window, const Shape& plane)
   return {place, inside};
 }
 
-op::Conv read_conv(const Attributes& node, Value x, Value weights) {
-  const std::vector<int64_t> size = pin_all(lengths_of(weights, 2));
+std::vector<int64_t> kernel_shape_of(const Attributes& node, Value weights) {
+  std::vector<int64_t> size = pin_all(lengths_of(weights, 2));
   const std::vector<int64_t> declared = node.integers("kernel_shape");
   require(declared.empty() || declared == size, "kernel_shape differs from the weights' shape");
-  return {slide_window(node, size, lengths_of(x, 1, x.rank() - 1)).window,
+  return size;
+}
+
+op::Conv read_conv(const Attributes& node, Value x, Value weights) {
+  return {slide_window(node, kernel_shape_of(node, weights), lengths_of(x, 1, x.rank() - 1)).window,
           node.integer("group", 1)};
 }
 
