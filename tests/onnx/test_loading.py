@@ -195,14 +195,14 @@ def test_each_way_to_store_a_tensor(dtype, raw, size):
     assert (output.dtype, output.tolist()) == (array.dtype, array.tolist())
 
 
-def save_with_external_data(path, location, offset=0, data=None):
+def save_with_external_data(path, location, offset=0, data=None, length=WEIGHTS.nbytes):
     model = product()
     tensor = model.graph.initializer[0]
     if data:
         with data.open("wb") as file:
             file.seek(offset)
             file.write(tensor.raw_data)
-    onnx.external_data_helper.set_external_data(tensor, str(location), offset, WEIGHTS.nbytes)
+    onnx.external_data_helper.set_external_data(tensor, str(location), offset, length)
     tensor.ClearField("raw_data")
     path.write_bytes(model.SerializeToString())
     return path
@@ -218,6 +218,12 @@ def test_external_data_at_any_offset_and_under_any_name(offset, tmp_path, monkey
     monkeypatch.chdir(folder)
     assert_multiplies(path.name)
     (folder / location).unlink()
+
+
+@pytest.mark.parametrize("length", [None, 0])
+def test_external_data_without_a_length_is_as_long_as_its_shape(length, tmp_path):
+    data = tmp_path / "m.data"
+    assert_multiplies(save_with_external_data(tmp_path / "m.onnx", data.name, 64, data, length))
 
 
 def test_external_data_stays_inside_the_folder(tmp_path):

@@ -49,7 +49,8 @@ const Constant* Weights::add_external(const TensorDef& def) {
   }
   const uint64_t offset = number_at(def, "offset", 0);
   const uint64_t length = def.stored_bytes();
-  def.check_stored_bytes(number_at(def, "length", length));
+  // To ONNX and ONNX Runtime, a length of 0 is one that is not given.
+  if (const uint64_t given = number_at(def, "length", 0)) def.check_stored_bytes(given);
   return add_range(def, external_.note(def.name, location->second, offset, length), offset);
 }
 
