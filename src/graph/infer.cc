@@ -196,7 +196,8 @@ class Rules {
     if (product.zero_points) {
       matches(in_[3], in_[3].dtype == DType::U8 ? DType::U8 : type, blocks, "the zero points");
     }
-    require((product.prologue.empty() ? dtype() : product.prologue.back().type) == type,
+    const DType given = product.prologue.empty() ? dtype() : product.prologue.back().type;
+    require(given == type || (product.norm && given == DType::F32),
             "the input must have the type of the scales");
     for (const TensorType& other : in_.subspan(own)) matches(other, other.dtype, x(), "an operand");
     return {{type, with(x(), rank() - 1, blocks[0])}};
