@@ -4,13 +4,22 @@
 namespace sanderling {
 namespace {
 
+/// A product takes its input as F32, and each group of its threads would round all of a row again.
+Program without_narrowing(Program program) {
+  const int before = static_cast<int>(program.size()) - 2;
+  const bool narrows = before >= 0 && program.back().opcode == Opcode::Cast &&
+                       program.back().args[0] == before && program[before].type == DType::F32;
+  if (narrows) program.pop_back();
+  return program;
+}
+
 /// `node` with `source`, the maker of its input, fused in front.
 std::optional<Node> with_prologue(Node node, const Node& source) {
   auto& product = std::get<op::BlockMatMul>(node.op);
   const auto* norm = source.as<op::Norm>();
   if (norm && norm->axes == std::vector{source.result().rank() - 1}) {
     product.norm = *norm;
-    product.prologue = source.epilogue;
+    product.prologue = without_narrowing(source.epilogue);
   } else if (source.as<op::Map>() && !source.operands.empty()) {
     product.prologue = source.as<op::Map>()->program;
   } else {

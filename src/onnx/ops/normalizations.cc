@@ -1,3 +1,7 @@
+#include "onnx/ops/normalizations.h"
+
+#include <algorithm>
+
 #include "onnx/ops/common.h"
 
 namespace sanderling::onnx {
@@ -7,9 +11,33 @@ using Axes = std::vector<int64_t>;
 
 float epsilon_of(Context& node) { return node.real("epsilon", 1e-5F); }
 
-// A parameter of any float type with an element for each channel, ready to meet x.
-Value by_channel(Value parameter, Value x) {
-  return along(cast(broadcast(parameter, {x.dim(1)}), x.dtype()), 1, x.rank());
+// The first two terms joined by the opcode, plus any third, computed in `work`.
+Value combine(Opcode opcode, std::vector<Value> terms, DType work, DType type) {
+  const Shape shape = terms[0].shape();
+  std::erase(terms, Value());
+  for (Value& term : terms) term = broadcast(term, shape);
+  const auto is_narrow = [](DType some) { return bits_of(some) < 32; };
+  if (std::ranges::none_of(terms, is_narrow, &Value::dtype) && !is_narrow(type)) {
+    const Value y = apply(opcode, cast(terms[0], work), cast(terms[1], work));
+    return cast(terms.size() > 2 ? y + cast(terms[2], work) : y, type);
+  }
+
+  // One Map, so that nothing narrow is stored half way, and narrow weights stay narrow in memory.
+  Program program;
+  const auto add = [&](Instruction instruction) {
+    program.push_back(instruction);
+    return static_cast<int>(program.size()) - 1;
+  };
+  const auto converted = [&](int from, DType to) {
+    return program[from].type == to ? from : add({Opcode::Cast, to, {from}});
+  };
+  const auto term = [&](int i) {
+    return converted(add({Opcode::Input, terms[i].dtype(), {}, i}), work);
+  };
+  int y = add({opcode, work, {term(0), term(1)}});
+  if (terms.size() > 2) y = add({Opcode::Add, work, {y, term(2)}});
+  converted(y, type);
+  return terms[0].graph().add(op::Map{std::move(program), shape}, terms);
 }
 
 struct Moments {
@@ -55,7 +83,10 @@ Value instance_norm(Context& node) {
   const Value x = node[0];
   require(x.rank() >= 3, "it needs a batch axis, a channel axis and a spatial axis");
   const Value y = norm(x, axis_range(2, x.rank()), true, epsilon_of(node));
-  return y * by_channel(node[1], x) + by_channel(node[2], x);
+  const auto parameter = [&](int index) {
+    return along(broadcast(node[index], {x.dim(1)}), 1, x.rank());
+  };
+  return scale_and_shift(y, parameter(1), parameter(2), x.dtype());
 }
 
 Value group_norm(Context& node) {
@@ -69,10 +100,10 @@ Value group_norm(Context& node) {
     // Before opset 21, there was one for each group.
     const bool by_group = node.opset() < 21 && decide_equal(node[index].size(), groups);
     const Value shaped = reshape(node[index], by_group ? Shape{groups} : channels);
-    return along(cast(shaped, x.dtype()), 1, grouped.rank());
+    return along(shaped, 1, grouped.rank());
   };
   const Value y = norm(grouped, axis_range(2, grouped.rank()), true, epsilon_of(node));
-  return reshape(y * parameter(1) + parameter(2), x.shape());
+  return reshape(scale_and_shift(y, parameter(1), parameter(2), x.dtype()), x.shape());
 }
 
 Axes trailing_axes(Context& node) {
@@ -80,31 +111,37 @@ Axes trailing_axes(Context& node) {
   return axis_range(normalize_axis(node.integer("axis", -1), rank), rank);
 }
 
+// Over the trailing axes, with the scale and any bias.
+Value scaled_norm(Context& node, bool center, DType type) {
+  const Value x = bits_of(type) > bits_of(node[0].dtype()) ? cast(node[0], type) : node[0];
+  const Value y = norm(x, trailing_axes(node), center, epsilon_of(node));
+  return scale_and_shift(y, node[1], node.optional(2), type);
+}
+
 void layer_norm(Context& node) {
-  const Value x = node[0];
-  const Axes axes = trailing_axes(node);
-  const auto parameter = [&](int index) {
-    return broadcast(cast(node[index], x.dtype()), x.shape());
-  };
-  const Value y = norm(x, axes, true, epsilon_of(node)) * parameter(1);
-  node.give(0, node.has(2) ? y + parameter(2) : y);
+  // Before ONNX had it, this was ONNX Runtime's operator, whose result has the scale's type.
+  node.give(0, scaled_norm(node, true, node[node.opset() < 17 ? 1 : 0].dtype()));
   if (!node.wants(1) && !node.wants(2)) return;
-  const Moments moments = moments_of(x, axes);
+  const Moments moments = moments_of(node[0], trailing_axes(node));
   const DType stash = node.dtype("stash_type", DType::F32);
   node.give(1, cast(moments.mean, stash));
   node.give(2, cast(1 / apply(Opcode::Sqrt, moments.variance + epsilon_of(node)), stash));
 }
 
-Value rms_norm(Context& node) {
-  const Value y = norm(node[0], trailing_axes(node), false, epsilon_of(node));
-  return cast(y, node[1].dtype()) * broadcast(node[1], y.shape());
-}
+Value rms_norm(Context& node) { return scaled_norm(node, false, node[1].dtype()); }
 
 Value mean_variance_norm(Context& node) {
-  const Moments moments =
-      moments_of(node[0], node.has("axes") ? node.integers("axes") : Axes{0, 2, 3});
-  const Value deviation = apply(Opcode::Sqrt, moments.variance) + 1e-9;
-  return cast((widen(node[0]) - moments.mean) / deviation, node[0].dtype());
+  // Before opset 9, flags said what to do. As in ONNX Runtime, the batch is always among the axes.
+  const bool is_old = node.opset() < 9;
+  Axes axes = is_old && node.flag("across_channels") ? Axes{0, 1, 2, 3} : Axes{0, 2, 3};
+  std::erase_if(axes, [&](int64_t axis) { return axis >= node[0].rank(); });
+  if (!is_old && node.has("axes")) axes = node.integers("axes");
+  const Moments moments = moments_of(node[0], axes);
+  Value y = widen(node[0]) - moments.mean;
+  if (!is_old || node.flag("normalize_variance", true)) {
+    y = y / (apply(Opcode::Sqrt, moments.variance) + 1e-9);
+  }
+  return cast(y, node[0].dtype());
 }
 
 Value lp_norm(Context& node) {
@@ -142,6 +179,18 @@ constexpr Operator kRows[] = {
 };
 
 }  // namespace
+
+Value wide_sum(Value x, Value y, Value z) {
+  const DType wide = widen(x).dtype();
+  return y || z ? combine(Opcode::Add, {x, y, z}, wide, wide) : x;
+}
+
+Value scale_and_shift(Value normalized, Value scale, Value bias, DType type) {
+  const bool are_alike =
+      normalized.dtype() == type && scale.dtype() == type && (!bias || bias.dtype() == type);
+  return combine(Opcode::Mul, {normalized, scale, bias},
+                 are_alike ? type : widen(normalized).dtype(), type);
+}
 
 extern const Family kNormalizations{"Normalisations", "", kRows};
 
