@@ -10,7 +10,9 @@ using Kind = Attribute::Kind;
 
 const Site::Binding* Site::find(std::string_view name) const {
   const auto found = std::ranges::find(attributes, name, &Binding::name);
-  return found == attributes.end() ? nullptr : &*found;
+  if (found == attributes.end()) return nullptr;
+  found->is_read = true;
+  return &*found;
 }
 
 std::string describe_site(const Site& site) {

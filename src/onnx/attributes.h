@@ -16,11 +16,16 @@ struct Site {
     std::string_view name;
     const Attribute* value;
     const Scope* scope;  // what a graph's names refer to; valid only during assembly
+    /// Whether a lowering has asked for it, in any trace.
+    mutable bool is_read = false;
   };
   Origin origin;
   int64_t opset = 0;
   std::vector<Binding> attributes;
+  /// The node, if its operator is the table's. All of it must then be read; see leftovers.h.
+  const NodeDef* node = nullptr;
 
+  /// Null if there is none. Marks it as read.
   const Binding* find(std::string_view name) const;
 };
 

@@ -1,6 +1,7 @@
 #include "onnx/context.h"
 
 #include "base/buffer.h"
+#include "onnx/leftovers.h"
 
 namespace sanderling::onnx {
 namespace {
@@ -16,8 +17,15 @@ Context::Context(const Site& site, Tracer& tracer, std::vector<std::optional<Ite
     : Attributes(site),
       tracer_(tracer),
       inputs_(std::move(inputs)),
+      is_read_(inputs_.size()),
       wanted_(std::move(wanted)),
       outputs_(wanted_.size()) {}
+
+bool Context::has(int index) const {
+  if (index >= input_count()) return false;
+  is_read_[index] = true;
+  return inputs_[index].has_value();
+}
 
 const Item& Context::item(int index) const {
   if (!has(index)) fail(ErrorCode::InvalidModel, "input {} is missing", index);
@@ -95,6 +103,12 @@ void Context::give_all(const std::vector<Value>& values) {
 Item Context::take_output(int index) {
   if (!outputs_[index]) fail(ErrorCode::InvalidModel, "it has no output {}", index);
   return std::move(*outputs_[index]);
+}
+
+void Context::refuse_leftovers() const {
+  refuse_unread_attributes(site_);
+  // A call is handed every input.
+  refuse_unread_inputs(site_, [&](int i) { return is_read_[i] || !inputs_[i] || call_; });
 }
 
 std::string Context::describe_inputs() const {

@@ -29,7 +29,8 @@ class Context : public Attributes {
   // ---- Inputs
 
   using Attributes::has;
-  bool has(int index) const { return index < input_count() && inputs_[index].has_value(); }
+  /// Like all that follow, this marks the input as read.
+  bool has(int index) const;
   int input_count() const { return static_cast<int>(inputs_.size()); }
   /// Throws unless the input is there and is a tensor.
   Value operator[](int index) const;
@@ -85,12 +86,15 @@ class Context : public Attributes {
   const std::map<int, Value>& replacements() const { return replacements_; }
   std::optional<Call>& call() { return call_; }
   Item take_output(int index);
+  /// For a step that is a whole node, once it is lowered. See leftovers.h.
+  void refuse_leftovers() const;
   /// "float32[2, 3], int64[2]"
   std::string describe_inputs() const;
 
  private:
   Tracer& tracer_;
   mutable std::vector<std::optional<Item>> inputs_;  // a Stored becomes a Value as it is read
+  mutable std::vector<bool> is_read_;
   std::vector<bool> wanted_;
   std::vector<std::optional<Item>> outputs_;
   std::optional<Call> call_;
