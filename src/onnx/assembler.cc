@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "onnx/leftovers.h"
 #include "onnx/table.h"
 
 namespace sanderling::onnx {
@@ -139,11 +140,14 @@ class Assembler {
 
     if (row) {
       site.opset = opset_of(node.domain, scope);
+      if (!more_ || more_->domain != node.domain) site.node = &node;
+      refuse_unknown(site, row->inputs.most);
       check_counts(*row, node);
     }
     if (row && row->lowering.expand) {
       Expansion expansion(site, *this, inputs, static_cast<int>(node.outputs.size()));
       row->lowering.expand(expansion);
+      expansion.refuse_leftovers();
       return expansion.outputs;
     }
     std::vector<int> outputs;
@@ -161,6 +165,7 @@ class Assembler {
                               } else {
                                 context.give(0, row->lowering.return_output(context));
                               }
+                              context.refuse_leftovers();
                             }});
     return outputs;
   }
@@ -268,10 +273,19 @@ std::vector<int> Expansion::variables(size_t count, bool varies) {
   return indices;
 }
 
+void Expansion::refuse_leftovers() {
+  refuse_unread_inputs(site_,
+                       [&](int i) { return inputs[i] == kAbsent || used_.contains(inputs[i]); });
+  // Its steps read the rest as they are traced, so a last step looks at what they left.
+  if (!has_unread_attributes(site_)) return;
+  compute({}, 0, [&site = site_](Context&) { refuse_unread_attributes(site); });
+}
+
 int Expansion::here() const { return static_cast<int>(script_.steps.size()); }
 
 int Expansion::add(Step step) {
   step.site = &site_;
+  used_.insert(step.inputs.begin(), step.inputs.end());
   script_.steps.push_back(std::move(step));
   return here() - 1;
 }
@@ -299,6 +313,7 @@ void Expansion::move(std::vector<int> to, std::vector<int> from) {
 std::vector<int> Expansion::inline_graph(std::string_view attribute,
                                          const std::vector<int>& arguments) {
   const GraphDef& graph = subgraph(attribute);
+  used_.insert(arguments.begin(), arguments.end());
   const Scope* outer = site_.find(attribute)->scope;
   Scope scope{outer, outer->opsets, outer->call};
   // Old files list a graph's initializers among its inputs.

@@ -1,6 +1,8 @@
 // From a model's nested graphs to a script.
 #pragma once
 
+#include <set>
+
 #include "onnx/script.h"
 
 namespace sanderling::onnx {
@@ -44,12 +46,16 @@ class Expansion : public Attributes {
                const std::function<void()>& otherwise);
   void loop_while(const std::function<int()>& condition, const std::function<void()>& body);
 
+  /// For the assembler, once the steps are written. See leftovers.h.
+  void refuse_leftovers();
+
  private:
   int add(Step step);
   int here() const;
 
   Assembler& assembler_;
   Script& script_;
+  std::set<int> used_;  // the variables that its steps and subgraphs were given
 };
 
 }  // namespace sanderling::onnx
