@@ -39,8 +39,9 @@ struct Product : Routine {
                        problem.tf32 ? kTf32 : kFloat, type_code(DType::F32))),
         left(layout_of(gemm.b, problem.type)),
         right(layout_of(gemm.a, problem.type)),
-        added(layout_of(gemm.ending.residual.value_or(gemm.y), problem.type)),
-        result(layout_of(gemm.y, problem.type)),
+        added(layout_of(gemm.ending.residual.value_or(gemm.y),
+                        gemm.widens ? DType::F32 : problem.type)),
+        result(layout_of(gemm.y, gemm.widens ? DType::F32 : problem.type)),
         has_residual(gemm.ending.residual),
         has_bias(gemm.ending.bias) {
     const uint32_t epilogue = (has_bias ? kBias : 0U) | (gemm.ending.relu ? kRelu : 0U);

@@ -39,7 +39,7 @@ bool Kernel::call(const std::vector<View>& tensors, const Work& work) {
     return false;
   }
   for (const View& tensor : tensors) {
-    const Dim start = tensor.layout.offset * static_cast<int64_t>(size_of(type));
+    const Dim start = tensor.layout.offset * static_cast<int64_t>(size_of(tensor.dtype));
     command.arguments.push_back({tensor.resource, start});
   }
   command.arguments.push_back({scratch(DType::U8, {0}).resource});

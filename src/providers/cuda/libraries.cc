@@ -62,7 +62,9 @@ std::shared_ptr<const Routine> Libraries::fastest(const Problem& problem,
                                                   const Routines& routines) {
   std::vector<size_t> sizes;
   for (const Array& array : arrays_of(problem)) {
-    sizes.push_back(reach_of(array) * size_of(problem.type));
+    const auto* gemm = std::get_if<Gemm>(&problem.work);
+    const bool is_wide = gemm && gemm->widens && sizes.size() >= 2;
+    sizes.push_back(reach_of(array) * size_of(is_wide ? DType::F32 : problem.type));
   }
   sizes.push_back(std::ranges::max(routines, {}, &Routine::workspace_bytes)->workspace_bytes);
 

@@ -33,6 +33,7 @@ struct Ending {
 struct Gemm {
   Array a, b, y;
   Ending ending;
+  bool widens = false;  // y and the ending's tensors are F32, whatever a and b are
   auto operator<=>(const Gemm&) const = default;
 };
 
@@ -56,7 +57,7 @@ struct Attending {
 };
 
 struct Problem {
-  DType type;  // of every tensor
+  DType type;  // of every tensor, unless a Gemm widens
   std::variant<Gemm, Convolution, Attending> work;
   bool tf32 = false;
   auto operator<=>(const Problem&) const = default;

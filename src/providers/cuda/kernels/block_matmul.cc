@@ -122,7 +122,7 @@ class Planner {
     const View room = kernel_.scratch(type_, {step, kPiece * pieces_});
 
     const std::string name = text("{}-bit matmul by cuBLASLt", op_.bits);
-    return call_library(kernel_, name, type_, [&](const View& y, const Terms& terms) {
+    return call_product(kernel_, name, type_, [&](const View& y, const Terms& terms) {
       const size_t commands = kernel_.commands.size();
       for (int64_t first = 0; first < columns_; first += step) {
         const int64_t count = std::min(step, columns_ - first);

@@ -15,6 +15,10 @@ bool is_bias(const Layout& layout) {
   return layout.strides.back() == 1;
 }
 
+bool is_own_result(const Instruction& step) {
+  return step.opcode == Opcode::Input && step.immediate == 0;
+}
+
 /// Sorts the addends of one instruction into `terms`, and counts how often the op's result is one.
 bool gather_addends(const Kernel& kernel, int at, Terms& terms, int& own) {
   const Instruction& step = kernel.node.epilogue[at];
@@ -22,20 +26,24 @@ bool gather_addends(const Kernel& kernel, int at, Terms& terms, int& own) {
     return gather_addends(kernel, step.args[0], terms, own) &&
            gather_addends(kernel, step.args[1], terms, own);
   }
+  const bool is_cast = step.opcode == Opcode::Cast;
+  if (is_own_result(is_cast ? kernel.node.epilogue[step.args[0]] : step)) return ++own == 1;
   if (step.opcode != Opcode::Input) return false;
   const int input = static_cast<int>(step.immediate.value());
-  if (input == 0) return ++own == 1;
   const View operand = kernel.operand(kernel.node.own_operands + input - 1);
   std::optional<View>& place = is_bias(operand.layout) && !terms.bias ? terms.bias : terms.residual;
   return !std::exchange(place, operand);
 }
 
-/// Nothing if the epilogue is not of that form.
+/// Nothing if the epilogue is not of that form, or computes in another type.
 std::optional<Terms> terms_of(const Kernel& kernel, DType type) {
   const Program& program = kernel.node.epilogue;
   Terms terms;
   if (program.empty()) return terms;
-  if (std::ranges::count(program, type, &Instruction::type) != std::ssize(program)) return {};
+  const auto fits = [&](const Instruction& step) {
+    return step.type == type || is_own_result(step);
+  };
+  if (!std::ranges::all_of(program, fits)) return {};
 
   int sum = static_cast<int>(program.size()) - 1, own = 0;
   for (int side = 0; side < 2 && program.back().opcode == Opcode::Max; ++side) {
@@ -58,7 +66,7 @@ std::vector<View> Terms::after(std::vector<View> tensors) const {
 
 bool call_library(Kernel& kernel, const std::string& name, DType type, const Attempt& attempt) {
   const View result = kernel.result();
-  const std::optional<Terms> terms = terms_of(kernel, type);
+  const std::optional<Terms> terms = result.dtype == type ? terms_of(kernel, type) : std::nullopt;
   kernel.name = name;
   if (terms && attempt(result, *terms)) return true;
 
@@ -72,6 +80,13 @@ bool call_library(Kernel& kernel, const std::string& name, DType type, const Att
   finish_result(kernel, plain);
   kernel.name += "+map";
   return true;
+}
+
+bool call_product(Kernel& kernel, const std::string& name, DType type, const Attempt& attempt) {
+  const bool widens = type != DType::F32 && kernel.result().dtype == DType::F32;
+  const std::optional<Terms> terms = widens ? terms_of(kernel, DType::F32) : std::nullopt;
+  kernel.name = name;
+  return (terms && attempt(kernel.result(), *terms)) || call_library(kernel, name, type, attempt);
 }
 
 }  // namespace sanderling::cuda

@@ -22,5 +22,7 @@ using Attempt = std::function<bool(const View& y, const Terms& terms)>;
 /// Computes the step's result with such a call. If that fails, it drops all the kernel's commands.
 /// `type` is that of the op's own result.
 bool call_library(Kernel& kernel, const std::string& name, DType type, const Attempt& attempt);
+/// The same for cuBLASLt, which can also add F32 terms to a product of narrower floats.
+bool call_product(Kernel& kernel, const std::string& name, DType type, const Attempt& attempt);
 
 }  // namespace sanderling::cuda

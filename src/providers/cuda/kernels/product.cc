@@ -51,6 +51,7 @@ bool call_gemm(Kernel& kernel, const Product& product, const View& a, const View
 
   return kernel.call(fitted.after({*left, *right, *result}), [=] {
     Gemm gemm{array_of(*left), array_of(*right), array_of(*result), {.relu = fitted.relu}};
+    gemm.widens = result->dtype != left->dtype;
     if (fitted.residual) gemm.ending.residual = array_of(*fitted.residual);
     if (fitted.bias) gemm.ending.bias = fitted.bias->array();
     return gemm;
@@ -62,7 +63,7 @@ bool plan_gemm(Kernel& kernel, const std::string& name, const Product& product, 
   if (!is_float(a.dtype) || !decide_less(0, depth)) return false;
   if (!as_matrices(a, {batches, rows, depth}, true)) a = dense_copy(kernel, a);
   if (!as_matrices(b, {batches, depth, columns}, true)) b = dense_copy(kernel, b);
-  return call_library(kernel, "cuBLASLt " + name, a.dtype, [&](const View& y, const Terms& terms) {
+  return call_product(kernel, "cuBLASLt " + name, a.dtype, [&](const View& y, const Terms& terms) {
     return call_gemm(kernel, product, a, b, y, terms);
   });
 }
