@@ -39,6 +39,9 @@ std::optional<Op> below_permute(const Node& node, const Order& order) {
   if ((softmax && softmax->axis == last) || (norm && norm->axes == Order{last}))
     return std::nullopt;
   if (node.as<op::Gather>() && node.operands[1].rank() != 1) return std::nullopt;
+  // A tap that reads a whole row of channels pays for its index and its weight only once.
+  const auto* resize = node.as<op::Resize>();
+  if (resize && resize->axis == 0 && last == 1) return std::nullopt;
 
   Op sunk = node.op;
   const auto follow = [&]<class T>(T& some) {
