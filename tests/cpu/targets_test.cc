@@ -222,7 +222,8 @@ TEST_P(Target, FunctionsAreAccurate) {
       {Exp, -87, 88, 0}, {Exp, -110, -87, 1e-38}, {Tanh, -1, 1, 0},      {Tanh, -12, 12, 0},
       {Erf, -1, 1, 0},   {Erf, -5, 5, 0},         {Sigmoid, -70, 70, 0}, {Gelu, -8, 8, 0.5},
       {Log, 0, 4, 0.1},  {Log, 0, 1e30, 0},       {Sin, -9, 9, 0.5},     {Cos, -2000, 2000, 0.5},
-      {Round, -9, 9, 0}, {Floor, -9, 9, 0},       {Sqrt, 0, 9, 0}};
+      {Round, -9, 9, 0}, {Floor, -9, 9, 0},       {Sqrt, 0, 9, 0},       {Asin, -1, 1, 0},
+      {Acos, -1, 1, 0},  {Atan, -50, 50, 0}};
   for (const Case& c : cases) {
     SCOPED_TRACE(name_of(c.opcode));
     const auto function = [&](Value x) { return apply(c.opcode, x); };

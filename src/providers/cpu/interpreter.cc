@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "providers/cpu/plain_casts.h"
 #include "providers/cpu/plain_loops.h"
 
 namespace sanderling::cpu {
@@ -10,7 +11,13 @@ namespace {
 
 constexpr int64_t kEveryElement = -1;  // a Stream's mask
 
-DType computed_as(DType type) { return is_narrow_float(type) ? DType::F32 : type; }
+/// Such an integer lies in the low bits of a byte.
+bool is_sub_byte(DType type) { return is_integer(type) && bits_of(type) < 8; }
+
+DType computed_as(DType type) {
+  if (is_sub_byte(type)) return is_signed(type) ? DType::I8 : DType::U8;
+  return is_narrow_float(type) ? DType::F32 : type;
+}
 
 bool is_contiguous(const Plane& plane, int64_t rows, int64_t columns, int64_t size) {
   return plane.column_stride == size && (rows == 1 || plane.row_stride == columns * size);
@@ -76,7 +83,25 @@ int Interpreter::translate(const Instruction& instruction, const Program& progra
   }
   std::array<int, 3> args = {};
   for (int i = 0; i < arity_of(instruction.opcode); ++i) args[i] = argument(instruction.args[i]);
-  return add(instruction.opcode, computed_as(type), args);
+  const Opcode opcode = instruction.opcode;
+  const bool leaves_bool = type == DType::Bool && (opcode == Opcode::Neg || opcode == Opcode::Add ||
+                                                   opcode == Opcode::Sub);
+  const int result = compute(opcode, leaves_bool ? DType::U8 : computed_as(type), args);
+  return is_float(type) ? result : converted(result, type);
+}
+
+/// F32 borrows from F64 what it has no vector loop for.
+int Interpreter::compute(Opcode opcode, DType type, std::array<int, 3> args) {
+  const bool is_link = opcode == Opcode::Round || (opcode >= Opcode::Add && opcode <= Opcode::Div);
+  if (type != DType::F32 || is_link || find_loop(opcode, type, type))
+    return add(opcode, type, args);
+  for (int i = 0; i < arity_of(opcode); ++i) args[i] = converted(args[i], DType::F64);
+  return converted(add(opcode, DType::F64, args), type);
+}
+
+Loop Interpreter::find_loop(Opcode opcode, DType type, DType operand) const {
+  if (const Loop loop = loops_->find(opcode, type, operand)) return loop;
+  return opcode == Opcode::Cast ? find_plain_cast(type, operand) : find_plain_loop(opcode, operand);
 }
 
 int Interpreter::add(Opcode opcode, DType type, std::array<int, 3> args) {
@@ -84,9 +109,7 @@ int Interpreter::add(Opcode opcode, DType type, std::array<int, 3> args) {
   if (opcode != Opcode::Input && opcode != Opcode::Immediate) {
     operation.arity = arity_of(opcode);
     for (int i = operation.arity; i < 3; ++i) args[i] = args[0];
-    const DType operand = operations_[args[operation.arity - 1]].type;
-    operation.loop = loops_->find(opcode, type, operand);
-    if (!operation.loop) operation.loop = find_plain_loop(opcode, type, operand);
+    operation.loop = find_loop(opcode, type, operations_[args[operation.arity - 1]].type);
   }
   operation.args = args;
   operations_.push_back(operation);
@@ -102,8 +125,41 @@ int Interpreter::add_immediate(DType type, Scalar value) {
   return place;
 }
 
+/// The way to and from a rare type leads through the one that it is computed as.
 int Interpreter::converted(int place, DType type) {
-  return operations_[place].type == type ? place : add(Opcode::Cast, type, {place});
+  const DType from = operations_[place].type;
+  if (from == type) return place;
+  if (is_sub_byte(from)) return converted(unpacked(place), type);
+  if (is_narrow_float(from)) return converted(add(Opcode::Cast, DType::F32, {place}), type);
+  if (is_sub_byte(type)) {
+    const int bytes = converted(place, computed_as(type));
+    return add(Opcode::And, type, {bytes, add_immediate(DType::U8, (1 << bits_of(type)) - 1)});
+  }
+  if (from == DType::F64 && is_integer(type) && size_of(type) < 4) {
+    return converted(converted(place, DType::I32), type);
+  }
+  return add(Opcode::Cast, type, {is_narrow_float(type) ? ready_to_round(place, type) : place});
+}
+
+int Interpreter::unpacked(int place) {
+  const DType type = operations_[place].type;
+  const DType byte = computed_as(type);
+  const int bits = add(Opcode::And, byte, {place, add_immediate(byte, (1 << bits_of(type)) - 1)});
+  if (!is_signed(type)) return bits;
+  const int sign = add_immediate(byte, 1 << (bits_of(type) - 1));
+  return add(Opcode::Sub, byte, {add(Opcode::Xor, byte, {bits, sign}), sign});
+}
+
+/// An F32 that rounds to the narrow float as the value itself does.
+int Interpreter::ready_to_round(int place, DType narrow) {
+  const DType from = operations_[place].type;
+  const bool overflows_first = is_integer(from) && to_real(highest_of(narrow)) < 0x1p24;
+  if (from == DType::F32 || size_of(from) < 4 || overflows_first) {
+    return converted(place, DType::F32);
+  }
+  const int odd = add(Opcode::Cast, DType::F32, {converted(place, DType::F64)});
+  operations_[odd].loop = cast_to_odd();
+  return odd;
 }
 
 /// The operation as a link, if it can be one, whose value is the argument numbered `value_arg`.
@@ -196,19 +252,21 @@ Stream Interpreter::load(const Operation& input, const Plane& plane, int64_t row
   return {spare, kEveryElement};
 }
 
+/// What has no loop: the slow functions of F64, and the casts between F32 and F8E8M0.
 void Interpreter::evaluate_each(const Operation& operation, const Stream* streams,
                                 std::byte* result, int64_t count) const {
-  const DType operand = operations_[operation.args[0]].type;
+  const Operation& source = operations_[operation.args[0]];
+  const Stream a = streams[operation.args[0]];
+  const Stream b = streams[operation.args[1]];
   for (int64_t i = 0; i < count; ++i) {
-    std::array<Scalar, 3> values = {};
-    for (int arg = 0; arg < operation.arity; ++arg) {
-      const Operation& source = operations_[operation.args[arg]];
-      const Stream& stream = streams[operation.args[arg]];
-      values[arg] = load_scalar(source.type, stream.data + (i & stream.mask) * source.size);
+    if (operation.opcode == Opcode::Cast) {
+      const Scalar x = load_scalar(source.type, a.data + (i & a.mask) * source.size);
+      store_scalar(operation.type, x, result + i * operation.size);
+    } else {
+      reinterpret_cast<double*>(result)[i] =
+          to_real(evaluate(operation.opcode, DType::F64, DType::F64, from_real(*a.at<double>(i)),
+                           from_real(*b.at<double>(i))));
     }
-    const auto [a, b, c] = values;
-    const Scalar value = evaluate(operation.opcode, operation.type, operand, a, b, c);
-    store_scalar(operation.type, value, result + i * operation.size);
   }
 }
 

@@ -39,9 +39,13 @@ class Interpreter {
 
   int translate(const Instruction& instruction, const Program& program, std::span<const int> places,
                 std::span<const View> views);
+  int compute(Opcode opcode, DType type, std::array<int, 3> args);
   int add(Opcode opcode, DType type, std::array<int, 3> args);
   int add_immediate(DType type, Scalar value);
   int converted(int place, DType type);
+  int unpacked(int place);
+  int ready_to_round(int place, DType narrow);
+  Loop find_loop(Opcode opcode, DType type, DType operand) const;
   std::optional<Link::Kind> link_for(const Operation& operation, int value_arg) const;
   void make_chains();
   void assign_registers();

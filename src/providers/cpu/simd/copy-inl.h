@@ -44,10 +44,18 @@ inline float* words_at(const Plane& plane, int64_t row, int64_t column) {
   return reinterpret_cast<float*>(plane.at(row, column));
 }
 
-inline void fill_rows(Plane from, Plane to, int64_t rows, int64_t columns) {
+template <class T>
+void fill_rows(Plane from, Plane to, int64_t rows, int64_t columns) {
+  constexpr hn::Repartition<T, decltype(kF32)> kElements;
+  constexpr int64_t kWidth = hn::MaxLanes(kElements);
   for (int64_t row = 0; row < rows; ++row) {
-    const Floats word = splat(*words_at(from, row, 0));
-    for (int64_t i = 0; i < columns; i += kLanes) store(word, words_at(to, row, i), columns - i);
+    T element;
+    std::memcpy(&element, from.at(row, 0), sizeof(T));
+    const auto repeated = hn::Set(kElements, element);
+    auto* target = reinterpret_cast<T*>(to.at(row, 0));
+    int64_t i = 0;
+    for (; i + kWidth <= columns; i += kWidth) hn::StoreU(repeated, kElements, target + i);
+    if (i < columns) hn::StoreN(repeated, kElements, target + i, columns - i);
   }
 }
 
@@ -91,7 +99,12 @@ inline void copy_plane(const Plane& from, const Plane& to, int64_t rows, int64_t
                        int64_t size) {
   if (to.column_stride == size && columns >= 4) {
     if (from.column_stride == size) return copy_rows(from, to, rows, columns * size);
-    if (size == 4 && from.column_stride == 0) return fill_rows(from, to, rows, columns);
+    if (from.column_stride == 0) {
+      if (size == 1) return fill_rows<uint8_t>(from, to, rows, columns);
+      if (size == 2) return fill_rows<uint16_t>(from, to, rows, columns);
+      if (size == 4) return fill_rows<float>(from, to, rows, columns);
+      return fill_rows<uint64_t>(from, to, rows, columns);
+    }
     if (size == 4 && from.row_stride == 4) return transpose_words(from, to, rows, columns);
   } else if (to.row_stride == size && rows >= 4) {
     return copy_plane(from.transposed(), to.transposed(), columns, rows, size);

@@ -29,17 +29,17 @@ HWY_INLINE auto load_lanes(const Stream& stream, int64_t index) {
   } else {
     const auto elements = hn::LoadU(LanesOf<T>(), stream.at<T>(index));
     if constexpr (sizeof(T) == 4) return elements;
-    if constexpr (sizeof(T) == 2) return hn::PromoteTo(kF32, elements);
-    if constexpr (sizeof(T) == 1) return hn::PromoteTo(kI32, elements);
+    if constexpr (sizeof(T) < 4 && !std::is_integral_v<T>) return hn::PromoteTo(kF32, elements);
+    if constexpr (sizeof(T) < 4 && std::is_integral_v<T>) return hn::PromoteTo(kI32, elements);
   }
 }
 
 template <class T, class V>
 HWY_INLINE void store_lanes(V x, std::byte* result, int64_t index) {
-  if constexpr (sizeof(T) == 1) {
-    const LanesOf<uint8_t> bytes;
-    hn::StoreU(hn::TruncateTo(bytes, hn::BitCast(LanesOf<uint32_t>(), x)), bytes,
-               reinterpret_cast<uint8_t*>(result) + index);
+  if constexpr (sizeof(T) < 4 && std::is_integral_v<T>) {
+    using Bits = hwy::UnsignedFromSize<sizeof(T)>;
+    hn::StoreU(hn::TruncateTo(LanesOf<Bits>(), hn::BitCast(LanesOf<uint32_t>(), x)),
+               LanesOf<Bits>(), reinterpret_cast<Bits*>(result) + index);
   } else if constexpr (sizeof(T) == 2) {
     hn::StoreU(hn::DemoteTo(LanesOf<T>(), x), LanesOf<T>(), reinterpret_cast<T*>(result) + index);
   } else {
@@ -73,10 +73,21 @@ HWY_INLINE bool all_below(Floats x, float limit) {
 /// Where Highway emulates rounding, it loses the sign of a zero.
 HWY_INLINE Floats signed_as(Floats x, Floats rounded) { return hn::CopySign(rounded, x); }
 
+HWY_INLINE Floats sign(Floats x) {
+  const Floats unit = hn::IfThenZeroElse(x == splat(0), hn::CopySignToAbs(splat(1), x));
+  return hn::IfThenElse(hn::IsNaN(x), x, unit);
+}
+
 template <Opcode kOpcode>
 HWY_INLINE Floats library_function(Floats x) {
   if constexpr (kOpcode == Log) {
     if (all_below(x, kInfinity) && hn::AllTrue(kF32, x > splat(0))) return hn::Log(kF32, x);
+  } else if constexpr (kOpcode == Asin || kOpcode == Acos) {
+    if (hn::AllTrue(kF32, hn::Abs(x) <= splat(1))) {
+      return kOpcode == Asin ? hn::Asin(kF32, x) : hn::Acos(kF32, x);
+    }
+  } else if constexpr (kOpcode == Atan) {
+    if (all_below(x, kInfinity)) return hn::Atan(kF32, x);
   } else if (all_below(x, 1000)) {
     return kOpcode == Sin ? hn::Sin(kF32, x) : hn::Cos(kF32, x);
   }
@@ -87,6 +98,7 @@ template <Opcode kOpcode, class V>
 HWY_INLINE auto compute(V x) {
   if constexpr (kOpcode == Abs) return hn::Abs(x);
   if constexpr (kOpcode == Neg) return hn::Neg(x);
+  if constexpr (kOpcode == Sign) return sign(x);
   if constexpr (kOpcode == Floor) return signed_as(x, hn::Floor(x));
   if constexpr (kOpcode == Ceil) return signed_as(x, hn::Ceil(x));
   if constexpr (kOpcode == Sqrt) return hn::Sqrt(x);
@@ -95,7 +107,7 @@ HWY_INLINE auto compute(V x) {
   if constexpr (kOpcode == Erf) return erf(x);
   if constexpr (kOpcode == Sigmoid) return sigmoid(x);
   if constexpr (kOpcode == Gelu) return gelu(x);
-  if constexpr (kOpcode == Log || kOpcode == Sin || kOpcode == Cos) {
+  if constexpr (kOpcode >= Log && kOpcode <= Atan) {
     return library_function<kOpcode>(x);
   }
   if constexpr (kOpcode == IsNan) return truth(hn::IsNaN(x));
@@ -145,6 +157,17 @@ void loop(Stream a, Stream b, const Stream& third, std::byte* result, int64_t co
     } else {
       store_lanes<Result>(compute<kOpcode>(load_lanes<T>(a, i), load_lanes<T>(b, i)), result, i);
     }
+  }
+}
+
+/// The C library's is several times slower than its other functions.
+void tanh_of_doubles(Stream a, Stream /*b*/, const Stream& /*c*/, std::byte* result,
+                     int64_t count) {
+  constexpr hn::CappedTag<double, 8> kF64;
+  for (int64_t i = 0; i < count; i += hn::MaxLanes(kF64)) {
+    const auto x = hn::LoadU(kF64, a.at<double>(i));
+    hn::StoreU(hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(kF64, x)), kF64,
+               reinterpret_cast<double*>(result) + i);
   }
 }
 
@@ -239,8 +262,8 @@ Loop find_arithmetic(Opcode opcode) {
 Loop find_for_floats(Opcode opcode) {
   if (Loop found = find_arithmetic<float>(opcode)) return found;
   if (Loop found = among<bool, float, 1, IsNan, IsInf>(opcode)) return found;
-  return among<float, float, 1, Floor, Ceil, Sqrt, Exp, Log, Sin, Cos, Tanh, Erf, Sigmoid, Gelu>(
-      opcode);
+  return among<float, float, 1, Sign, Floor, Ceil, Sqrt, Exp, Log, Sin, Cos, Asin, Acos, Atan, Tanh,
+               Erf, Sigmoid, Gelu>(opcode);
 }
 
 Loop find(Opcode opcode, DType result, DType operand) {
@@ -249,10 +272,12 @@ Loop find(Opcode opcode, DType result, DType operand) {
 #if HWY_TARGET <= HWY_AVX2 || HWY_TARGET_IS_NEON  // elsewhere Highway loses infinities and NaN
     if (Loop found = casts_of<float, hwy::float16_t>(result, operand)) return found;
 #endif
-    return casts_of<float, int32_t, uint8_t, int8_t, bool, hwy::bfloat16_t>(result, operand);
+    return casts_of<float, int32_t, uint16_t, int16_t, uint8_t, int8_t, bool, hwy::bfloat16_t>(
+        result, operand);
   }
   if (opcode == Select) return size_of(result) == 4 ? loop<Select, float, float, 3> : nullptr;
   if (operand == DType::F32) return find_for_floats(opcode);
+  if (opcode == Tanh && operand == DType::F64) return tanh_of_doubles;
   if (operand != DType::I32) return nullptr;
   if (Loop found = among<int32_t, int32_t, 2, Add, Sub, Mul>(opcode)) return found;
   return find_arithmetic<int32_t>(opcode);
