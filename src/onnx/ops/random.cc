@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "onnx/ops/common.h"
+#include "onnx/ops/indexing.h"
 
 namespace sanderling::onnx {
 namespace {
@@ -46,15 +47,31 @@ Value bernoulli(Context& node) {
   return cast(less(uniform(node, node[0].shape()), cast(node[0], DType::F32)), result_type(node));
 }
 
-// A draw is the number of classes whose running probability it has passed.
+// Enough to halve `count` down to one. A count that varies shares a plan with many others.
+int halvings_of(Dim count) {
+  const int together = count.is_constant() ? 1 : 6;
+  int halvings = 0;
+  while (decide_less(int64_t{1} << halvings, count)) halvings += together;
+  return halvings;
+}
+
+// A sample is the number of classes whose running probability its draw has passed. All samples
+// search for that together, by halves.
 Value multinomial(Context& node) {
   const Value chances = softmax(cast(node.input(0, 2), DType::F32), 1);
+  const Dim classes = chances.dim(1);
+  require(decide_less(0, classes), "there are no classes to draw from");
+  require_countable(chances.size());
   const Value running = node.graph().add(op::Cumulative{1, op::Combine::Sum}, {chances});
-  const Value total = slice(running, 1, running.dim(1) - 1, 1);
+  const Value total = slice(running, 1, classes - 1, 1);
   const Value draws = uniform(node, {running.dim(0), node.integer("sample_size", 1)}) * total;
-  const Value passed = cast(less_equal(unsqueeze(running, 1), unsqueeze(draws, 2)), DType::I32);
-  const Value classes = minimum(reduce(op::Reduce::Sum, passed, {2}), running.dim(1) - 1);
-  return cast(squeeze(classes, 2), node.dtype("dtype", DType::I32));
+  const Value first = positions(node.graph(), running.dim(0), 0, 2) * classes;
+  Value at = broadcast(first, draws.shape());
+  for (int i = 0, halvings = halvings_of(classes); i < halvings; ++i) {
+    const Value middle = at + floor_div(ceil_div(classes, int64_t{1} << i), 2);
+    at = select(less_equal(gather(merge_axes(running, 0), middle - 1, 0), draws), middle, at);
+  }
+  return cast(at - first, node.dtype("dtype", DType::I32));
 }
 
 void dropout(Context& node) {

@@ -1,9 +1,9 @@
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "onnx/ops/common.h"
 #include "onnx/ops/fourier.h"
-#include "onnx/ops/host_tensors.h"
+#include "onnx/ops/host_table.h"
 
 namespace sanderling::onnx {
 namespace {
@@ -62,64 +62,78 @@ Value stft(Context& node) {
   return cast(fourier_transform(frames, -1, bins), signal.dtype());
 }
 
-// A table that the host fills in, element by element, from the node's inputs, which are all
-// scalars.
-Value table_from_inputs(
-    Context& node, const Shape& shape,
-    std::function<double(std::span<const double> inputs, int64_t index)> entry) {
+// A table of the node's output type, made from its inputs, which are all scalars, and from `more`.
+template <auto kFill>
+Value table_from_inputs(Context& node, const char* name, const Shape& shape,
+                        std::initializer_list<double> more = {}) {
   std::vector<Value> numbers;
   for (int i = 0; i < node.input_count(); ++i) {
     const DType given = node.scalar(i).dtype();
     numbers.push_back(cast(literal(node.graph(), given, {1}, node.elements(i)), DType::F64));
   }
+  for (const double number : more) numbers.push_back(filled(node.graph(), DType::F64, {1}, number));
   const DType type = node.dtype("output_datatype", DType::F32);
   require(type != DType::String, "it cannot give strings");
-  const auto fill = [type, entry = std::move(entry)](std::span<const Tensor> in) {
-    Tensor table(type, integers_of(in[0]));
-    for (int64_t i = 0; i < table.size(); ++i) {
-      const Scalar value = from_real(entry(in[1].elements<double>(), i));
-      store_scalar(type, cast_scalar(value, DType::F64, type), &table.bytes()[i * size_of(type)]);
-    }
-    return table;
-  };
-  return host(node.op_type().c_str(), {shape_tensor(node.graph(), shape), concat(numbers, 0)},
-              {type, shape}, fill);
+  return host_table<kFill>(name, {type, shape}, concat(numbers, 0));
+}
+
+void set_element(Tensor& table, int64_t index, double value) {
+  const DType type = table.dtype();
+  const Scalar real = from_real(value);
+  store_scalar(type, is_float(type) ? real : cast_scalar(real, DType::F64, type),
+               &table.bytes()[index * size_of(type)]);
 }
 
 // a - b cos(t) + c cos(2t), once around.
+void fill_window(Tensor& table, const Tensor& numbers) {
+  enum { kSize, kPeriodic, kA, kB, kC };
+  const std::span in = numbers.elements<double>();
+  const double period = in[kPeriodic] != 0 ? in[kSize] : in[kSize] - 1;
+  for (int64_t i = 0, size = table.size(); i < size; ++i) {
+    const double cosine = std::cos(2 * std::numbers::pi * static_cast<double>(i) / period);
+    set_element(table, i, in[kA] - in[kB] * cosine + in[kC] * (2 * cosine * cosine - 1));
+  }
+}
+
 Value cosine_window(Context& node, double a, double b, double c) {
-  const bool periodic = node.flag("periodic", true);
-  return table_from_inputs(node, {node.dim(0)}, [=](std::span<const double> size, int64_t index) {
-    const double t =
-        2 * std::numbers::pi * static_cast<double>(index) / (periodic ? size[0] : size[0] - 1);
-    return a - b * std::cos(t) + c * std::cos(2 * t);
-  });
+  const double periodic = node.flag("periodic", true);
+  return table_from_inputs<fill_window>(node, "Window", {node.dim(0)}, {periodic, a, b, c});
 }
 
 // Triangles whose corners are evenly spaced in mel, and rounded down to bins of the spectrum.
-double mel_weight(std::span<const double> inputs, int64_t index) {
+void fill_mel_weights(Tensor& table, const Tensor& numbers) {
   enum { kBands, kLength, kRate, kLowest, kHighest };
+  const std::span in = numbers.elements<double>();
   const auto to_mel = [](double hertz) { return 2595 * std::log10(1 + hertz / 700); };
-  const double step = (to_mel(inputs[kHighest]) - to_mel(inputs[kLowest])) / (inputs[kBands] + 2);
-  const auto corner = [&](double number) {
-    const double hertz = 700 * (std::pow(10, (to_mel(inputs[kLowest]) + step * number) / 2595) - 1);
-    return std::floor((inputs[kLength] + 1) * hertz / inputs[kRate]);
+  const double step = (to_mel(in[kHighest]) - to_mel(in[kLowest])) / (in[kBands] + 2);
+  const auto corner = [&](int64_t number) {
+    const double mel = to_mel(in[kLowest]) + step * static_cast<double>(number);
+    return std::floor((in[kLength] + 1) * (700 * (std::pow(10, mel / 2595) - 1)) / in[kRate]);
   };
-  const double bin = std::floor(static_cast<double>(index) / inputs[kBands]);
-  const double band = static_cast<double>(index) - bin * inputs[kBands];
-  const double peak = corner(band + 1);
-  if (bin == peak) return 1;
-  const double foot = corner(bin < peak ? band : band + 2);
-  return foot == peak ? 0 : std::fmax((bin - foot) / (peak - foot), 0);
+  std::ranges::fill(table.bytes(), std::byte());
+  const int64_t bands = table.shape()[1];
+  const auto row_at = [rows = static_cast<double>(table.shape()[0])](double bin) {
+    return static_cast<int64_t>(std::fmin(std::fmax(bin, 0), rows));
+  };
+  for (int64_t band = 0; band < bands; ++band) {
+    const double left = corner(band), peak = corner(band + 1), right = corner(band + 2);
+    for (int64_t row = row_at(left), end = row_at(right + 1); row < end; ++row) {
+      const auto bin = static_cast<double>(row);
+      const double foot = bin < peak ? left : right;
+      set_element(table, row * bands + band,
+                  bin == peak ? 1 : std::abs((bin - foot) / (peak - foot)));
+    }
+  }
 }
 
 Value mel_weight_matrix(Context& node) {
-  return table_from_inputs(node, {bins_of(node.dim(1), true), node.dim(0)}, mel_weight);
+  return table_from_inputs<fill_mel_weights>(node, "MelWeightMatrix",
+                                             {bins_of(node.dim(1), true), node.dim(0)});
 }
 
 constexpr Operator kRows[] = {
     {"BlackmanWindow", 1, [](Context& node) { return cosine_window(node, 0.42, 0.5, 0.08); }},
-    {"DFT", {1, 3}, dft, 1, "Above 256 points, each new length may cost a compile."},
+    {"DFT", {1, 3}, dft},
     {"HammingWindow", 1,
      [](Context& node) { return cosine_window(node, 25.0 / 46, 21.0 / 46, 0); }},
     {"HannWindow", 1, [](Context& node) { return cosine_window(node, 0.5, 0.5, 0); }},
