@@ -127,7 +127,8 @@ inline float decoded(Code code, Code /*unused*/) {
   const bool is_infinite = size == kFormat.overflow && size != kFormat.nan;
   bits = either(size > kFormat.largest, either(is_infinite, kInfinityBits, kNanBits), bits);
   bits |= either((code & kFormat.sign()) != 0, INT32_MIN, 0);
-  return real_of(either(!kFormat.has_minus_zero && code == kFormat.nan, kNanBits, bits));
+  if constexpr (!kFormat.has_minus_zero) bits = either(code == kFormat.nan, kNanBits, bits);
+  return real_of(bits);
 }
 
 template <class Code, Format kFormat>
