@@ -48,6 +48,13 @@ def test_one_large_region_does_not_set_the_cost_of_all(kind, open_session):
     assert memory(mixed) < 3 * memory(mixed[2:])
 
 
+def test_a_large_float16_region_is_summed_in_float32(provider, open_session):
+    regions = np.float16([[0, 0, 64, 64]] + [[0, 0, 1, 1]] * 400)
+    model, feed = pooling("avg", np.full((1, 2, 64, 64), 3, np.float16), regions)
+    (y,) = open_session(model, provider).run(None, feed)
+    np.testing.assert_allclose(y, 3, rtol=1e-3)
+
+
 def test_a_region_past_the_limit_is_refused(open_session):
     model, feed = pooling("avg", normal(1, 1, 4, 4), floats([0, 0, 1e9, np.inf]))
     with pytest.raises(sanderling.Error, match="a region is so large"):

@@ -39,9 +39,10 @@ struct Pieces {
   Value joined(Value x, op::Combine combine) const {
     if (!further_owners) return channels_first(x);
     const Dim regions = counts.dim(0);
-    const Value further = slice(x, 0, regions, further_owners.dim(0));
-    return channels_first(
-        x.graph().add(op::Scatter{combine}, {slice(x, 0, 0, regions), further_owners, further}));
+    const Value first = widen(slice(x, 0, 0, regions));
+    const Value further = widen(slice(x, 0, regions, further_owners.dim(0)));
+    const Value all = x.graph().add(op::Scatter{combine}, {first, further_owners, further});
+    return channels_first(cast(all, x.dtype()));
   }
 };
 
