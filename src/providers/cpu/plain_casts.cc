@@ -86,6 +86,9 @@ struct Format {
 
   constexpr int32_t sign() const { return 1 << (bits - 1); }
   constexpr int lost_bits() const { return 23 - mantissa_bits; }
+  constexpr int32_t infinity() const {
+    return largest < overflow && overflow < nan ? overflow : -1;
+  }
   /// The bits of the F32 that is 2^power times the smallest normal number.
   constexpr int32_t normal(int power = 0) const { return (128 - bias + power) << 23; }
 };
@@ -124,7 +127,7 @@ inline float decoded(Code code, Code /*unused*/) {
   int32_t bits =
       either(size >> kFormat.mantissa_bits == 0, bits_in(static_cast<float>(size) * step),
              (size << kFormat.lost_bits()) + kFormat.normal(-1));
-  const bool is_infinite = size == kFormat.overflow && size != kFormat.nan;
+  const bool is_infinite = size == kFormat.infinity();
   bits = either(size > kFormat.largest, either(is_infinite, kInfinityBits, kNanBits), bits);
   bits |= either((code & kFormat.sign()) != 0, INT32_MIN, 0);
   if constexpr (!kFormat.has_minus_zero) bits = either(code == kFormat.nan, kNanBits, bits);
