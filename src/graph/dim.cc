@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ranges>
 
 #include "base/fail.h"
 #include "graph/dim_node.h"
@@ -10,11 +11,15 @@ namespace sanderling {
 namespace {
 
 using Kind = DimNode::Kind;
+using Atoms = DimNode::Atoms;
 using Polynomial = DimNode::Polynomial;
 
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 /// A crafted model could otherwise square its way to a polynomial that fills the memory.
 constexpr size_t kMaxTerms = 64, kMaxDegree = 32, kMaxText = 200;
+/// A sum that grows past this many terms becomes one atom. The offsets of a Concat's parts would
+/// otherwise have terms for each pair of them.
+constexpr size_t kMaxSummands = 16;
 
 // Shape tensors are int64 tensors like any other, so their arithmetic wraps.
 int64_t wrapping_add(int64_t a, int64_t b) {
@@ -64,21 +69,30 @@ Bounds bounds_of(const DimNode& node) {
 }
 
 Dim intern(DimNode node) {
-  std::vector<int64_t> key = {static_cast<int64_t>(node.kind), node.function_id,
-                              reinterpret_cast<intptr_t>(node.function)};
-  for (const Dim argument : node.arguments) {
-    const DimNode* source = DimNode::of(argument);
-    if (source) node.table = source->table;
-    key.insert(key.end(), {source != nullptr, source ? source->id : argument.value()});
+  std::vector<int64_t> key;
+  key.reserve(9 + 4 * node.terms.size());
+  const auto add = [&](int64_t a, int64_t b) {
+    key.push_back(a);
+    key.push_back(b);
+  };
+  key.push_back(static_cast<int64_t>(node.kind));
+  if (node.kind != Kind::Polynomial) {
+    add(node.function_id, reinterpret_cast<intptr_t>(node.function));
+    for (const Dim argument : node.arguments) {
+      const DimNode* source = DimNode::of(argument);
+      if (source) node.table = source->table;
+      add(source != nullptr, source ? source->id : argument.value());
+    }
   }
-  for (const auto& [atoms, coefficient] : node.terms) {
-    key.insert(key.end(), {coefficient, std::ssize(atoms)});
+  // The last term first: it is the one in which a growing sum differs from the earlier ones.
+  for (const auto& [atoms, coefficient] : std::views::reverse(node.terms)) {
+    add(coefficient, std::ssize(atoms));
     for (const DimNode* atom : atoms) key.push_back(atom->id);
     if (!atoms.empty()) node.table = atoms[0]->table;
   }
   if (!node.table) return node.evaluate();
 
-  DimNode*& entry = node.table->interned[key];
+  DimNode*& entry = node.table->interned[std::move(key)];
   if (!entry) {
     const Bounds bounds = bounds_of(node);
     node.low = bounds.low;
@@ -95,15 +109,66 @@ Dim as_one_atom(Dim dim) {
   return opaque([](int64_t, int64_t a, int64_t, int64_t) { return a; }, 0, {dim});
 }
 
-void add_term(Polynomial& sum, const std::vector<DimNode*>& atoms, int64_t coefficient) {
-  int64_t& total = sum[atoms];
-  total = wrapping_add(total, coefficient);
-  if (total == 0) sum.erase(atoms);
+Atoms stored(std::vector<DimNode*> atoms) {
+  if (atoms.empty()) return {};
+  auto& products = atoms[0]->table->products;
+  return *products.insert(std::move(atoms)).first;
+}
+
+Atoms times(Atoms a, Atoms b) {
+  if (a.empty() || b.empty()) return a.empty() ? b : a;
+  std::vector<DimNode*> atoms(a.size() + b.size());
+  std::ranges::merge(a, b, atoms.begin(), DimNode::ById());
+  return stored(std::move(atoms));
+}
+
+void add_term(Polynomial& sum, Atoms atoms, int64_t coefficient) {
+  auto term = std::ranges::lower_bound(sum, atoms, DimNode::ById(), &DimNode::Term::atoms);
+  if (term == sum.end() || !std::ranges::equal(term->atoms, atoms))
+    term = sum.insert(term, {atoms, 0});
+  term->coefficient = wrapping_add(term->coefficient, coefficient);
+  if (term->coefficient == 0) sum.erase(term);
 }
 
 bool is_unwieldy(const Polynomial& terms) {
   return terms.size() > kMaxTerms ||
-         std::ranges::any_of(terms, [](auto& term) { return term.first.size() > kMaxDegree; });
+         std::ranges::any_of(terms, [](auto& term) { return term.atoms.size() > kMaxDegree; });
+}
+
+Dim sum_of(Dim a, Dim b) {
+  Polynomial sum = polynomial_of(a);
+  const Polynomial more = polynomial_of(b);
+  const size_t longer = std::max(sum.size(), more.size());
+  for (const auto& [atoms, coefficient] : more) add_term(sum, atoms, coefficient);
+  // Adding a number keeps a sum open, so that such neighbours can be compared.
+  const bool is_long =
+      sum.size() > std::max(longer, kMaxSummands) && !a.is_number() && !b.is_number();
+  const Dim result = dim_of(std::move(sum));
+  return is_long ? as_one_atom(result) : result;
+}
+
+Dim product_of(Dim a, Dim b) {
+  const auto factor_of = [](Dim dim) {
+    Polynomial terms = polynomial_of(dim);
+    return is_unwieldy(terms) ? polynomial_of(as_one_atom(dim)) : terms;
+  };
+  const Polynomial right = factor_of(b);
+  Polynomial sum;
+  for (const auto& [left_atoms, left_coefficient] : factor_of(a)) {
+    for (const auto& [right_atoms, right_coefficient] : right) {
+      add_term(sum, times(left_atoms, right_atoms),
+               wrapping_mul(left_coefficient, right_coefficient));
+    }
+  }
+  return dim_of(std::move(sum));
+}
+
+/// For simplified operands, of which one at least is no number.
+Dim remembered(char operation, Dim a, Dim b, Dim (*compute)(Dim, Dim)) {
+  auto& results = DimNode::of(a.is_number() ? b : a)->table->results;
+  const DimPair key(operation, a, b);
+  const auto known = results.find(key);
+  return known == results.end() ? results[key] = compute(a, b) : simplify(known->second);
 }
 
 /// The polynomial q with a = q * b, if long division finds one.
@@ -120,7 +185,7 @@ std::optional<Dim> exact_quotient(Dim a, Dim b) {
     if (!std::ranges::includes(atoms, lead_atoms, DimNode::ById())) break;
     std::vector<DimNode*> others;
     std::ranges::set_difference(atoms, lead_atoms, std::back_inserter(others), DimNode::ById());
-    quotient = quotient + dim_of({{others, factor}});
+    quotient = quotient + dim_of({{stored(std::move(others)), factor}});
   }
   return std::nullopt;
 }
@@ -135,13 +200,13 @@ Dim rebuild(const DimNode& node) {
     case Kind::Opaque: return opaque(node.function, node.function_id, node.arguments);
     case Kind::Polynomial: break;
   }
-  Dim sum = 0;
+  Polynomial sum;
   for (const auto& [atoms, coefficient] : node.terms) {
     Dim term = coefficient;
     for (const DimNode* factor : atoms) term = term * factor->dim();
-    sum = sum + term;
+    for (const auto& [parts, multiple] : polynomial_of(term)) add_term(sum, parts, multiple);
   }
-  return sum;
+  return dim_of(std::move(sum));
 }
 
 /// In one order, so that min(a, b) and min(b, a) are one node.
@@ -179,8 +244,7 @@ std::string text_of(Dim dim, int depth) {
 }  // namespace
 
 // By degree first, which makes it an order that long division can use.
-bool DimNode::ById::operator()(const std::vector<DimNode*>& a,
-                               const std::vector<DimNode*>& b) const {
+bool DimNode::ById::operator()(Atoms a, Atoms b) const {
   if (a.size() != b.size()) return a.size() < b.size();
   return std::ranges::lexicographical_compare(a, b, *this);
 }
@@ -207,14 +271,26 @@ int64_t DimNode::evaluate() const {
 
 std::string DimNode::written(Dim dim) { return text_of(dim, 0); }
 
+DimPair::DimPair(int operation, Dim a, Dim b)
+    : kinds(operation * 4 + a.is_number() * 2 + b.is_number()),
+      first(a.is_number() ? a.value() : DimNode::of(a)->id),
+      second(b.is_number() ? b.value() : DimNode::of(b)->id) {}
+
+size_t DimPair::Hash::operator()(const DimPair& pair) const {
+  const auto mix = [](uint64_t hash, uint64_t part) { return hash * 1000003 + part; };
+  return static_cast<size_t>(mix(mix(pair.kinds, pair.first), pair.second));
+}
+
 Dim simplify(Dim dim) {
   DimNode* node = DimNode::of(dim);
-  if (!node || node->table->replacements == 0) return dim;
-  if (node->simplified_at != node->table->replacements) {
+  if (!node) return dim;
+  if (node->is_stale) {
     // Set first, so that a rebuild that arrives at this node again stops here.
-    node->simplified_at = node->table->replacements;
+    node->is_stale = false;
     node->simplified = dim;
     node->simplified = node->replacement ? simplify(*node->replacement) : rebuild(*node);
+    DimNode* simpler = DimNode::of(node->simplified);
+    if (simpler && simpler != node) simpler->dependents.push_back(node);
   }
   return node->simplified;
 }
@@ -223,7 +299,7 @@ Polynomial polynomial_of(Dim dim) {
   dim = simplify(dim);
   DimNode* node = DimNode::of(dim);
   if (!node) return dim.value() == 0 ? Polynomial() : Polynomial{{{}, dim.value()}};
-  return node->kind == Kind::Polynomial ? node->terms : Polynomial{{{node}, 1}};
+  return node->kind == Kind::Polynomial ? node->terms : Polynomial{{Atoms(&node->cell.node, 1), 1}};
 }
 
 Dim dim_of(Polynomial terms) {
@@ -231,12 +307,7 @@ Dim dim_of(Polynomial terms) {
     const auto& [atoms, coefficient] = *terms.begin();
     if (atoms.size() == 1 && coefficient == 1) return atoms[0]->dim();
   }
-  const Dim result = intern({.kind = Kind::Polynomial, .terms = std::move(terms)});
-  if (DimNode* node = DimNode::of(result)) {  // built from simplified atoms
-    node->simplified = result;
-    node->simplified_at = node->table->replacements;
-  }
-  return result;
+  return simplify(intern({.kind = Kind::Polynomial, .terms = std::move(terms)}));
 }
 
 bool Dim::is_constant() const { return !current_ || !simplify(*this).current_; }
@@ -248,31 +319,22 @@ bool operator==(Dim a, Dim b) {
 }
 
 Dim operator+(Dim a, Dim b) {
-  if (a.is_constant() && b.is_constant()) return wrapping_add(a.value(), b.value());
-  Polynomial sum = polynomial_of(a);
-  for (const auto& [atoms, coefficient] : polynomial_of(b)) add_term(sum, atoms, coefficient);
-  return dim_of(std::move(sum));
+  a = simplify(a);
+  b = simplify(b);
+  if (a.is_number() && b.is_number()) return wrapping_add(a.value(), b.value());
+  if (a == 0 || b == 0) return a == 0 ? b : a;
+  return remembered('+', a, b, sum_of);
 }
 
 Dim operator-(Dim a) { return a * -1; }
 Dim operator-(Dim a, Dim b) { return a + -b; }
 
 Dim operator*(Dim a, Dim b) {
-  if (a.is_constant() && b.is_constant()) return wrapping_mul(a.value(), b.value());
-  const auto factor_of = [](Dim dim) {
-    Polynomial terms = polynomial_of(dim);
-    return is_unwieldy(terms) ? polynomial_of(as_one_atom(dim)) : terms;
-  };
-  const Polynomial right = factor_of(b);
-  Polynomial sum;
-  for (const auto& [left_atoms, left_coefficient] : factor_of(a)) {
-    for (const auto& [right_atoms, right_coefficient] : right) {
-      std::vector<DimNode*> atoms;
-      std::ranges::merge(left_atoms, right_atoms, std::back_inserter(atoms), DimNode::ById());
-      add_term(sum, atoms, wrapping_mul(left_coefficient, right_coefficient));
-    }
-  }
-  return dim_of(std::move(sum));
+  a = simplify(a);
+  b = simplify(b);
+  if (a.is_number() && b.is_number()) return wrapping_mul(a.value(), b.value());
+  if (a == 1 || b == 1) return a == 1 ? b : a;
+  return remembered('*', a, b, product_of);
 }
 
 Dim floor_div(Dim a, Dim b) {

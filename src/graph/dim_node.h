@@ -4,6 +4,8 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
+#include <unordered_map>
 
 #include "graph/dim.h"
 
@@ -14,12 +16,18 @@ struct DimNode {
   enum class Kind : uint8_t { Symbol, Polynomial, FloorDiv, Min, Max, Opaque };
   using Table = Symbols::Table;
 
+  /// A sorted product of atoms, which their table holds. The constant term has none.
+  using Atoms = std::span<DimNode* const>;
   struct ById {
     bool operator()(const DimNode* a, const DimNode* b) const { return a->id < b->id; }
-    bool operator()(const std::vector<DimNode*>& a, const std::vector<DimNode*>& b) const;
+    bool operator()(Atoms a, Atoms b) const;
   };
-  /// From a sorted product of atoms (none for the constant term) to its coefficient, never zero.
-  using Polynomial = std::map<std::vector<DimNode*>, int64_t, ById>;
+  struct Term {
+    Atoms atoms;
+    int64_t coefficient;  // never zero
+  };
+  /// Sorted by their atoms.
+  using Polynomial = std::vector<Term>;
 
   /// What Dim::current_ points to.
   struct Cell {
@@ -40,9 +48,11 @@ struct DimNode {
 
   /// What a guard has shown this atom to equal.
   std::optional<Dim> replacement;
-  /// This node with all replacements made, good while the table's `replacements` stays the same.
+  /// This node with all replacements made, unless a later one has made that stale.
   Dim simplified;
-  int simplified_at = -1;
+  bool is_stale = false;
+  /// The nodes that go stale with this one: those that read it, or were simplified to it.
+  std::vector<DimNode*> dependents;
 
   static DimNode* of(Dim dim) {
     return dim.current_ ? reinterpret_cast<const Cell*>(dim.current_)->node : nullptr;
@@ -53,6 +63,7 @@ struct DimNode {
     return result;
   }
   int64_t evaluate() const;
+  void replace_by(Dim equal);
 
   /// The expression as it stands, with no replacement made.
   static std::string written(Dim dim);
@@ -60,14 +71,28 @@ struct DimNode {
   static bool guard(Table& table, Dim a, Dim b, bool less);
 };
 
+/// Tells apart pairs of expressions as they stand, and what is done with them.
+struct DimPair {
+  DimPair(int operation, Dim a, Dim b);
+  auto operator<=>(const DimPair&) const = default;
+  struct Hash {
+    size_t operator()(const DimPair& pair) const;
+  };
+
+  int64_t kinds, first, second;
+};
+
 struct Symbols::Table {
   std::deque<DimNode> nodes;  // each after those that it reads
   std::vector<DimNode*> symbols;
   std::map<std::vector<int64_t>, DimNode*> interned;
-  int replacements = 0;
+  std::set<std::vector<DimNode*>, DimNode::ById> products;  // what terms' atoms point into
+  /// Sums and products. Each pass over a graph asks for the same ones again.
+  std::unordered_map<DimPair, Dim, DimPair::Hash> results;
   uint64_t epoch = 1;
   Guards compile_guards;
   Guards* recording = &compile_guards;
+  std::set<DimPair> recorded;  // the comparisons that `recording` has
 
   DimNode& add(DimNode node);
   void evaluate_all();

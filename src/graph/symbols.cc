@@ -17,7 +17,7 @@ bool mentions(Dim dim, const DimNode* atom, std::set<const DimNode*>& seen) {
   if (!node || !seen.insert(node).second) return false;
   if (node == atom) return true;
   for (const auto& term : node->terms) {
-    for (const DimNode* factor : term.first) {
+    for (const DimNode* factor : term.atoms) {
       if (mentions(factor->dim(), atom, seen)) return true;
     }
   }
@@ -50,20 +50,29 @@ void learn(Dim zero) {
     best_solution = solution;
     best_rank = rank;
   }
-  if (!best) return;
-  best->replacement = best_solution;
-  ++best->table->replacements;
+  if (best) best->replace_by(best_solution);
 }
 
 }  // namespace
 
+void DimNode::replace_by(Dim equal) {
+  replacement = equal;
+  // Only what has this atom in it is touched, or else many replacements would take quadratic time.
+  for (std::vector<DimNode*> pending = {this}; !pending.empty();) {
+    DimNode* node = pending.back();
+    pending.pop_back();
+    if (std::exchange(node->is_stale, true)) continue;
+    pending.insert(pending.end(), node->dependents.begin(), node->dependents.end());
+  }
+}
+
 bool DimNode::guard(Table& table, Dim a, Dim b, bool less) {
   const bool outcome = less ? a.value() < b.value() : a.value() == b.value();
-  std::vector<Guards::Guard>& guards = table.recording->guards_;
-  const bool repeated = std::ranges::any_of(guards, [&](const Guards::Guard& old) {
-    return old.less == less && old.a == a && old.b == b;
-  });
-  if (!repeated) guards.push_back({simplify(a), simplify(b), less, outcome});
+  a = simplify(a);
+  b = simplify(b);
+  if (table.recorded.emplace(less, a, b).second) {
+    table.recording->guards_.push_back({a, b, less, outcome});
+  }
   return outcome;
 }
 
@@ -117,7 +126,14 @@ DimNode& Symbols::Table::add(DimNode node) {
   added.cell.node = &added;
   added.table = this;
   added.id = static_cast<int>(nodes.size());
+  added.simplified = added.dim();  // as its parts are
   if (added.kind == DimNode::Kind::Symbol) symbols.push_back(&added);
+  for (const Dim argument : added.arguments) {
+    if (DimNode* part = DimNode::of(argument)) part->dependents.push_back(&added);
+  }
+  for (const auto& term : added.terms) {
+    for (DimNode* atom : term.atoms) atom->dependents.push_back(&added);
+  }
   return added;
 }
 
@@ -165,8 +181,13 @@ Guards Symbols::record(const std::function<void()>& choose) {
   struct Restore {
     Table& table;
     Guards* outer;
-    ~Restore() { table.recording = outer; }
-  } const restore{*table_, std::exchange(table_->recording, &guards)};
+    std::set<DimPair> recorded;
+    ~Restore() {
+      table.recording = outer;
+      table.recorded = std::move(recorded);
+    }
+  } restore{*table_, std::exchange(table_->recording, &guards),
+            std::exchange(table_->recorded, {})};
   choose();
   return guards;
 }

@@ -4,19 +4,23 @@
 namespace sanderling {
 
 void extend_concats(Graph& graph) {
-  using Parts = std::vector<std::pair<int, int>>;
-  std::map<std::pair<int, Parts>, Value> joined;  // by axis and parts
+  // A tree of the Concats so far, in which each branch is a part. The roots are the axes.
+  std::map<std::array<int, 3>, int> branches;  // from a place, by a node and its result
+  std::vector<Value> joined(Graph::kMaxRank);  // at each place, the Concat that ends there
   rewrite(graph, [&](const Node& node, const Uses&) -> std::vector<Value> {
     const auto* join = node.as<op::Concat>();
     if (!join) return {};
-    std::pair<int, Parts> key{join->axis, {}};
+    int place = join->axis;
     std::vector<Value> parts;
     for (const Value operand : node.operands) {
-      key.second.emplace_back(operand.node->id, operand.index);
+      const auto [branch, is_new] =
+          branches.try_emplace({place, operand.node->id, operand.index}, joined.size());
+      if (is_new) joined.emplace_back();
+      place = branch->second;
       parts.push_back(operand);
-      if (const auto earlier = joined.find(key); earlier != joined.end()) parts = {earlier->second};
+      if (joined[place]) parts = {joined[place]};
     }
-    return {joined[key] = concat(std::move(parts), join->axis)};
+    return {joined[place] = concat(std::move(parts), join->axis)};
   });
 }
 

@@ -22,6 +22,19 @@ class Dims : public testing::Test {
   Dim mask = symbols.add_length("mask", 8);
 };
 
+TEST_F(Dims, ALongSumStaysShortAndFollowsItsTerms) {
+  std::vector<Dim> lengths;
+  Dim total = 0;
+  for (int i = 0; i < 1000; ++i) total = total + lengths.emplace_back(symbols.add_length("n", 2));
+  EXPECT_EQ(total.value(), 2000);
+  EXPECT_TRUE(known_less_equal(0, total));
+  EXPECT_EQ(total + 3 - total, 3);
+  for (const Dim length : lengths) EXPECT_TRUE(decide_equal(length, lengths[0]));
+  EXPECT_FALSE(total.is_constant());
+  pin(lengths[0]);
+  EXPECT_EQ(total, 2000);
+}
+
 TEST_F(Dims, EqualExpressionsAreOneExpression) {
   EXPECT_EQ((past + seq) * 2, seq + past + past + seq);
   EXPECT_EQ(floor_div(past * seq * 384, past * 12), seq * 32);
