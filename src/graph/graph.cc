@@ -17,6 +17,7 @@ size_t hash_of(const Node& node) {
   Op op = node.op;
   for_each_dim(op, [&](Dim& dim) { mix(dim.value()); });
   if (const auto* leaf = node.as<op::Const>()) mix(reinterpret_cast<uintptr_t>(leaf->constant));
+  if (const auto* leaf = node.as<op::Input>()) mix(leaf->index);
   return hash;
 }
 
