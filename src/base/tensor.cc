@@ -4,6 +4,7 @@
 
 #include "base/prefix.h"
 #include "base/scalar.h"
+#include "base/string_tensors.h"
 
 namespace sanderling {
 namespace {
@@ -30,24 +31,15 @@ Tensor::Tensor(DType type, std::vector<int64_t> shape)
   std::ranges::fill(bytes(), std::byte{0});
 }
 
-Tensor::Tensor(std::vector<std::string> strings, std::vector<int64_t> shape)
-    : dtype_(DType::String), shape_(std::move(shape)), buffer_(std::make_shared<Buffer>()) {
-  if (element_count(shape_) != std::ssize(strings)) {
-    fail(ErrorCode::InvalidArgument, "shape {} does not hold {} strings", describe(shape_),
+Tensor::Tensor(std::vector<std::string> strings, std::vector<int64_t> shape) {
+  if (element_count(shape) != std::ssize(strings)) {
+    fail(ErrorCode::InvalidArgument, "shape {} does not hold {} strings", describe(shape),
          strings.size());
   }
-  struct Contents {
-    std::vector<std::string> strings;
-    std::vector<Scalar> pointers;
-  };
-  auto contents = std::make_shared<Contents>();
-  contents->strings = std::move(strings);
-  for (const std::string& string : contents->strings) {
-    contents->pointers.push_back(reinterpret_cast<intptr_t>(&string));
-  }
-  buffer_->size = contents->pointers.size() * sizeof(Scalar);
-  buffer_->host = reinterpret_cast<std::byte*>(contents->pointers.data());
-  buffer_->owner = std::move(contents);
+  uint64_t characters = 0;
+  for (const std::string& string : strings) characters += string.size();
+  *this =
+      make_strings(std::move(shape), characters, [&](size_t i) { return std::move(strings[i]); });
 }
 
 Tensor Tensor::copy_of(DType type, std::vector<int64_t> shape, std::span<const std::byte> bytes) {
@@ -96,12 +88,10 @@ std::span<std::byte> Tensor::bytes() const {
 }
 
 std::vector<std::string> Tensor::strings() const {
-  const std::span pointers(static_cast<const Scalar*>(checked_data(DType::String)), size());
-  std::vector<std::string> strings;
-  for (const Scalar pointer : pointers) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): kernels move strings as integers
-    strings.push_back(pointer ? *reinterpret_cast<const std::string*>(pointer) : std::string());
-  }
+  checked_data(DType::String);
+  const StringViews views(*this);
+  std::vector<std::string> strings(views.size());
+  for (size_t i = 0; i < strings.size(); ++i) strings[i] = views[i];
   return strings;
 }
 

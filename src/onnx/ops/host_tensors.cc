@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/buffer.h"
+#include "base/string_tensors.h"
 #include "graph/build.h"
 #include "onnx/attributes.h"
 
@@ -19,7 +20,7 @@ struct Layout {
 
 // Strings are pointers into the tensors that they were copied from.
 Tensor independent(Tensor tensor) {
-  return tensor.dtype() == DType::String ? Tensor(tensor.strings(), tensor.shape()) : tensor;
+  return tensor.dtype() == DType::String ? copy_strings(tensor) : tensor;
 }
 
 Scalar scalar_at(const Tensor& tensor, size_t index) {
@@ -82,6 +83,20 @@ Tensor take(const Tensor& tensor, int axis, std::span<const int64_t> indices) {
   return independent(result);
 }
 
+Tensor slice_of(const Tensor& tensor, int axis, int64_t start, int64_t length) {
+  std::vector<int64_t> shape = tensor.shape();
+  const size_t whole = std::exchange(shape[axis], length);
+  const Tensor result = uninitialized_tensor(tensor.dtype(), shape);
+  if (result.size() == 0) return result;
+  const Layout layout(tensor, axis);
+  const std::byte* from = raw_bytes(tensor).data();
+  std::byte* to = raw_bytes(result).data();
+  for (size_t outer = 0; outer < layout.outer; ++outer) {
+    to = std::copy_n(from + (outer * whole + start) * layout.inner, length * layout.inner, to);
+  }
+  return independent(result);
+}
+
 Tensor concatenate(std::span<const Tensor> parts, int64_t axis, bool new_axis) {
   require(!parts.empty(), "the sequence is empty");
   const Tensor& first = parts[0];
@@ -91,9 +106,10 @@ Tensor concatenate(std::span<const Tensor> parts, int64_t axis, bool new_axis) {
   int64_t total = 0;
   for (const Tensor& part : parts) {
     if (!new_axis && part.shape().size() == shape.size()) shape[along] = part.shape()[along];
-    require(part.dtype() == first.dtype() && part.shape() == (new_axis ? first.shape() : shape),
-            "{}{} cannot be joined to {}{}", name_of(part.dtype()), describe(part.shape()),
-            name_of(first.dtype()), describe(first.shape()));
+    if (part.dtype() != first.dtype() || part.shape() != (new_axis ? first.shape() : shape)) {
+      fail(ErrorCode::InvalidArgument, "{}{} cannot be joined to {}{}", name_of(part.dtype()),
+           describe(part.shape()), name_of(first.dtype()), describe(first.shape()));
+    }
     total += shape[along];
   }
   shape[along] = total;
@@ -101,12 +117,16 @@ Tensor concatenate(std::span<const Tensor> parts, int64_t axis, bool new_axis) {
   const Tensor result = uninitialized_tensor(first.dtype(), shape);
   if (result.size() == 0) return result;
   const size_t rows = Layout(result, along).outer;
-  std::byte* to = raw_bytes(result).data();
-  for (size_t row = 0; row < rows; ++row) {
-    for (const Tensor& part : parts) {
-      const size_t width = raw_bytes(part).size() / rows;
-      to = std::copy_n(raw_bytes(part).data() + row * width, width, to);
+  const std::span all = raw_bytes(result);
+  const size_t pitch = all.size() / rows;
+  std::byte* column = all.data();
+  for (const Tensor& part : parts) {
+    const std::span bytes = raw_bytes(part);
+    const size_t width = bytes.size() / rows;
+    for (size_t row = 0; width > 0 && row < rows; ++row) {
+      std::copy_n(bytes.data() + row * width, width, column + row * pitch);
     }
+    column += width;
   }
   return independent(result);
 }

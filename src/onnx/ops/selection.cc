@@ -1,8 +1,11 @@
 // Operators whose results have shapes that the data decides. They run on the CPU between stages.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "base/allowance.h"
 #include "base/buffer.h"
+#include "base/string_tensors.h"
 #include "onnx/ops/common.h"
 #include "onnx/ops/host_tensors.h"
 
@@ -12,13 +15,24 @@ namespace {
 using Values = std::vector<AnyValue>;
 using Indices = std::vector<int64_t>;
 
-Indices true_places(const AnyValue& flags) {
-  const std::span elements = as_tensor(flags).elements<bool>();
-  Indices places;
-  for (int64_t i = 0; i < std::ssize(elements); ++i) {
-    if (elements[i]) places.push_back(i);
+/// Zeros that, unlike a vector's, count against the memory limit.
+struct Integers : std::span<int64_t> {
+  explicit Integers(int64_t count) : tensor(DType::I64, {count}) {
+    span::operator=(tensor.elements<int64_t>());
   }
-  return places;
+  Tensor tensor;
+};
+
+// `places` has room for them all.
+void find_true(std::span<const bool> flags, std::span<int64_t> places) {
+  auto next = places.begin();
+  for (int64_t i = 0; i < std::ssize(flags); ++i) {
+    if (flags[i]) *next++ = i;
+  }
+}
+
+int64_t count_true(std::span<const bool> flags) {
+  return std::ranges::count_if(flags, std::identity());
 }
 
 // The attribute, normalised. If there is none, the operator works on the flattened input.
@@ -36,9 +50,14 @@ void non_zero(Context& node) {
   node.replace_argument(0, cast(node[0], DType::Bool));
   node.compute_later([](std::span<AnyValue> in) {
     const Indices& shape = as_tensor(in[0]).shape();
-    Indices places = true_places(in[0]);
-    Tensor result(DType::I64, {std::ssize(shape), std::ssize(places)});
-    for (size_t axis = shape.size(); axis-- > 0;) {
+    const std::span flags = as_tensor(in[0]).elements<bool>();
+    const int64_t count = count_true(flags);
+    Tensor result(DType::I64, {std::ssize(shape), count});
+    if (shape.empty()) return Values{result};
+    // The first row holds each flat position, until the later axes are divided out of it.
+    const std::span places = result.elements<int64_t>().first(count);
+    find_true(flags, places);
+    for (size_t axis = shape.size() - 1; axis > 0; --axis) {
       const std::span row = result.elements<int64_t>().subspan(axis * places.size());
       for (size_t i = 0; i < places.size(); ++i) {
         row[i] = places[i] % shape[axis];
@@ -52,26 +71,30 @@ void non_zero(Context& node) {
 void compress(Context& node) {
   node.compute_later([axis = optional_axis(node)](std::span<AnyValue> in) {
     const Tensor x = flat_unless(axis, as_tensor(in[0]));
-    Indices places = true_places(in[1]);
-    std::erase_if(places, [&](int64_t place) { return place >= x.shape()[axis.value_or(0)]; });
+    std::span flags = as_tensor(in[1]).elements<bool>();
+    flags = flags.first(std::min<int64_t>(std::ssize(flags), x.shape()[axis.value_or(0)]));
+    const Integers places(count_true(flags));
+    find_true(flags, places);
     return Values{take(x, axis.value_or(0), places)};
   });
 }
 
 // Integers that are ordered as the elements are. All NaNs are equal, and come last.
-Indices sort_keys(const Tensor& x) {
-  Indices keys(x.size());
+Integers sort_keys(const Tensor& x) {
+  Integers keys(x.size());
   if (x.dtype() == DType::String) {
-    const std::vector<std::string> strings = x.strings();
-    std::vector<std::string_view> sorted(strings.begin(), strings.end());
-    std::ranges::sort(sorted);
-    for (size_t i = 0; i < keys.size(); ++i) {
-      keys[i] = std::ranges::lower_bound(sorted, std::string_view(strings[i])) - sorted.begin();
+    const StringViews strings(x);
+    const Integers order(x.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](int64_t i) { return strings[i]; });
+    for (size_t i = 1; i < order.size(); ++i) {
+      keys[order[i]] = keys[order[i - 1]] + (strings[order[i]] != strings[order[i - 1]]);
     }
     return keys;
   }
+  const std::span bytes = x.bytes();
   for (size_t i = 0; i < keys.size(); ++i) {
-    const Scalar bits = load_scalar(x.dtype(), &x.bytes()[i * size_of(x.dtype())]);
+    const Scalar bits = load_scalar(x.dtype(), &bytes[i * size_of(x.dtype())]);
     keys[i] = x.dtype() == DType::U64 ? bits ^ INT64_MIN : bits;
     if (!is_float(x.dtype())) continue;
     const int64_t magnitude = bits & INT64_MAX;
@@ -81,7 +104,7 @@ Indices sort_keys(const Tensor& x) {
 }
 
 Values unique_slices(const Tensor& x, int axis, bool sorted) {
-  const Indices keys = sort_keys(x);
+  const Integers keys = sort_keys(x);
   const int64_t length = x.shape()[axis];
   const int64_t inner = element_count(std::span(x.shape()).subspan(axis + 1));
   const auto before = [&](int64_t a, int64_t b) {
@@ -92,27 +115,27 @@ Values unique_slices(const Tensor& x, int axis, bool sorted) {
     }
     return false;
   };
+  constexpr uint64_t kGroupBytes = 64;
+  Allowance scratch;
   std::map<int64_t, int64_t, decltype(before)> groups(before);  // first slice, and group number
-  Indices firsts;
-  Indices inverse(length);
+  const Integers inverse(length);
   for (int64_t i = 0; i < length; ++i) {
-    const auto [group, is_new] = groups.try_emplace(i, std::ssize(firsts));
-    if (is_new) firsts.push_back(i);
-    inverse[i] = group->second;
+    scratch.cover((groups.size() + 1) * kGroupBytes);
+    inverse[i] = groups.try_emplace(i, std::ssize(groups)).first->second;
   }
-  if (sorted) {
-    Indices ranks(firsts.size());
-    firsts.clear();
-    for (const auto& [first, number] : groups) {
-      ranks[number] = std::ssize(firsts);
-      firsts.push_back(first);
-    }
-    for (int64_t& number : inverse) number = ranks[number];
+  const Integers firsts(std::ssize(groups));
+  const Integers places(std::ssize(groups));  // of each group in the result
+  int64_t rank = 0;
+  for (const auto& [first, number] : groups) {
+    places[number] = sorted ? rank++ : number;
+    firsts[places[number]] = first;
   }
-  Indices counts(firsts.size());
-  for (const int64_t number : inverse) ++counts[number];
-  return {take(x, axis, firsts), integer_vector(firsts), integer_vector(inverse),
-          integer_vector(counts)};
+  const Integers counts(std::ssize(groups));
+  for (int64_t& number : inverse) {
+    number = places[number];
+    ++counts[number];
+  }
+  return {take(x, axis, firsts), firsts.tensor, inverse.tensor, counts.tensor};
 }
 
 void unique(Context& node) {
@@ -179,7 +202,7 @@ Values suppress(std::span<AnyValue> in, bool centered) {
   const auto setting = [&](size_t index) -> std::optional<double> {
     const Tensor* given = index < in.size() ? std::get_if<Tensor>(&in[index]) : nullptr;
     if (!given || given->size() == 0) return std::nullopt;
-    return reals_of(*given)[0];
+    return reals_of(reshaped(*given, {}))[0];
   };
   const auto threshold = static_cast<float>(setting(4).value_or(-kInfinity));
   const Suppression rule{centered, setting(2).value_or(0),
@@ -188,13 +211,18 @@ Values suppress(std::span<AnyValue> in, bool centered) {
   const float* boxes = as_tensor(in[0]).elements<float>().data();
   const std::span scores = as_tensor(in[1]).elements<float>();
   const Indices& shape = as_tensor(in[1]).shape();  // batch, classes, boxes
+  // A vector that grows takes three times its size for a moment.
+  constexpr uint64_t kSlack = 3;
+  Allowance scratch;
+  if (!scores.empty()) scratch.cover(shape[2] * kSlack * (2 * sizeof(int64_t) + sizeof(Box)));
+  Allowance selected;
   Indices triples;
   for (int64_t row = 0; row * shape[2] < std::ssize(scores); ++row) {
     const int64_t image = row / shape[1];
-    for (const int64_t box :
-         rule.select(boxes + image * shape[2] * 4, scores.subspan(row * shape[2], shape[2]))) {
-      triples.insert(triples.end(), {image, row % shape[1], box});
-    }
+    const Indices chosen =
+        rule.select(boxes + image * shape[2] * 4, scores.subspan(row * shape[2], shape[2]));
+    selected.cover((triples.size() + 3 * chosen.size()) * kSlack * sizeof(int64_t));
+    for (const int64_t box : chosen) triples.insert(triples.end(), {image, row % shape[1], box});
   }
   return {Tensor::copy_of(triples, {std::ssize(triples) / 3, 3})};
 }

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <set>
 
+#include "base/allowance.h"
 #include "base/letter_case.h"
+#include "base/string_tensors.h"
 #include "onnx/file/utf8.h"
 #include "onnx/ops/common.h"
 #include "onnx/ops/host_tensors.h"
@@ -13,23 +15,33 @@ namespace {
 using Strings = std::vector<std::string>;
 using Values = std::vector<AnyValue>;
 
+/// The most that decoding a string and encoding it again takes, for each of its bytes.
+constexpr uint64_t kDecodedBytes = 12;
+
 Value string_concat(Context& node) {
   const Shape shape = broadcast_shapes(node[0].shape(), node[1].shape());
   return host("StringConcat", {broadcast(node[0], shape), broadcast(node[1], shape)},
               {DType::String, shape}, [](std::span<const Tensor> in) {
-                Strings joined = in[0].strings();
-                const Strings ends = in[1].strings();
-                for (size_t i = 0; i < joined.size(); ++i) joined[i] += ends[i];
-                return Tensor(std::move(joined), in[0].shape());
+                const StringViews starts(in[0]);
+                const StringViews ends(in[1]);
+                const uint64_t characters = starts.characters() + ends.characters();
+                return make_strings(in[0].shape(), characters, [&](size_t i) {
+                  std::string joined;
+                  joined.reserve(starts[i].size() + ends[i].size());
+                  joined.append(starts[i]).append(ends[i]);
+                  return joined;
+                });
               });
 }
 
 Value regex_full_match(Context& node) {
   return host("RegexFullMatch", {node[0]}, {DType::Bool, node[0].shape()},
               [regex = Regex(node.string("pattern"))](std::span<const Tensor> in) {
-                const Strings strings = in[0].strings();
+                const StringViews strings(in[0]);
+                Allowance decoded;
                 Tensor matches(DType::Bool, in[0].shape());
                 for (size_t i = 0; i < strings.size(); ++i) {
+                  decoded.cover(strings[i].size() * kDecodedBytes);
                   matches.elements<bool>()[i] = regex.matches_all_of(strings[i]);
                 }
                 return matches;
@@ -40,8 +52,8 @@ Value regex_full_match(Context& node) {
 
 enum class Case { Same, Lower, Upper };
 
-std::string in_case(Case wanted, const std::string& string) {
-  if (wanted == Case::Same) return string;
+std::string in_case(Case wanted, std::string_view string) {
+  if (wanted == Case::Same) return std::string(string);
   std::u32string characters = decode_utf8(string);
   std::ranges::transform(characters, characters.begin(),
                          wanted == Case::Lower ? to_lower : to_upper);
@@ -59,54 +71,74 @@ void string_normalizer(Context& node) {
   for (const std::string& word : node.strings("stopwords"))
     stop_words.insert(in_case(compared, word));
   node.compute_later([=](std::span<AnyValue> in) {
-    Strings kept;
-    for (const std::string& word : as_tensor(in[0]).strings()) {
-      if (!stop_words.contains(in_case(compared, word))) kept.push_back(in_case(change, word));
+    const StringViews words(as_tensor(in[0]));
+    Allowance decoded;
+    std::vector<bool> is_kept(words.size());
+    int64_t count = 0;
+    uint64_t characters = 0;
+    for (size_t i = 0; i < words.size(); ++i) {
+      decoded.cover(words[i].size() * kDecodedBytes);
+      is_kept[i] = stop_words.empty() || !stop_words.contains(in_case(compared, words[i]));
+      if (!is_kept[i]) continue;
+      ++count;
+      characters += change == Case::Same ? words[i].size() : in_case(change, words[i]).size();
     }
-    if (kept.empty()) kept.emplace_back();
     std::vector<int64_t> shape = as_tensor(in[0]).shape();
-    shape.back() = std::ssize(kept);
-    return Values{Tensor(std::move(kept), shape)};
+    shape.back() = std::max<int64_t>(count, 1);
+    size_t next = 0;
+    return Values{make_strings(shape, characters, [&](size_t) {
+      if (count == 0) return std::string();
+      while (!is_kept[next]) ++next;
+      return in_case(change, words[next++]);
+    })};
   });
 }
 
 // ---- StringSplit
 
-// Without a delimiter, any run of white space divides, and none counts at the ends.
-Strings split_string(std::string_view rest, std::string_view delimiter, uint64_t most_cuts) {
-  constexpr std::string_view kSpaces = " \t\n\v\f\r";
-  Strings parts;
-  while (true) {
+/// The parts of one string. Without a delimiter, any run of white space divides, and none counts at
+/// the ends.
+struct Parts {
+  std::optional<std::string_view> rest;
+  std::string_view delimiter;
+  uint64_t cuts_left;
+
+  std::optional<std::string_view> next() {
+    constexpr std::string_view kSpaces = " \t\n\v\f\r";
+    if (!rest) return std::nullopt;
+    std::string_view text = *std::exchange(rest, std::nullopt);
     if (delimiter.empty()) {
-      rest.remove_prefix(std::min(rest.find_first_not_of(kSpaces), rest.size()));
-      if (rest.empty()) return parts;
+      text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
+      if (text.empty()) return std::nullopt;
     }
-    size_t cut = delimiter.empty() ? rest.find_first_of(kSpaces) : rest.find(delimiter);
-    if (parts.size() == most_cuts) cut = std::string_view::npos;
-    parts.emplace_back(rest.substr(0, cut));
-    if (cut == std::string_view::npos) return parts;
-    rest.remove_prefix(cut + delimiter.size());
+    if (cuts_left-- == 0) return text;
+    const size_t cut = delimiter.empty() ? text.find_first_of(kSpaces) : text.find(delimiter);
+    if (cut != std::string_view::npos) rest = text.substr(cut + delimiter.size());
+    return text.substr(0, cut);
   }
-}
+};
 
 void string_split(Context& node) {
   const std::string delimiter = node.string("delimiter", "");
   const auto most_cuts = static_cast<uint64_t>(node.integer("maxsplit", -1));
   node.compute_later([=](std::span<AnyValue> in) {
-    std::vector<Strings> rows;
-    std::vector<int64_t> counts;
-    for (const std::string& string : as_tensor(in[0]).strings()) {
-      counts.push_back(std::ssize(rows.emplace_back(split_string(string, delimiter, most_cuts))));
-    }
+    const StringViews strings(as_tensor(in[0]));
     std::vector<int64_t> shape = as_tensor(in[0]).shape();
-    const Tensor lengths = Tensor::copy_of(counts, shape);
-    shape.push_back(counts.empty() ? 0 : std::ranges::max(counts));
-    Strings all;
-    for (Strings& row : rows) {
-      row.resize(shape.back());
-      all.insert(all.end(), row.begin(), row.end());
+    const Tensor lengths(DType::I64, shape);
+    const std::span counts = lengths.elements<int64_t>();
+    uint64_t characters = 0;
+    for (size_t i = 0; i < strings.size(); ++i) {
+      Parts parts{strings[i], delimiter, most_cuts};
+      for (; const auto part = parts.next(); ++counts[i]) characters += part->size();
     }
-    return Values{Tensor(std::move(all), shape), lengths};
+    const int64_t width = counts.empty() ? 0 : std::ranges::max(counts);
+    shape.push_back(width);
+    Parts parts{};
+    const auto next_part = [&](size_t i) {
+      if (i % width == 0) parts = {strings[i / width], delimiter, most_cuts};
+      return std::string(parts.next().value_or(""));
+    };
+    return Values{make_strings(shape, characters, next_part), lengths};
   });
 }
 
@@ -147,7 +179,12 @@ class NgramCounter {
 
   Tensor operator()(std::span<const Tensor> in) const {
     const Tensor& x = in[0];
-    const Strings tokens = x.dtype() == DType::String ? x.strings() : as_tokens(integers_of(x));
+    const bool is_text = x.dtype() == DType::String;
+    constexpr uint64_t kIntegerBytes = 32;  // as a number and in digits
+    const uint64_t characters = is_text ? StringViews(x).characters() : x.size() * kIntegerBytes;
+    Allowance scratch;
+    scratch.cover(string_bytes(x.size(), characters));
+    const Strings tokens = is_text ? x.strings() : as_tokens(integers_of(x));
     const int64_t length = x.shape()[1];
     Tensor counts(DType::F32, {x.shape()[0], width()});
     for (int64_t row = 0; row < x.shape()[0]; ++row) {
