@@ -1,6 +1,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "base/string_tensors.h"
 #include "onnx/file/utf8.h"
 #include "onnx/ops/common.h"
 
@@ -32,20 +33,20 @@ Scalar to_number(const std::string& string, DType type) {
 Value print(Value x) {
   return host("Cast", {x}, {DType::String, x.shape()}, [](std::span<const Tensor> in) {
     const DType type = in[0].dtype();
-    std::vector<std::string> strings(in[0].size());
-    for (size_t i = 0; i < strings.size(); ++i) {
-      strings[i] = to_string(load_scalar(type, &in[0].bytes()[i * size_of(type)]), type);
-    }
-    return Tensor(std::move(strings), in[0].shape());
+    constexpr uint64_t kLongest = 24;
+    return make_strings(in[0].shape(), in[0].size() * kLongest, [&](size_t i) {
+      return to_string(load_scalar(type, &in[0].bytes()[i * size_of(type)]), type);
+    });
   });
 }
 
 Value parse(Value x, DType type) {
   return host("Cast", {x}, {type, x.shape()}, [type](std::span<const Tensor> in) {
-    const std::vector<std::string> strings = in[0].strings();
+    const StringViews strings(in[0]);
     Tensor numbers(type, in[0].shape());
     for (size_t i = 0; i < strings.size(); ++i) {
-      store_scalar(type, to_number(strings[i], type), &numbers.bytes()[i * size_of(type)]);
+      store_scalar(type, to_number(std::string(strings[i]), type),
+                   &numbers.bytes()[i * size_of(type)]);
     }
     return numbers;
   });

@@ -1,3 +1,4 @@
+#include "base/string_tensors.h"
 #include "onnx/ops/common.h"
 
 namespace sanderling::onnx {
@@ -50,8 +51,8 @@ Value equality(Context& node) {
   const Shape shape = broadcast_shapes(node[0].shape(), node[1].shape());
   return host("Equal", {broadcast(node[0], shape), broadcast(node[1], shape)}, {DType::Bool, shape},
               [](std::span<const Tensor> in) {
-                const std::vector<std::string> a = in[0].strings();
-                const std::vector<std::string> b = in[1].strings();
+                const StringViews a(in[0]);
+                const StringViews b(in[1]);
                 Tensor same(DType::Bool, in[0].shape());
                 for (size_t i = 0; i < a.size(); ++i) same.elements<bool>()[i] = a[i] == b[i];
                 return same;

@@ -54,9 +54,10 @@ Tensor determinants(std::span<const Tensor> in) {
   const int64_t n = shape.back();
   Tensor results(DType::F64, {shape.begin(), shape.end() - 2});
   const double* next = in[0].elements<double>().data();
+  const Tensor matrix(DType::F64, {results.size() > 0 ? n * n : 0});
   for (double& result : results.elements<double>()) {
-    std::vector<double> matrix(next, next + n * n);
-    result = determinant_of(matrix.data(), n);
+    std::copy_n(next, n * n, matrix.elements<double>().data());
+    result = determinant_of(matrix.elements<double>().data(), n);
     next += n * n;
   }
   return results;
