@@ -74,8 +74,8 @@ class Context : public Attributes {
   /// whose shapes the data decides. An input that is left out is an empty optional.
   void compute_later(Function function) { call_ = Call{.function = std::move(function)}; }
   /// The same for a function that only passes tensors around, wherever they are.
-  void rearrange_later(Function function) {
-    call_ = Call{.computes = false, .function = std::move(function)};
+  void rearrange_later(decltype(Call::rearrange) function) {
+    call_ = Call{.rearrange = std::move(function)};
   }
   /// Passes that function another value in place of an input.
   void replace_argument(int index, Value value) { replacements_[index] = value; }
