@@ -6,12 +6,13 @@
 #include <map>
 
 #include "graph/range_guard.h"
+#include "graph/sequence.h"
 #include "sanderling/info.h"
 
 namespace sanderling {
 
 struct Register {
-  AnyValue value;
+  Held value;
   /// Set in place of `value`.
   const Constant* constant = nullptr;
   /// A bit for each axis that is expected to differ between runs, and so gets a symbol.
@@ -36,10 +37,13 @@ struct NeedsRegister {
 struct Call {
   const Origin* origin = nullptr;
   std::vector<int> arguments, results;  // registers; -1 for one that is absent
-  /// If so, the arguments are brought to the CPU and the call is CPU fallback. If not, it only
-  /// passes tensors around, and may move from its arguments.
-  bool computes = true;
+  /// Computes on the CPU, to which its arguments are brought. It is a step, and CPU fallback.
   std::function<std::vector<AnyValue>(std::span<AnyValue>)> function;
+  /// Why no other provider does that.
+  const char* reason = "the data decides the shape of its result";
+  /// Set in place of `function`, to pass tensors around wherever they are. It finds its arguments
+  /// at the start of the span, and leaves its results there.
+  std::function<void(std::span<Register>)> rearrange;
 };
 
 struct Stage {
@@ -75,8 +79,8 @@ struct Stage {
   std::vector<std::pair<int, int>> moves;  // to, from: all at once; from -1 gives an empty optional
   std::vector<Write> writes;               // one for each of the graph's outputs
   std::vector<std::pair<int, const Constant*>> constant_writes;
+  std::vector<int> releases;  // registers that nothing reads again, unless as the call's arguments
   std::optional<Call> call;
-  std::vector<int> releases;  // registers that nothing reads again
   int next = kEnd;
 };
 

@@ -326,14 +326,21 @@ void Expansion::if_else(int condition, const std::function<void()>& then,
   script_.steps[jump].target = here();
 }
 
-void Expansion::loop_while(const std::function<int()>& condition,
-                           const std::function<void()>& body) {
+int Expansion::loop_while(const std::function<int()>& condition,
+                          const std::function<void()>& body) {
   const int header = add({.kind = Step::Header});
   const int branch = add({.kind = Step::Branch, .inputs = {condition()}});
   body();
   const int jump = add({.kind = Step::Jump, .target = header});
   script_.steps[header].target = jump;
   script_.steps[branch].target = here();
+  return header;
+}
+
+std::vector<int> Expansion::rehearse(int loop, std::vector<int> results) {
+  std::vector<int> samples = variables(results.size());
+  add({.kind = Step::Rehearse, .inputs = std::move(results), .outputs = samples, .target = loop});
+  return samples;
 }
 
 }  // namespace sanderling::onnx

@@ -42,7 +42,10 @@ class Expansion : public Attributes {
   // Each function is called once, to write its steps.
   void if_else(int condition, const std::function<void()>& then,
                const std::function<void()>& otherwise);
-  void loop_while(const std::function<int()>& condition, const std::function<void()>& body);
+  /// Returns the loop's first step.
+  int loop_while(const std::function<int()>& condition, const std::function<void()>& body);
+  /// As Step::Rehearse. No stage may end between the loop and this.
+  std::vector<int> rehearse(int loop, std::vector<int> results);
 
  private:
   int add(Step step);

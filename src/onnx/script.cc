@@ -1,6 +1,7 @@
 #include "onnx/script.h"
 
 #include <algorithm>
+#include <set>
 
 namespace sanderling::onnx {
 namespace {
@@ -53,6 +54,25 @@ void Script::allocate_registers() {
     }
     free.insert(free.end(), freed_by[at].begin(), freed_by[at].end());
   }
+}
+
+bool Script::reads_again(int variable, int at) const {
+  std::vector<int> starts = {at};
+  std::set<int> targets;
+  while (!starts.empty()) {
+    at = starts.back();
+    starts.pop_back();
+    for (; at <= variables[variable].last; ++at) {
+      if (at == std::ssize(steps)) return true;  // it is an output
+      const Step& step = steps[at];
+      if (std::ranges::count(step.inputs, variable) > 0) return true;
+      if (std::ranges::count(step.outputs, variable) > 0) break;
+      const bool leaves = step.kind == Step::Branch || step.kind == Step::Jump;
+      if (leaves && targets.insert(step.target).second) starts.push_back(step.target);
+      if (step.kind == Step::Jump) break;
+    }
+  }
+  return false;
 }
 
 }  // namespace sanderling::onnx

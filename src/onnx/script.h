@@ -31,6 +31,9 @@ struct Step {
     Branch,  // to `target` unless the input is true
     Jump,    // to `target`
     Header,  // starts a loop, which ends with the Jump at `target`
+    /// For the loop at `target`, which has had no round: gives each output the value that a round
+    /// would give that input, as far as tracing can tell. Only its type and shape may be used.
+    Rehearse,
   } kind;
   const Site* site = nullptr;
   std::vector<int> inputs, outputs;
@@ -50,6 +53,8 @@ struct Script {
   int add_variable(Variable variable = {});
   /// Finds each variable's lifetime and register, once the steps are complete.
   void allocate_registers();
+  /// Whether a run that has come to the step `at` may read the variable before it sets it again.
+  bool reads_again(int variable, int at) const;
 };
 
 /// Traces from the step `entry` for as long as the host can tell what comes next.

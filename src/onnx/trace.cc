@@ -21,6 +21,7 @@ class Walk {
       try {
         const int next = take(step, at);
         if (call_) return stop_to_call(at);
+        forget_spent_lists(step, at);
         at = next;
       } catch (const NeedsComputing&) {
         if (!starting) break;
@@ -45,6 +46,7 @@ class Walk {
         return at + 1;
       case Step::Header: return at + 1;
       case Step::Jump: return step.target;
+      case Step::Rehearse: rehearse(step); return at + 1;
       default: return lower(step, std::move(inputs)) ? at + 1 : step.target;
     }
   }
@@ -71,12 +73,53 @@ class Walk {
     }
   }
 
+  void rehearse(const Step& step) {
+    std::map<int, Item> before = defined_;
+    int at = step.target;
+    while (script_.steps[at].kind != Step::Branch) ++at;
+    for (++at; at != script_.steps[step.target].target;) at = try_to_take(at);
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      before[step.outputs[i]] = defined_[step.inputs[i]];
+    }
+    defined_ = std::move(before);
+  }
+
+  // What cannot be traced gives nothing. A branch that cannot be decided takes its first side, and
+  // an inner loop has no rounds either.
+  int try_to_take(int at) {
+    const Step& step = script_.steps[at];
+    if (step.kind == Step::Header) return step.target + 1;
+    try {
+      const int next = take(step, at);
+      if (!std::exchange(call_, std::nullopt)) return next;
+    } catch (const Error&) {           // NOLINT(bugprone-empty-catch)
+    } catch (const NeedsComputing&) {  // NOLINT(bugprone-empty-catch)
+    }
+    for (const int index : step.outputs) {
+      if (index != kAbsent) defined_[index] = Item();
+    }
+    return at + 1;
+  }
+
+  // A chain of insertions would otherwise keep a list of every length.
+  void forget_spent_lists(const Step& step, int at) {
+    for (const int index : step.inputs) {
+      if (index == kAbsent || script_.variables[index].last != at) continue;
+      const auto found = defined_.find(index);
+      if (found != defined_.end() && std::holds_alternative<List>(found->second)) {
+        defined_.erase(found);
+      }
+    }
+  }
+
   std::optional<Item> item_of(int index) {
     if (index == kAbsent) return std::nullopt;
     const Variable& variable = script_.variables[index];
     if (variable.constant) return constant(tracer_.graph(), variable.constant);
     const auto found = defined_.find(index);
-    return found == defined_.end() ? Stored{variable.home} : found->second;
+    if (found != defined_.end()) return found->second;
+    tenants_[variable.home] = index;
+    return Stored{variable.home};
   }
 
   Stage stop_before(int at) { return finish(at, save_live_values(at)); }
@@ -93,9 +136,17 @@ class Walk {
       }
       const int home = home_of(index);
       call_->arguments.push_back(replacements_.contains(i) ? to_scratch(replacements_[i]) : home);
+      if (index != kAbsent && call_->rearrange) passed_on_.insert(index);
     }
-    for (const int index : step.outputs) call_->results.push_back(home_of(index));
-    return finish(at + 1, std::move(call_));
+    // A stage that would only jump is left out.
+    const bool jumps =
+        at + 1 < std::ssize(script_.steps) && script_.steps[at + 1].kind == Step::Jump;
+    const int next = jumps ? script_.steps[at + 1].target : at + 1;
+    for (const int index : step.outputs) {
+      const bool is_needed = index != kAbsent && script_.variables[index].live_before(next);
+      call_->results.push_back(is_needed ? script_.variables[index].home : kAbsent);
+    }
+    return finish(next, std::move(call_));
   }
 
   int home_of(int index) {
@@ -112,7 +163,7 @@ class Walk {
 
   // Returns the call that makes sequences of the lists among them, if there are any.
   std::optional<Call> save_live_values(int at) {
-    Call packing{.computes = false};
+    Call packing;
     std::vector<size_t> lengths;
     for (const auto& [index, item] : defined_) {
       const Variable& variable = script_.variables[index];
@@ -127,17 +178,15 @@ class Walk {
     }
     if (lengths.empty()) return std::nullopt;
     packing.origin = &kPacking;
-    packing.function = [lengths](std::span<AnyValue> elements) {
-      std::vector<AnyValue> sequences;
+    packing.rearrange = [lengths](std::span<Register> values) {
+      std::vector<Register> sequences;
+      auto element = values.begin();
       for (const size_t length : lengths) {
-        std::vector<Tensor> sequence;
-        for (AnyValue& element : elements.first(length)) {
-          sequence.push_back(std::get<Tensor>(element));
-        }
-        sequences.emplace_back(std::move(sequence));
-        elements = elements.subspan(length);
+        std::vector<Tensor> tensors(length);
+        for (Tensor& tensor : tensors) tensor = std::get<Tensor>(element++->value);
+        sequences.push_back({Sequence(std::move(tensors))});
       }
-      return sequences;
+      std::ranges::move(sequences, values.begin());
     };
     return packing;
   }
@@ -146,7 +195,9 @@ class Walk {
     if (const auto* value = std::get_if<Value>(&item)) {
       tracer_.write(variable.home, *value, variable.varies);
     } else if (const auto* stored = std::get_if<Stored>(&item)) {
-      if (stored->index != variable.home) tracer_.move(variable.home, stored->index);
+      if (stored->index == variable.home) return;
+      tracer_.move(variable.home, stored->index);
+      passed_on_.insert(tenants_.at(stored->index));
     } else {
       tracer_.move(variable.home, kAbsent);
     }
@@ -158,6 +209,14 @@ class Walk {
     }
     for (const Variable& variable : script_.variables) {
       if (variable.live_before(next)) occupied_.erase(variable.home);
+    }
+    // A sequence is edited in place only if no other register has it. What a loop carries, and what
+    // both sides of a branch read, may be spent before its lifetime ends.
+    for (const int index : passed_on_) {
+      const Variable& variable = script_.variables[index];
+      if (variable.live_before(next) && !script_.reads_again(index, next)) {
+        occupied_.insert(variable.home);
+      }
     }
     for (const int index : occupied_) {
       if (index >= script_.input_count) tracer_.release(index);
@@ -174,6 +233,8 @@ class Walk {
   std::optional<Call> call_;
   std::map<int, Value> replacements_;  // of its arguments
   std::set<int> occupied_;             // registers to release, unless a later step needs them
+  std::map<int, int> tenants_;         // of the registers that were read, as the stage started
+  std::set<int> passed_on_;            // variables whose contents go to another register
   int next_scratch_;
 };
 

@@ -1,43 +1,17 @@
 #include "runtime/engine.h"
 
-#include <algorithm>
+#include <set>
 
+#include "base/string_tensors.h"
+#include "runtime/calls.h"
 #include "runtime/compile.h"
-#include "runtime/variants.h"
+#include "runtime/registers.h"
 
 namespace sanderling {
 namespace {
 
 /// A loop that never reads anything back would otherwise queue work on the device without bound.
 constexpr int kStagesBetweenWaits = 256;
-
-Register& register_at(RunState& state, int index) {
-  if (index >= std::ssize(state.registers)) state.registers.resize(index + 1);
-  return state.registers[index];
-}
-
-void keep_strings(AnyValue& value, RunState& state) {
-  for (const Tensor& tensor : tensors_in(value)) {
-    if (tensor.dtype() == DType::String) state.strings.push_back(tensor);
-  }
-}
-
-/// What the next stage should know of a value that this one computed.
-Register register_for(Tensor tensor, Value value, bool varies) {
-  Register contents{std::move(tensor)};
-  for (int axis = 0; axis < value.rank(); ++axis) {
-    if (!value.dim(axis).is_constant()) contents.dynamic_axes |= 1U << axis;
-  }
-  if (const auto* literal = value.as<op::Literal>()) {
-    contents.literal = true;
-    for (size_t i = 0; i < literal->elements.size(); ++i) {
-      if (varies || !literal->elements[i].is_constant()) {
-        contents.dynamic_elements |= uint64_t{1} << std::min<size_t>(i, 63);
-      }
-    }
-  }
-  return contents;
-}
 
 }  // namespace
 
@@ -47,87 +21,70 @@ struct Engine::State {
   EngineOptions options;
   HostPool pool;
   Variants variants{model, context, options, pool};
-  std::vector<std::shared_ptr<Variant>> latest;
+  /// The stages that the last run reached, in that order.
+  std::vector<std::weak_ptr<Variant>> latest;
+  uint64_t started_runs = 0;
+  std::vector<Destination> destinations;  // kept to spare each round of a loop an allocation
 
-  std::vector<Destination> destinations_of(const Stage& stage,
-                                           const std::vector<bool>& stays_on_device) const {
+  void find_destinations(const Stage& stage, const std::vector<bool>& stays_on_device) {
     const bool is_last = stage.next == Stage::kEnd && !stage.call;
-    std::vector destinations(stage.writes.size(), is_last ? Destination::Host : Destination::Stage);
-    const std::vector<int>& outputs = model.output_registers();
-    for (size_t output = 0; is_last && output < stays_on_device.size(); ++output) {
-      for (size_t i = 0; stays_on_device[output] && i < destinations.size(); ++i) {
-        if (stage.writes[i].index == outputs[output]) destinations[i] = Destination::Caller;
-      }
+    destinations.assign(stage.writes.size(), is_last ? Destination::Host : Destination::Stage);
+    if (!is_last) return;
+    std::set<int> staying;
+    for (size_t output = 0; output < stays_on_device.size(); ++output) {
+      if (stays_on_device[output]) staying.insert(model.output_registers()[output]);
     }
-    return destinations;
+    for (size_t i = 0; i < destinations.size(); ++i) {
+      if (staying.contains(stage.writes[i].index)) destinations[i] = Destination::Caller;
+    }
   }
 
-  Task<> run_stage(const Variant& variant, RunState& state,
-                   const std::vector<bool>& stays_on_device) {
+  /// `values` is empty before and after.
+  Task<> run_stage(Variant& variant, RunState& state, const std::vector<bool>& stays_on_device,
+                   std::vector<Register>& values) {
     const Stage& stage = variant.stage;
-    const std::vector<Destination> destinations = destinations_of(stage, stays_on_device);
-    std::vector<Tensor> outputs = co_await variant.plan->run(state, destinations);
+    std::vector<Tensor> outputs;
+    if (!stage.writes.empty()) {
+      find_destinations(stage, stays_on_device);
+      outputs = co_await variant.plan->run(state, destinations);
+    }
+    // What a register holds owns its strings, so that those of earlier rounds can go.
+    for (Tensor& output : outputs) {
+      if (output.dtype() == DType::String) output = copy_strings(output);
+    }
+    state.strings.clear();
+    write_registers(variant, outputs, state.registers, values);
+    take_arguments(stage, state.registers, values);
+    if (!stage.call) co_return;
 
-    std::vector<Register> moved;
-    for (const auto& [to, from] : stage.moves) {
-      moved.push_back(from < 0 ? Register() : register_at(state, from));
+    for (Register& argument : values) {
+      if (argument.constant) argument = {co_await context.constants->load(argument.constant)};
     }
-    for (size_t i = 0; i < moved.size(); ++i) {
-      register_at(state, stage.moves[i].first) = std::move(moved[i]);
+    if (stage.call->rearrange) {
+      rearrange(*stage.call, values);
+    } else {
+      co_await compute_on_cpu(variant, values, state);
     }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      register_at(state, stage.writes[i].index) =
-          register_for(std::move(outputs[i]), stage.graph->outputs[i], stage.writes[i].varies);
-    }
-    for (const auto& [index, constant] : stage.constant_writes) {
-      register_at(state, index) = {.constant = constant};
-    }
-    if (stage.call) co_await run_call(*stage.call, stage.releases, state);
-    for (const int index : stage.releases) register_at(state, index) = {};
+    give_results(*stage.call, values, state.registers);
   }
 
-  Task<AnyValue> contents_of(const Register& contents) const {
-    if (!contents.constant) co_return contents.value;
-    Tensor loaded = co_await context.constants->load(contents.constant);
-    co_return loaded;
-  }
-
-  Task<> run_call(const Call& call, const std::vector<int>& releases, RunState& state) {
-    const std::string name =
-        call.origin ? text("node '{}' ({})", call.origin->name, call.origin->op_type) : "a call";
-    if (call.computes && !options.cpu_fallback) {
-      refuse_fallback(std::vector{name + ": the data decides the shape of its result"});
+  Task<> compute_on_cpu(Variant& variant, std::vector<Register>& values, RunState& state) {
+    const Call& call = *variant.stage.call;
+    if (!options.cpu_fallback) {
+      refuse_fallback(std::vector{text("{}: {}", describe_origin(call), call.reason)});
     }
-    std::vector<AnyValue> arguments(call.arguments.size());
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      const int index = call.arguments[i];
-      if (index < 0) continue;
-      Register& contents = register_at(state, index);
-      // A sequence that grows in a loop is handed over, not copied each time round.
-      const bool is_spent =
-          std::ranges::count(releases, index) || std::ranges::count(call.results, index);
-      if (is_spent && !contents.constant && std::ranges::count(call.arguments, index) == 1) {
-        arguments[i] = std::move(contents.value);
-      } else {
-        arguments[i] = co_await contents_of(contents);
+    std::vector<AnyValue> arguments;
+    for (const Register& argument : values) {
+      for (Tensor& tensor : tensors_in(arguments.emplace_back(argument.value.any()))) {
+        tensor = dense(tensor);
       }
-      for (Tensor& tensor : tensors_in(arguments[i])) tensor = dense(tensor);
     }
-    if (call.computes) co_await bring_to_host(arguments, {});
-
-    std::vector<AnyValue> results;
-    try {
-      results = call.function(arguments);
-    } catch (const Error& error) {
-      fail(error.code(), "{}: {}", name, error.what());
-    }
-    for (size_t i = 0; i < call.results.size(); ++i) {
-      keep_strings(results.at(i), state);
-      if (call.results[i] < 0) continue;
-      // The data decided a computed result's shape, so the next run will likely see another.
-      register_at(state, call.results[i]) = {.value = std::move(results[i]),
-                                             .dynamic_axes = call.computes ? ~0U : 0};
-    }
+    co_await bring_to_host(arguments, {});
+    std::vector<AnyValue> results = compute(call, arguments, state);
+    variant.call_result = describe_result(results.at(0));
+    values.clear();
+    // The data decided a result's shape, so the next run will likely see another.
+    for (AnyValue& result : results) values.push_back({std::move(result), nullptr, ~0U});
   }
 
   /// Waits for the device, and in the same trip reads back each value that is not to stay there.
@@ -154,8 +111,8 @@ struct Engine::State {
       for (Tensor& tensor : tensors_in(output)) {
         const std::shared_ptr<Buffer>& buffer = TensorAccess::buffer(tensor);
         const bool is_shared = buffer.use_count() > 1 || buffer->borrowed;
-        if (tensor.dtype() == DType::String) {
-          tensor = Tensor(tensor.strings(), tensor.shape());
+        if (is_shared && tensor.dtype() == DType::String) {
+          tensor = copy_strings(tensor);
         } else if (is_shared && !buffer->memory) {
           tensor = Tensor::copy_of(tensor.dtype(), tensor.shape(), tensor.bytes());
         } else if (is_shared && buffer->memory->has_addresses() && !buffer->prefix) {
@@ -170,23 +127,25 @@ struct Engine::State {
 
   Task<std::vector<AnyValue>> run(RunRequest request) {
     RunState state{std::move(request.registers), {}, request.checkpoint, request.profile};
-    for (Register& input : state.registers) keep_strings(input.value, state);
+    std::vector<Register> values;
     latest.clear();
-    for (int entry = 0, stages = 1; entry != Stage::kEnd; ++stages) {
+    ++started_runs;
+    for (int entry = 0, stages = 0; entry != Stage::kEnd;) {
       if (state.checkpoint) co_await (*state.checkpoint)();
       const std::shared_ptr<Variant> variant = co_await variants.find(entry, state.registers);
-      if (latest.size() < kStagesBetweenWaits && !std::ranges::count(latest, variant)) {
+      if (std::exchange(variant->latest_run, started_runs) != started_runs) {
         latest.push_back(variant);
       }
-      co_await run_stage(*variant, state, request.stays_on_device);
+      co_await run_stage(*variant, state, request.stays_on_device, values);
       entry = variant->stage.next;
-      if (stages % kStagesBetweenWaits == 0) co_await bring_to_host({}, {});
+      stages = (stages + 1) % kStagesBetweenWaits;
+      if (stages == 0) co_await bring_to_host({}, {});
     }
     std::vector<AnyValue> outputs;
     for (const int index : model.output_registers()) {
-      const Register& contents = register_at(state, index);
-      outputs.push_back(contents.value);
-      if (contents.constant) outputs.back() = co_await contents_of(contents);
+      const Register& contents = register_at(state.registers, index);
+      outputs.push_back(contents.value.any());
+      if (contents.constant) outputs.back() = co_await context.constants->load(contents.constant);
     }
     co_await bring_to_host(outputs, request.stays_on_device);
     state.registers.clear();
@@ -226,8 +185,14 @@ Task<std::vector<AnyValue>> Engine::run(RunRequest request) {
 
 std::vector<StepInfo> Engine::steps() const {
   std::vector<StepInfo> steps;
+  const bool has_other = state_->options.primary != state_->options.cpu;
   for (int stage = 0; stage < std::ssize(state_->latest); ++stage) {
-    state_->latest[stage]->plan->describe_steps(stage, steps);
+    const std::shared_ptr<Variant> variant = state_->latest[stage].lock();
+    if (!variant) continue;
+    variant->plan->describe_steps(stage, steps);
+    const std::optional<Call>& call = variant->stage.call;
+    if (!call || call->rearrange) continue;
+    steps.push_back(describe_step(*call, stage, variant->call_result, has_other));
   }
   return steps;
 }

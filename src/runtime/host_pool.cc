@@ -1,6 +1,7 @@
 #include "runtime/host_pool.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 
 #include "runtime/memory_plan.h"
@@ -11,6 +12,18 @@ namespace {
 /// The system's allocator recycles smaller blocks by itself.
 constexpr size_t kSmallestPooled = size_t{32} << 10;
 constexpr size_t kMaxShelvedBytes = size_t{128} << 20;
+
+/// One allocation where others take four, which a loop over small tensors notices. The memory limit
+/// does not count it: only a sequence can hold any number of them, and that pays for its slots.
+struct TinyBuffer : Buffer {
+  static constexpr size_t kMaxBytes = 128, kAlignment = 64;
+
+  explicit TinyBuffer(size_t bytes) {
+    size = bytes;
+    host = room.data() + -reinterpret_cast<uintptr_t>(room.data()) % kAlignment;
+  }
+  std::array<std::byte, kMaxBytes + kAlignment> room;
+};
 
 }  // namespace
 
@@ -40,6 +53,7 @@ struct HostPool::Shelf {
 HostPool::HostPool() : shelf_(std::make_shared<Shelf>()) {}
 
 std::shared_ptr<Buffer> HostPool::allocate(size_t bytes) {
+  if (bytes <= TinyBuffer::kMaxBytes) return std::make_shared<TinyBuffer>(bytes);
   if (bytes < kSmallestPooled) return allocate_host(bytes);
   const std::shared_ptr<Buffer> block = shelf_->take(with_headroom(bytes));
   return {block.get(), [block, shelf = std::weak_ptr(shelf_)](Buffer*) {

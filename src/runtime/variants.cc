@@ -15,7 +15,8 @@ constexpr uint64_t kMaxGraphWeightBytes = 512 << 20;
 const Tensor& tensor_in(const Register& contents) { return std::get<Tensor>(contents.value); }
 
 Scalar element_of(const Tensor& tensor, size_t position) {
-  return load_scalar(tensor.dtype(), &tensor.bytes()[position * size_of(tensor.dtype())]);
+  const std::byte* elements = TensorAccess::buffer(tensor)->host;
+  return load_scalar(tensor.dtype(), elements + position * size_of(tensor.dtype()));
 }
 
 bool has_form(const Stage::Read& read, const Register& contents) {
@@ -25,7 +26,8 @@ bool has_form(const Stage::Read& read, const Register& contents) {
 }
 
 /// A bit for each number that the trace took as fixed, and that has changed.
-uint64_t changes(std::span<const Dim> assumed, const std::function<int64_t(size_t)>& actual) {
+template <class Actual>
+uint64_t changes(std::span<const Dim> assumed, Actual actual) {
   uint64_t bits = 0;
   for (size_t i = 0; i < assumed.size(); ++i) {
     if (assumed[i].is_number() && assumed[i].value() != actual(i)) {
@@ -35,50 +37,43 @@ uint64_t changes(std::span<const Dim> assumed, const std::function<int64_t(size_
   return bits;
 }
 
-/// Whether the stage was traced for registers like these. Notes what has changed since.
-Task<bool> fits(const Stage& stage, std::vector<Register>& registers,
-                std::map<int, std::pair<uint32_t, uint64_t>>& changing) {
-  for (const Stage::Read& read : stage.reads) {
-    if (!has_form(read, registers[read.index])) co_return false;
-  }
-  bool same = true;
-  for (const Stage::Read& read : stage.reads) {
-    if (!read.tensor) continue;
-    auto& tensor = std::get<Tensor>(registers[read.index].value);
-    const uint64_t axes = changes(read.lengths, [&](size_t i) { return tensor.shape()[i]; });
-    uint64_t elements = 0;
-    if (!read.elements.empty()) {
-      same = same && tensor.size() == std::ssize(read.elements);
-      if (tensor.size() == std::ssize(read.elements)) {
-        tensor = co_await to_host(tensor);
-        elements = changes(read.elements, [&](size_t i) { return element_of(tensor, i); });
-      }
-    }
-    if (axes == 0 && elements == 0) continue;
-    changing[read.index].first |= axes;
-    changing[read.index].second |= elements;
-    same = false;
-  }
-  if (!same) co_return false;
+bool has_forms(const Stage& stage, std::span<const Register> registers) {
+  return std::ranges::all_of(
+      stage.reads, [&](const Stage::Read& read) { return has_form(read, registers[read.index]); });
+}
 
-  std::vector<int64_t> values;
-  for (const auto& [index, is_element, position] : stage.symbol_sources) {
-    const Tensor& tensor = tensor_in(registers[index]);
-    values.push_back(is_element ? element_of(tensor, position) : tensor.shape()[position]);
+/// A register whose elements steer the stage, and which the host cannot read as it is.
+std::optional<int> out_of_reach(const Stage& stage, std::span<const Register> registers) {
+  const auto is_away = [&](int index) {
+    const Buffer& buffer = *TensorAccess::buffer(tensor_in(registers[index]));
+    return buffer.memory || buffer.prefix;
+  };
+  for (const Stage::Read& read : stage.reads) {
+    if (read.elements.empty() || !is_away(read.index)) continue;
+    if (tensor_in(registers[read.index]).size() == std::ssize(read.elements)) return read.index;
   }
-  stage.graph->symbols.assign(values);
-  if (!stage.graph->symbols.guards().hold()) co_return false;
-
   for (const auto& [guard, outcome] : stage.range_guards) {
     for (const int index : guard.inputs()) {
-      auto& tensor = std::get<Tensor>(registers[index].value);
-      tensor = co_await to_host(tensor);
-    }
-    if (guard.is_within([&](int index) { return tensor_in(registers[index]); }) != outcome) {
-      co_return false;
+      if (is_away(index)) return index;
     }
   }
-  co_return true;
+  return std::nullopt;
+}
+
+/// Takes the writes of Literals out of the stage.
+std::vector<std::pair<Stage::Write, Value>> take_literals(Stage& stage) {
+  std::vector<std::pair<Stage::Write, Value>> literals;
+  const std::vector<Value> outputs = std::exchange(stage.graph->outputs, {});
+  const std::vector<Stage::Write> writes = std::exchange(stage.writes, {});
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].as<op::Literal>()) {
+      literals.emplace_back(writes[i], outputs[i]);
+    } else {
+      stage.graph->outputs.push_back(outputs[i]);
+      stage.writes.push_back(writes[i]);
+    }
+  }
+  return literals;
 }
 
 }  // namespace
@@ -88,21 +83,63 @@ Variants::Variants(const FrontEnd& model, ProviderContext context, EngineOptions
     : model_(model), context_(std::move(context)), options_(options), pool_(pool) {}
 
 Task<std::shared_ptr<Variant>> Variants::find(int entry, std::vector<Register>& registers) {
-  auto& variants = entries_[entry].variants;
-  auto& changing = entries_[entry].changing;
-  for (auto variant = variants.begin(); variant != variants.end(); ++variant) {
-    const bool found = co_await fits((*variant)->stage, registers, changing);
-    if (!found) continue;
-    variants.splice(variants.begin(), variants, variant);
-    co_return variants.front();
+  Entry& known = entries_[entry];
+  for (auto variant = known.variants.begin(); variant != known.variants.end(); ++variant) {
+    const Stage& stage = (*variant)->stage;
+    if (!has_forms(stage, registers)) continue;
+    while (const std::optional<int> index = out_of_reach(stage, registers)) {
+      auto& tensor = std::get<Tensor>(registers[*index].value);
+      tensor = co_await to_host(tensor);
+    }
+    if (!fits(stage, registers, known.changing)) continue;
+    known.variants.splice(known.variants.begin(), known.variants, variant);
+    co_return known.variants.front();
   }
+  co_return co_await add(entry, registers);
+}
+
+/// Whether the stage was traced for lengths and elements like these. Notes what has changed since.
+bool Variants::fits(const Stage& stage, std::span<const Register> registers, Changes& changing) {
+  bool same = true;
+  for (const Stage::Read& read : stage.reads) {
+    if (!read.tensor) continue;
+    const Tensor& tensor = tensor_in(registers[read.index]);
+    const uint64_t axes = changes(read.lengths, [&](size_t i) { return tensor.shape()[i]; });
+    uint64_t elements = 0;
+    if (!read.elements.empty() && tensor.size() != std::ssize(read.elements)) {
+      same = false;
+    } else {
+      elements = changes(read.elements, [&](size_t i) { return element_of(tensor, i); });
+    }
+    if (axes == 0 && elements == 0) continue;
+    changing[read.index].first |= axes;
+    changing[read.index].second |= elements;
+    same = false;
+  }
+  if (!same) return false;
+
+  values_.clear();
+  for (const auto& [index, is_element, position] : stage.symbol_sources) {
+    const Tensor& tensor = tensor_in(registers[index]);
+    values_.push_back(is_element ? element_of(tensor, position) : tensor.shape()[position]);
+  }
+  stage.graph->symbols.assign(values_);
+  const auto holds = [&](const std::pair<RangeGuard, bool>& guard) {
+    return guard.first.is_within([&](int index) { return tensor_in(registers[index]); }) ==
+           guard.second;
+  };
+  return stage.graph->symbols.guards().hold() && std::ranges::all_of(stage.range_guards, holds);
+}
+
+Task<std::shared_ptr<Variant>> Variants::add(int entry, std::vector<Register>& registers) {
+  auto& variants = entries_[entry].variants;
   if (!variants.empty() && context_.log.wants(LogLevel::Info)) {
     const std::string guard = variants.front()->stage.graph->symbols.guards().first_failure();
     context_.log.write(LogLevel::Info,
                        text("compiling again, as {} no longer holds",
                             guard.empty() ? "an assumption about an input" : guard));
   }
-  for (const auto& [index, bits] : changing) {
+  for (const auto& [index, bits] : entries_[entry].changing) {
     registers[index].dynamic_axes |= bits.first;
     registers[index].dynamic_elements |= bits.second;
   }
@@ -135,6 +172,7 @@ Task<std::shared_ptr<Variant>> Variants::compile_variant(int entry,
     try {
       Tracer tracer(*context_.constants, registers, model_.info().inputs);
       auto variant = std::make_shared<Variant>(model_.trace(tracer, entry));
+      variant->literals = take_literals(variant->stage);
       Graph& graph = *variant->stage.graph;
       variant->plan =
           std::make_unique<Plan>(compile(graph, options_), graph, *context_.statistics, pool_);

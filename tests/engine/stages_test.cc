@@ -107,7 +107,7 @@ TEST_P(Stages, AShapeThatTheDataDecidesCostsNoCompile) {
     return std::vector<AnyValue>{vector_of(kept)};
   };
   rig.start([&](Tracer& tracer, int entry) {
-    if (entry == 0) return tracer.finish(1, Call{nullptr, {0}, {1}, true, positives});
+    if (entry == 0) return tracer.finish(1, Call{nullptr, {0}, {1}, positives});
     tracer.write(Rig::kOutput, tracer.read(1) * 2);
     return tracer.finish(Stage::kEnd);
   });

@@ -49,14 +49,11 @@ void start_sequences(Context& node) {
 
 // Inputs: some sequences, then a tensor for each.
 void append_to_each(Context& node) {
-  node.rearrange_later([](std::span<AnyValue> in) {
-    const size_t count = in.size() / 2;
-    std::vector<AnyValue> sequences;
-    for (size_t i = 0; i < count; ++i) {
-      as_sequence(in[i]).push_back(as_tensor(in[count + i]));
-      sequences.push_back(std::move(in[i]));
+  node.rearrange_later([count = node.output_count()](std::span<Register> values) {
+    for (int i = 0; i < count; ++i) {
+      Sequence& sequence = as_sequence(values[i]);
+      sequence.insert(sequence.size(), std::move(as_tensor(values[count + i])));
     }
-    return sequences;
   });
 }
 
@@ -69,48 +66,110 @@ struct Loop {
   size_t collected = 0;
 };
 
-// Returns the final state, then a sequence for each collected tensor.
-Variables write_loop(Expansion& node, const Loop& loop) {
+/// What a loop leaves behind.
+struct Ended {
+  int first_step = 0;
+  int rounds = kAbsent;
+  Variables state;
+  /// For each collected tensor, that of one round and those of all.
+  Variables latest, sequences;
+};
+
+int write_true(Expansion& node) {
+  return node.constant(Tensor::copy_of(DType::Bool, {}, std::array{std::byte{1}}));
+}
+
+Ended write_loop(Expansion& node, const Loop& loop) {
   const int zero = node.constant(Tensor(DType::I64, {}));
-  const int yes = node.constant(Tensor::copy_of(DType::Bool, {}, std::array{std::byte{1}}));
   const Variables carried = node.variables(2 + loop.state.size(), true);
   const int round = carried[0];
   const int condition = carried[1];
   const Variables state = part_of(carried, 2);
-  node.move(carried,
-            Variables{zero, loop.condition == kAbsent ? yes : loop.condition} + loop.state);
+  const int first_condition = loop.condition == kAbsent ? write_true(node) : loop.condition;
+  node.move(carried, Variables{zero, first_condition} + loop.state);
+  const Variables latest = node.variables(loop.collected, true);
   const Variables sequences = node.compute({}, loop.collected, start_sequences);
 
-  node.loop_while([&] { return node.compute({round, loop.rounds, condition}, 1, goes_on)[0]; },
-                  [&] {
-                    const Variables results = loop.body(round, condition, state);
-                    const Variables latest = node.variables(loop.collected, true);
-                    node.move(carried + latest, node.compute({round}, 1, next_round) + results);
-                    if (latest.empty()) return;
-                    node.compute_into(sequences, sequences + latest, append_to_each);
-                  });
-  return state + sequences;
+  const int first_step =
+      node.loop_while([&] { return node.compute({round, loop.rounds, condition}, 1, goes_on)[0]; },
+                      [&] {
+                        const Variables results = loop.body(round, condition, state);
+                        node.move(carried + latest, node.compute({round}, 1, next_round) + results);
+                        if (!latest.empty())
+                          node.compute_into(sequences, sequences + latest, append_to_each);
+                      });
+  return {first_step, round, state, latest, sequences};
 }
 
-// With no rounds, only the body's declaration tells what the result would have looked like.
-Tensor stack_of_nothing(const ValueInfo& declared, int64_t axis) {
+// Which way each scanned or collected tensor is walked.
+struct Walks {
+  Walks(std::vector<int64_t> axes, std::vector<int64_t> reversed)
+      : axes(std::move(axes)), reversed(std::move(reversed)) {}
+  explicit Walks(size_t count) : axes(count), reversed(count) {}
+  std::vector<int64_t> axes, reversed;
+};
+
+bool is_declared(const ValueInfo& value) { return value.dtype != DType::Undefined && value.shape; }
+
+// The stack of no tensors like `sample`, which may be null. As in ONNX Runtime, a length that is
+// not fixed is zero.
+Tensor stack_of_nothing(const ValueInfo& declared, Value sample, int64_t axis) {
   std::vector<int64_t> shape;
-  for (const Axis& length : declared.shape.value_or(std::vector<Axis>())) {
-    shape.push_back(length.size.value_or(0));
+  if (declared.shape) {
+    for (const Axis& length : *declared.shape) shape.push_back(length.size.value_or(0));
+  } else if (sample) {
+    for (const Dim length : sample.shape())
+      shape.push_back(length.is_constant() ? length.value() : 0);
   }
-  shape.insert(shape.begin() + normalize_axis(axis, static_cast<int>(shape.size()) + 1), 0);
-  return {declared.dtype == DType::Undefined ? DType::F32 : declared.dtype, shape};
+  const bool has_rank = declared.shape || sample;
+  const int place = has_rank ? normalize_axis(axis, static_cast<int>(shape.size()) + 1) : 0;
+  shape.insert(shape.begin() + place, 0);
+  const DType traced = sample ? sample.dtype() : DType::F32;
+  return {declared.dtype == DType::Undefined ? traced : declared.dtype, shape};
 }
 
-int write_stack(Expansion& node, int sequence, const ValueInfo& declared, int64_t axis = 0,
-                bool reverse = false) {
-  const auto stack = [&declared, axis, reverse](std::span<AnyValue> in) {
-    std::vector<Tensor>& parts = as_sequence(in[0]);
-    if (reverse) std::ranges::reverse(parts);
-    return std::vector<AnyValue>{parts.empty() ? stack_of_nothing(declared, axis)
-                                               : concatenate(parts, axis, true)};
-  };
-  return node.compute({sequence}, 1, [stack](Context& step) { step.compute_later(stack); })[0];
+Variables write_empty_stacks(Expansion& node, const Ended& loop,
+                             std::span<const ValueInfo> declared, const Walks& walks) {
+  const Variables samples = std::ranges::all_of(declared, is_declared)
+                                ? Variables()
+                                : node.rehearse(loop.first_step, loop.latest);
+  return node.compute(samples, declared.size(), [declared, axes = walks.axes](Context& step) {
+    for (int i = 0; i < step.output_count(); ++i) {
+      const Value sample = step.has(i) && step.kind(i) == kTensor ? step[i] : Value();
+      step.give(i, constant(step.graph(), stack_of_nothing(declared[i], sample, axes[i])));
+    }
+  });
+}
+
+Variables write_full_stacks(Expansion& node, const Variables& sequences, const Walks& walks) {
+  return node.compute(sequences, sequences.size(), [walks](Context& step) {
+    step.compute_later([walks](std::span<AnyValue> in) {
+      std::vector<AnyValue> stacks;
+      for (size_t i = 0; i < in.size(); ++i) {
+        std::vector<Tensor>& parts = as_sequence(in[i]);
+        if (walks.reversed[i]) std::ranges::reverse(parts);
+        stacks.emplace_back(concatenate(parts, walks.axes[i], true));
+      }
+      return stacks;
+    });
+    step.call()->reason = "it stacks the results of a loop's rounds";
+  });
+}
+
+void is_zero(Context& node) {
+  node.give(0, integer(node.graph(), DType::Bool, decide_equal(node.dim(0), 0)));
+}
+
+// Each collected tensor of all rounds, along a new axis.
+Variables write_stacks(Expansion& node, const Ended& loop, std::span<const ValueInfo> declared,
+                       const Walks& walks) {
+  if (declared.empty()) return {};
+  const Variables stacks = node.variables(declared.size());
+  node.if_else(
+      node.compute({loop.rounds}, 1, is_zero)[0],
+      [&] { node.move(stacks, write_empty_stacks(node, loop, declared, walks)); },
+      [&] { node.move(stacks, write_full_stacks(node, loop.sequences, walks)); });
+  return stacks;
 }
 
 // The declarations of the body's outputs that follow the first `carried`.
@@ -125,30 +184,32 @@ std::span<const ValueInfo> collected_outputs(Expansion& node, size_t carried) {
 
 // ---- Loop
 
+// The round and the first condition have one element. As in ONNX Runtime, the body's input number
+// `position` says whether they have an axis too.
+int write_as_declared(Expansion& node, int variable, size_t position) {
+  const std::vector<ValueInfo>& inputs = node.subgraph("body").inputs;
+  if (position >= inputs.size() || !inputs[position].shape) return variable;
+  const Shape shape = inputs[position].shape->empty() ? Shape() : Shape{1};
+  return node.compute({variable}, 1, [shape](Context& step) {
+    step.give(0, step[0].shape() == shape ? step[0] : reshape(step.scalar(0), shape));
+  })[0];
+}
+
 void general_loop(Expansion& node) {
   Variables inputs = node.inputs;
   inputs.resize(std::max<size_t>(inputs.size(), 2), kAbsent);
   const Variables state = part_of(inputs, 2);
   const std::span collected = collected_outputs(node, 1 + state.size());
   const auto body = [&](int round, int condition, const Variables& now) {
-    return node.inline_graph("body", Variables{round, condition} + now);
+    return node.inline_graph("body", Variables{write_as_declared(node, round, 0), condition} + now);
   };
-  node.outputs = write_loop(node, {inputs[0], inputs[1], state, body, collected.size()});
-  for (size_t i = 0; i < collected.size(); ++i) {
-    int& output = node.outputs[state.size() + i];
-    output = write_stack(node, output, collected[i]);
-  }
+  const int condition =
+      write_as_declared(node, inputs[1] == kAbsent ? write_true(node) : inputs[1], 1);
+  const Ended loop = write_loop(node, {inputs[0], condition, state, body, collected.size()});
+  node.outputs = loop.state + write_stacks(node, loop, collected, Walks(collected.size()));
 }
 
 // ---- Scan
-
-// Which way each scanned tensor is walked.
-struct Walks {
-  Walks(std::vector<int64_t> axes, std::vector<int64_t> reversed)
-      : axes(std::move(axes)), reversed(std::move(reversed)) {}
-  explicit Walks(size_t count) : axes(count), reversed(count) {}
-  std::vector<int64_t> axes, reversed;
-};
 
 int write_common_length(Expansion& node, const Variables& scanned, const Walks& walks) {
   return node.compute(scanned, 1, [axes = walks.axes](Context& step) {
@@ -165,7 +226,13 @@ Variables write_slices(Expansion& node, int round, const Variables& scanned, con
     const Dim now = step.dim(step.output_count());
     for (int i = 0; i < step.output_count(); ++i) {
       const int64_t axis = walks.axes[i];
-      step.give(i, pick(step[i], axis, walks.reversed[i] ? step[i].dim(axis) - 1 - now : now));
+      Value x = step[i];
+      if (decide_equal(x.dim(axis), 0)) {  // in a rehearsal
+        Shape shape = x.shape();
+        shape[normalize_axis(axis, x.rank())] = 1;
+        x = broadcast(constant(step.graph(), Tensor(x.dtype(), {})), shape);
+      }
+      step.give(i, pick(x, axis, walks.reversed[i] ? x.dim(axis) - 1 - now : now));
     }
   });
 }
@@ -178,12 +245,8 @@ Variables write_scan(Expansion& node, const Variables& state, const Variables& s
     return Variables{condition} + body(now + write_slices(node, round, scanned, in));
   };
   const int rounds = write_common_length(node, scanned, in);
-  Variables results = write_loop(node, {rounds, kAbsent, state, step, collected.size()});
-  for (size_t i = 0; i < collected.size(); ++i) {
-    int& result = results[state.size() + i];
-    result = write_stack(node, result, collected[i], out.axes[i], out.reversed[i] != 0);
-  }
-  return results;
+  const Ended loop = write_loop(node, {rounds, kAbsent, state, step, collected.size()});
+  return loop.state + write_stacks(node, loop, collected, out);
 }
 
 size_t scanned_count(Expansion& node, size_t inputs) {
@@ -264,12 +327,11 @@ void sequence_map(Expansion& node) {
     return Variables{condition} + node.inline_graph("body", elements);
   };
   const int rounds = node.compute({node.inputs[0]}, 1, sequence_length)[0];
-  node.outputs = write_loop(node, {rounds, kAbsent, {}, body, collected_outputs(node, 0).size()});
+  const size_t collected = collected_outputs(node, 0).size();
+  node.outputs = write_loop(node, {rounds, kAbsent, {}, body, collected}).sequences;
 }
 
-constexpr const char* kStacks =
-    "Scan outputs are stacked on the CPU. With no rounds, their type and shape are as the body "
-    "declares them.";
+constexpr const char* kStacks = "Scan outputs are stacked on the CPU.";
 
 constexpr Operator kRows[] = {
     {"If", 1, branch, kMany},

@@ -2,8 +2,7 @@
 // that made it lasts. After that, and if it is an input, each operator on it runs between stages.
 #include "onnx/ops/sequences.h"
 
-#include <numeric>
-
+#include "base/allowance.h"
 #include "onnx/ops/common.h"
 #include "onnx/ops/host_tensors.h"
 #include "onnx/ops/movement.h"
@@ -13,61 +12,77 @@ namespace {
 
 using Values = std::vector<AnyValue>;
 
-/// A split into more parts than this, in a number that may change, is left to the CPU.
-constexpr int64_t kMaxChangingParts = 64;
+/// A split into more parts than this is left to the CPU, as is one into fewer if their number may
+/// change.
+constexpr int64_t kMaxParts = 4096, kMaxChangingParts = 64;
 
 const List* list_of(Context& node) { return std::get_if<List>(&node.item(0)); }
 
-// A position in a sequence of `size`, where `last` is the highest that is allowed.
-int64_t place_of(int64_t position, int64_t size, int64_t last) {
-  require(position >= -size && position <= last, "position {} is outside a sequence of {}",
-          position, size);
-  return position < 0 ? position + size : position;
-}
+/// The input that names a position in the sequence. If it is left out, the highest that is allowed.
+struct Position {
+  int input;
+  bool may_be_end = false;
 
-// An edit of a sequence of Values or Tensors at the position in input `index`, which is by default
-// the highest allowed. That position must reach the host without the tensors doing so.
-template <class Edit>
-void edit(Context& node, int index, bool may_append, Edit function) {
-  const std::optional<Dim> position =
-      node.has(index) ? std::optional(node.dim(index)) : std::nullopt;
-  const auto place = [may_append](std::optional<int64_t> given, size_t count) {
-    const auto size = static_cast<int64_t>(count);
-    const int64_t last = may_append ? size : size - 1;
-    return place_of(given.value_or(last), size, last);
-  };
-  if (const List* known = list_of(node)) {
-    const int64_t at =
-        place(position ? std::optional(pin(*position)) : std::nullopt, known->size());
-    node.give(0, function(*known, at, may_append ? node[1] : Value()));
-    return;
+  size_t in_list(Context& node, const List& list) const {
+    return among(list.size(), node.has(input) ? std::optional(pin(node.dim(input))) : std::nullopt);
   }
-  if (position) node.replace_argument(index, integer(node.graph(), DType::I64, *position));
-  node.rearrange_later([=, given = position.has_value()](std::span<AnyValue> in) {
-    std::vector<Tensor>& sequence = as_sequence(in[0]);
-    const int64_t at =
-        place(given ? std::optional(integers_of(as_tensor(in[index]))[0]) : std::nullopt,
-              sequence.size());
-    Values results;
-    results.emplace_back(
-        function(std::move(sequence), at, may_append ? as_tensor(in[1]) : Tensor()));
-    return results;
-  });
+
+  /// Brings it to the host for in_sequence, without the sequence's tensors.
+  void pass_to_call(Context& node) const {
+    if (!node.has(input)) return;
+    node.replace_argument(input, integer(node.graph(), DType::I64, node.dim(input)));
+  }
+
+  size_t in_sequence(std::span<Register> values) const {
+    const Tensor* given =
+        input < std::ssize(values) ? std::get_if<Tensor>(&values[input].value) : nullptr;
+    return among(as_sequence(values[0]).size(),
+                 given ? std::optional(given->elements<int64_t>()[0]) : std::nullopt);
+  }
+
+  size_t among(size_t count, std::optional<int64_t> given) const {
+    const auto size = static_cast<int64_t>(count);
+    const int64_t last = may_be_end ? size : size - 1;
+    const int64_t position = given.value_or(last);
+    require(position >= -size && position <= last, "position {} is outside a sequence of {}",
+            position, size);
+    return static_cast<size_t>(position < 0 ? position + size : position);
+  }
+};
+
+template <class Elements>
+void check_type(const Elements& elements, DType newcomer) {
+  require(elements.size() == 0 || elements[0].dtype() == newcomer,
+          "a sequence holds tensors of one type");
 }
 
 void sequence_insert(Context& node) {
-  edit(node, 2, true, [](auto sequence, int64_t at, const auto& element) {
-    require(sequence.empty() || sequence[0].dtype() == element.dtype(),
-            "a sequence holds tensors of one type");
-    sequence.insert(sequence.begin() + at, element);
-    return sequence;
+  static constexpr Position kPosition{2, true};
+  if (const List* known = list_of(node)) {
+    List list = *known;
+    check_type(list, node[1].dtype());
+    list.insert(list.begin() + static_cast<ptrdiff_t>(kPosition.in_list(node, list)), node[1]);
+    return node.give(0, std::move(list));
+  }
+  kPosition.pass_to_call(node);
+  node.rearrange_later([](std::span<Register> values) {
+    Sequence& sequence = as_sequence(values[0]);
+    Tensor& element = as_tensor(values[1]);
+    check_type(sequence, element.dtype());
+    sequence.insert(kPosition.in_sequence(values), std::move(element));
   });
 }
 
 void sequence_erase(Context& node) {
-  edit(node, 1, false, [](auto sequence, int64_t at, const auto&) {
-    sequence.erase(sequence.begin() + at);
-    return sequence;
+  static constexpr Position kPosition{1};
+  if (const List* known = list_of(node)) {
+    List list = *known;
+    list.erase(list.begin() + static_cast<ptrdiff_t>(kPosition.in_list(node, list)));
+    return node.give(0, std::move(list));
+  }
+  kPosition.pass_to_call(node);
+  node.rearrange_later([](std::span<Register> values) {
+    as_sequence(values[0]).erase(kPosition.in_sequence(values));
   });
 }
 
@@ -81,41 +96,57 @@ void concat_from_sequence(Context& node) {
   node.compute_later([=](std::span<AnyValue> in) {
     return Values{concatenate(as_sequence(in[0]), axis, new_axis)};
   });
+  node.call()->reason = "it joins a sequence whose length only the run knows";
 }
 
-std::vector<Tensor> split_evenly(const Tensor& x, int axis, int64_t size, bool keeps_axis) {
+// `sizes` is the size of each part, or one size for all but the last.
+std::vector<Tensor> split_on_host(const Tensor& x, int axis, const Tensor& sizes, size_t count,
+                                  bool keeps_axis) {
+  Allowance records;
+  records.cover(uint64_t{count} * Sequence::kSlotBytes);
+  const std::vector<int64_t> lengths = integers_of(sizes);
+  const bool is_even = sizes.shape().empty();
   std::vector<Tensor> parts;
-  for (int64_t start = 0, length = x.shape()[axis]; start < length; start += size) {
-    std::vector<int64_t> indices(std::min(size, length - start));
-    std::iota(indices.begin(), indices.end(), start);
-    const Tensor part = take(x, axis, indices);
+  int64_t left = x.shape()[axis];
+  while (parts.size() < count) {
+    const int64_t length = is_even ? std::min(lengths[0], left) : lengths[parts.size()];
+    require(length >= 0 && length <= left, "the parts do not add up to {}", x.shape()[axis]);
+    const Tensor part = slice_of(x, axis, x.shape()[axis] - left, length);
     std::vector<int64_t> shape = part.shape();
     if (!keeps_axis) shape.erase(shape.begin() + axis);
     parts.push_back(reshaped(part, shape));
+    left -= length;
   }
+  require(left == 0, "the parts do not add up to {}", x.shape()[axis]);
   return parts;
+}
+
+void split_later(Context& node, int axis, bool keeps_axis) {
+  node.compute_later([=, has_sizes = node.has(1)](std::span<AnyValue> in) {
+    const Tensor& x = as_tensor(in[0]);
+    const Tensor sizes = has_sizes ? as_tensor(in[1]) : reshaped(integer_vector({1}), {});
+    const int64_t length = x.shape()[axis];
+    const int64_t count =
+        sizes.shape().empty() ? (length - 1) / integers_of(sizes)[0] + 1 : sizes.size();
+    return Values{split_on_host(x, axis, sizes, static_cast<size_t>(count), keeps_axis)};
+  });
+  node.call()->reason = "it has too many parts for each to be a step";
 }
 
 void split_to_sequence(Context& node) {
   const Value x = node[0];
   const int axis = normalize_axis(node.integer("axis", 0), x.rank());
-  if (node.has(1) && node[1].rank() > 0) {
-    node.give(0, split(x, axis, node.dims(1)));
-    return;
-  }
-  const bool keeps_axis = node.has(1) || node.flag("keepdims", true);
-  const Dim size = node.has(1) ? node.dim(1) : 1;
+  const bool keeps_axis = node.flag("keepdims", true) || node.has(1);
+  const bool is_even = !node.has(1) || node[1].rank() == 0;
+  const Dim size = is_even && node.has(1) ? node.dim(1) : 1;
   require(decide_less(0, size), "the size of the parts must be positive");
-  const Dim count = ceil_div(x.dim(axis), size);
+  const Dim count = is_even ? ceil_div(x.dim(axis), size) : node[1].size();
   require(decide_less(count, INT32_MAX >> 7), "{} parts are too many", count.value());
-  if (!count.is_constant() && decide_less(kMaxChangingParts, count)) {
-    node.compute_later([=, size = pin(size)](std::span<AnyValue> in) {
-      return Values{split_evenly(as_tensor(in[0]), axis, size, keeps_axis)};
-    });
-    return;
+  if (decide_less(count.is_constant() ? kMaxParts : kMaxChangingParts, count)) {
+    return split_later(node, axis, keeps_axis);
   }
-  std::vector<Dim> lengths(pin(count), size);
-  if (!lengths.empty()) lengths.back() = x.dim(axis) - size * (std::ssize(lengths) - 1);
+  std::vector<Dim> lengths = is_even ? std::vector<Dim>(pin(count), size) : node.dims(1);
+  if (is_even && !lengths.empty()) lengths.back() = x.dim(axis) - size * (std::ssize(lengths) - 1);
   List parts = split(x, axis, lengths);
   for (Value& part : parts) part = keeps_axis ? part : squeeze(part, axis);
   node.give(0, std::move(parts));
@@ -146,13 +177,29 @@ constexpr Operator kRows[] = {
      {1, 2},
      split_to_sequence,
      1,
-     "On the CPU if there are over 64 parts and their number can change."},
+     "On the CPU if there are over 4,096 parts, or over 64 and their number can change."},
 };
 
 }  // namespace
 
+Tensor& as_tensor(Register& contents) {
+  require(contents.value.index() == kTensor, "expected a tensor");
+  return std::get<Tensor>(contents.value);
+}
+
+Sequence& as_sequence(Register& contents) {
+  require(contents.value.index() == kSequence, "expected a sequence");
+  return std::get<Sequence>(contents.value);
+}
+
 void sequence_at(Context& node) {
-  edit(node, 1, false, [](const auto& sequence, int64_t at, const auto&) { return sequence[at]; });
+  static constexpr Position kPosition{1};
+  if (const List* list = list_of(node))
+    return node.give(0, (*list)[kPosition.in_list(node, *list)]);
+  kPosition.pass_to_call(node);
+  node.rearrange_later([](std::span<Register> values) {
+    values[0] = {as_sequence(values[0])[kPosition.in_sequence(values)]};
+  });
 }
 
 void sequence_length(Context& node) {
@@ -160,8 +207,10 @@ void sequence_length(Context& node) {
     node.give(0, integer(node.graph(), DType::I64, std::ssize(*list)));
     return;
   }
-  node.rearrange_later([](std::span<AnyValue> in) {
-    return Values{reshaped(integer_vector({std::ssize(as_sequence(in[0]))}), {})};
+  node.rearrange_later([](std::span<Register> values) {
+    Tensor length(DType::I64, {});
+    length.elements<int64_t>()[0] = static_cast<int64_t>(as_sequence(values[0]).size());
+    values[0] = {.value = std::move(length), .literal = true, .dynamic_elements = 1};
   });
 }
 

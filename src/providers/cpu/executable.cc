@@ -84,7 +84,8 @@ class Replay : public Executable {
       return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
     };
     for (int i = 0; i < std::ssize(steps_); ++i) {
-      if (context.checkpoint) co_await (*context.checkpoint)();
+      // The plan has just passed one.
+      if (context.checkpoint && i > 0) co_await (*context.checkpoint)();
       if (!steps_[i].kernel) continue;
       const double before = context.times ? elapsed() : 0;
       run_step(region_.steps[i], steps_[i], context);
