@@ -49,6 +49,16 @@ Bounds times(Bounds a, Bounds b) {
   return {low, high};
 }
 
+Bounds bounds_of(const Polynomial& terms) {
+  Bounds sum{0, 0};
+  for (const auto& [atoms, coefficient] : terms) {
+    Bounds term = bounds_of(coefficient);
+    for (const DimNode* atom : atoms) term = times(term, {atom->low, atom->high});
+    sum = {sum.low + term.low, sum.high + term.high};
+  }
+  return sum;
+}
+
 Bounds bounds_of(const DimNode& node) {
   const Bounds a = bounds_of(node.arguments[0]);
   const Bounds b = bounds_of(node.arguments[1]);
@@ -58,14 +68,7 @@ Bounds bounds_of(const DimNode& node) {
     return {std::floor(a.low / b.low), std::floor(a.high / b.low)};
   }
   if (node.kind == Kind::FloorDiv && a.low >= 0 && b.low >= 0) return {0, a.high};
-  if (node.kind != Kind::Polynomial) return {-kUnbounded, kUnbounded};
-  Bounds sum{0, 0};
-  for (const auto& [atoms, coefficient] : node.terms) {
-    Bounds term = bounds_of(coefficient);
-    for (const DimNode* atom : atoms) term = times(term, {atom->low, atom->high});
-    sum = {sum.low + term.low, sum.high + term.high};
-  }
-  return sum;
+  return node.kind == Kind::Polynomial ? bounds_of(node.terms) : Bounds{-kUnbounded, kUnbounded};
 }
 
 Dim intern(DimNode node) {
@@ -397,7 +400,11 @@ bool known_less_equal(Dim a, Dim b) {
   // Exporters write "to the end" as a huge constant, from which a difference would wrap.
   constexpr int64_t kHuge = int64_t{1} << 62;
   if (a.value() < -kHuge || b.value() > kHuge) return false;
-  return bounds_of(b - a).low >= 0;
+  Polynomial difference = polynomial_of(b);
+  for (const auto& [atoms, coefficient] : polynomial_of(a)) {
+    add_term(difference, atoms, wrapping_mul(coefficient, -1));
+  }
+  return bounds_of(difference).low >= 0;
 }
 
 bool known_multiple(Dim a, int64_t factor) { return floor_mod(a, factor) == 0; }

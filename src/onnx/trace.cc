@@ -74,14 +74,20 @@ class Walk {
   }
 
   void rehearse(const Step& step) {
-    std::map<int, Item> before = defined_;
-    int at = step.target;
+    const int header = step.target;
+    int at = header;
     while (script_.steps[at].kind != Step::Branch) ++at;
-    for (++at; at != script_.steps[step.target].target;) at = try_to_take(at);
-    for (size_t i = 0; i < step.inputs.size(); ++i) {
-      before[step.outputs[i]] = defined_[step.inputs[i]];
+    std::map<int, Item> carried;  // which must stay as they are
+    for (++at; at != script_.steps[header].target; at = try_to_take(at)) {
+      for (const int index : script_.steps[at].outputs) {
+        if (index == kAbsent || !script_.variables[index].live_before(header)) continue;
+        carried.emplace(index, *item_of(index));
+      }
     }
-    defined_ = std::move(before);
+    for (auto& [index, item] : carried) defined_[index] = std::move(item);
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      defined_[step.outputs[i]] = defined_[step.inputs[i]];
+    }
   }
 
   // What cannot be traced gives nothing. A branch that cannot be decided takes its first side, and

@@ -12,6 +12,8 @@ namespace {
 
 /// A loop that never reads anything back would otherwise queue work on the device without bound.
 constexpr int kStagesBetweenWaits = 256;
+/// Up to this size, a transfer costs the same whatever it moves.
+constexpr size_t kMostBytesPerRound = 4096;
 
 }  // namespace
 
@@ -36,6 +38,24 @@ struct Engine::State {
     }
     for (size_t i = 0; i < destinations.size(); ++i) {
       if (staying.contains(stage.writes[i].index)) destinations[i] = Destination::Caller;
+    }
+  }
+
+  /// Moves large inputs to where a loop's stage reads them. The plan would else transfer the whole
+  /// of a scanned tensor in every round.
+  Task<> settle_inputs(const Variant& variant, std::vector<Register>& registers) const {
+    for (const int index : variant.device_inputs) {
+      auto& tensor = std::get<Tensor>(registers[index].value);
+      const Buffer& buffer = *TensorAccess::buffer(tensor);
+      if (buffer.host && !registers[index].literal && tensor.bytes().size() > kMostBytesPerRound) {
+        tensor = to_device(tensor, *options.primary->memory());
+      }
+    }
+    for (const int index : variant.host_inputs) {
+      auto& tensor = std::get<Tensor>(registers[index].value);
+      if (byte_count(tensor.dtype(), tensor.shape()) > kMostBytesPerRound) {
+        tensor = co_await to_host(tensor);
+      }
     }
   }
 
@@ -135,6 +155,8 @@ struct Engine::State {
       const std::shared_ptr<Variant> variant = co_await variants.find(entry, state.registers);
       if (std::exchange(variant->latest_run, started_runs) != started_runs) {
         latest.push_back(variant);
+      } else if (options.primary != options.cpu) {
+        co_await settle_inputs(*variant, state.registers);
       }
       co_await run_stage(*variant, state, request.stays_on_device, values);
       entry = variant->stage.next;

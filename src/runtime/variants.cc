@@ -76,6 +76,28 @@ std::vector<std::pair<Stage::Write, Value>> take_literals(Stage& stage) {
   return literals;
 }
 
+void sort_inputs(const Schedule& schedule, Variant& variant) {
+  enum : uint8_t { kHost = 1, kDevice = 2 };
+  std::map<int, int> readers;
+  for (const Schedule::Part& part : schedule.parts) {
+    for (const int storage : part.storages) {
+      const Node* leaf = schedule.storages[storage].leaf;
+      const auto* input = leaf ? leaf->as<op::Input>() : nullptr;
+      if (input) readers[input->index] |= part.provider->memory() ? kDevice : kHost;
+    }
+  }
+  for (const Stage::Read& read : variant.stage.reads) {
+    if (!read.elements.empty()) readers.erase(read.index);
+  }
+  for (const auto& [guard, outcome] : variant.stage.range_guards) {
+    for (const int index : guard.inputs()) readers.erase(index);
+  }
+  for (const auto [index, places] : readers) {
+    if (places == kDevice) variant.device_inputs.push_back(index);
+    if (places == kHost) variant.host_inputs.push_back(index);
+  }
+}
+
 }  // namespace
 
 Variants::Variants(const FrontEnd& model, ProviderContext context, EngineOptions options,
@@ -174,8 +196,13 @@ Task<std::shared_ptr<Variant>> Variants::compile_variant(int entry,
       auto variant = std::make_shared<Variant>(model_.trace(tracer, entry));
       variant->literals = take_literals(variant->stage);
       Graph& graph = *variant->stage.graph;
+      Schedule schedule = compile(graph, options_);
+      // A graph provider's tensors have shapes of their own, so only a plan can make them.
+      if (options_.primary->memory() && !options_.primary->takes_graphs()) {
+        sort_inputs(schedule, *variant);
+      }
       variant->plan =
-          std::make_unique<Plan>(compile(graph, options_), graph, *context_.statistics, pool_);
+          std::make_unique<Plan>(std::move(schedule), graph, *context_.statistics, pool_);
       ++context_.statistics->compiles;
       co_return variant;
     } catch (const NeedsConstant& need) {

@@ -13,6 +13,8 @@ struct Variant {
   std::unique_ptr<Plan> plan;
   /// The stage's writes that need no plan, such as that of a loop's counter.
   std::vector<std::pair<Stage::Write, Value>> literals;
+  /// The registers that only the plan's steps on the device read, and only those on the CPU.
+  std::vector<int> device_inputs, host_inputs;
   /// The last run that reached it, counted from one.
   uint64_t latest_run = 0;
   /// The first result that its call last computed.

@@ -80,6 +80,22 @@ def test_a_scan_of_nothing_needs_no_declaration_and_no_cpu(provider, open_sessio
     assert_same(outputs, [normal(3), np.zeros((3, 0), np.int32)])
 
 
+def test_a_scanned_input_is_right_after_it_has_moved_to_the_device(provider, open_session):
+    model = parse("""
+        g (float[64] start, float[n, 64] x) => (last, all, again) {
+            last, all = Scan(start, x) <num_scan_inputs = 1, body = b (sum, item) => (next, out) {
+                next = Add(sum, item)
+                out = Neg(next)
+            }>
+            again = Identity(x)
+        }""")
+    session = open_session(model, provider, fallback=True)
+    for rounds in (40, 300):
+        x = normal(rounds, 64)
+        sums = normal(64) + x.cumsum(0)
+        assert_same(session.run(None, {"start": normal(64), "x": x}), [sums[-1], -sums, x])
+
+
 APPEND = "after = SequenceInsert(before, next)"
 EDITS = {
     "append": APPEND,
