@@ -33,6 +33,8 @@ int64_t divide_down(int64_t a, int64_t b) {
   return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
+int64_t itself(int64_t /*id*/, int64_t a, int64_t /*b*/, int64_t /*c*/) { return a; }
+
 struct Bounds {
   double low, high;
 };
@@ -62,6 +64,7 @@ Bounds bounds_of(const Polynomial& terms) {
 Bounds bounds_of(const DimNode& node) {
   const Bounds a = bounds_of(node.arguments[0]);
   const Bounds b = bounds_of(node.arguments[1]);
+  if (node.function == itself) return a;
   if (node.kind == Kind::Min) return {std::min(a.low, b.low), std::min(a.high, b.high)};
   if (node.kind == Kind::Max) return {std::max(a.low, b.low), std::max(a.high, b.high)};
   if (node.kind == Kind::FloorDiv && b.low > 0 && b.low == b.high) {
@@ -108,9 +111,7 @@ Dim intern(DimNode node) {
 
 Dim atom(Kind kind, Dim a, Dim b) { return simplify(intern({.kind = kind, .arguments = {a, b}})); }
 
-Dim as_one_atom(Dim dim) {
-  return opaque([](int64_t, int64_t a, int64_t, int64_t) { return a; }, 0, {dim});
-}
+Dim as_one_atom(Dim dim) { return opaque(itself, 0, {dim}); }
 
 Atoms stored(std::vector<DimNode*> atoms) {
   if (atoms.empty()) return {};

@@ -112,13 +112,15 @@ EDITS = {
         a = SequenceInsert(before, h)  top = SequenceAt(a, i)  b = SequenceErase(a)
         after = SequenceInsert(b, top)""",
     "as a queue": """
-        a = SequenceInsert(before, h)  b = SequenceInsert(a, next)  after = SequenceErase(b, zero)""",
+        a = SequenceInsert(before, h)  b = SequenceInsert(a, next)
+        after = SequenceErase(b, zero)""",
 }
 
 
 def editing(edit):
     return parse(f"""
-        g (int64 n, float[2] start) => (y) <bool yes = {{1}}, int64 zero = {{0}}, int64 one = {{1}}> {{
+        g (int64 n, float[2] start) => (y)
+                <bool yes = {{1}}, int64 zero = {{0}}, int64 one = {{1}}> {{
             empty = SequenceEmpty <dtype = 1> ()
             end, list = Loop(n, yes, start, empty) <
                 body = step (int64 i, bool on, float[2] h, seq(float[2]) before)

@@ -67,32 +67,18 @@ Tensor reshaped(const Tensor& tensor, std::vector<int64_t> shape) {
   return TensorAccess::make(tensor.dtype(), std::move(shape), TensorAccess::buffer(tensor));
 }
 
-Tensor take(const Tensor& tensor, int axis, std::span<const int64_t> indices) {
+Tensor take(const Tensor& tensor, int axis, std::span<const int64_t> starts, int64_t run) {
   std::vector<int64_t> shape = tensor.shape();
-  const size_t length = std::exchange(shape[axis], std::ssize(indices));
+  const size_t length = std::exchange(shape[axis], std::ssize(starts) * run);
   const Tensor result = uninitialized_tensor(tensor.dtype(), shape);
   if (result.size() == 0) return result;
   const Layout layout(tensor, axis);
   const std::byte* from = raw_bytes(tensor).data();
   std::byte* to = raw_bytes(result).data();
   for (size_t outer = 0; outer < layout.outer; ++outer) {
-    for (const int64_t index : indices) {
-      to = std::copy_n(from + (outer * length + index) * layout.inner, layout.inner, to);
+    for (const int64_t start : starts) {
+      to = std::copy_n(from + (outer * length + start) * layout.inner, run * layout.inner, to);
     }
-  }
-  return independent(result);
-}
-
-Tensor slice_of(const Tensor& tensor, int axis, int64_t start, int64_t length) {
-  std::vector<int64_t> shape = tensor.shape();
-  const size_t whole = std::exchange(shape[axis], length);
-  const Tensor result = uninitialized_tensor(tensor.dtype(), shape);
-  if (result.size() == 0) return result;
-  const Layout layout(tensor, axis);
-  const std::byte* from = raw_bytes(tensor).data();
-  std::byte* to = raw_bytes(result).data();
-  for (size_t outer = 0; outer < layout.outer; ++outer) {
-    to = std::copy_n(from + (outer * whole + start) * layout.inner, length * layout.inner, to);
   }
   return independent(result);
 }

@@ -16,10 +16,8 @@ std::vector<double> reals_of(const Tensor& tensor);
 Tensor integer_vector(const std::vector<int64_t>& elements);
 
 Tensor reshaped(const Tensor& tensor, std::vector<int64_t> shape);
-/// The elements at `indices` along an axis, which must be in range.
-Tensor take(const Tensor& tensor, int axis, std::span<const int64_t> indices);
-/// The same for `length` neighbours.
-Tensor slice_of(const Tensor& tensor, int axis, int64_t start, int64_t length);
+/// The `run` elements from each of `starts` on along an axis, which must be in range.
+Tensor take(const Tensor& tensor, int axis, std::span<const int64_t> starts, int64_t run = 1);
 /// Along an axis that they have, or a `new_axis`. There must be at least one part.
 Tensor concatenate(std::span<const Tensor> parts, int64_t axis, bool new_axis);
 

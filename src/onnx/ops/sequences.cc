@@ -111,7 +111,7 @@ std::vector<Tensor> split_on_host(const Tensor& x, int axis, const Tensor& sizes
   while (parts.size() < count) {
     const int64_t length = is_even ? std::min(lengths[0], left) : lengths[parts.size()];
     require(length >= 0 && length <= left, "the parts do not add up to {}", x.shape()[axis]);
-    const Tensor part = slice_of(x, axis, x.shape()[axis] - left, length);
+    const Tensor part = take(x, axis, std::array{x.shape()[axis] - left}, length);
     std::vector<int64_t> shape = part.shape();
     if (!keeps_axis) shape.erase(shape.begin() + axis);
     parts.push_back(reshaped(part, shape));
