@@ -3,13 +3,14 @@
 #include <cmath>
 
 #include "onnx/ops/common.h"
+#include "onnx/ops/indexing.h"
 
 namespace sanderling::onnx {
 namespace {
 
-float scale_of(const Attention& attention) {
+double scale_of(const Attention& attention) {
   if (attention.scale != 0) return attention.scale;
-  return 1 / std::sqrt(static_cast<float>(pin(attention.q.dim(3))));
+  return 1 / std::sqrt(static_cast<double>(pin(attention.q.dim(3))));
 }
 
 Shape scores_shape(const Attention& attention) {
@@ -44,6 +45,28 @@ void Attention::allow(Value visible) {
   add(select(visible, real(q.graph(), q.dtype(), 0), -kInfinity));
 }
 
+void Attention::limit(const Reach& reach, Dim first) {
+  if (reach.after) {
+    causal_offset = first + *reach.after;
+    if (reach.before) most_keys = *reach.before + 1 + *reach.after;
+  } else if (reach.before) {
+    limit(reach, reshape(integer(q.graph(), DType::I32, first), {1, 1}));
+  }
+}
+
+void Attention::limit(const Reach& reach, Value first) {
+  const Value age = along(first, 0, 4) + positions(q.graph(), q.dim(1), 2, 4) -
+                    iota(q.graph(), DType::I32, k.dim(1));
+  if (reach.before) allow(less_equal(age, *reach.before));
+  if (reach.after) allow(less_equal(-*reach.after, age));
+}
+
+void Attention::end_rows(Value ends) {
+  const Value is_filled = less(iota(q.graph(), DType::I32, k.dim(1)), ends);
+  allow(unsqueeze(unsqueeze(is_filled, 1), 1));
+  for (Value* cache : {&k, &v}) *cache = select(along(is_filled, 0, 4), *cache, 0);
+}
+
 Scores scores_of(const Attention& attention) {
   return scores_of(op_of(attention), operands_of(attention));
 }
@@ -57,6 +80,21 @@ int64_t read_heads(const Attributes& node, std::string_view name) {
   const int64_t heads = node.integer(name);
   require(heads > 0 && heads <= INT32_MAX, "{} should be positive, but is {}", name, heads);
   return heads;
+}
+
+std::optional<int64_t> read_window(const Attributes& node, std::string_view name) {
+  constexpr int64_t kEndless = 1 << 29;  // kernels add two of these to a place, in I32
+  const int64_t size = node.integer(name, -1);
+  return size >= 0 && size < kEndless ? std::optional(size) : std::nullopt;
+}
+
+void support_only(const Attributes& node, std::string_view name, int64_t value) {
+  const int64_t given = node.integer(name, value);
+  if (given != value) fail(ErrorCode::Unsupported, "{} = {} is not supported", name, given);
+}
+
+void support_without(Context& node, int index, std::string_view name) {
+  if (node.has(index)) fail(ErrorCode::Unsupported, "the input {} is not supported", name);
 }
 
 Value split_heads(Value x, Dim heads) {
@@ -77,6 +115,21 @@ Cached extend(Value past, Dim length, Value x, bool fixed) {
   }
   const Value present = concat(std::move(parts), -2);
   return {present, swap_heads(slice(present, -2, 0, total))};
+}
+
+Value write_at(Value cache, int axis, Value places, Value update) {
+  Graph& graph = cache.graph();
+  const Shape leading = lengths_of(cache, 0, axis);
+  const Dim length = cache.dim(axis);
+  const Dim count = product(leading) * length;
+  require_countable(count);
+  const Value lines = reshape(iota(graph, DType::I32, product(leading)), join({leading, {1}}));
+  const Value fits = less_equal(0, places) & less(places, length);
+  const Value rows = select(fits, lines * length + cast(places, DType::I32), count);
+  const Value written = graph.add(
+      op::Scatter{op::Combine::Replace},
+      {merge_axes(cache, 0, axis + 1), merge_axes(rows, 0), merge_axes(update, 0, axis + 1)});
+  return reshape(written, cache.shape());
 }
 
 Value rotate(Value x, Value cos, Value sin, bool interleaved) {

@@ -6,6 +6,11 @@
 
 namespace sanderling::onnx {
 
+/// How many keys before and after its own place a query sees. Nothing stands for all.
+struct Reach {
+  std::optional<int64_t> before, after;
+};
+
 struct Attention {
   Value q, k, v;
   /// Zero for 1 / sqrt(d).
@@ -24,6 +29,13 @@ struct Attention {
   void add(Value term);
   /// Hides the keys for which a Bool is false.
   void allow(Value visible);
+  /// Hides the keys that are out of reach, where query i is at the place first + i.
+  void limit(const Reach& reach, Dim first);
+  /// The same where `first` is I32 [batch, 1].
+  void limit(const Reach& reach, Value first);
+  /// Hides each row's keys from its end, I32 [batch, 1], on. What lies there has no effect, even
+  /// if it is NaN.
+  void end_rows(Value ends);
 };
 
 Scores scores_of(const Attention& attention);
@@ -32,6 +44,12 @@ Value attend(const Attention& attention);
 
 /// An attribute that counts heads.
 int64_t read_heads(const Attributes& node, std::string_view name);
+/// An attribute that counts keys. Nothing, if it is negative or more than a sequence can have.
+std::optional<int64_t> read_window(const Attributes& node, std::string_view name);
+/// Refuses any other value of an attribute that has this one by default.
+void support_only(const Attributes& node, std::string_view name, int64_t value);
+/// Refuses an optional input.
+void support_without(Context& node, int index, std::string_view name);
 /// [batch, s, heads * d] as [batch, s, heads, d].
 Value split_heads(Value x, Dim heads);
 /// Between [batch, heads, s, d], in which caches lie, and [batch, s, heads, d].
@@ -44,6 +62,9 @@ struct Cached {
 /// Puts x [..., s, heads, d] after the first `length` positions of `past`, which may be null, and
 /// which keeps its size if it is `fixed`.
 Cached extend(Value past, Dim length, Value x, bool fixed);
+/// `cache` with `update` written along an axis, at `places` that broadcast to the update's axes up
+/// to that one. A place out of range fails the run. The cost in place is that of the update.
+Value write_at(Value cache, int axis, Value places, Value update);
 
 /// Turns pairs of each head's first 2 * n elements, by `cos` and `sin` of [batch, s, n] or [s, n].
 /// A pair is two neighbours if `interleaved`, and else n apart.

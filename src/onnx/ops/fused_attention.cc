@@ -6,6 +6,7 @@
 #include "onnx/ops/group_attention.h"
 #include "onnx/ops/movement.h"
 #include "onnx/ops/quantization.h"
+#include "onnx/ops/state_layers.h"
 
 namespace sanderling::onnx {
 namespace {
@@ -40,9 +41,9 @@ void read_masks(Context& node, Attention& attention, Dim past, int mask, int bia
   // A lone query sees every key, even those of another sequence.
   const Dim is_lone = max(2 - attention.q.dim(1), 0);
   if (node.flag("unidirectional")) attention.causal_offset = past + is_lone * attention.k.dim(1);
+  const float filter = node.real("mask_filter_value", -10000);
   if (node.has(mask)) {
-    const Value fill =
-        real(node.graph(), attention.q.dtype(), node.real("mask_filter_value", -10000));
+    const Value fill = real(node.graph(), attention.q.dtype(), filter);
     attention.add(select(unmasked(node[mask], attention), 0, fill));
   }
   if (node.has(bias)) attention.add(node.input(bias, 4));
@@ -58,13 +59,12 @@ std::vector<Value> split_projection(Context& node, Value projected) {
 }
 
 // As GPT-NeoX, with angles that no input gives.
-Value rotate_from(Context& node, Value x, Dim first) {
+Value rotate_from(Value x, Dim first, int64_t given) {
   constexpr double kBase = 10000;
-  const int64_t given = node.integer("rotary_embedding_dim", 0);
   const int64_t pairs = (given != 0 ? given : pin(x.dim(3))) / 2;
-  const Value rates = apply(Opcode::Exp, iota(node.graph(), DType::F32, pairs) *
+  const Value rates = apply(Opcode::Exp, iota(x.graph(), DType::F32, pairs) *
                                              (-std::log(kBase) / static_cast<double>(pairs)));
-  const Value angles = unsqueeze(iota(node.graph(), DType::F32, x.dim(1)) + first, 1) * rates;
+  const Value angles = unsqueeze(iota(x.graph(), DType::F32, x.dim(1)) + first, 1) * rates;
   return rotate(x, apply(Opcode::Cos, angles), apply(Opcode::Sin, angles), false);
 }
 
@@ -78,8 +78,12 @@ void self_attention(Context& node, Value projected, const SelfAttentionInputs& a
   const Value past = node.has(at.past) ? node.input(at.past, 5) : Value();
   require(!past || decide_equal(past.dim(0), 2), "the past should hold the keys and the values");
   Dim length = past ? past.dim(3) : 0;
+  const Value filled_length = node.optional(at.past_length);  // only a fixed cache heeds it
+  require(!past || !fixed || filled_length, "past_present_share_buffer needs past_sequence_length");
   if (past && fixed) length = node.dim(at.past_length);
-  for (int i = 0; i < 2 && node.flag("do_rotary"); ++i) qkv[i] = rotate_from(node, qkv[i], length);
+  const int64_t rotated = node.integer("rotary_embedding_dim", 0);
+  for (int i = 0; i < 2 && node.flag("do_rotary"); ++i)
+    qkv[i] = rotate_from(qkv[i], length, rotated);
 
   Attention attention{qkv[0], qkv[1], qkv[2]};
   if (past || node.wants(1)) {
@@ -115,6 +119,7 @@ std::vector<Value> read_unpacked(Context& node) {
     for (int i = 0; i < count; ++i) parts[i] = pick(packed, 3, i);
     return parts;
   };
+  require(node.has(1) || !node.has(2), "a value needs a key");
   if (!node.has(1)) return unpack(0, 3);
   const Value q = split_heads(node[0], heads);
   if (!node.has(2)) return {q, unpack(1, 2)[0], unpack(1, 2)[1]};
@@ -124,7 +129,7 @@ std::vector<Value> read_unpacked(Context& node) {
 
 void multi_head_attention(Context& node) {
   enum { kBias = 3, kMask, kScoreBias, kPastKey, kPastValue, kPastLength, kBeams };
-  if (node.has(kBeams)) fail(ErrorCode::Unsupported, "cache_indirection is not supported");
+  support_without(node, kBeams, "cache_indirection");
   require(node.has(kPastKey) == node.has(kPastValue), "past_key and past_value come together");
   std::vector<Value> qkv = read_unpacked(node);
   if (node.has(kBias)) {
@@ -135,7 +140,7 @@ void multi_head_attention(Context& node) {
     const int biased = node.has(1) && node[1].rank() == 4 ? 1 : 3;
     for (int i = 0; i < biased; ++i) qkv[i] = qkv[i] + reshape(biases[i], lengths_of(qkv[i], 2));
   }
-  const bool fixed = node.has(kPastKey) && node.has(kPastLength);
+  const bool fixed = node.optional(kPastLength) && node.has(kPastKey);
   Dim length = node.has(kPastKey) ? node.input(kPastKey, 4).dim(2) : 0;
   if (fixed) length = node.dim(kPastLength);
   require(fixed || !node.has(kPastValue) || decide_equal(node[kPastValue].dim(2), length),
@@ -151,16 +156,18 @@ void multi_head_attention(Context& node) {
 // ---- RotaryEmbedding
 
 Value rotary_embedding(Context& node) {
-  if (node.flag("is_packed_batching")) {
-    fail(ErrorCode::Unsupported, "is_packed_batching is not supported");
+  support_only(node, "is_packed_batching", 0);
+  if (const float scale = node.real("scale", 1); scale != 1 && scale != 0) {
+    fail(ErrorCode::Unsupported, "scale = {} is not supported", scale);
   }
+  const bool counts_heads = node.integer("num_heads", 0) != 0;
   const int64_t given = node.integer("rotary_embedding_dim", 0);
   const Dim pairs = given != 0 ? given / 2 : node.input(2, 2).dim(1);
   Value x = node[0];
   const bool flat = x.rank() == 3;
   if (!flat) {
     x = swap_heads(node.input(0, 4));
-  } else if (node.integer("num_heads", 0) != 0) {
+  } else if (counts_heads) {
     x = split_heads(x, read_heads(node, "num_heads"));
   } else {
     x = split_heads(x, floor_div(x.dim(2), 2 * pairs));
@@ -176,10 +183,16 @@ Value rotary_embedding(Context& node) {
 
 constexpr Operator kRows[] = {
     {"Attention", {2, 7}, float_attention, 2},
-    {"GroupQueryAttention", {7, 14}, group_query_attention, 4, "The cache is not quantised."},
+    {"CausalConvWithState", {2, 4}, causal_conv, 2, "One spatial axis, and no state_window."},
+    {"GroupQueryAttention",
+     {7, 17},
+     group_query_attention,
+     4,
+     "No quantised cache or query_seqlens."},
+    {"LinearAttention", {3, 6}, linear_attention, 2, "No state_window."},
     {"MultiHeadAttention", {1, 10}, multi_head_attention, 4, "No cache_indirection."},
     {"QAttention", {5, 9}, quantized_attention, 2},
-    {"RotaryEmbedding", 4, rotary_embedding, 1, "No is_packed_batching."},
+    {"RotaryEmbedding", 4, rotary_embedding, 1, "No is_packed_batching or scale."},
 };
 
 }  // namespace
