@@ -169,7 +169,8 @@ std::unique_ptr<Kernel> make_gather(const Spec& spec) {
 std::unique_ptr<Kernel> make_scatter(const Spec& spec) {
   const View& x = spec.operands[0];
   const Lines lines(x, 0);
-  const Indices indices = {spec.operands[1].dtype == DType::I64, lines.length};
+  // In place, x has no rows to copy.
+  const Indices indices = {spec.operands[1].dtype == DType::I64, spec.results[0].shape[0]};
   const int64_t count = spec.operands[1].size();
   const op::Combine combine = spec.as<op::Scatter>().combine;
   const DType type = x.dtype;

@@ -45,7 +45,7 @@ void plan_gather(Kernel& kernel) {
 }
 
 /// Adds the commands that make the lists of scatter_lists.cu, and shows them to `reader`.
-void make_lists(Kernel& kernel, bool replace, Code& reader) {
+void make_lists(Kernel& kernel, bool replace, bool in_place, Code& reader) {
   const View indices = kernel.operand(1);
   const Dim rows = kernel.result().shape()[0];
   const View heads = kernel.scratch(DType::U32, {rows});
@@ -53,11 +53,12 @@ void make_lists(Kernel& kernel, bool replace, Code& reader) {
   for (const bool clear : {true, false}) {
     Code code(kernel);
     code.set("clear", clear);
+    code.set("in_place", in_place);
     code.set("replace", replace);
     code.set("heads", code.bind(heads.resource));
     code.write("link", links, {{0}});
     code.read_indices(indices, rows);
-    Slabs(clear ? heads.shape() : links.shape(), 0).dispatch(code, "scatter_lists");
+    Slabs(clear && !in_place ? heads.shape() : links.shape(), 0).dispatch(code, "scatter_lists");
   }
   reader.read("head", heads, {{0}});
   reader.read("link", links, {{0}});
@@ -68,19 +69,22 @@ void plan_scatter(Kernel& kernel) {
   const bool replace = combine == op::Combine::Replace;
   const View x = kernel.operand(0), indices = kernel.operand(1);
   const bool listed = decide_less(kFewIndices, indices.shape()[0]);
-  const Slabs slabs(x.shape(), 0);
+  const Dim rows = kernel.result().shape()[0];
+  const bool in_place = !decide_equal(x.shape()[0], rows);
+  const Slabs slabs(in_place ? kernel.operand(2).shape() : kernel.result().shape(), 0);
   kernel.name = listed ? "scatter by lists" : "scatter";
 
   Code code(kernel);
   code.set("replace", replace);
   code.set("listed", listed);
   code.set_size("count", indices.shape()[0]);
-  listed ? make_lists(kernel, replace, code) : code.read_indices(indices, x.shape()[0]);
+  if (listed) make_lists(kernel, replace, in_place, code);
+  if (!listed || in_place) code.read_indices(indices, rows);
   if (!replace) code.define_combination(combine, x.dtype);
-  code.read("x", x, slabs.coordinates(), slabs.width());
+  if (!in_place) code.read("x", x, slabs.coordinates(), slabs.width());
   code.read("updates", kernel.operand(2), slabs.coordinates(), slabs.width());
   code.write_result("y", slabs.coordinates(), slabs.width());
-  slabs.dispatch(code, "scatter");
+  slabs.dispatch(code, in_place ? "scatter_in_place" : "scatter");
 }
 
 void plan_resize(Kernel& kernel) {

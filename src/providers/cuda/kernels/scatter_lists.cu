@@ -4,6 +4,10 @@
 void compute(u32, u32 i, u32) {
   u32* heads = static_cast<u32*>($heads);
 #if clear
+  #if in_place
+  i = checked_index(i);
+  if (i == kNowhere) return;
+  #end
   heads[i] = 0;
 #else
   const u32 row = checked_index(i);

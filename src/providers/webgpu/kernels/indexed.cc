@@ -31,7 +31,7 @@ void plan_gather(Kernel& kernel) {
 }
 
 /// Has `reader` bind the lists of scatter_lists.wgsl, after the dispatches that make them.
-void make_lists(Kernel& kernel, bool replace, Shader& reader) {
+void make_lists(Kernel& kernel, bool replace, bool in_place, Shader& reader) {
   const View indices = kernel.operand(1);
   const Dim rows = kernel.result().shape()[0];
   const Resource heads = kernel.scratch(DType::U32, {rows}).resource;
@@ -39,7 +39,9 @@ void make_lists(Kernel& kernel, bool replace, Shader& reader) {
   Shader clear(kernel);
   clear.set("clear", true);
   clear.set("heads", clear.bind(heads, "u32", Access::Write));
-  Slabs({rows}, 0).dispatch(clear, "scatter_lists");
+  clear.set("in_place", in_place);
+  if (in_place) read_indices(clear, indices, rows);
+  Slabs(in_place ? indices.shape() : Shape{rows}, 0).dispatch(clear, "scatter_lists");
 
   Shader link(kernel);
   link.set("clear", false);
@@ -61,23 +63,24 @@ void plan_scatter(Kernel& kernel) {
   const View x = kernel.operand(0);
   const View indices = kernel.operand(1);
   const bool listed = decide_less(kFewIndices, indices.shape()[0]);
-  const Slabs slabs(x.shape(), 0);
+  const Dim rows = kernel.result().shape()[0];
+  const bool in_place = !decide_equal(x.shape()[0], rows);
+  const Slabs slabs(in_place ? kernel.operand(2).shape() : kernel.result().shape(), 0);
   kernel.name = listed ? "scatter by lists" : "scatter";
 
   Shader shader(kernel);
   shader.set("replace", replace);
   shader.set("listed", listed);
-  if (listed) {
-    make_lists(kernel, replace, shader);
-  } else {
-    read_indices(shader, indices, x.shape()[0]);
+  if (listed) make_lists(kernel, replace, in_place, shader);
+  if (!listed || in_place) {
+    read_indices(shader, indices, rows);
     shader.set_size("count", indices.shape()[0]);
   }
   if (!replace) set_combination(shader, combine, x.dtype);
-  shader.read("x", x, slabs.coordinates(), slabs.width());
+  if (!in_place) shader.read("x", x, slabs.coordinates(), slabs.width());
   shader.read("updates", kernel.operand(2), slabs.coordinates(), slabs.width());
   shader.write_result("y", slabs.coordinates(), slabs.width());
-  slabs.dispatch(shader, "scatter");
+  slabs.dispatch(shader, in_place ? "scatter_in_place" : "scatter");
 }
 
 void plan_resize(Kernel& kernel) {

@@ -2,7 +2,12 @@
 #include slabs
 
 #if clear
+#if in_place
+#include checked_index
+fn compute(outer: u32, i: u32, inner: u32) { $heads[checked_index(i)] = 0u; }
+#else
 fn compute(outer: u32, row: u32, inner: u32) { $heads[row] = 0u; }
+#end
 #else
 #include checked_index
 
