@@ -99,6 +99,11 @@ std::vector<Value> sink(const Node& node, const Uses&) {
   const std::span permuted = std::span(operands).first(all_operands ? operands.size() : 1);
   // A cache that grows from an input is also an output, and both have their layout given.
   if (node.as<op::Concat>() && operands[0].as<op::Input>() && operands.size() == 2) return {};
+  // So is one of a fixed size, which ends with the rest of that input.
+  const Value last = operands.back();
+  if (node.as<op::Concat>() && last.as<op::Slice>() && last.node->operands[0].as<op::Input>()) {
+    return {};
+  }
   const Order* order = common_order(permuted);
   const std::optional<Op> sunk = order ? below_permute(node, *order) : std::nullopt;
   if (!sunk) return {};
