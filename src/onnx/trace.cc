@@ -159,9 +159,7 @@ class Walk {
     for (const Variable& variable : script_.variables) {
       if (variable.live_before(next)) occupied_.erase(variable.home);
     }
-    for (const int index : occupied_) {
-      if (index >= script_.input_count) tracer_.release(index);
-    }
+    for (const int index : occupied_) tracer_.release(index);
     return tracer_.finish(next == std::ssize(script_.steps) ? Stage::kEnd : next, std::move(call));
   }
 
