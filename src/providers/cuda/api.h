@@ -128,6 +128,7 @@ struct Driver final : Library {
 
   Call<Handle*, unsigned> create_stream{this, "cuStreamCreate"};
   Call<Stream> wait_for_stream{this, "cuStreamSynchronize"};
+  Call<> wait_for_device{this, "cuCtxSynchronize"};
   Call<Handle*, unsigned> create_event{this, "cuEventCreate"};
   Call<Handle, Stream, unsigned> record_event{this, "cuEventRecordWithFlags"};
   Call<Handle> wait_for_event{this, "cuEventSynchronize"};

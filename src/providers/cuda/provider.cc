@@ -130,4 +130,11 @@ std::unique_ptr<Provider> start_provider(const ProviderContext& context,
 
 std::shared_ptr<DeviceMemory> memory_of(int index) { return open(index).gpu; }
 
+void synchronize(int index) {
+  Gpu& gpu = *open(index).gpu;
+  const std::lock_guard turn(gpu.turn);  // the wait would spoil a capture on another thread
+  const Current current(gpu.context());
+  driver().wait_for_device();
+}
+
 }  // namespace sanderling::cuda

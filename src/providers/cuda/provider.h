@@ -11,5 +11,7 @@ std::unique_ptr<Provider> start_provider(const ProviderContext& context,
                                          const std::map<std::string, std::string>& options);
 /// For tensors that the caller moves to a GPU, which takes only the driver.
 std::shared_ptr<DeviceMemory> memory_of(int index);
+/// Waits for every stream of the device's primary context.
+void synchronize(int index);
 
 }  // namespace sanderling::cuda

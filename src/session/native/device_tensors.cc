@@ -4,6 +4,7 @@
 #include "base/prefix.h"
 #include "providers/cuda/provider.h"
 #include "providers/webgpu/native/devices.h"
+#include "sanderling/process.h"
 
 namespace sanderling {
 namespace {
@@ -22,6 +23,10 @@ void require_elements(const Tensor& tensor) {
 }
 
 }  // namespace
+
+void synchronize(Device device) {
+  if (device.kind == DeviceKind::Cuda) cuda::synchronize(device.index);
+}
 
 Tensor Tensor::to(Device target) const {
   require_elements(*this);
@@ -65,20 +70,23 @@ std::shared_ptr<void> Tensor::address() const {
 
 void Tensor::assign(const Tensor& source) const {
   require_elements(source);
-  if (!buffer_ || !buffer_->borrowed) {
-    fail(ErrorCode::InvalidArgument, "only a tensor that view_of made can be assigned to");
+  require_elements(*this);
+  if (dtype_ == DType::String || (buffer_->prefix && buffer_->memory)) {
+    fail(ErrorCode::InvalidArgument, "strings and a cache that can grow cannot be assigned to");
   }
   if (source.dtype() != dtype_ || source.shape() != shape_) {
     fail(ErrorCode::InvalidArgument, "cannot store {}{} in {}{}", name_of(source.dtype()),
          describe(source.shape()), name_of(dtype_), describe(shape_));
   }
-  const Tensor ready = source.device() == device() ? source : source.to({});
+  if (source.buffer_ == buffer_) return;
+  const Tensor ready = source.buffer_->memory == buffer_->memory ? source : source.to({});
   const size_t count = byte_count(dtype_, shape_);
   if (!buffer_->memory) return void(std::copy_n(ready.bytes().data(), count, bytes().data()));
   DeviceMemory& memory = *buffer_->memory;
   const std::lock_guard turn(memory.turn);
   if (ready.buffer_->memory) {
-    memory.copy_rows(*dense(ready).buffer_, *buffer_, 1, count, count);
+    const size_t padded = memory.has_addresses() ? count : (count + 3) / 4 * 4;
+    memory.copy_rows(*dense(ready).buffer_, *buffer_, 1, padded, padded);
   } else {
     memory.upload(ready.bytes(), *buffer_);
   }
