@@ -200,7 +200,8 @@ Held<Session> from_bytes(const nb::bytes& model, const SessionOptions& options) 
 std::pair<std::vector<AnyValue>, std::vector<KernelTime>> run(
     Held<Session>& session, const std::map<std::string, AnyValue>& inputs,
     std::vector<std::string> outputs, std::map<std::string, Device> output_devices,
-    CancelFlag* cancel, bool profile, bool interruptible) {
+    std::map<std::string, Tensor> output_tensors, CancelFlag* cancel, bool profile,
+    bool interruptible) {
   static CancelFlag main_threads;
   std::optional<Interruption> interruption;
   if (interruptible && !cancel) cancel = &main_threads;
@@ -208,6 +209,7 @@ std::pair<std::vector<AnyValue>, std::vector<KernelTime>> run(
   std::vector<KernelTime> times;
   const RunOptions options{.outputs = std::move(outputs),
                            .output_devices = std::move(output_devices),
+                           .output_tensors = std::move(output_tensors),
                            .cancel = cancel ? &cancel->value : nullptr,
                            .profile = profile ? &times : nullptr};
   std::vector<AnyValue> results = session.run_any(inputs, options);
@@ -232,6 +234,7 @@ void bind_process(nb::module_& m) {
       "level"_a.none());
   m.def("version", version);
   m.def("devices", devices, WithoutGil());
+  m.def("synchronize", synchronize, WithoutGil());
 }
 
 void bind_session(nb::module_& m) {
@@ -248,8 +251,8 @@ void bind_session(nb::module_& m) {
       .def_static("from_bytes", from_bytes)
       .def("model", &Session::model, nb::rv_policy::reference_internal)
       .def("device", &Session::device, nb::rv_policy::copy)
-      .def("run", run, "inputs"_a, "outputs"_a, "output_devices"_a, "cancel"_a.none(), "profile"_a,
-           "interruptible"_a, WithoutGil())
+      .def("run", run, "inputs"_a, "outputs"_a, "output_devices"_a, "output_tensors"_a,
+           "cancel"_a.none(), "profile"_a, "interruptible"_a, WithoutGil())
       .def("steps", &Session::steps, WithoutGil())
       .def("statistics", &Session::statistics, WithoutGil());
 }

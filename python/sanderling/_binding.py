@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy.typing as npt
@@ -20,6 +20,7 @@ class IOBinding:
     """The arguments of `InferenceSession.run_with_iobinding`."""
 
     def __init__(self, session: InferenceSession) -> None:
+        self._device = session._native.device().device
         self._inputs: dict[str, OrtValue] = {}
         # Where each output goes, and for some the caller's value to fill.
         self._devices: dict[str, _core.Device] = {}
@@ -85,29 +86,44 @@ class IOBinding:
         self._results = None
 
     def synchronize_inputs(self) -> None:
-        """Has nothing to wait for: a run is ordered after the copies that made its inputs."""
+        """Waits for CUDA, where another library's stream may still be writing an input."""
+        self._synchronize(self._inputs.values())
 
     def synchronize_outputs(self) -> None:
-        """Has nothing to wait for: a run returns once its outputs are computed."""
+        """Waits for CUDA, where another library's stream may still be using an output."""
+        self._synchronize(self._targets.values())
+
+    def _synchronize(self, values: Iterable[OrtValue]) -> None:
+        devices = [self._device, *(value._tensor.device for value in values if value.is_tensor())]
+        for kind, index in {(device.kind, device.index) for device in devices}:
+            _core.synchronize(_core.Device(kind, index))
 
     def _run(self, session: InferenceSession, run_options: RunOptions | None) -> None:
         if not self._devices:
             raise InvalidArgument("no output is bound")
         self._results = None
         names = list(self._devices)
-        values = session._run(names, self._inputs, run_options, self._devices)
+        tensors = {}
+        for name, target in self._targets.items():
+            if not target._writeable:
+                raise InvalidArgument(f"output '{name}' is bound to a read-only array")
+            if target.element_type() != _arrays.STRING.number:
+                tensors[name] = target._settled()
+        values = session._run(names, self._inputs, run_options, self._devices, tensors)
         self._results = [
-            self._store(name, OrtValue(value)) if name in self._targets else OrtValue(value)
+            self._targets[name] if name in tensors else self._result(name, OrtValue(value))
             for name, value in zip(names, values, strict=True)
         ]
 
-    def _store(self, name: str, result: OrtValue) -> OrtValue:
-        target = self._targets[name]
+    def _result(self, name: str, result: OrtValue) -> OrtValue:
+        """Strings cannot be overwritten, so a target for them takes the result's instead."""
+        if name not in self._targets:
+            return result
         try:
-            target.update_inplace(result)
+            self._targets[name].update_inplace(result)
         except InvalidArgument as error:
             raise InvalidArgument(f"output '{name}': {error}") from None
-        return target
+        return self._targets[name]
 
 
 def _copy_to_cpu(value: _core.AnyValue) -> Any:

@@ -74,7 +74,7 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """Returns the outputs named, or all of them: arrays, lists of arrays, or None."""
-        outputs = self._run(output_names, input_feed, run_options, {})
+        outputs = self._run(output_names, input_feed, run_options, {}, {})
         return [_arrays.to_python(output) for output in outputs]
 
     def run_with_ort_values(
@@ -83,7 +83,7 @@ class InferenceSession:
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
-        outputs = self._run(output_names, input_dict_ort_values, run_options, {})
+        outputs = self._run(output_names, input_dict_ort_values, run_options, {}, {})
         return [OrtValue(output) for output in outputs]
 
     def run_async(
@@ -182,13 +182,14 @@ class InferenceSession:
         feed: Mapping[str, Any],
         run_options: RunOptions | None,
         devices: Mapping[str, _core.Device],
+        targets: Mapping[str, _core.Tensor],
     ) -> list[_core.AnyValue]:
         inputs = inputs_of(feed, self._declared)
         cancel = run_options._cancel if run_options else None
         profile = self._profile
         start_us = profile.now_us() if profile else 0
         outputs, times = self._native.run(
-            inputs, output_names or (), devices, cancel, bool(profile), _hears_ctrl_c()
+            inputs, output_names or (), devices, targets, cancel, bool(profile), _hears_ctrl_c()
         )
         if profile:
             profile.add_run(start_us, times)

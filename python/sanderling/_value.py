@@ -43,7 +43,7 @@ class OrtValue:
         cls, numpy_obj: Array, /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> OrtValue:
         """Shares a contiguous array's memory on the CPU; copies it to any other device."""
-        value = cls(_arrays.to_tensor(numpy_obj).to(device_named(device_type, device_id)))
+        value = cls._copied(_arrays.to_tensor(numpy_obj), device_named(device_type, device_id))
         value._writeable = numpy_obj.flags.writeable or value.device_name() != "cpu"
         return value
 
@@ -75,6 +75,12 @@ class OrtValue:
             return cls(_core.from_dlpack(data.__dlpack__(stream=_DEFAULT_STREAM)))
         return cls.ortvalue_from_numpy(np.from_dlpack(data))
 
+    @classmethod
+    def _copied(cls, tensor: _core.Tensor, device: _core.Device) -> OrtValue:
+        value = cls(tensor.to(device))
+        value._is_settled = True
+        return value
+
     @property
     def _tensor(self) -> _core.Tensor:
         if not isinstance(self._value, _core.Tensor):
@@ -82,9 +88,12 @@ class OrtValue:
         return self._value
 
     def _settled(self) -> _core.Tensor:
-        """The tensor on CUDA, at an address that it keeps. A cache that can grow has none."""
-        if not self._is_settled:
-            self._value, self._is_settled = _core.settled(self._tensor), True
+        """The tensor, in memory that it keeps. On a GPU, a cache that can grow has none."""
+        if not self._is_settled and self.device_name() == "cuda":
+            self._value = _core.settled(self._tensor)
+        elif not self._is_settled:
+            self._value = self._tensor.to(CPU).to(self._tensor.device)
+        self._is_settled = True
         return self._tensor
 
     def to(self, device_type: str, device_id: int = 0) -> OrtValue:
@@ -92,7 +101,7 @@ class OrtValue:
         device = device_named(device_type, device_id)
         if (device.kind, device.index) == (self._tensor.device.kind, self._tensor.device.index):
             return self
-        return OrtValue(self._tensor.to(device))
+        return self._copied(self._tensor, device)
 
     def has_value(self) -> bool:
         return self._value is not None
@@ -145,12 +154,12 @@ class OrtValue:
         old = self._tensor
         if (new.dtype, new.shape) != (old.dtype, old.shape):
             raise InvalidArgument(f"cannot store {_describe(new)} in {_describe(old)}")
-        if self.device_name() == "cpu" and old.dtype != _arrays.STRING.number:
+        if old.dtype == _arrays.STRING.number:
+            self._value = new
+        elif self.device_name() == "cpu":
             np.copyto(self.numpy(), _arrays.to_array(new.to(CPU)))
-        elif self.device_name() == "cuda":
-            self._settled().assign(new)
         else:
-            self._value = new.to(old.device)
+            self._settled().assign(new)
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.numpy(), dtype) if copy else np.asarray(self.numpy(), dtype)

@@ -1,6 +1,6 @@
 // A cache is an output that is an input with more appended: present = Concat(past, new). Where the
-// caller keeps it with us, it lies in a storage with room to grow (base/prefix.h), and the next run
-// writes only what is new.
+// caller keeps it with us, or a loop carries it, it lies in a storage with room to grow
+// (base/prefix.h), and the next run or round writes only what is new.
 #pragma once
 
 #include "base/prefix.h"
@@ -36,7 +36,7 @@ struct CachePlace {
 };
 
 /// Finds a place for each cache and sets the group's symbols. Presents get room to grow only if
-/// they are `kept`: given to the caller where they are.
+/// they are `kept`: given to the caller where they are, or to the next round of a loop.
 std::vector<CachePlace> place_caches(const CacheGroup& group, std::span<const Tensor> pasts,
                                      bool kept, Symbols& symbols, HostPool& pool);
 

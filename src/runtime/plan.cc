@@ -100,8 +100,16 @@ Task<> Plan::fetch_inputs(RunState& state) const {
   }
 }
 
-void Plan::gather_caches(const RunState& state, std::span<const Destination> of_storages,
-                         std::vector<Buffers>& present) {
+/// Whether a loop's next round takes the present as its past.
+bool Plan::is_carried(const CacheGroup::Cache& cache, const Stage& stage) const {
+  for (size_t i = 0; i < stage.writes.size(); ++i) {
+    if (stage.writes[i].index == cache.input) return schedule_.outputs[i].storage == cache.present;
+  }
+  return false;
+}
+
+void Plan::gather_caches(const RunState& state, const Stage& stage,
+                         std::span<const Destination> of_storages, std::vector<Buffers>& present) {
   for (const CacheGroup& group : schedule_.cache_groups) {
     std::vector<Tensor> pasts;
     bool kept = true;
@@ -110,8 +118,8 @@ void Plan::gather_caches(const RunState& state, std::span<const Destination> of_
       const Destination destination = of_storages[cache.present];
       // A caller who brings a past in memory of their own will want the present there too.
       const bool is_callers = TensorAccess::buffer(past)->borrowed && past.size() > 0;
-      kept = kept && (cache.writer->memory() ? destination == Destination::Caller
-                                             : destination != Destination::Stage && !is_callers);
+      const bool stays = cache.writer->memory() ? destination == Destination::Caller : !is_callers;
+      kept = kept && (destination == Destination::Stage ? is_carried(cache, stage) : stays);
     }
     const std::vector<CachePlace> places = place_caches(group, pasts, kept, graph_.symbols, pool_);
     for (size_t i = 0; i < places.size(); ++i) {
@@ -121,15 +129,21 @@ void Plan::gather_caches(const RunState& state, std::span<const Destination> of_
       present[cache.present].prefix = places[i].prefix;
     }
   }
+  const std::span<const FixedCache> fixed = schedule_.fixed_caches;
+  const auto buffers = place_fixed_caches(fixed, stage, state.registers, state.targets);
+  for (size_t i = 0; i < fixed.size(); ++i) {
+    present[fixed[i].present].on(fixed[i].writer->memory().get()) = buffers[i];
+  }
 }
 
-void Plan::gather_leaves(const RunState& state, std::vector<Buffers>& present) const {
+void Plan::gather_leaves(RunState& state, std::vector<Buffers>& present) const {
   for (size_t storage = 0; storage < present.size(); ++storage) {
     const Node* leaf = schedule_.storages[storage].leaf;
     if (!leaf || present[storage].host || present[storage].device) continue;
     const auto* input = leaf->as<op::Input>();
-    const Tensor tensor = input ? dense(std::get<Tensor>(state.registers[input->index].value))
-                                : tensor_of(*leaf->as<op::Literal>());
+    Tensor* held = input ? &std::get<Tensor>(state.registers[input->index].value) : nullptr;
+    if (held) *held = dense(*held);  // once, however many stages read it
+    const Tensor tensor = held ? *held : tensor_of(*leaf->as<op::Literal>());
     const std::shared_ptr<Buffer>& buffer = TensorAccess::buffer(tensor);
     present[storage].on(buffer->memory.get()) = buffer;
   }
@@ -171,7 +185,8 @@ Task<> Plan::run_part(size_t index, RunState& state, std::vector<Buffers>& prese
   record_times(part, times, state);
 }
 
-Task<std::vector<Tensor>> Plan::run(RunState& state, std::span<const Destination> destinations) {
+Task<std::vector<Tensor>> Plan::run(RunState& state, const Stage& stage,
+                                    std::span<const Destination> destinations) {
   std::vector<bool> leaves_plan(own_.size());
   std::vector<Destination> of_storages(own_.size(), Destination::Caller);
   for (size_t i = 0; i < schedule_.outputs.size(); ++i) {
@@ -184,7 +199,7 @@ Task<std::vector<Tensor>> Plan::run(RunState& state, std::span<const Destination
   }
   std::vector<Buffers> present(own_.size());
   co_await fetch_inputs(state);
-  gather_caches(state, of_storages, present);
+  gather_caches(state, stage, of_storages, present);
   co_await bind();
   gather_leaves(state, present);
   // An output that is an input stays where it came, whatever copies the parts make of it.

@@ -14,6 +14,8 @@ struct RunState {
   const Checkpoint* checkpoint = nullptr;
   std::vector<KernelTime>* profile = nullptr;
   double clock_us = 0;  // where the next profiled kernel starts
+  /// For each of the model's outputs, the caller's tensor that is to hold it, if there is one.
+  std::vector<Tensor> targets;
 };
 
 /// Where an output of a plan goes next.
@@ -36,8 +38,9 @@ class Plan {
   Task<bool> build();
   /// Makes the plan fit the present values of its graph's symbols.
   Task<> bind();
-  /// Returns the graph's outputs, each where it was computed.
-  Task<std::vector<Tensor>> run(RunState& state, std::span<const Destination> destinations);
+  /// Returns the outputs of its stage's graph, each where it was computed.
+  Task<std::vector<Tensor>> run(RunState& state, const Stage& stage,
+                                std::span<const Destination> destinations);
 
   void describe_steps(int stage, std::vector<StepInfo>& steps) const;
 
@@ -52,9 +55,10 @@ class Plan {
   Task<> run_part(size_t index, RunState& state, std::vector<Buffers>& present,
                   const std::vector<bool>& leaves_plan);
   Task<> fetch_inputs(RunState& state) const;
-  void gather_caches(const RunState& state, std::span<const Destination> of_storages,
-                     std::vector<Buffers>& present);
-  void gather_leaves(const RunState& state, std::vector<Buffers>& present) const;
+  void gather_caches(const RunState& state, const Stage& stage,
+                     std::span<const Destination> of_storages, std::vector<Buffers>& present);
+  bool is_carried(const CacheGroup::Cache& cache, const Stage& stage) const;
+  void gather_leaves(RunState& state, std::vector<Buffers>& present) const;
   const std::shared_ptr<Buffer>& own_buffer(int storage, DeviceMemory* memory);
 
   Schedule schedule_;

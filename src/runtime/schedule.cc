@@ -23,6 +23,7 @@ class Scheduler {
     const std::vector<const Node*> nodes = graph_.live_nodes();
     for (const Value output : graph_.outputs) {
       if (is_cache(output) && located_[output.node->id].empty()) reserve_cache(*output.node);
+      reserve_if_fixed_cache(output);
     }
     for (const Node* node : std::views::reverse(nodes)) {
       if (is_joined_in_place(*node)) reserve_parts(*node);
@@ -109,7 +110,20 @@ class Scheduler {
         {past.as<op::Input>()->index, reserve(past, group->past_capacity, nullptr),
          reserve(present, group->capacity, writer), writer,
          product(std::span(present.shape()).first(axis)), position_bytes(present, axis)});
-    copied_lengths_[&concat] = group->copies * past.dim(axis);
+    past_copies_[{&concat, 0}] = group->copies;
+  }
+
+  void reserve_if_fixed_cache(Value output) {
+    while (output.as<op::Reshape>()) output = output.node->operands[0];
+    const Node& node = *output.node;
+    const std::optional<KeptInput> kept = kept_input(node, uses_);
+    if (!kept || !located_[node.id].empty()) return;
+    Provider* writer = placements_.at(&node).provider;
+    if (writer->takes_graphs()) return;
+    located_[node.id] = {new_storage(output.type(), writer)};
+    const Dim copies = graph_.symbols.add_length("copies", 1);
+    schedule_.fixed_caches.push_back({kept->input, location(output).storage, writer, copies});
+    for (const size_t operand : kept->operands) past_copies_[{&node, operand}] = copies;
   }
 
   /// Lets what only a Concat reads be computed in its place there. As nothing else can see a part
@@ -170,12 +184,13 @@ class Scheduler {
     for (size_t i = 0; i < parts.size(); ++i) {
       if (location(node.operands[i]).storage == parts[i].storage) continue;
       add_copy(node.operands[i], parts[i], node, placements_.at(&node));
-      if (i > 0 || !copied_lengths_.contains(&node)) continue;
+      const auto copies = past_copies_.find({&node, i});
+      if (copies == past_copies_.end()) continue;
       // A past that is in place already makes this step empty.
       Step& step = steps_.back().step;
       const int axis = node.as<op::Concat>()->axis;
-      step.operands[0].layout.shape[axis] = copied_lengths_.at(&node);
-      step.results[0].layout.shape[axis] = copied_lengths_.at(&node);
+      const Dim length = copies->second * node.operands[i].dim(axis);
+      step.operands[0].layout.shape[axis] = step.results[0].layout.shape[axis] = length;
     }
   }
 
@@ -188,6 +203,9 @@ class Scheduler {
                             is_plain(operand.layout) ||
                             placement.provider->reads(node, i, operand.layout);
       step.operands.push_back(readable ? operand : dense_copy(node.operands[i], node, &placement));
+    }
+    if (const auto copies = past_copies_.find({&node, 0}); copies != past_copies_.end()) {
+      step.operands[0].layout.shape[0] = copies->second * node.operands[0].dim(0);
     }
     std::vector<Operand>& results = located_[node.id];
     for (size_t i = results.size(); i < node.results.size(); ++i) {
@@ -229,7 +247,7 @@ class Scheduler {
         operand.constant ? nullptr : schedule_.storages[operand.storage].writer;
     const bool can_reshape = value == base || !writer || !writer->takes_graphs();
     const bool is_whole = is_plain(operand.layout) && view.size() == base.size() && can_reshape;
-    const bool as_it_is = is_whole || copied_lengths_.contains(value.node);
+    const bool as_it_is = is_whole || past_copies_.contains({value.node, 0});
     schedule_.outputs.push_back(as_it_is ? operand : dense_copy(value, *value.node));
   }
 
@@ -315,7 +333,8 @@ class Scheduler {
   const Uses uses_;
   std::vector<std::vector<Operand>> located_;  // by node id and result
   std::map<std::tuple<const Node*, int, const Provider*>, Operand> copies_;
-  std::map<const Node*, Dim> copied_lengths_;  // of each cache's past
+  /// For each operand that is a cache's past, the symbol that is 1 if it has to be copied.
+  std::map<std::pair<const Node*, size_t>, Dim> past_copies_;
   std::vector<PlacedStep> steps_;
   Schedule schedule_;
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/caches.h"
+#include "runtime/fixed_caches.h"
 #include "runtime/placement.h"
 
 namespace sanderling {
@@ -26,6 +27,7 @@ struct Schedule {
   /// For each output of the graph, a constant, a cache or the whole of a storage.
   std::vector<Operand> outputs;
   std::vector<CacheGroup> cache_groups;
+  std::vector<FixedCache> fixed_caches;
   std::deque<Node> copies;  // the nodes of the steps that the graph does not have
 };
 

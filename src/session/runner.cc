@@ -2,9 +2,26 @@
 
 #include <algorithm>
 
+#include "base/prefix.h"
 #include "session/signature.h"
 
 namespace sanderling {
+namespace {
+
+Tensor checked_target(const std::string& name, const Tensor& target, const RunOptions& options) {
+  const auto refuse_if = [&](bool is_wrong, const char* reason) {
+    if (is_wrong) fail(ErrorCode::InvalidArgument, "the tensor for output '{}' {}", name, reason);
+  };
+  refuse_if(!target, "is default-constructed or moved from");
+  refuse_if(target.dtype() == DType::String, "holds strings, which cannot be overwritten");
+  refuse_if(!options.outputs.empty() && !std::ranges::count(options.outputs, name),
+            "has no use: that output was not asked for");
+  const Buffer& buffer = *TensorAccess::buffer(target);
+  refuse_if(buffer.prefix && buffer.memory, "is a cache that can grow, and cannot be overwritten");
+  return dense(target);
+}
+
+}  // namespace
 
 Runner::Runner(std::unique_ptr<FrontEnd> model, const std::map<std::string, int64_t>& dimensions)
     : model_(std::move(model)), info_(with_dimensions(model_->info(), dimensions)) {
@@ -56,6 +73,12 @@ Task<std::vector<AnyValue>> Runner::run(const Feeds& inputs, const RunOptions& o
   for (const auto& [name, device] : options.output_devices) {
     const size_t index = output_index(name);
     if (device.kind != DeviceKind::Cpu) request.stays_on_device[index] = true;
+  }
+  for (const auto& [name, target] : options.output_tensors) {
+    const size_t index = output_index(name);
+    request.targets.resize(request.stays_on_device.size());
+    request.targets[index] = checked_target(name, target, options);
+    request.stays_on_device[index] = target.device().kind != DeviceKind::Cpu;
   }
 
   std::vector<AnyValue> outputs = co_await engine_->run(std::move(request));
