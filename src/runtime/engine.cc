@@ -66,7 +66,7 @@ struct Engine::State {
                    const std::vector<bool>& stays_on_device) {
     const Stage& stage = variant.stage;
     const std::vector<Destination> destinations = destinations_of(stage, stays_on_device);
-    std::vector<Tensor> outputs = co_await variant.plan->run(state, destinations);
+    std::vector<Tensor> outputs = co_await variant.plan->run(state, stage, destinations);
 
     std::vector<Register> moved;
     for (const auto& [to, from] : stage.moves) {
@@ -170,6 +170,7 @@ struct Engine::State {
 
   Task<std::vector<AnyValue>> run(RunRequest request) {
     RunState state{std::move(request.registers), {}, request.checkpoint, request.profile};
+    state.targets = std::move(request.targets);
     for (Register& input : state.registers) keep_strings(input.value, state);
     latest.clear();
     for (int entry = 0, stages = 1; entry != Stage::kEnd; ++stages) {
@@ -190,7 +191,10 @@ struct Engine::State {
     }
     co_await bring_to_host(outputs, request.stays_on_device);
     state.registers.clear();
-    make_independent(outputs);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const auto* tensor = state.targets.empty() ? nullptr : std::get_if<Tensor>(&outputs[i]);
+      if (!tensor || !share_memory(*tensor, state.targets[i])) make_independent({&outputs[i], 1});
+    }
     ++context.statistics->runs;
     co_return outputs;
   }

@@ -21,6 +21,9 @@ struct RunRequest {
   std::vector<bool> stays_on_device;
   const Checkpoint* checkpoint = nullptr;
   std::vector<KernelTime>* profile = nullptr;
+  /// Empty, or for each output the tensor in which the caller will store it, if there is one. A run
+  /// may overwrite these, and leave an output in its own.
+  std::vector<Tensor> targets;
 };
 
 /// One run at a time.

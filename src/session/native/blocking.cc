@@ -4,6 +4,7 @@
 
 #include "sanderling/process.h"
 #include "session/native/providers.h"
+#include "session/native/targets.h"
 
 namespace sanderling {
 namespace {
@@ -106,10 +107,11 @@ std::vector<AnyValue> Blocking::run(const Feeds& inputs, const RunOptions& optio
   exclusively([&] {
     outputs = run(fetched ? *fetched : inputs, options.cancel ? &checkpoint : nullptr).get();
   });
+  store_in_targets(outputs, options, model);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = options.outputs.empty() ? model.outputs[i].name : options.outputs[i];
     const auto target = options.output_devices.find(name);
-    if (target == options.output_devices.end()) continue;
+    if (target == options.output_devices.end() || options.output_tensors.contains(name)) continue;
     for (Tensor& tensor : tensors_in(outputs[i])) {
       if (tensor.device() != target->second) tensor = tensor.to(target->second);
     }
