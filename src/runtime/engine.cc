@@ -66,7 +66,7 @@ struct Engine::State {
     std::vector<Tensor> outputs;
     if (!stage.writes.empty()) {
       find_destinations(stage, stays_on_device);
-      outputs = co_await variant.plan->run(state, destinations);
+      outputs = co_await variant.plan->run(state, stage, destinations);
     }
     // What a register holds owns its strings, so that those of earlier rounds can go.
     for (Tensor& output : outputs) {
@@ -147,6 +147,7 @@ struct Engine::State {
 
   Task<std::vector<AnyValue>> run(RunRequest request) {
     RunState state{std::move(request.registers), {}, request.checkpoint, request.profile};
+    state.targets = std::move(request.targets);
     std::vector<Register> values;
     latest.clear();
     ++started_runs;
@@ -171,7 +172,10 @@ struct Engine::State {
     }
     co_await bring_to_host(outputs, request.stays_on_device);
     state.registers.clear();
-    make_independent(outputs);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const auto* tensor = state.targets.empty() ? nullptr : std::get_if<Tensor>(&outputs[i]);
+      if (!tensor || !share_memory(*tensor, state.targets[i])) make_independent({&outputs[i], 1});
+    }
     ++context.statistics->runs;
     co_return outputs;
   }
