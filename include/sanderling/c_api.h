@@ -40,13 +40,14 @@ void sanderling_error_release(SanderlingError* error);
 SanderlingError* sanderling_options_create(SanderlingOptions** options);
 /* "webgpu", "cuda" or "cpu", in order of preference. With none, the model and machine decide. */
 SanderlingError* sanderling_options_add_provider(SanderlingOptions* options, const char* name);
-/* The keys are "threads", "memory_limit" (bytes), "log_level" (0 to 4), "dimension.NAME",
- * "provider.OPTION" for the provider that was added last, and those that start with "session.". */
+/* The keys are "threads", "memory_limit" (bytes), "deterministic" (0 or 1), "log_level" (0 to 4),
+ * "dimension.NAME", "provider.OPTION" for the provider that was added last, and those that start
+ * with "session.". */
 SanderlingError* sanderling_options_set(SanderlingOptions* options, const char* key,
                                         const char* value);
 void sanderling_options_release(SanderlingOptions* options);
 
-/* `options` may be null. A file must stay unchanged while its session lives; bytes are copied. */
+/* `options` may be null. The session keeps its own copy of the files or the bytes. */
 SanderlingError* sanderling_session_open(const char* path, const SanderlingOptions* options,
                                          SanderlingSession** session);
 SanderlingError* sanderling_session_open_bytes(const void* model, size_t size,

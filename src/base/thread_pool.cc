@@ -9,6 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/denormals.h"
+#include "base/fork.h"
+
 namespace sanderling {
 namespace {
 
@@ -67,6 +70,7 @@ struct ThreadPool::Team {
     const void* closure = nullptr;
     Function function = nullptr;
     int64_t first = 0;
+    bool flushes_denormals = false;  // as the thread that started it does
   };
 
   explicit Team(int size) : shares(size) {}
@@ -118,6 +122,7 @@ struct ThreadPool::Team {
   void drain(Share& share, bool own, int thread) {
     int64_t done = 0;
     for (int64_t task = share.take(own); task >= 0; task = share.take(own), ++done) {
+      if (done == 0 && thread > 0) Denormals::set(loop.flushes_denormals);
       try {
         loop.function(loop.closure, loop.first + task, thread);
       } catch (...) {
@@ -153,6 +158,8 @@ struct ThreadPool::Team {
     wake_all(alarm);
   }
 
+  /// In a later child its threads are gone, and it can be neither used nor destroyed.
+  const uint32_t forks = fork_count();
   std::vector<Share> shares;
   std::vector<std::shared_ptr<void>> threads;
   std::atomic<bool> stopping = false;
@@ -165,16 +172,21 @@ struct ThreadPool::Team {
 };
 
 ThreadPool::ThreadPool(int threads) : size_(threads > 0 ? threads : available_cores()) {}
-ThreadPool::~ThreadPool() = default;
+
+ThreadPool::~ThreadPool() {
+  if (team_ && team_->forks != fork_count()) abandon(std::move(team_));
+}
 
 void ThreadPool::run(int64_t count, const void* closure, Function function) {
   if (size_ == 1 || count <= 1) {
     for (int64_t task = 0; task < count; ++task) function(closure, task, 0);
     return;
   }
+  if (team_ && team_->forks != fork_count()) abandon(std::move(team_));
   if (!team_) team_ = Team::of(size_);
   for (int64_t first = 0; first < count; first += Share::kMaxTasks) {
-    team_->run({closure, function, first}, std::min(count - first, Share::kMaxTasks));
+    team_->run({closure, function, first, Denormals::are_flushed()},
+               std::min(count - first, Share::kMaxTasks));
   }
 }
 

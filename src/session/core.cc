@@ -2,23 +2,54 @@
 
 #include <algorithm>
 
+#include "base/denormals.h"
 #include "onnx/load.h"
 #include "providers/cpu/provider.h"
 
 namespace sanderling {
+namespace {
+
+/// ONNX Runtime's entries that bear on results or safety and that we do not have.
+constexpr struct {
+  const char* key;
+  std::string_view harmless;  // the value that asks for what we do anyway
+  const char* reason;
+} kRefusedConfig[] = {
+    {"session.model_external_initializers_file_folder_path", "",
+     "external data is read only from the model's folder"},
+    {"session.gqa_value_layout", "BNSH", "caches keep the layout that the model gives them"},
+    {"session.strict_shape_type_inference", "0",
+     "the shapes that a model declares are not checked"},
+    {"session.function_expansion_byte_limit", "", "the limits on a model are fixed"},
+    {"session.function_expansion_node_limit", "", "the limits on a model are fixed"},
+};
+
+}  // namespace
 
 SessionCore::SessionCore(SessionOptions options)
     : options_(std::move(options)),
       cpu_fallback_(!is_set("session.disable_cpu_ep_fallback")),
       compute_in_f32_(is_set("session.compute_in_float32")),
+      flush_denormals_(is_set("session.set_denormal_as_zero")),
       constants_(cpu::make_evaluator()),
-      context_{&constants_,       {options_.log_level, options_.on_log},
-               options_.threads,  &statistics_,
-               options_.optimize, options_.deterministic} {
+      context_{&constants_,
+               {options_.log_level, options_.on_log},
+               options_.threads,
+               &statistics_,
+               options_.optimize,
+               is_set("session.use_deterministic_compute") || options_.deterministic} {
   constexpr int kMaxThreads = 1024;
   if (options_.threads < 0 || options_.threads > kMaxThreads) {
     fail(ErrorCode::InvalidArgument, "the thread count must be from 0 to {}, not {}", kMaxThreads,
          options_.threads);
+  }
+  for (const auto& [key, harmless, reason] : kRefusedConfig) {
+    const auto entry = options_.config.find(key);
+    if (entry == options_.config.end() || entry->second == harmless) continue;
+    fail(ErrorCode::Unsupported, "the config entry {} is not supported: {}", key, reason);
+  }
+  if (flush_denormals_ && !Denormals::kCanFlush) {
+    fail(ErrorCode::Unsupported, "session.set_denormal_as_zero is not supported on this processor");
   }
 }
 

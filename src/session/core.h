@@ -31,6 +31,9 @@ class SessionCore {
   const ModelInfo& model() const { return runners_.front().info(); }
   const ProviderContext& context() const { return context_; }
   bool allows_cpu_fallback() const { return cpu_fallback_; }
+  /// Whether the front should have the CPU take denormal floats for zero.
+  bool flushes_denormals() const { return flush_denormals_ && cpu_ && !accelerator_; }
+  const std::map<std::string, std::string>& config() const { return options_.config; }
   Provider& primary() const { return accelerator_ ? *accelerator_ : *cpu_; }
   const Statistics& statistics() const { return statistics_; }
   std::vector<StepInfo> steps() const { return runners_.front().steps(); }
@@ -44,7 +47,7 @@ class SessionCore {
   bool is_set(const char* config_key) const;
 
   SessionOptions options_;
-  bool cpu_fallback_, compute_in_f32_;
+  bool cpu_fallback_, compute_in_f32_, flush_denormals_;
   Statistics statistics_;
   Constants constants_;
   ProviderContext context_;

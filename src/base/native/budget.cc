@@ -1,5 +1,8 @@
 #include "base/native/budget.h"
 
+#include <algorithm>
+
+#include "base/native/cgroup.h"
 #include "base/native/platform.h"
 
 namespace sanderling {
@@ -14,21 +17,43 @@ Spending::Spending(std::shared_ptr<Budget> budget)
 
 Spending::~Spending() { current = std::move(earlier_); }
 
+uint64_t usable_memory() {
+  // Not initialised under a guard, which a fork could leave locked.
+  static constinit std::atomic<uint64_t> bytes = 0;
+  if (bytes == 0) bytes = std::min(physical_memory(), cgroup_memory_limit());
+  return bytes;
+}
+
 std::shared_ptr<void> charge_host_memory(size_t bytes) {
   if (!current) return nullptr;
-  static const uint64_t machine = physical_memory();
-  const uint64_t limit = current->limit > 0 ? current->limit : machine;
+  const uint64_t limit = current->limit > 0 ? current->limit : usable_memory();
   const uint64_t used = current->used;
   if (used > limit || bytes > limit - used) {
     fail(ErrorCode::OutOfMemory, "{} bytes more, with {} in use, would pass {} of {}", bytes, used,
-         current->limit > 0 ? "the session's memory limit" : "the machine's memory", limit);
+         current->limit > 0 ? "the session's memory limit"
+                            : "the container's or the machine's memory",
+         limit);
   }
   current->used += bytes;
   return {current.get(), [budget = current, bytes](void*) { budget->used -= bytes; }};
 }
 
 std::shared_ptr<void> charge_device_memory(size_t bytes) {
-  return current && current->limit > 0 ? charge_host_memory(bytes) : nullptr;
+  if (!current) return nullptr;
+  const uint64_t used = current->device_used;
+  if (bytes > current->device_limit - used) {
+    fail(ErrorCode::OutOfMemory, "{} bytes more, with {} in use, would pass gpu_mem_limit of {}",
+         bytes, used, current->device_limit);
+  }
+  std::shared_ptr<void> in_all = current->limit > 0 ? charge_host_memory(bytes) : nullptr;
+  current->device_used += bytes;
+  return {current.get(), [budget = current, bytes, in_all = std::move(in_all)](void*) {
+            budget->device_used -= bytes;
+          }};
+}
+
+void limit_device_memory(uint64_t bytes) {
+  if (current) current->device_limit = bytes;
 }
 
 }  // namespace sanderling

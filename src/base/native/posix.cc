@@ -1,24 +1,23 @@
 #ifndef _WIN32
 
 #include <dlfcn.h>
-#include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #ifdef __APPLE__
 #include <xlocale.h>
 #endif
 
-#include <cerrno>
 #include <clocale>
 #include <csetjmp>
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
 #include <cwctype>
-#include <random>
-#include <system_error>
 #include <thread>
 
+#include "base/fork.h"
 #include "base/letter_case.h"
 #include "base/memory.h"
 #include "base/native/platform.h"
@@ -26,75 +25,6 @@
 
 namespace sanderling {
 namespace {
-
-[[noreturn]] void fail_to(const char* verb, const std::filesystem::path& path, ErrorCode code) {
-  const std::string reason = std::generic_category().message(errno);
-  fail(code, "cannot {} '{}': {}", verb, shown(path), reason);
-}
-
-struct Descriptor {
-  explicit Descriptor(int number) : number(number) {}
-  Descriptor(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number >= 0) close(number);
-  }
-  const int number;
-};
-
-std::tuple<off_t, time_t, long> version_of(const struct stat& file) {
-#ifdef __APPLE__
-  const timespec modified = file.st_mtimespec;
-#else
-  const timespec modified = file.st_mtim;
-#endif
-  return {file.st_size, modified.tv_sec, modified.tv_nsec};
-}
-
-/// Maps each range by itself, so that unmapping it gives its pages back.
-class FileSource : public Source {
- public:
-  explicit FileSource(std::filesystem::path path)
-      : path_(std::move(path)), file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-    if (file_.number < 0) fail_to("read", path_, ErrorCode::NoSuchFile);
-    if (fstat(file_.number, &opened_) != 0 || !S_ISREG(opened_.st_mode)) {
-      fail(ErrorCode::NoSuchFile, "cannot read '{}': it is not a regular file", shown(path_));
-    }
-  }
-
-  uint64_t size() const override { return opened_.st_size; }
-
-  Task<Bytes> read(uint64_t offset, size_t count) const override { co_return map(offset, count); }
-
- private:
-  Bytes map(uint64_t offset, size_t count) const {
-    if (count == 0) return {};
-    // Touching a page past the end of a file that has shrunk would kill the process.
-    struct stat now = {};
-    if (fstat(file_.number, &now) != 0 || version_of(now) != version_of(opened_)) {
-      fail_as_changed(path_);
-    }
-    const size_t lead = offset % sysconf(_SC_PAGESIZE);
-    const size_t length = lead + count;
-    void* start = mmap(nullptr, length, PROT_READ, MAP_PRIVATE, file_.number,
-                       static_cast<off_t>(offset - lead));
-    if (start == MAP_FAILED) fail_to("read", path_, ErrorCode::OutOfMemory);
-    return {{static_cast<const std::byte*>(start) + lead, count},
-            std::shared_ptr<void>(start, [length](void* pages) { munmap(pages, length); })};
-  }
-
-  std::filesystem::path path_;
-  Descriptor file_;
-  struct stat opened_ = {};
-};
-
-bool write_through(int file, std::span<const std::byte> rest) {
-  while (!rest.empty()) {
-    const ssize_t count = write(file, rest.data(), rest.size());
-    if (count < 0 && errno != EINTR) return false;
-    if (count > 0) rest = rest.subspan(count);
-  }
-  return fsync(file) == 0;
-}
 
 locale_t unicode_locale() {
 #ifdef __APPLE__
@@ -138,26 +68,20 @@ bool ends_without_abort(const std::function<void()>& call) {
   return true;
 }
 
-std::shared_ptr<const Source> open_file(const std::filesystem::path& path) {
-  return std::make_shared<FileSource>(path);
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
+  pthread_atfork(before, in_parent, in_child);
 }
 
-void replace_file(const std::filesystem::path& path, std::span<const std::byte> contents) {
-  // A link stays one, and a file keeps its permissions.
-  std::error_code missing;
-  const std::filesystem::path existing = std::filesystem::canonical(path, missing);
-  const std::filesystem::path& target = missing ? path : existing;
-  struct stat old = {};
-  const mode_t mode = stat(target.c_str(), &old) == 0 ? old.st_mode & 0777 : 0666;
-
-  const std::string draft = text("{}.{:08x}.part", target.native(), std::random_device()());
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-  if (file.number < 0) fail_to("write", path, ErrorCode::NoSuchFile);
-  if (write_through(file.number, contents) && rename(draft.c_str(), target.c_str()) == 0) return;
-  const int reason = errno;
-  unlink(draft.c_str());
-  errno = reason;
-  fail_to("write", path, ErrorCode::NoSuchFile);
+void guard_exit_of_children() {
+#ifdef __GLIBC__
+  // Handlers run in reverse, so this one comes before the driver's.
+  const auto end_child = [](int status, void* forks_at_start) {
+    if (fork_count() == reinterpret_cast<uintptr_t>(forks_at_start)) return;
+    fflush(nullptr);
+    _exit(status);
+  };
+  on_exit(end_child, reinterpret_cast<void*>(uintptr_t{fork_count()}));
+#endif
 }
 
 char32_t to_lower(char32_t letter) { return towlower_l(letter, unicode_locale()); }

@@ -9,6 +9,8 @@ namespace {
 constexpr const char* kInstallDriver = "Install NVIDIA's driver, version 580 or later";
 constexpr const char* kInstallExtra =
     "Run `pip install 'sanderling[cuda]'`, or put CUDA 13 and cuDNN 9 on the library path";
+constexpr const char* kAfterFork =
+    ". If this process was forked from one that uses CUDA, start processes with 'spawn'";
 
 const char* for_platform([[maybe_unused]] const char* posix, [[maybe_unused]] const char* windows) {
 #ifdef _WIN32
@@ -55,7 +57,7 @@ void Library::fail_in(const char* function, int status) const {
 
 Driver::Driver()
     : Library("NVIDIA's driver", for_platform("libcuda.so.1", "nvcuda.dll"), kInstallDriver, 2) {
-  constexpr int kCuda13 = 13000;
+  constexpr int kCuda13 = 13000, kNotInitialized = 3;
   int number = 0;
   version(&number);
   if (number < kCuda13) {
@@ -63,7 +65,8 @@ Driver::Driver()
          number / 1000, number % 1000 / 10, kInstallDriver);
   }
   if (const int status = init.unchecked(0)) {
-    fail(ErrorCode::ProviderUnavailable, "NVIDIA's driver does not start: {}", describe(status));
+    fail(ErrorCode::ProviderUnavailable, "NVIDIA's driver does not start: {}{}", describe(status),
+         status == kNotInitialized ? kAfterFork : "");
   }
 }
 

@@ -9,6 +9,7 @@ enum ProductAttribute { kTransposeLeft = 3, kTransposeRight = 4, kEpilogue = 7, 
 enum Preference { kMostWorkspace = 1, kReductions = 3, kFirstAlignment = 5 };
 enum Epilogue : uint32_t { kPlain = 1, kRelu = 2, kBias = 4 };
 enum Arithmetic { kFloat = 68, kTf32 = 77 };
+/// Not in place, where the parts of a sum would be added as they come.
 constexpr uint32_t kReduceInFloats = 2;
 constexpr uint64_t kWorkspaceBytes = 32 << 20;
 

@@ -105,7 +105,10 @@ enum Numerics {
   kNarrowsSums,
   kFft,
   kNondeterministic,
-  kWinograd13 = 8,
+  kWinograd,
+  kWinograd4,
+  kWinograd6,
+  kWinograd13,
 };
 constexpr int kCrossCorrelation = 1, kCompilesAtRunTime = 0, kFallbackSearch = 2, kQuickSearch = 3;
 constexpr int64_t kNumberId = 1000, kMostSuggestions = 48, kMostWorkspaceBytes = 512 << 20;
@@ -302,10 +305,9 @@ bool CudnnGraph::is_acceptable(const Owned& configuration, bool may_compile) con
   for (const int note :
        get(engine, kEngineNumerics, kNumericalNote, std::vector<int>(kMostNotes))) {
     if (note == kTensorCores && problem_.type == DType::F32 && !problem_.tf32) return false;
-    for (const int unwanted :
-         {kNarrowsInputs, kNarrowsSums, kFft, kNondeterministic, kWinograd13}) {
-      if (note == unwanted) return false;
-    }
+    if (note == kNarrowsInputs || note == kNarrowsSums || note == kNondeterministic) return false;
+    // These spread a NaN or an outlier beyond the windows that hold it.
+    if (note == kFft || (note >= kWinograd && note <= kWinograd13)) return false;
   }
   const auto notes = get(engine, kEngineBehaviour, kBehaviourNote, std::vector<int>(kMostNotes));
   return may_compile || std::ranges::count(notes, kCompilesAtRunTime) == 0;

@@ -2,6 +2,9 @@
 
 #include <cstring>
 
+#include "base/fork.h"
+#include "base/native/budget.h"
+
 namespace sanderling::cuda {
 namespace {
 
@@ -19,7 +22,7 @@ struct Fault {
 
 struct GpuBuffer : Buffer {
   ~GpuBuffer() override {
-    if (borrowed || !address) return;
+    if (borrowed || !address || is_inherited(DeviceKind::Cuda)) return;
     const auto& gpu = static_cast<const Gpu&>(*memory);
     Handle popped = nullptr;
     if (driver().push_context.unchecked(gpu.context()) != 0) return;
@@ -27,6 +30,7 @@ struct GpuBuffer : Buffer {
     driver().pop_context.unchecked(&popped);
   }
   Address address = nullptr;
+  std::shared_ptr<void> charge;  // against a memory limit
 };
 
 int device_at(int index) {
@@ -69,6 +73,7 @@ std::shared_ptr<Buffer> Gpu::allocate(size_t bytes) {
   auto buffer = std::make_shared<GpuBuffer>();
   buffer->size = bytes;
   buffer->memory = shared_from_this();
+  buffer->charge = charge_device_memory(bytes);
   driver().allocate(&buffer->address, std::max<size_t>(bytes, 1), pool_, stream_);
   return buffer;
 }

@@ -36,17 +36,21 @@ int64_t reach_of(const Array& array) {
 
 }  // namespace
 
-std::shared_ptr<const Routine> Libraries::find(const Problem& problem, bool race) {
-  if (const auto known = chosen_.find(problem); known != chosen_.end()) return known->second;
-  if (chosen_.size() > kMostProblems) {
+std::shared_ptr<const Routine> Libraries::find(const Problem& problem, Search search) {
+  const bool is_worth_racing = !std::holds_alternative<Attending>(problem.work) &&
+                               reach_of(arrays_of(problem)[2]) >= kElementsWorthRacing;
+  const bool race = search == Search::Race
+                        ? is_worth_racing
+                        : search == Search::EarlierRace && fastest_.contains(problem);
+  auto& chosen = race ? fastest_ : first_;
+  if (const auto known = chosen.find(problem); known != chosen.end()) return known->second;
+  if (chosen.size() > kMostProblems) {
     driver().wait_for_stream(gpu_.stream());
-    std::erase_if(chosen_, [](const auto& entry) { return entry.second.use_count() <= 1; });
+    std::erase_if(chosen, [](const auto& entry) { return entry.second.use_count() <= 1; });
   }
-  race = race && !std::holds_alternative<Attending>(problem.work) &&
-         reach_of(arrays_of(problem)[2]) >= kElementsWorthRacing;
   const Routines routines = candidates(problem, race ? kRacers : 1);
-  if (routines.size() > 1) return chosen_[problem] = fastest(problem, routines);
-  return chosen_[problem] = routines.empty() ? nullptr : routines[0];
+  if (routines.size() > 1) return chosen[problem] = fastest(problem, routines);
+  return chosen[problem] = routines.empty() ? nullptr : routines[0];
 }
 
 Routines Libraries::candidates(const Problem& problem, size_t most) {

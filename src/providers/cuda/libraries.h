@@ -10,10 +10,16 @@ namespace sanderling::cuda {
 /// cuBLASLt and cuDNN on one GPU, and the routine that was chosen for each problem.
 class Libraries {
  public:
+  enum class Search {
+    Heuristic,    // the library's first choice, which is the same in every process
+    Race,         // the fastest of several
+    EarlierRace,  // the fastest if that is known, and else the first choice
+  };
+
   explicit Libraries(Gpu& gpu) : gpu_(gpu) {}
 
-  /// Null if there is none. With `race`, a problem that is new gets the fastest of several.
-  std::shared_ptr<const Routine> find(const Problem& problem, bool race);
+  /// Null if there is none.
+  std::shared_ptr<const Routine> find(const Problem& problem, Search search);
 
  private:
   Routines candidates(const Problem& problem, size_t most);
@@ -21,7 +27,8 @@ class Libraries {
 
   Gpu& gpu_;
   Owned cublas_, cudnn_;
-  std::map<Problem, std::shared_ptr<const Routine>> chosen_;
+  /// Apart, so that no session gets what one with other options has chosen.
+  std::map<Problem, std::shared_ptr<const Routine>> first_, fastest_;
 };
 
 }  // namespace sanderling::cuda

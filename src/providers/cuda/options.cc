@@ -13,10 +13,15 @@ Options::Options(const std::map<std::string, std::string>& given) {
       fail(ErrorCode::InvalidArgument, "the CUDA option '{}' takes {}, not '{}'", key, choices,
            value);
     };
-    if (key == "device_id") {
+    const auto read = [&](auto& number) {
       const char* end = value.data() + value.size();
-      const auto [stop, error] = std::from_chars(value.data(), end, device);
-      require(error == std::errc() && stop == end && device >= 0, "the number of a GPU");
+      const auto [stop, error] = std::from_chars(value.data(), end, number);
+      return error == std::errc() && stop == end;
+    };
+    if (key == "device_id") {
+      require(read(device) && device >= 0, "the number of a GPU");
+    } else if (key == "gpu_mem_limit") {
+      require(read(memory_limit), "a number of bytes");
     } else if (key == "use_tf32") {
       tf32 = value == "1" || value == "true" || value == "True";
       require(tf32 || value == "0" || value == "false" || value == "False", "0 or 1");

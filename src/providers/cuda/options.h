@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 
@@ -12,6 +13,7 @@ struct Options {
 
   int device = 0;
   bool tf32 = false;
+  uint64_t memory_limit = UINT64_MAX;
   /// Whether the libraries' algorithms are timed, rather than chosen by their heuristics.
   bool race = true;
 };

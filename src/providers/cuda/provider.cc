@@ -1,8 +1,12 @@
 #include "providers/cuda/provider.h"
 
+#include "base/fork.h"
+#include "base/native/budget.h"
+#include "base/native/platform.h"
 #include "providers/cuda/executable.h"
 #include "providers/cuda/libraries.h"
 #include "providers/cuda/options.h"
+#include "runtime/determinism.h"
 
 namespace sanderling::cuda {
 namespace {
@@ -19,12 +23,15 @@ int device_count() {
 }
 
 struct Opened {
-  explicit Opened(int index) : gpu(std::make_shared<Gpu>(index)), libraries(*gpu) {}
+  explicit Opened(int index) : gpu(std::make_shared<Gpu>(index)), libraries(*gpu) {
+    guard_exit_of_children();
+  }
   std::shared_ptr<Gpu> gpu;
   Libraries libraries;
 };
 
 Opened& open(int index) {
+  claim_driver(DeviceKind::Cuda);
   if (const int count = device_count(); index < 0 || index >= count) {
     fail(ErrorCode::ProviderUnavailable, "there is no CUDA device {}; this machine has {}", index,
          count);
@@ -46,6 +53,7 @@ void load_libraries() {
       missing += text("{}{}", missing.empty() ? "" : "\n    ", error.what());
     }
   };
+  claim_driver(DeviceKind::Cuda);
   driver();
   attempt(nvrtc);
   attempt(cublas);
@@ -71,8 +79,12 @@ class CudaProvider : public Provider {
  public:
   CudaProvider(const ProviderContext& context, Opened& opened, const Options& options)
       : info_(info_of(options.device)), shared_{opened.gpu, context} {
-    const auto routine_for = [this, &opened, race = options.race](const Problem& problem) {
-      return opened.libraries.find(problem, race && shared_.earlier_binds < kBindsThatRace);
+    limit_device_memory(options.memory_limit);
+    const bool race = options.race && !context.deterministic;
+    const auto routine_for = [this, &opened, race](const Problem& problem) {
+      using enum Libraries::Search;
+      const auto search = shared_.earlier_binds < kBindsThatRace ? Race : EarlierRace;
+      return opened.libraries.find(problem, race ? search : Heuristic);
     };
     shared_.target = {opened.gpu->cores(), architecture_of(options.device), options.tf32,
                       routine_for};
@@ -86,6 +98,9 @@ class CudaProvider : public Provider {
   std::shared_ptr<DeviceMemory> memory() const override { return shared_.gpu; }
   int64_t max_tensor_bytes() const override { return kMostTensorBytes; }
   std::optional<std::string> declines(const Node& node) const override {
+    if (shared_.context.deterministic) {
+      if (auto reason = why_not_deterministic_on_gpu(node)) return reason;
+    }
     return cuda::why_declined(node);
   }
   bool reads(const Node& node, int operand, const Layout& layout) const override {

@@ -33,6 +33,14 @@ std::optional<int> choice(const Given& given, const std::string& key,
 }  // namespace
 
 Options::Options(const Given& given) {
+  // These would have ONNX Runtime use the caller's device, or compute something else.
+  for (const char* key : {"deviceId", "webgpuInstance", "webgpuDevice", "dawnProcTable",
+                          "kvCacheQuantizationBits", "multiRotaryCacheConcatOffset"}) {
+    if (const std::string* value = find(given, key); value && *value != "0") {
+      fail(ErrorCode::InvalidArgument, "the WebGPU option '{}' takes only 0, not '{}'", key,
+           *value);
+    }
+  }
   if (const std::string* value = find(given, "adapter")) adapter = *value;
   low_power = choice(given, "powerPreference", {"high-performance", "low-power"}) == 1;
   default_limits = choice(given, "limits", {"adapter", "default"}) == 1;

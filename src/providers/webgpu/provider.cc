@@ -4,6 +4,7 @@
 
 #include "codegen/expression.h"
 #include "providers/webgpu/executable.h"
+#include "runtime/determinism.h"
 
 namespace sanderling::webgpu {
 namespace {
@@ -27,6 +28,9 @@ class GpuProvider : public Provider {
   std::optional<std::string> declines(const Node& node) const override {
     for (const Origin* origin : node.origins) {
       if (std::ranges::count(cpu_nodes_, origin->name)) return "it is in forceCpuNodeNames";
+    }
+    if (context_.deterministic) {
+      if (auto reason = why_not_deterministic_on_gpu(node)) return reason;
     }
     const KernelType* kernel = kernel_for(node.op);
     if (!kernel) return text("WebGPU has no kernel for {}", name_of(node.op));

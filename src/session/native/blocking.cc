@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "base/denormals.h"
 #include "sanderling/process.h"
 #include "session/native/providers.h"
 
@@ -10,7 +11,7 @@ namespace {
 
 /// It holds copies, so that listing the sessions touches none of them.
 struct Roll {
-  std::mutex mutex;
+  ForkSafe<std::mutex> mutex;
   std::map<uint64_t, LiveSession> sessions;
   uint64_t last_id = 0;
 };
@@ -20,6 +21,16 @@ Roll& roll() {
   static auto* roll = new Roll;
   return *roll;
 }
+
+/// Before any fork can find it half made.
+[[maybe_unused]] const Roll& kRoll = roll();
+
+struct Raised {
+  explicit Raised(std::atomic<bool>& flag) : flag(flag) { flag = true; }
+  Raised(const Raised&) = delete;
+  ~Raised() { flag = false; }
+  std::atomic<bool>& flag;
+};
 
 }  // namespace
 
@@ -31,11 +42,13 @@ std::vector<LiveSession> live_sessions() {
 }
 
 Blocking::Blocking(std::unique_ptr<SessionCore> core, uint64_t memory_limit)
-    : core_(std::move(core)), budget_(new Budget{memory_limit}) {}
+    : core_(core.release()), budget_(new Budget{memory_limit}) {}
 
 Blocking::~Blocking() {
-  const auto device_turn = hold_device();
-  core_.reset();
+  if (!in_use_ && !(memory_ && is_inherited(memory_->device().kind))) {
+    const auto device_turn = hold_device();
+    delete &core();
+  }
   const std::lock_guard lock(roll().mutex);
   roll().sessions.erase(id_);
 }
@@ -44,15 +57,15 @@ void Blocking::open(const std::function<Task<>()>& load,
                     const std::vector<ProviderChoice>& providers, const std::string& path) {
   exclusively([&] {
     load().get();
-    core_->start(start_accelerator(providers, *core_));
+    core().start(start_accelerator(providers, core()));
   });
-  memory_ = core_->primary().memory();
-  exclusively([&] { core_->prepare().get(); });
+  memory_ = core().primary().memory();
+  exclusively([&] { core().prepare().get(); });
 
   const std::lock_guard lock(roll().mutex);
   id_ = ++roll().last_id;
-  roll().sessions[id_] = {id_, path.empty() ? core_->model().graph_name : path,
-                          core_->primary().device(), core_->statistics()};
+  roll().sessions[id_] = {id_, path.empty() ? core().model().graph_name : path,
+                          core().primary().device(), core().statistics()};
 }
 
 /// Sessions on one GPU share its queue.
@@ -60,11 +73,42 @@ std::unique_lock<std::recursive_mutex> Blocking::hold_device() const {
   return memory_ ? std::unique_lock(memory_->turn) : std::unique_lock<std::recursive_mutex>();
 }
 
+/// The thread that held it at a fork is not there to give it back.
+void Blocking::renew_turn() {
+  const std::lock_guard lock(roll().mutex);
+  if (turn_forks_ == fork_count()) return;
+  std::construct_at(&turn_);
+  turn_forks_ = fork_count();
+}
+
+/// The old core is left as it lies, which also keeps references to its model valid.
+void Blocking::replace_core() {
+  if (!reload) {
+    fail(ErrorCode::Unsupported,
+         "this process was forked in the middle of a long step of this session: start processes "
+         "with 'spawn' or 'forkserver'");
+  }
+  budget_.reset(new Budget{budget_->limit});
+  const Spending spending(budget_);
+  std::unique_ptr<SessionCore> core = reload();
+  core->start(nullptr);
+  core_ = core.release();
+}
+
 void Blocking::exclusively(const std::function<void()>& work) {
+  if (memory_) claim_driver(memory_->device().kind);
+  if (turn_forks_ != fork_count()) renew_turn();
   const std::lock_guard session_turn(turn_);
   const auto device_turn = hold_device();
-  const Spending spending(budget_);
+  // No child can use a session that is on a GPU.
+  std::optional<ForkDelay> delay;
+  if (!memory_) delay.emplace(reload ? ForkDelay::Brief : ForkDelay::Long);
   try {
+    if (in_use_) replace_core();
+    const Raised in_use(in_use_);
+    const Spending spending(budget_);
+    std::optional<Denormals> denormals;
+    if (core().flushes_denormals()) denormals.emplace(true);
     work();
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::OutOfMemory, "the process is out of memory");
@@ -72,7 +116,7 @@ void Blocking::exclusively(const std::function<void()>& work) {
     fail(ErrorCode::Internal, "internal error: {}", error.what());
   }
   const std::lock_guard lock(roll().mutex);
-  if (id_ != 0) roll().sessions.at(id_).statistics = core_->statistics();
+  if (id_ != 0) roll().sessions.at(id_).statistics = core().statistics();
 }
 
 std::vector<AnyValue> Blocking::run(const Feeds& inputs, const RunOptions& options,
@@ -118,14 +162,15 @@ std::vector<AnyValue> Blocking::run(const Feeds& inputs, const RunOptions& optio
 }
 
 std::vector<StepInfo> Blocking::steps() {
-  const std::lock_guard turn(turn_);
-  return core_->steps();
+  std::vector<StepInfo> steps;
+  exclusively([&] { steps = core().steps(); });
+  return steps;
 }
 
 Statistics Blocking::statistics() {
-  const std::lock_guard turn(turn_);
-  const auto device_turn = hold_device();
-  return core_->statistics();
+  Statistics statistics;
+  exclusively([&] { statistics = core().statistics(); });
+  return statistics;
 }
 
 std::shared_ptr<const Source> source_in_memory(std::span<const std::byte> bytes,

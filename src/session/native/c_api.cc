@@ -77,6 +77,8 @@ void set_option(SessionOptions& options, const std::string& key, const std::stri
     options.threads = static_cast<int>(number_in(key, value, INT32_MAX));
   } else if (key == "memory_limit") {
     options.memory_limit = number_in(key, value);
+  } else if (key == "deterministic") {
+    options.deterministic = number_in(key, value, 1) == 1;
   } else if (key == "log_level") {
     options.log_level = static_cast<LogLevel>(number_in(key, value, 4));
   } else if (key.starts_with("dimension.")) {

@@ -1,6 +1,7 @@
 // The members of Tensor that reach a device.
 #include <algorithm>
 
+#include "base/fork.h"
 #include "base/prefix.h"
 #include "providers/cuda/provider.h"
 #include "providers/webgpu/native/devices.h"
@@ -17,6 +18,11 @@ std::shared_ptr<DeviceMemory> memory_of(Device device) {
   fail(ErrorCode::InvalidArgument, "there is no CPU with index {}", device.index);
 }
 
+std::unique_lock<std::recursive_mutex> hold(DeviceMemory& memory) {
+  claim_driver(memory.device().kind);
+  return std::unique_lock(memory.turn);
+}
+
 void require_elements(const Tensor& tensor) {
   if (!tensor) fail(ErrorCode::InvalidArgument, "the tensor is default-constructed or moved from");
 }
@@ -27,13 +33,13 @@ Tensor Tensor::to(Device target) const {
   require_elements(*this);
   if (device() == target) return *this;
   if (buffer_->memory) {
-    std::unique_lock turn(buffer_->memory->turn);
+    auto turn = hold(*buffer_->memory);
     const Tensor on_host = to_host(*this).get();
     turn.unlock();
     return on_host.to(target);
   }
   const std::shared_ptr<DeviceMemory> memory = memory_of(target);
-  const std::lock_guard turn(memory->turn);
+  const auto turn = hold(*memory);
   Tensor copy = to_device(*this, *memory);
   memory->finish({}).get();
   return copy;
@@ -57,7 +63,7 @@ std::shared_ptr<void> Tensor::address() const {
   require_elements(*this);
   if (!buffer_->memory) return {buffer_, bytes().data()};
   DeviceMemory& memory = *buffer_->memory;
-  const std::lock_guard turn(memory.turn);
+  const auto turn = hold(memory);
   const Tensor whole = dense(*this);
   memory.finish({}).get();
   return {whole.buffer_, memory.address_of(*whole.buffer_)};
@@ -76,7 +82,7 @@ void Tensor::assign(const Tensor& source) const {
   const size_t count = byte_count(dtype_, shape_);
   if (!buffer_->memory) return void(std::copy_n(ready.bytes().data(), count, bytes().data()));
   DeviceMemory& memory = *buffer_->memory;
-  const std::lock_guard turn(memory.turn);
+  const auto turn = hold(memory);
   if (ready.buffer_->memory) {
     memory.copy_rows(*dense(ready).buffer_, *buffer_, 1, count, count);
   } else {

@@ -1,6 +1,6 @@
 #include "session/native/model_folder.h"
 
-#include "base/native/platform.h"
+#include "base/native/snapshot.h"
 
 namespace sanderling {
 namespace {
@@ -21,7 +21,7 @@ fs::path resolve(const fs::path& path) {
   return result;
 }
 
-std::shared_ptr<const Source> open_beside(const fs::path& model, const std::string& location) {
+fs::path path_beside(const fs::path& model, const std::string& location) {
   const fs::path relative(std::u8string(location.begin(), location.end()));
   if (location.find('\0') != std::string::npos || !stays_inside(relative.lexically_normal())) {
     fail(ErrorCode::InvalidModel, "the external data '{}' is not inside the model's folder",
@@ -35,15 +35,30 @@ std::shared_ptr<const Source> open_beside(const fs::path& model, const std::stri
     fail(ErrorCode::InvalidModel, "the external data '{}' is a link that leaves the model's folder",
          location);
   }
-  return open_file(file);
+  return file;
 }
+
+struct Folder {
+  explicit Folder(fs::path path) : model(std::move(path)), version(OpenFile(model).version()) {}
+
+  std::shared_ptr<const Source> open(const std::string& location) {
+    std::shared_ptr<const Source> data = snapshot.add(path_beside(model, location));
+    // Else the data may be that of the next model.
+    if (OpenFile(model).version() != version) fail_as_changed(model);
+    return data;
+  }
+
+  fs::path model;
+  OpenFile::Version version;
+  Snapshot snapshot;
+};
 
 }  // namespace
 
 FileOpener files_beside(std::optional<fs::path> model) {
-  return [model = std::move(model)](
+  return [folder = model ? std::make_shared<Folder>(std::move(*model)) : nullptr](
              const std::string& location) -> Task<std::shared_ptr<const Source>> {
-    if (model) co_return open_beside(*model, location);
+    if (folder) co_return folder->open(location);
     fail(ErrorCode::InvalidArgument,
          "its data is in the external file '{}', so the model must be loaded by its path",
          location);

@@ -7,7 +7,8 @@
 
 namespace sanderling {
 
-/// Opens files in a model's folder, as it cannot name any others. One that came as bytes has none.
+/// Takes snapshots of files in a model's folder, as it cannot name any others. One that came as
+/// bytes has none.
 FileOpener files_beside(std::optional<std::filesystem::path> model);
 
 }  // namespace sanderling

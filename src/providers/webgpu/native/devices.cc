@@ -1,5 +1,7 @@
 #include "providers/webgpu/native/devices.h"
 
+#include "base/fork.h"
+#include "base/native/platform.h"
 #include "providers/webgpu/native/adapters.h"
 
 namespace sanderling::webgpu {
@@ -14,6 +16,7 @@ std::shared_ptr<GpuMemory> shared_memory(int adapter, bool default_limits) {
   std::shared_ptr<GpuMemory>& memory = devices[{adapter, default_limits}];
   if (!memory || memory->gpu().lost()) {
     memory = std::make_shared<GpuMemory>(open_gpu(adapter, default_limits), adapter);
+    guard_exit_of_children();
   }
   return memory;
 }
@@ -21,6 +24,7 @@ std::shared_ptr<GpuMemory> shared_memory(int adapter, bool default_limits) {
 }  // namespace
 
 std::vector<DeviceInfo> adapters() {
+  if (is_inherited(DeviceKind::WebGpu)) return {};
   std::vector<DeviceInfo> infos;
   for (Adapter& adapter : list_adapters()) infos.push_back(std::move(adapter.info));
   return infos;

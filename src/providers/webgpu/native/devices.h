@@ -5,7 +5,7 @@
 
 namespace sanderling::webgpu {
 
-/// Empty on a machine that has none.
+/// Empty on a machine that has none, and in a child whose parent had started the driver.
 std::vector<DeviceInfo> adapters();
 /// Throws ProviderUnavailable with the reason, or InvalidArgument for a bad option's value.
 std::unique_ptr<Provider> start_provider(const ProviderContext& context,

@@ -5,6 +5,7 @@
 #include <optional>
 #include <thread>
 
+#include "base/fork.h"
 #include "base/native/platform.h"
 
 namespace sanderling::webgpu {
@@ -79,8 +80,13 @@ WGPUInstance instance() {
 }  // namespace
 
 const std::vector<WGPUAdapter>& native_adapters() {
-  static const auto* adapters =
-      new std::vector(instance() ? find_adapters(instance()) : std::vector<WGPUAdapter>());
+  claim_driver(DeviceKind::WebGpu);
+  static const auto* adapters = [] {
+    auto* found =
+        new std::vector(instance() ? find_adapters(instance()) : std::vector<WGPUAdapter>());
+    if (!found->empty()) guard_exit_of_children();
+    return found;
+  }();
   return *adapters;
 }
 
