@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "base/fork.h"
+
 namespace sanderling {
 
 /// The prefixes of one storage, which any thread may use.
 struct Prefix::Family {
-  std::recursive_mutex mutex;
+  ForkSafe<std::recursive_mutex> mutex;
   std::multiset<size_t> row_bytes;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/fork.h"
 #include "runtime/memory_plan.h"
 
 namespace sanderling {
@@ -15,7 +16,7 @@ constexpr size_t kMaxShelvedBytes = size_t{128} << 20;
 }  // namespace
 
 struct HostPool::Shelf {
-  std::mutex mutex;
+  ForkSafe<std::mutex> mutex;
   std::deque<std::shared_ptr<Buffer>> blocks;  // the oldest first
   size_t bytes = 0;
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/fork.h"
+
 namespace sanderling::webgpu {
 namespace {
 
@@ -12,7 +14,11 @@ constexpr size_t kMostQueued = 4096;
 
 struct PooledBuffer : Buffer {
   ~PooledBuffer() override {
-    if (!borrowed) static_cast<GpuMemory&>(*memory).pool().give_back(std::move(on_gpu));
+    if (is_inherited(DeviceKind::WebGpu)) {
+      abandon(std::pair(std::move(on_gpu), std::move(memory)));
+    } else if (!borrowed) {
+      static_cast<GpuMemory&>(*memory).pool().give_back(std::move(on_gpu));
+    }
   }
   std::shared_ptr<GpuBuffer> on_gpu;
 };
