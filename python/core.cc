@@ -20,6 +20,7 @@ class Interruption {
     flag_ = &flag.value;
     heard_ = false;
     pythons_ = PyOS_getsig(SIGINT);
+    active_ = true;
     PyOS_setsig(SIGINT, [](int signal) {
       heard_ = !flag_.load()->exchange(true) || heard_;
       pythons_.load()(signal);
@@ -28,12 +29,18 @@ class Interruption {
   Interruption(const Interruption&) = delete;
   ~Interruption() {
     PyOS_setsig(SIGINT, pythons_);
+    active_ = false;
     if (heard_) *flag_ = false;
+  }
+
+  /// In a child that another thread forked, the run is gone and would never do this.
+  static void end_after_fork() {
+    if (active_.exchange(false)) PyOS_setsig(SIGINT, pythons_);
   }
 
  private:
   static inline std::atomic<std::atomic<bool>*> flag_;
-  static inline std::atomic<bool> heard_;
+  static inline std::atomic<bool> heard_, active_;
   static inline std::atomic<PyOS_sighandler_t> pythons_;
 };
 
@@ -231,7 +238,7 @@ void bind_process(nb::module_& m) {
       },
       "level"_a.none());
   m.def("version", version);
-  m.def("devices", devices, WithoutGil());
+  m.def("after_fork", Interruption::end_after_fork);
 }
 
 void bind_session(nb::module_& m) {
