@@ -60,7 +60,8 @@ class SessionOptions:
     enable_profiling: bool = False
     profile_file_prefix: str = "sanderling_profile"
     memory_limit: int = 0
-    """The most bytes that tensors may take, on the host and the GPU. Zero: the machine's memory."""
+    """The most bytes that tensors may take, on the host and the GPU. Zero: all that we may use."""
+    use_deterministic_compute: bool = False
 
     # These tune ONNX Runtime's interpreter, and have no effect on a compiled plan.
     inter_op_num_threads: int = 0
@@ -69,7 +70,6 @@ class SessionOptions:
     enable_cpu_mem_arena: bool = True
     enable_mem_pattern: bool = True
     enable_mem_reuse: bool = True
-    use_deterministic_compute: bool = False
     use_per_session_threads: bool = True
     log_verbosity_level: int = 0
     logid: str = ""
@@ -90,11 +90,16 @@ class SessionOptions:
     def add_free_dimension_override_by_denotation(self, denotation: str, dim_value: int) -> None:
         """Has no effect: the dimension stays free."""
 
-    # Ignoring the next three would change a model's results, so they refuse.
+    # Ignoring the next four would change a model's results, so they refuse.
     def add_initializer(self, name: str, ort_value: object) -> NoReturn:
         raise Unsupported("initializers cannot be replaced; feed overridable ones as inputs")
 
     def add_external_initializers(self, names: object, ort_values: object) -> NoReturn:
+        raise Unsupported("external data is read only from files in the model's folder")
+
+    def add_external_initializers_from_files_in_memory(
+        self, names: object, buffers: object, lengths: object
+    ) -> NoReturn:
         raise Unsupported("external data is read only from files in the model's folder")
 
     def register_custom_ops_library(self, library_name: str) -> NoReturn:
@@ -104,12 +109,15 @@ class SessionOptions:
         if self.optimized_model_filepath:
             warnings.warn("optimized_model_filepath is ignored: no file is written", stacklevel=4)
         severity = self.log_severity_level
+        config = dict(self._config)
+        if self.use_deterministic_compute:
+            config["session.use_deterministic_compute"] = "1"
         return _core.SessionOptions.of(
             providers=providers,
             threads=max(self.intra_op_num_threads, 0),
             optimize=self.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
             dimensions=self._dimensions,
-            config=self._config,
+            config=config,
             log_level=_default_severity if severity == -1 else checked_severity(severity),
             memory_limit=self.memory_limit,
         )
@@ -135,6 +143,9 @@ class RunOptions:
     @terminate.setter
     def terminate(self, value: bool) -> None:
         self._cancel.value = bool(value)
+
+    def add_active_adapter(self, adapter: object) -> NoReturn:
+        raise Unsupported("there are no LoRA adapters; feed their weights as inputs")
 
     def add_run_config_entry(self, key: str, value: str) -> None:
         self._config[key] = value

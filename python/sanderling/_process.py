@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,9 @@ from sanderling._info import Statistics
 from sanderling._options import checked_severity
 
 _STAND_IN = Path(__file__).parent / "_stand_in"
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_core.after_fork)
 
 
 def replace_onnxruntime() -> None:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import json
+import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TypeAlias
 
-from sanderling import _core
 from sanderling._errors import InvalidArgument
 
 Options: TypeAlias = Mapping[str, object]
@@ -18,10 +20,32 @@ WEBGPU = "WebGpuExecutionProvider"
 CUDA = "CUDAExecutionProvider"
 ORT_NAMES = {"cpu": CPU, "webgpu": WEBGPU, "cuda": CUDA}
 
+_COMMAND = Path(__file__).parent / "bin" / "sanderling"
+_SECONDS_TO_FIND_DEVICES = 60
+
 
 @functools.cache
-def _devices() -> list[_core.DeviceInfo]:
-    return _core.devices()
+def _devices() -> set[tuple[str, bool]]:
+    """Each provider that can start, and whether its device is emulated.
+
+    The command finds out, because a driver that this process started would not survive a fork.
+    """
+    import subprocess  # Here, as it is slow to import.
+
+    try:
+        report = subprocess.run(
+            [_COMMAND, "devices", "--json"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_SECONDS_TO_FIND_DEVICES,
+            check=True,
+        ).stdout.decode(errors="replace")
+        # A driver may print too.
+        devices = json.JSONDecoder().raw_decode(report, report.index("{"))[0]["devices"]
+    except (OSError, ValueError, subprocess.SubprocessError) as error:
+        warnings.warn(f"cannot look for GPUs: {error}", stacklevel=3)
+        return {(CPU, False)}
+    return {(ORT_NAMES[device["provider"]], device["software"]) for device in devices}
 
 
 def get_device() -> str:
@@ -36,7 +60,7 @@ def get_all_providers() -> list[str]:
 
 def get_available_providers() -> list[str]:
     """The providers that can start here, best first: an emulated GPU comes after the CPU."""
-    found = {(ORT_NAMES[info.device.kind.name], info.software) for info in _devices()}
+    found = _devices()
     ranked = [(CUDA, False), (WEBGPU, False), (CPU, False), (WEBGPU, True)]
     return list(dict.fromkeys(name for name, software in ranked if (name, software) in found))
 
