@@ -4,6 +4,7 @@ import { fail } from './errors.js';
 import type { Address, Entries, PackedTensor } from './protocol.js';
 import type { Runtime } from './runtime.js';
 import { Remote, sizeOf, Tensor } from './tensor.js';
+import { whenUnreachable } from './unreachable.js';
 import { Queue } from './waiting.js';
 
 /** A tensor that the core holds on a device. It has no address once it is disposed of. */
@@ -68,6 +69,8 @@ export abstract class Accelerator {
   abstract copy(result: Tensor, target: Tensor): void | Promise<void>;
   /** The core's tensor on the caller's memory. */
   protected abstract borrow(tensor: Tensor): Address;
+  /** Deletes the core's tensor, but leaves its buffer or MLTensor to the garbage collector. */
+  protected abstract disown(address: Address): void;
   /** Frees what is idle. */
   protected abstract trim(): void;
   protected abstract close(): void;
@@ -115,13 +118,25 @@ export abstract class Accelerator {
       return viewAs(type as NumericType, to);
     };
     resource(); // now, while an input that it only passes on is sure to be there
-    const remote = new Remote({ location: this.location, resource, download, output });
+    let isHandedOut = false;
+    const handOut = (): Resource => {
+      isHandedOut = true;
+      return resource();
+    };
+    const remote = new Remote({ location: this.location, resource: handOut, download, output });
     const tensor = new Tensor(type as NumericType, remote, dims);
     ++this.tensors;
-    tensor.free = () => {
-      this.runtime.free('deleteTensor', addressOf(output));
+    const free = (mayBeInUse: boolean): void => {
+      if (mayBeInUse) this.disown(addressOf(output));
+      else this.runtime.free('deleteTensor', addressOf(output));
       output.address = undefined;
       this.dropTensor();
+    };
+    // Reshaped tensors share the remote. A caller may also have kept its buffer alone.
+    const callOff = whenUnreachable(remote, () => free(isHandedOut));
+    tensor.free = () => {
+      callOff();
+      free(false);
     };
     return tensor;
   }

@@ -27,6 +27,7 @@ export interface ValueInfo {
 export interface CoreOptions {
   threads: number;
   optimize: boolean;
+  deterministic: boolean;
   logLevel: number;
   config: Entries<string>;
   dimensions: Entries<number>;
@@ -115,6 +116,7 @@ export interface Calls extends Commands {
     Address,
   ];
   bufferOfTensor: [Address, GPUBuffer];
+  deleteUnpooled: [Address, undefined];
   openWebNN: [WebNNBridge, Address];
   deleteWebNN: [Address, undefined];
   startOnWebNN: [{ session: Address; memory: Address; name: string }, undefined];

@@ -13,6 +13,7 @@ import { ProxyEngine } from './proxy/engine.js';
 import { settingsOf, type Training } from './settings.js';
 import { isBuffer, modelFileOf } from './sources.js';
 import type { Tensor } from './tensor.js';
+import { handleOf, weakly } from './unreachable.js';
 import { abortable, Queue, throwIfAborted } from './waiting.js';
 
 type Options = api.InferenceSession.SessionOptions;
@@ -223,9 +224,9 @@ export async function openSession<Session>(
   const Kind = env.wasm.proxy ? ProxyEngine : LocalEngine;
   const creating: Promise<Engine> = Kind.create(loadModule(urls, env.wasm), settings, {
     signal,
-    onProgress,
+    onProgress: onProgress && weakly(onProgress),
   });
-  const engine = await abortable(creating, signal, (late) => late.release());
+  const engine = handleOf(await abortable(creating, signal, (late) => late.release()), onProgress);
   try {
     return wrap(engine);
   } catch (error) {

@@ -124,6 +124,7 @@ export function settingsOf(
     core: {
       threads: threadsOf(options, env),
       optimize: options.graphOptimizationLevel !== 'disabled',
+      deterministic: Boolean(options.useDeterministicCompute),
       logLevel: logLevelOf(options, env),
       config: flatten(options.extra ?? {}),
       dimensions,

@@ -2,11 +2,11 @@
 import { platform } from '#platform';
 import type { FileType, InferenceSession } from '../types/index.js';
 import { explained, fail } from './errors.js';
+import type { Store } from './platform/platform.js';
 
 export interface Source {
   readonly size: number;
   read(offset: number, count: number): Uint8Array | Promise<Uint8Array>;
-  close?(): void;
 }
 
 /** An absolute URL, a Blob, or bytes that are ours. A worker can be sent any of them. */
@@ -33,18 +33,31 @@ function inMemory(bytes: Uint8Array): Source {
   return { size: bytes.length, read: (offset, count) => bytes.subarray(offset, offset + count) };
 }
 
-async function fromBlob(blob: Blob): Promise<Source> {
-  if (platform.spool && blob.size >= 2 ** 32) return platform.spool(blob.stream());
-  const read = async (offset: number, count: number): Promise<Uint8Array> => {
-    try {
-      return new Uint8Array(await blob.slice(offset, offset + count).arrayBuffer());
-    } catch (error) {
-      throw explained(error, 'no_such_file', 'the file has changed or cannot be read');
-    }
+function unreadable(error: unknown): never {
+  throw explained(error, 'no_such_file', 'the file has changed or cannot be read');
+}
+
+/** A File stands for one on a disk, which may change. If the browser has room, a copy will not. */
+async function lasting(blob: Blob): Promise<Blob> {
+  return blob instanceof File ? new Response(blob.stream()).blob().catch(() => blob) : blob;
+}
+
+async function fromBlob(given: Blob, store?: Store): Promise<Source> {
+  if (store) return store.add(given.stream(), given.size).catch(unreadable);
+  if (given.size <= LARGEST_IN_MEMORY) {
+    return inMemory(new Uint8Array(await given.arrayBuffer().catch(unreadable)));
+  }
+  const blob = await lasting(given);
+  return {
+    size: blob.size,
+    read: async (offset, count) =>
+      new Uint8Array(
+        await blob
+          .slice(offset, offset + count)
+          .arrayBuffer()
+          .catch(unreadable),
+      ),
   };
-  return blob.size > LARGEST_IN_MEMORY
-    ? { size: blob.size, read }
-    : inMemory(await read(0, blob.size));
 }
 
 /** The URL of a file in the model's folder. A model cannot name any other. */
@@ -62,7 +75,7 @@ const withoutDot = (path: string): string => path.replace(/^\.\//, '');
 export class ModelFiles {
   private readonly model: ModelFile;
   private readonly external: [path: string, source: Promise<Source>][];
-  private readonly opened: Promise<Source>[] = [];
+  private readonly store = platform.newStore?.();
   private readonly downloads = new AbortController();
   private readonly progress = { phase: 'download' as const, loaded: 0, total: 0 };
   private readonly onProgress?: (progress: InferenceSession.Progress) => void;
@@ -98,23 +111,21 @@ export class ModelFiles {
 
   close(): void {
     this.abortDownloads();
-    for (const source of this.opened.splice(0)) {
-      source.then((opened) => opened.close?.()).catch(() => undefined);
-    }
+    this.store?.close();
   }
 
   open(file: ModelFile, model?: URL): Promise<Source> {
     const source = this.sourceOf(file, model);
     source.catch(() => undefined); // whoever needs the file hears of it
-    this.opened.push(source);
     return source;
   }
 
   private async sourceOf(file: ModelFile, model?: URL): Promise<Source> {
-    if (file instanceof Blob) return fromBlob(file);
+    if (file instanceof Blob) return fromBlob(file, this.store);
     if (typeof file !== 'string') return inMemory(file);
+    if (this.store && file.startsWith('file:')) return this.store.addFile(new URL(file), model);
     try {
-      return platform.openFile(new URL(file), model) ?? (await this.download(file));
+      return await this.download(file);
     } catch (error) {
       throw explained(error, 'no_such_file', `cannot download '${file.slice(0, 200)}'`);
     }
@@ -125,8 +136,7 @@ export class ModelFiles {
     if (!response.ok) throw new Error(`the server answered ${response.status}`);
     const size = Number(response.headers.get('content-length'));
     if (this.onProgress) response = this.counted(response, size);
-    if (platform.spool && response.body && size > LARGEST_IN_MEMORY)
-      return platform.spool(response.body);
+    if (this.store && response.body) return this.store.add(response.body, size);
     return size > 0 && size <= LARGEST_IN_MEMORY
       ? inMemory(new Uint8Array(await response.arrayBuffer()))
       : fromBlob(await response.blob());

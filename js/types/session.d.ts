@@ -53,6 +53,8 @@ export declare namespace InferenceSession {
     freeDimensionOverrides?: Readonly<Record<string, number>>;
     /** Only 'disabled' differs from the rest. */
     graphOptimizationLevel?: 'disabled' | 'basic' | 'extended' | 'layout' | 'all';
+    /** The same inputs give the same bits, in every run on this device. */
+    useDeterministicCompute?: boolean;
     /** In place of `env.wasm.numThreads`. */
     intraOpNumThreads?: number;
     logSeverityLevel?: 0 | 1 | 2 | 3 | 4;

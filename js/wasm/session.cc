@@ -39,6 +39,7 @@ SessionOptions options_of(const Value& request) {
   SessionOptions options{
       .threads = static_cast<int>(request["threads"].integer()),
       .optimize = request["optimize"].flag(),
+      .deterministic = request["deterministic"].flag(),
       .config = settings_of(request["config"]),
       .log_level = static_cast<LogLevel>(request["logLevel"].integer()),
       .on_log =

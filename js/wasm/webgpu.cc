@@ -68,4 +68,11 @@ SANDERLING_EXPORT(bufferOfTensor, const Value& address) {
   co_return webgpu::handle_of(*memory.buffer_of(*TensorAccess::buffer(tensor)));
 }
 
+/// As deleteTensor, for one whose buffer the caller may still be using.
+SANDERLING_EXPORT(deleteUnpooled, const Value& address) {
+  TensorAccess::buffer(object_at<Tensor>(address))->borrowed = true;
+  delete &object_at<Tensor>(address);
+  co_return Value();
+}
+
 }  // namespace sanderling::js

@@ -4,6 +4,7 @@ PYTHONPATH must have tests/properties.
 """
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -95,6 +96,20 @@ def doubling_chain(path, layers, width, location):
             data.write(np.float32(2).tobytes())
 
 
+def scattered_sum(folder, count):
+    """Adds 0, 1, 2 and so on to its input, each from a file of its own."""
+    nodes = "\n".join(f"x{i + 1} = Add(x{i}, w{i})" for i in range(count))
+    model = parse(f"(float[n, 300] x0) => (float[n, 300] x{count}) {{ {nodes} }}")
+    for i in range(count):
+        weight = numpy_helper.from_array(np.full(300, i, np.float32), f"w{i}")
+        model.graph.initializer.append(weight)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    onnx.save(
+        model, folder / "model.onnx", save_as_external_data=True, all_tensors_to_one_file=False
+    )
+
+
 def small_models(folder):
     folder.mkdir(parents=True, exist_ok=True)
     for name, graph in SMALL.items():
@@ -103,6 +118,7 @@ def small_models(folder):
     doubling_chain(folder / "inner/escapes.onnx", 1, 32, "../outside.bin")
     doubling_chain(folder / "large.onnx", 24, 1024, "large.bin")
     doubling_chain(folder / "huge.onnx", 70, 4096, "huge.bin")
+    scattered_sum(folder / "scattered", 2000)
     sums = "\n".join(f"x{i + 1} = CumSum(x{i}, axis)" for i in range(2500))
     signs = "\n".join(f"x{i + 1} = Neg(x{i})" for i in range(2500, 5000))
     deep = f"(float[1] x0) => (float[1] x5000) <int64 axis = {{0}}> {{ {sums} {signs} }}"

@@ -1,7 +1,19 @@
 // What is particular to Node: paths, module formats, and the optional `webgpu` package.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { appendFile, copyFile, cp, mkdir, mkdtemp, rm, symlink } from 'node:fs/promises';
+import { openAsBlob } from 'node:fs';
+import {
+  copyFile,
+  cp,
+  mkdir,
+  mkdtemp,
+  rm,
+  stat,
+  symlink,
+  truncate,
+  utimes,
+  writeFile,
+} from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { after, test } from 'node:test';
@@ -47,13 +59,48 @@ test("a link may leave the model's folder only beside the model's own", async ()
   });
 });
 
-test('a file that changes before its weights are read is an error', async () => {
-  const path = join(scratch, 'wide.onnx');
+const CHANGES = {
+  touched: (path) => utimes(path, 1, 1),
+  overwritten: async (path) =>
+    writeFile(path, Buffer.alloc((await stat(path)).size), { flag: 'r+' }),
+  'cut short': (path) => truncate(path, 100),
+  deleted: (path) => rm(path),
+};
+
+/** A model with an open dimension, whose weights its first run reads. It gives its input back. */
+async function wideModel(name) {
+  const path = join(scratch, `${name}.onnx`);
   await copyFile(join(FIXTURES, 'small/wide.onnx'), path);
-  const session = await create(path);
-  await appendFile(path, 'more');
-  const x = new ort.Tensor(new Float32Array(512), [1, 512]);
-  await assert.rejects(session.run({ x }), { code: 'invalid_model', message: /has changed/ });
+  return path;
+}
+
+for (const [name, change] of Object.entries(CHANGES)) {
+  test(`a session keeps its answers when its file is ${name}`, async () => {
+    const path = await wideModel(name);
+    const sessions = [await create(path), await create(await openAsBlob(path))];
+    await change(path);
+    for (const session of sessions) {
+      const x = new ort.Tensor(new Float32Array(512).fill(3), [1, 512]);
+      assert.deepEqual((await session.run({ x })).y.data, x.data);
+      await session.release();
+    }
+  });
+}
+
+test('2,000 external files need few descriptors, and may go once the session is made', async () => {
+  const folder = join(scratch, 'scattered');
+  await cp(join(FIXTURES, 'small/scattered'), folder, { recursive: true });
+  const program = `
+    import { rmSync } from 'node:fs';
+    import { InferenceSession, Tensor } from 'sanderling';
+    const session = await InferenceSession.create(process.argv[1] + '/model.onnx');
+    rmSync(process.argv[1], { recursive: true });
+    const { x2000 } = await session.run({ x0: new Tensor(new Float32Array(300), [1, 300]) });
+    console.log(x2000.data[299]);`;
+  const line = 'ulimit -n 128 && exec "$0" --input-type=module --eval "$1" "$2"';
+  const flags = ['-c', line, process.execPath, program, folder];
+  const { stdout } = await promisify(execFile)('sh', flags, { cwd: PROJECT });
+  assert.equal(stdout.trim(), String((2000 * 1999) / 2));
 });
 
 test('every entry point works by import and by require, and all copies are one', async () => {

@@ -16,8 +16,6 @@ export const platform: Platform = {
 
   resolve: (target) => new URL(target, 'document' in globalThis ? document.baseURI : location.href),
 
-  openFile: () => undefined,
-
   async compile(url) {
     const response = await fetch(url);
     if (!response.ok) throw new Error(`the server answered ${response.status}`);

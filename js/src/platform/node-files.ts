@@ -1,19 +1,10 @@
-import {
-  closeSync,
-  constants,
-  fstatSync,
-  openSync,
-  readSync,
-  realpathSync,
-  unlinkSync,
-  writeFileSync,
-} from 'node:fs';
-import { realpath, rename, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { dirname, join, sep } from 'node:path';
+import { constants, realpathSync, statSync, type Stats } from 'node:fs';
+import { open, realpath, rename, rm, writeFile, type FileHandle } from 'node:fs/promises';
+import { dirname, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { attempt, fail } from '../errors.js';
-import type { Source } from '../sources.js';
+import { explained, fail } from '../errors.js';
+
+const CHUNK_BYTES = 1 << 20;
 
 function checkInsideFolder(path: string, model: string): void {
   const file = realpathSync(path);
@@ -23,50 +14,53 @@ function checkInsideFolder(path: string, model: string): void {
   fail('invalid_model', `the external data '${path}' is a link that leaves the model's folder`);
 }
 
-function sourceOf(file: number, path: string): Source {
-  const opened = fstatSync(file);
-  if (!opened.isFile()) {
-    closeSync(file);
-    throw new Error('it is not a regular file');
+async function* chunksOf(file: FileHandle, size: number): AsyncIterable<Uint8Array> {
+  const buffer = new Uint8Array(Math.min(size, CHUNK_BYTES));
+  for (let done = 0; done < size;) {
+    const { bytesRead } = await file.read(buffer, 0, Math.min(buffer.length, size - done), done);
+    if (bytesRead === 0) return;
+    done += bytesRead;
+    yield buffer.subarray(0, bytesRead);
   }
-  return {
-    size: opened.size,
-    read(offset, count) {
-      const now = fstatSync(file);
-      if (now.size !== opened.size || now.mtimeMs !== opened.mtimeMs) {
-        fail(
-          'invalid_model',
-          `'${path}' has changed since the session was created, and its weights are needed again`,
-        );
+}
+
+const versionOf = ({ ino, size, mtimeMs }: Stats): string => `${ino} ${size} ${mtimeMs}`;
+
+function failAsChanged(path: string): never {
+  fail('invalid_model', `'${path}' has changed while the session was being created`);
+}
+
+/** Reads a session's files, and sees to it that they are whole and belong together. */
+export class ModelReader {
+  private readonly versions = new Map<string, string>();
+
+  /** A chunk is valid until the next. `model` confines the file to that one's folder. */
+  async read<Result>(
+    url: URL,
+    model: URL | undefined,
+    take: (chunks: AsyncIterable<Uint8Array>, size: number) => Promise<Result>,
+  ): Promise<Result> {
+    const path = fileURLToPath(url);
+    const modelPath = model && fileURLToPath(model);
+    let file;
+    try {
+      if (modelPath) checkInsideFolder(path, modelPath);
+      file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+      const before = await file.stat();
+      if (!before.isFile()) throw new Error('it is not a regular file');
+      this.versions.set(path, versionOf(before));
+      const result = await take(chunksOf(file, before.size), before.size);
+      if (versionOf(await file.stat()) !== versionOf(before)) failAsChanged(path);
+      if (modelPath && versionOf(statSync(modelPath)) !== this.versions.get(modelPath)) {
+        failAsChanged(modelPath);
       }
-      const bytes = new Uint8Array(count);
-      readSync(file, bytes, 0, count, offset);
-      return bytes;
-    },
-    close: () => closeSync(file),
-  };
-}
-
-export function openFile(url: URL, model?: URL): Source {
-  const path = fileURLToPath(url);
-  return attempt('no_such_file', `cannot read '${path}'`, () => {
-    if (model) checkInsideFolder(path, fileURLToPath(model));
-    return sourceOf(openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), path);
-  });
-}
-
-/** Into a temporary file with no name, which is gone once it is closed. */
-export async function spool(stream: ReadableStream<Uint8Array>): Promise<Source> {
-  const path = join(tmpdir(), `sanderling-${crypto.randomUUID()}`);
-  const file = openSync(path, 'wx+', 0o600);
-  try {
-    unlinkSync(path);
-    for await (const chunk of stream) writeFileSync(file, chunk);
-  } catch (error) {
-    closeSync(file);
-    throw error;
+      return result;
+    } catch (error) {
+      throw explained(error, 'no_such_file', `cannot read '${path}'`);
+    } finally {
+      await file?.close();
+    }
   }
-  return sourceOf(file, path);
 }
 
 export async function replaceFile(place: string | URL, bytes: Uint8Array): Promise<void> {

@@ -4,7 +4,8 @@ import { availableParallelism } from 'node:os';
 import { pathToFileURL } from 'node:url';
 import { parentPort, Worker, type MessagePort, type Transferable } from 'node:worker_threads';
 import { explained } from '../errors.js';
-import { openFile, replaceFile, spool } from './node-files.js';
+import { replaceFile } from './node-files.js';
+import { NodeStore } from './node-store.js';
 import type { Platform, Port } from './platform.js';
 
 function portOf<Sent, Received>(end: Worker | MessagePort): Port<Sent, Received> {
@@ -38,9 +39,7 @@ export const platform: Platform = {
       ? pathToFileURL(target)
       : new URL(target),
 
-  openFile: (url, model) => (url.protocol === 'file:' ? openFile(url, model) : undefined),
-
-  spool,
+  newStore: () => new NodeStore(),
 
   replaceFile,
 

@@ -14,16 +14,22 @@ export interface WorkerPort<Sent, Received> extends Port<Sent, Received> {
   terminate(): void;
 }
 
+/** Private copies of a session's files, which take no memory until they are read. */
+export interface Store {
+  /** `model` confines it to that one's folder. */
+  addFile(url: URL, model?: URL): Promise<Source>;
+  add(chunks: AsyncIterable<Uint8Array>, expectedSize: number): Promise<Source>;
+  close(): void;
+}
+
 export interface Platform {
   /** Whether workers can be handed our memory. */
   readonly hasThreads: boolean;
   readonly cores: number;
   /** An absolute URL, from what a caller may write. */
   resolve(location: string | URL): URL;
-  /** Undefined if the URL is not that of a local file. `model` confines it to that one's folder. */
-  openFile(url: URL, model?: URL): Source | undefined;
-  /** Where a Blob will not do for a large file: Node's stay in memory, and abort past 4 GiB. */
-  spool?(stream: ReadableStream<Uint8Array>): Promise<Source>;
+  /** Where there are files. Node's Blobs will not do: they stay in memory, and abort past 4 GiB. */
+  newStore?(): Store;
   /** Where there are files. Whatever happens, it has its old contents or all of the new ones. */
   replaceFile?(path: string | URL, bytes: Uint8Array): Promise<void>;
   compile(url: URL): Promise<WebAssembly.Module>;

@@ -62,6 +62,11 @@ export class GpuAccelerator extends Accelerator {
     return this.runtime.now('borrowBuffer', { gpu: this.gpu, buffer, type, dims });
   }
 
+  protected disown(address: Address): void {
+    this.bridge.disown(this.runtime.now('bufferOfTensor', address));
+    this.runtime.free('deleteUnpooled', address);
+  }
+
   protected trim(): void {
     this.runtime.free('trimGpu', this.gpu);
   }

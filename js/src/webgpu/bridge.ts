@@ -86,8 +86,14 @@ export class Bridge {
   }
 
   destroyBuffer(buffer: GPUBuffer): void {
-    if (this.buffers.delete(buffer)) this.bytes -= buffer.size;
-    buffer.destroy();
+    if (this.disown(buffer)) buffer.destroy();
+  }
+
+  /** Returns whether it was ours. */
+  disown(buffer: GPUBuffer): boolean {
+    const wasOurs = this.buffers.delete(buffer);
+    if (wasOurs) this.bytes -= buffer.size;
+    return wasOurs;
   }
 
   /** Checks a caller's buffer, and returns a number that it keeps for life. */

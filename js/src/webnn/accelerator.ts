@@ -16,7 +16,7 @@ import {
   type MLTensor,
 } from './api.js';
 import type { Bridge } from './bridge.js';
-import { describe, same } from './shapes.js';
+import { bytesIn, describe, same } from './shapes.js';
 import type { Slot } from './tensors.js';
 
 type Script = typeof import('./bridge.js');
@@ -120,6 +120,13 @@ class NeuralAccelerator extends Accelerator {
 
   protected borrow(tensor: Tensor): Address {
     return this.adopt({ tensor: mlTensorOf(tensor), borrowed: true, users: 1 }, tensor);
+  }
+
+  protected disown(address: Address): void {
+    const slot = this.runtime.now('slotOfTensor', address);
+    slot.borrowed = true;
+    this.bridge.tensors.bytes -= bytesIn(slot.tensor as MLTensor);
+    this.runtime.free('deleteTensor', address);
   }
 
   protected trim(): void {
