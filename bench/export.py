@@ -44,6 +44,14 @@ def export(case: Case, folder: Path) -> None:
     if case.llama:
         return export_llama(case, case.llama, folder)
     unfinished = case.model(folder).with_suffix(".part")
+    try:
+        write_case(case, folder, unfinished)
+        unfinished.rename(case.model(folder))
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def write_case(case: Case, folder: Path, unfinished: Path) -> None:
     inputs = write_model(case, unfinished)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
@@ -57,7 +65,6 @@ def export(case: Case, folder: Path) -> None:
         inputs, outputs = {name: halved(x) for name, x in inputs.items()}, [*map(halved, outputs)]
     np.savez(case.inputs(folder), allow_pickle=False, **inputs)
     np.savez(case.outputs(folder), *outputs)
-    unfinished.rename(case.model(folder))
 
 
 def main() -> None:

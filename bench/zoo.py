@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import subprocess
 import tarfile
 from collections.abc import Callable
@@ -40,6 +41,9 @@ class Zoo:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not folder.exists():
                 scratch.mkdir(exist_ok=True)
-                fill(scratch)
-                scratch.rename(folder)
+                try:
+                    fill(scratch)
+                    scratch.rename(folder)
+                finally:
+                    shutil.rmtree(scratch, ignore_errors=True)
         return folder
