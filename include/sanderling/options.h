@@ -29,7 +29,7 @@ struct SessionOptions {
   /// CPU threads, the caller's included. Zero means one for each core.
   int threads = 0;
   /// The most bytes that the session's tensors may take, on the host and the GPU together. Past it,
-  /// a call fails with ErrorCode::OutOfMemory. Zero means the machine's memory.
+  /// a call fails with ErrorCode::OutOfMemory. Zero means the container's or machine's memory.
   uint64_t memory_limit = 0;
   /// Off, every operator runs by itself, unfused and by the plain algorithm.
   bool optimize = true;
@@ -39,8 +39,7 @@ struct SessionOptions {
   std::map<std::string, int64_t> dimensions;
   /// Values from inside the main graph to return after the model's own outputs.
   std::vector<std::string> extra_outputs;
-  /// "session.disable_cpu_ep_fallback" and "session.compute_in_float32" take "1". Other keys are
-  /// accepted and have no effect.
+  /// Config entries such as "session.disable_cpu_ep_fallback", which docs/python.md lists.
   std::map<std::string, std::string> config;
   LogLevel log_level = LogLevel::Warning;
   /// Takes log messages in place of standard error.

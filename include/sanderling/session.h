@@ -18,9 +18,9 @@ namespace sanderling {
 class Session {
  public:
   Session();
-  /// The file, and any external data beside it, must stay unchanged while the session lives.
+  /// The session keeps its own copy of the file, and of any external data beside it.
   explicit Session(const std::filesystem::path& model, const SessionOptions& options = {});
-  /// Reads the bytes in place and holds `owner`; copies them if there is no owner.
+  /// Copies the bytes. With an owner it holds that and reads them in place: they must not change.
   explicit Session(std::span<const std::byte> model, const SessionOptions& options = {},
                    std::shared_ptr<const void> owner = nullptr);
   Session(Session&&) noexcept;
