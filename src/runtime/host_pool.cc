@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 
+#include "base/fork.h"
 #include "runtime/memory_plan.h"
 
 namespace sanderling {
@@ -28,7 +29,7 @@ struct TinyBuffer : Buffer {
 }  // namespace
 
 struct HostPool::Shelf {
-  std::mutex mutex;
+  ForkSafe<std::mutex> mutex;
   std::deque<std::shared_ptr<Buffer>> blocks;  // the oldest first
   size_t bytes = 0;
 
