@@ -41,12 +41,13 @@ std::vector<Value> narrowed(std::vector<Value> values, const Node& node) {
   return values;
 }
 
+Value unrounded(Value x) {
+  const std::vector<Value> rounded = match(without_broadcast(x), Opcode::Cast);
+  const bool was_f32 = is_half(x.dtype()) && !rounded.empty() && rounded[0].dtype() == DType::F32;
+  return was_f32 ? broadcast(rounded[0], x.shape()) : cast(x, DType::F32);
+}
+
 void compute_in_f32(Graph& graph) {
-  const auto unrounded = [](Value x) {
-    const std::vector<Value> rounded = match(without_broadcast(x), Opcode::Cast);
-    const bool was_f32 = is_half(x.dtype()) && !rounded.empty() && rounded[0].dtype() == DType::F32;
-    return was_f32 ? broadcast(rounded[0], x.shape()) : cast(x, DType::F32);
-  };
   rewrite(graph, [&](const Node& node, const Uses&) -> std::vector<Value> {
     if (node.as<op::Broadcast>()) return {};
     return narrowed(widened(node, unrounded), node);

@@ -9,6 +9,9 @@ namespace sanderling {
 /// widened.
 std::vector<Value> widened(const Node& node, const std::function<Value(Value)>& to_f32);
 
+/// `x` in F32: what it was rounded from, if it is a cast of F32 to 16 bits.
+Value unrounded(Value x);
+
 /// Casts each value to the type of the node's result.
 std::vector<Value> narrowed(std::vector<Value> values, const Node& node);
 
