@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "onnx/file/sort.h"
 #include "onnx/load.h"
+#include "passes/rewrite.h"
+#include "passes/widen.h"
 #include "training/gradients/backward.h"
 #include "training/gradients/gradients.h"
 #include "training/operators.h"
@@ -10,13 +13,33 @@
 namespace sanderling::training {
 namespace {
 
+/// In 16 bits the gradient of a mean underflows, and a running statistic loses its updates. So all
+/// that `learners` lead to is computed in F32, and its gradients then are too.
+void widen_from(Graph& graph, std::span<const Value> learners) {
+  Tape tape(learners);
+  const auto learns = [&](Value x) { return bits_of(x.dtype()) == 16 && tape.varies(x); };
+  rewrite(graph, [&](const Node& node, const Uses&) -> std::vector<Value> {
+    if (node.as<op::Broadcast>() || std::ranges::none_of(node.operands, learns)) return {};
+    return narrowed(widened(node, unrounded), node);
+  });
+}
+
+std::vector<Value> inputs_of(Graph& graph, std::span<const op::Input> inputs) {
+  std::vector<Value> values;
+  values.reserve(inputs.size());
+  for (const op::Input& input : inputs) values.push_back(graph.add(input, {}));
+  return values;
+}
+
 /// Hides a model's state, and adds the gradients of its first output to its last stage.
 class Step final : public FrontEnd {
  public:
+  /// `learners` are all the float parameters, running statistics among them.
   Step(std::unique_ptr<FrontEnd> forward, size_t inputs, size_t outputs,
-       std::vector<op::Input> variables)
+       std::vector<op::Input> variables = {}, std::vector<op::Input> learners = {})
       : forward_(std::move(forward)),
         variables_(std::move(variables)),
+        learners_(std::move(learners)),
         info_(forward_->info()),
         outputs_(forward_->output_registers()) {
     info_.inputs.resize(inputs);
@@ -32,9 +55,8 @@ class Step final : public FrontEnd {
   Stage trace(Tracer& tracer, int entry) const override {
     Stage stage = forward_->trace(tracer, entry);
     if (variables_.empty()) return stage;
-    std::vector<Value> variables;
-    variables.reserve(variables_.size());
-    for (const op::Input& input : variables_) variables.push_back(stage.graph->add(input, {}));
+    widen_from(*stage.graph, inputs_of(*stage.graph, learners_));
+    const std::vector<Value> variables = inputs_of(*stage.graph, variables_);
     if (stage.next != Stage::kEnd || stage.call) refuse_to_carry(stage, variables);
     if (stage.next == Stage::kEnd) add_gradients(stage, variables);
     return stage;
@@ -77,7 +99,7 @@ class Step final : public FrontEnd {
   }
 
   std::unique_ptr<FrontEnd> forward_;
-  std::vector<op::Input> variables_;
+  std::vector<op::Input> variables_, learners_;
   ModelInfo info_;
   std::vector<int> outputs_;
 };
@@ -96,7 +118,9 @@ void add_parameter_inputs(ModelDef& model, const Course& course) {
     casts.push_back({parameter.name, "Cast", "", "", {held}, {parameter.name}});
     set_attribute(casts.back(), "to", static_cast<int>(declared));
   }
-  graph.nodes.insert(graph.nodes.begin(), casts.begin(), casts.end());
+  // Each comes just before its first reader, so that it need not outlive a stage.
+  graph.nodes.insert(graph.nodes.end(), casts.begin(), casts.end());
+  onnx::sort_nodes(graph.nodes);
 }
 
 /// Returns the parameters whose new values it has added to the outputs.
@@ -141,7 +165,7 @@ std::unique_ptr<FrontEnd> eval_step(ModelDef model, const Course& course, Consta
   const size_t outputs = model.graph.outputs.size();
   add_parameter_inputs(model, course);
   return std::make_unique<Step>(onnx::front_end_of(std::move(model), constants, kOperators), inputs,
-                                outputs, std::vector<op::Input>());
+                                outputs);
 }
 
 TrainStep train_step(ModelDef model, const Course& course, Constants& constants) {
@@ -151,15 +175,15 @@ TrainStep train_step(ModelDef model, const Course& course, Constants& constants)
   add_draws_input(model.graph);
   std::vector<size_t> statistics = learn_statistics(model.graph, course);
 
-  std::vector<op::Input> variables;
+  std::vector<op::Input> variables, learners;
   int index = static_cast<int>(inputs);
   for (const Parameter& parameter : course.progress.parameters) {
-    if (parameter.trainable)
-      variables.push_back({index, {DType::F32, to_shape(parameter.value.shape())}});
-    ++index;
+    const op::Input input{index++, {DType::F32, to_shape(parameter.value.shape())}};
+    if (parameter.trainable) variables.push_back(input);
+    if (parameter.value.dtype() == DType::F32) learners.push_back(input);
   }
   return {std::make_unique<Step>(onnx::front_end_of(std::move(model), constants, kOperators),
-                                 inputs, outputs, std::move(variables)),
+                                 inputs, outputs, std::move(variables), std::move(learners)),
           std::move(statistics)};
 }
 
