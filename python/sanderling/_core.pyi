@@ -128,6 +128,7 @@ class Optimizer:
     kind: OptimizerKind
 
 class TrainingOptions:
+    default_weights: str
     def __init__(
         self,
         loss: str,
