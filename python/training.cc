@@ -53,7 +53,8 @@ void bind_options(nb::module_& m) {
       .def_rw("momentum", &Optimizer::momentum);
   nb::class_<TrainingOptions>(m, "TrainingOptions")
       .def(nb::init<std::string, std::vector<std::string>, Optimizer, std::string, std::string,
-                    std::optional<int>, uint64_t>());
+                    std::optional<int>, uint64_t>())
+      .def_ro_static("default_weights", &TrainingOptions::kDefaultWeights);
 }
 
 }  // namespace

@@ -23,10 +23,15 @@ struct Optimizer {
 
 /// How to train an ordinary ONNX model.
 struct TrainingOptions {
+  /// Stands for the weights that the checkpoint trains, or without one, for all. Beside other names
+  /// it stands for nothing.
+  static constexpr const char* kDefaultWeights = "<default>";
+
   /// "cross_entropy", "mse", "bce_with_logits", "l1", or the name of one of the model's outputs.
   std::string loss;
-  /// The weights to train. If empty: those that the checkpoint trains, or without one, all.
-  std::vector<std::string> trainable;
+  /// What to train: the names of weights, modules or nodes, or patterns with * and ?. An empty list
+  /// is an error.
+  std::vector<std::string> trainable = {kDefaultWeights};
   Optimizer optimizer;
   /// The output that the loss judges. If empty, the first.
   std::string prediction;

@@ -169,13 +169,13 @@ function optimizerOf(given: api.TrainingSession.ModelOptions['optimizer'] = 'ada
 }
 
 function optionsOf(given: api.TrainingSession.ModelOptions): object {
-  const { loss = '', trainable = [], prediction = '', target = '', classAxis, seed = 0 } = given;
+  const { loss = '', trainable, prediction = '', target = '', classAxis, seed = 0 } = given;
   if (!Number.isSafeInteger(seed)) refuse('the seed should be a whole number');
   if (!Number.isInteger(classAxis ?? 0)) refuse('classAxis should be a whole number');
   const optimizer = optimizerOf(given.optimizer);
   return {
     loss,
-    trainable: namesOf(trainable, 'trainable'),
+    trainable: trainable === undefined ? undefined : namesOf(trainable, 'trainable'),
     optimizer,
     prediction,
     target,

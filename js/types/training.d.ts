@@ -38,7 +38,10 @@ export declare namespace TrainingSession {
     model: FileType;
     /** 'cross_entropy', 'mse', 'bce_with_logits', 'l1', or the name of one of the model's outputs. */
     loss: string;
-    /** By default those that the checkpoint trains, or without one, all. */
+    /**
+     * The names of weights, modules or nodes, or patterns with `*` and `?`. By default the weights
+     * that the checkpoint trains, or without one, all. An empty array is an error.
+     */
     trainable?: readonly string[];
     /** By default 'adamw'. Both update as PyTorch's do. */
     optimizer?: 'adamw' | 'sgd' | AdamW | Sgd;

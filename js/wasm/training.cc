@@ -37,11 +37,11 @@ Optimizer optimizer_of(const Value& given) {
 std::optional<TrainingOptions> training_options_of(const Value& given) {
   if (!given.exists()) return std::nullopt;
   TrainingOptions options{.loss = given["loss"].string(),
-                          .trainable = strings_of(given["trainable"]),
                           .optimizer = optimizer_of(given["optimizer"]),
                           .prediction = given["prediction"].string(),
                           .target = given["target"].string(),
                           .seed = static_cast<uint64_t>(given["seed"].integer())};
+  if (given["trainable"].exists()) options.trainable = strings_of(given["trainable"]);
   if (given["classAxis"].exists()) options.class_axis = given["classAxis"].integer();
   return options;
 }

@@ -93,10 +93,14 @@ class TrainingSession:
         sess_options: SessionOptions | None = None,
         providers: _providers.Providers | None = None,
     ) -> None:
-        """`loss` is cross_entropy, mse, bce_with_logits, l1, or one of the model's outputs."""
+        """`loss` is cross_entropy, mse, bce_with_logits, l1, or one of the model's outputs.
+
+        `trainable` has the names of weights, modules or nodes, or patterns with * and ?.
+        """
+        names = [_core.TrainingOptions.default_weights] if trainable is None else _names(trainable)
         rule = _native_optimizer(optimizer or AdamW())
         training = _core.TrainingOptions(
-            loss, _names(trainable), rule, prediction, target, class_axis, seed % 2**64
+            loss, names, rule, prediction, target, class_axis, seed % 2**64
         )
         self._native = _core.TrainingSession.from_model(
             _file(model), _file(checkpoint), training, _session_options(sess_options, providers)

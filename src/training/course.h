@@ -6,6 +6,7 @@
 #include "training/checkpoint.h"
 #include "training/editing.h"
 #include "training/optimizer.h"
+#include "training/provenance.h"
 
 namespace sanderling::training {
 
@@ -24,7 +25,7 @@ struct Course {
 };
 
 /// `saved` is what a checkpoint held.
-Task<Course> course_for_model(ModelDef model, TrainingOptions options,
+Task<Course> course_for_model(ModelDef model, Provenance provenance, TrainingOptions options,
                               std::optional<Progress> saved, Constants& constants);
 
 Course course_for_artifacts(ModelDef train, std::optional<ModelDef> eval,

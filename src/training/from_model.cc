@@ -4,6 +4,7 @@
 #include "session/signature.h"
 #include "training/course.h"
 #include "training/operators.h"
+#include "training/patterns.h"
 #include "training/weights.h"
 
 namespace sanderling::training {
@@ -61,40 +62,48 @@ ValueInfo add_loss(GraphDef& graph, const TrainingOptions& options) {
   return {name, DType::F32, std::vector<Axis>()};
 }
 
-void check_trainable(const GraphDef& graph, const std::string& name) {
-  const auto found = graph.initializers.find(name);
-  if (found == graph.initializers.end()) {
-    constexpr size_t kListed = 20;
-    std::vector<ValueInfo> weights;
-    for (const std::string& weight : all_trainable(graph, {})) weights.push_back({weight});
-    const bool more = weights.size() > kListed;
-    if (more) weights.resize(kListed);
-    fail(ErrorCode::InvalidArgument, "the model has no weight '{}'; it has {}{}", name,
-         names_of(weights), more ? " and more" : "");
-  }
-  const DType type = found->second->dtype;
-  if (!is_float(type) || bits_of(type) < 16) {
-    fail(ErrorCode::InvalidArgument,
-         "'{}' is {}, and only floats of 16 bits or more can be trained", name, name_of(type));
-  }
+void check_trainable(const std::string& name, DType type) {
+  if (is_float(type) && bits_of(type) >= 16) return;
+  fail(ErrorCode::InvalidArgument, "'{}' is {}, and only floats of 16 bits or more can be trained",
+       name, name_of(type));
 }
 
-std::set<std::string> choose_trainable(GraphDef& graph, const TrainingOptions& options,
-                                       const std::optional<Progress>& saved) {
-  const std::set<std::string> from_nodes = expose_weights(graph);
-  std::set<std::string> names(options.trainable.begin(), options.trainable.end());
-  for (size_t i = 0; saved && i < saved->parameters.size(); ++i) {
-    const Parameter& parameter = saved->parameters[i];
-    if (!graph.initializers.contains(parameter.name)) {
-      fail(ErrorCode::InvalidArgument,
-           "the checkpoint does not fit the model, which has no weight '{}'", parameter.name);
-    }
-    if (options.trainable.empty() && parameter.trainable) names.insert(parameter.name);
+Task<std::set<std::string>> choose_trainable(const Candidates& candidates,
+                                             std::vector<std::string> wanted,
+                                             const std::map<std::string, Parameter>& saved) {
+  const GraphDef& graph = candidates.graph;
+  if (wanted.empty()) {
+    fail(ErrorCode::InvalidArgument,
+         "trainable is empty, so nothing would learn; leave it out to train all weights");
   }
-  if (names.empty()) names = all_trainable(graph, from_nodes);
-  if (names.empty()) fail(ErrorCode::InvalidArgument, "the model has no weights to train");
-  for (const std::string& name : names) check_trainable(graph, name);
-  return names;
+  std::erase(wanted, TrainingOptions::kDefaultWeights);
+  std::set<std::string> names;
+  for (const auto& [name, parameter] : saved) {
+    if (!graph.initializers.contains(name)) {
+      fail(ErrorCode::InvalidArgument,
+           "the checkpoint does not fit the model, which has no weight '{}'", name);
+    }
+    if (wanted.empty() && parameter.trainable) names.insert(name);
+  }
+  std::vector<std::string> patterns;
+  for (const std::string& name : wanted) {
+    if (graph.initializers.contains(name)) {
+      names.insert(name);
+    } else {
+      patterns.push_back(name);
+    }
+  }
+  if (names.empty() || !patterns.empty()) {
+    std::set<std::string> weights = co_await default_weights(candidates);
+    if (weights.empty()) {
+      fail(ErrorCode::InvalidArgument,
+           "the model has no weights to train; to train another constant, give its name");
+    }
+    if (!patterns.empty()) weights = matching(patterns, weights, graph, candidates.provenance);
+    names.merge(weights);
+  }
+  for (const std::string& name : names) check_trainable(name, graph.initializers.at(name)->dtype);
+  co_return names;
 }
 
 /// A norm learns statistics if it was saved so, or its scale or bias is trained. Returns their
@@ -129,27 +138,34 @@ void enable_dropout(GraphDef& graph) {
 
 }  // namespace
 
-Task<Course> course_for_model(ModelDef model, TrainingOptions options,
+Task<Course> course_for_model(ModelDef model, Provenance provenance, TrainingOptions options,
                               std::optional<Progress> saved, Constants& constants) {
   if (saved && saved->nominal) {
     fail(ErrorCode::InvalidArgument, "a nominal checkpoint has no values to go on from");
   }
   unlist_weights(model);
-  const std::set<std::string> trainable = choose_trainable(model.graph, options, saved);
   Course course{.train = std::move(model),
                 .optimizer = rule_of(options.optimizer),
                 .progress = std::move(saved).value_or(Progress())};
   // Far apart, so that no two seeds share a stream.
   if (!course.progress.draws) course.progress.draws = options.seed * 0x9e3779b97f4a7c15;
-  const std::set<std::string> statistics = choose_learning_norms(course, trainable);
 
   std::map<std::string, Parameter> earlier;
   for (Parameter& parameter : std::exchange(course.progress.parameters, {}))
     earlier[parameter.name] = parameter;
+
   GraphDef& graph = course.train.graph;
+  const Candidates candidates{graph, expose_weights(graph), provenance, constants};
+  const std::map<std::string, std::string> originals = co_await untie(candidates, earlier);
+  const std::set<std::string> trainable =
+      co_await choose_trainable(candidates, options.trainable, earlier);
+  const std::set<std::string> statistics = choose_learning_norms(course, trainable);
   for (const std::string& name : graph.initializer_order) {
     const bool trains = trainable.contains(name) && !statistics.contains(name);
-    if (!trains && !statistics.contains(name) && !earlier.contains(name)) continue;
+    // A checkpoint has the copies with their original, which shows that they were untied.
+    const auto copy = originals.find(name);
+    const bool follows = copy != originals.end() && !graph.initializers.contains(copy->second);
+    if (!trains && !follows && !statistics.contains(name) && !earlier.contains(name)) continue;
     const Constant* initial = graph.initializers.extract(name).mapped();
     Parameter parameter{name};
     if (earlier.contains(name)) {

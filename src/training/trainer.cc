@@ -76,8 +76,9 @@ Task<> Trainer::load(Files files, std::optional<TrainingOptions> options) {
   std::optional<Progress> saved = co_await read_checkpoint(files.checkpoint);
   if (!model) fail(ErrorCode::InvalidArgument, "no {} was given", what);
   if (options) {
-    Course course =
-        co_await course_for_model(*std::move(model), *options, std::move(saved), constants());
+    Provenance provenance = co_await Provenance::read(*model, *files.model.source);
+    Course course = co_await course_for_model(*std::move(model), std::move(provenance), *options,
+                                              std::move(saved), constants());
     co_return start_course(std::move(course));
   }
   if (!saved) fail(ErrorCode::InvalidArgument, "no checkpoint was given");

@@ -3,30 +3,64 @@
 #include <algorithm>
 
 #include "onnx/file/sort.h"
+#include "training/contents.h"
+#include "training/roles.h"
 
 namespace sanderling::training {
 namespace {
 
-/// From this input on, an operator takes settings.
-constexpr std::pair<std::string_view, size_t> kSettings[] = {
-    {"BatchNormalization", 3},
-    {"Clip", 1},
-    {"DequantizeLinear", 1},
-    {"Dropout", 1},
-    {"GatherBlockQuantized", 2},
-    {"GroupQueryAttention", 7},
-    {"MatMulBnb4", 1},
-    {"MatMulNBits", 1},
-    {"NegativeLogLikelihoodLoss", 2},
-    {"OneHot", 1},
-    {"Pad", 1},
-    {"Pow", 1},
-    {"QuantizeLinear", 1},
-    {"Resize", 1},
-    {"RotaryEmbedding", 1},
-    {"SoftmaxCrossEntropyLoss", 2},
-    {"Upsample", 1},
-};
+using Kind = Provenance::Kind;
+
+/// A doubtful constant is a weight only in a model that has no layers, such as y = w * x + b.
+enum Verdict { Weight, Doubtful, NoWeight };
+
+/// For a constant of which the file does not say that it is a parameter.
+Verdict judge(const std::string& name, const Constant& constant, unsigned roles,
+              const Contents& contents, bool stored, bool from_pytorch) {
+  const auto has = [&](unsigned some) { return (roles & some) != 0; };
+  const bool is_vector = long_axes(constant) <= 1;
+  const bool is_statistic = name.ends_with("running_mean") || name.ends_with("running_var");
+  if (has(kSetting) || is_statistic || contents.sinusoids) return NoWeight;
+  if (has(kFrequency) && is_vector) return NoWeight;
+  if (constant.shape.empty() && !stored) return NoWeight;
+
+  // Zeros or ones that stand in for an operand which the model does not have.
+  const bool optional =
+      has(kState) || (from_pytorch && (has(kAffine) || (has(kScores) && !is_vector)));
+  if (optional && contents.uniform && !stored) return NoWeight;
+
+  if (name.ends_with(".weight") || name.ends_with(".bias")) return Weight;
+  if (has(kOnInput) || (has(kOffset) && is_vector)) return Doubtful;
+  const bool is_number = constant.size() == 1 && has(kArithmetic) && !has(kBias);
+  return is_number && (!stored || has(kChoice)) ? Doubtful : Weight;
+}
+
+Task<Verdict> examine(const Candidates& candidates, const std::string& name, unsigned roles) {
+  const Constant* constant = candidates.graph.initializers.at(name);
+  const Provenance& provenance = candidates.provenance;
+  const Kind kind = candidates.from_nodes.contains(name) ? Kind::Unknown : provenance.kind_of(name);
+  const bool can_learn = is_float(constant->dtype) && bits_of(constant->dtype) >= 16;
+  if (!can_learn || roles == 0 || kind == Kind::Fixed) co_return NoWeight;
+  Contents contents;
+  if (roles != kMatrix && !provenance.lists(name)) {
+    contents = contents_of(co_await candidates.constants.load(constant), roles & kScores);
+  }
+  if (contents.mask) co_return NoWeight;
+  if (kind == Kind::Parameter) co_return Weight;
+  co_return judge(name, *constant, roles, contents, kind == Kind::Stored,
+                  provenance.from_pytorch());
+}
+
+/// What the node's own module would call the parameter or buffer that it reads there.
+std::string own_name(const NodeDef& node, size_t input, const Provenance& provenance) {
+  constexpr const char* kNormInputs[] = {"", "weight", "bias", "running_mean", "running_var"};
+  const std::vector<std::string> sources = provenance.sources_of(node.inputs[input]);
+  if (sources.size() != 1) return "";
+  const bool is_norm = is_standard(node, "BatchNormalization") && input < std::size(kNormInputs);
+  const std::string module = provenance.module_of(node);
+  return (module.empty() ? "" : module + '.') +
+         (is_norm ? kNormInputs[input] : sources[0].substr(sources[0].rfind('.') + 1));
+}
 
 }  // namespace
 
@@ -57,25 +91,53 @@ std::set<std::string> expose_weights(GraphDef& graph) {
   return from_nodes;
 }
 
-std::set<std::string> all_trainable(const GraphDef& graph,
-                                    const std::set<std::string>& from_nodes) {
-  std::set<std::string_view> read, settings;
-  for (const NodeDef& node : graph.nodes) {
-    for (const std::string_view name : onnx::names_read_by(node)) read.insert(name);
-    for (const auto& [op_type, first] : kSettings) {
-      if (node.op_type != op_type) continue;
-      for (size_t i = first; i < node.inputs.size(); ++i) settings.insert(node.inputs[i]);
-    }
-  }
-  std::set<std::string> weights, inline_weights;
+Task<std::map<std::string, std::string>> untie(const Candidates& candidates,
+                                               const std::map<std::string, Parameter>& saved) {
+  constexpr int64_t kLargestMerged = 1024;
+  GraphDef& graph = candidates.graph;
+  const Provenance& provenance = candidates.provenance;
+  std::set<std::string> present;
+  for (const NodeDef& node : graph.nodes) present.insert(node.outputs.begin(), node.outputs.end());
   for (const auto& [name, constant] : graph.initializers) {
-    if (!is_float(constant->dtype) || bits_of(constant->dtype) < 16 || constant->shape.empty() ||
-        !read.contains(name) || settings.contains(name)) {
-      continue;
-    }
-    (from_nodes.contains(name) ? inline_weights : weights).insert(name);
+    for (std::string& source : provenance.sources_of(name)) present.insert(std::move(source));
   }
-  return weights.empty() ? inline_weights : weights;
+  std::map<std::string, std::string> originals;
+  for (NodeDef& node : graph.nodes) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const auto found = graph.initializers.find(node.inputs[i]);
+      if (found == graph.initializers.end()) continue;
+      const std::string& merged = found->first;
+      const Constant* constant = found->second;
+      if (!is_float(constant->dtype) || constant->size() > kLargestMerged) continue;
+      const std::string own = own_name(node, i, provenance);
+      if (!provenance.lists(own) || present.contains(own)) continue;
+      if (saved.contains(merged) && !saved.contains(own)) continue;
+      // Learnt values are equal because their modules do share them.
+      if (!contents_of(co_await candidates.constants.load(constant)).uniform) continue;
+      if (originals.emplace(own, merged).first->second != merged) continue;
+      if (graph.initializers.emplace(own, constant).second) graph.initializer_order.push_back(own);
+      node.inputs[i] = own;
+    }
+  }
+  co_return originals;
+}
+
+Task<std::set<std::string>> default_weights(const Candidates& candidates) {
+  std::map<std::string, unsigned> roles = roles_in(candidates.graph);
+  bool has_layers = false;
+  // Constant nodes count only where the initializers have no weight.
+  std::set<std::string> by_preference[2][NoWeight];
+  for (const auto& entry : candidates.graph.initializers) {
+    const std::string& name = entry.first;
+    has_layers = has_layers || (roles[name] & kMatrix);
+    const Verdict verdict = co_await examine(candidates, name, roles[name]);
+    if (verdict != NoWeight) by_preference[candidates.from_nodes.count(name)][verdict].insert(name);
+  }
+  for (auto& found : by_preference) {
+    if (!found[Weight].empty()) co_return std::move(found[Weight]);
+    if (!found[Doubtful].empty() && !has_layers) co_return std::move(found[Doubtful]);
+  }
+  co_return std::set<std::string>();
 }
 
 }  // namespace sanderling::training

@@ -3,7 +3,8 @@
 
 #include <set>
 
-#include "training/editing.h"
+#include "training/checkpoint.h"
+#include "training/provenance.h"
 
 namespace sanderling::training {
 
@@ -12,8 +13,22 @@ namespace sanderling::training {
 /// those that were Constant nodes.
 std::set<std::string> expose_weights(GraphDef& graph);
 
-/// The float initializers that have an axis, and are neither a setting of the node that reads them
-/// nor a statistic. Those that were Constant nodes count only if there are no others.
-std::set<std::string> all_trainable(const GraphDef& graph, const std::set<std::string>& from_nodes);
+struct Candidates {
+  GraphDef& graph;
+  /// What `expose_weights` gave.
+  std::set<std::string> from_nodes;
+  const Provenance& provenance;
+  Constants& constants;
+};
+
+/// PyTorch's newer exporter merges equal parameters outright, such as the scales of all new norms.
+/// This gives each module its own again, unless `saved` has them as one. Returns the original of
+/// each copy.
+Task<std::map<std::string, std::string>> untie(const Candidates& candidates,
+                                               const std::map<std::string, Parameter>& saved);
+
+/// The module's parameters where the file says which they are, and otherwise the constants whose
+/// role and contents are those of a weight.
+Task<std::set<std::string>> default_weights(const Candidates& candidates);
 
 }  // namespace sanderling::training

@@ -35,11 +35,17 @@ def test_going_on_equals_never_stopping(open_training, tmp_path, optimizer, mid_
     assert second.checkpoint() == first.checkpoint()
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("*.checkpoint")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(RELEASED.rglob("*.checkpoint")), ids=lambda path: str(path.relative_to(RELEASED))
+)
 def test_a_released_checkpoint_opens_whole(open_training, path):
-    """Each was saved between a train step and its optimizer step. Never write one again."""
+    """Each was saved between a train step and its optimizer step. Never write one again.
+
+    The one in `constants` trains what is no weight by default now: a mean, a deviation, a mask, a
+    scale and a buffer. It also has two norms' scales as the one that the exporter made of them.
+    """
     expected = np.load(path.with_suffix(".npz"))
-    session = open_training(RELEASED / "model.onnx", checkpoint=path)
+    session = open_training(path.parent / "model.onnx", checkpoint=path)
     assert np.array_equal(session.get_parameters(False), expected["parameters"])
     assert session.learning_rate == pytest.approx(0.02)
     batches = [
