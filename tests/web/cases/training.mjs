@@ -118,6 +118,8 @@ export default {
   async 'mistakes are named'(context) {
     const { fromModel, fromArtifacts, file, batches } = await network(context, 'mlp');
     await fails('invalid_argument', /not 'hinge'/, () => fromModel({ loss: 'hinge' }));
+    await fails('invalid_argument', /trainable is empty/, () => fromModel({ trainable: [] }));
+    await fails('invalid_argument', /did you mean 'w2'/, () => fromModel({ trainable: ['W2'] }));
     await fails('invalid_argument', /no setting 'lr'/, () =>
       fromModel({ optimizer: { name: 'sgd', lr: 1 } }),
     );
