@@ -5,6 +5,7 @@ python -m tests.training.ort_runs resume FOLDER CHECKPOINT: prints the losses fr
 """
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -63,6 +64,18 @@ def record(folder, batches):
     (folder / "run.json").write_text(json.dumps(for_javascript))
 
 
+def with_pytorchs_adamw(folder):
+    """Returns a copy of the artifacts. In the generator's own AdamW, epsilon enters elsewhere."""
+    copy = shutil.copytree(
+        folder, folder.with_name(f"{folder.name}_like_pytorch"), dirs_exist_ok=True
+    )
+    model = onnx.load(copy / "optimizer_model.onnx")
+    [mode] = (each for each in model.graph.node[0].attribute if each.name == "adam_mode")
+    mode.i = 0
+    onnx.save(model, copy / "optimizer_model.onnx")
+    return copy
+
+
 def generate(root, exported=None):
     if exported:
         for name in "mlp", "transformer":  # it crashes on the CNN
@@ -76,7 +89,10 @@ def generate(root, exported=None):
         onnx.save(network(), root / name / "model.onnx")
         artifacts.generate(root / name / "model.onnx", root / name, loss, optimizer)
         batches = trainees.batches(network(), STEPS, loss=loss)
-        record(root / name, [tuple(batch.values()) for batch in batches])
+        batches = [tuple(batch.values()) for batch in batches]
+        record(root / name, batches)
+        if optimizer == "adamw":
+            record(with_pytorchs_adamw(root / name), batches)
 
 
 def resume(folder, checkpoint):

@@ -14,6 +14,15 @@ from tests.training.loops import recorded_batches, run_module, train
 NAMES = ["mlp", "mlp_mse", "mlp_l1", "mlp_bce", "cnn", "plain_cnn", "transformer"]
 HALF = 6
 
+# The runtimes sum in different orders. A loss near 2 has a last bit of 2.4e-7, and each of the 12
+# steps may move it by one more.
+LOSS = {"atol": 3e-6, "rtol": 0}
+# The largest parameters are near 1, with a last bit of 1.2e-7. An update takes some four roundings.
+PARAMETER = 6e-6
+# Softmax ignores the bias of the transformer's keys, so its gradient is nothing but rounding, of
+# about 1e-9. Adam multiplies that by up to rate / epsilon = 1e4 in each step.
+KEY_BIAS = 1.2e-4
+
 
 def ort(*arguments):
     return run_module("SANDERLING_ARTIFACTS_PYTHON", "tests.training.ort_runs", *arguments)
@@ -43,20 +52,22 @@ def test_losses_and_parameters(open_artifacts, name):
     session, batches, run = open_artifacts(name)
     assert session.learning_rate == pytest.approx(1e-3)
     session.learning_rate = 0.01
-    np.testing.assert_allclose(train(session, batches), run["losses"], atol=1e-4)
-    # Adam magnifies the rounding in a gradient that should be zero, as that of a key's bias.
-    atol = 0.02 if name == "transformer" else 1e-4
-    np.testing.assert_allclose(session.get_parameters(False), run["all"], atol=atol)
+    np.testing.assert_allclose(train(session, batches), run["losses"], **LOSS)
+    infos = session.get_parameter_infos(False)
+    ends = np.cumsum([np.prod(info.shape) for info in infos])
+    errors = np.split(session.get_parameters(False) - run["all"], ends[:-1])
+    for info, error in zip(infos, errors, strict=True):
+        is_key_bias = (name, info.name) == ("transformer", "w6")
+        assert np.abs(error).max() <= (KEY_BIAS if is_key_bias else PARAMETER), info.name
 
 
 @pytest.mark.parametrize("name", ["mlp", "cnn", "transformer"])
 def test_the_model_itself_trains_like_its_artifacts(generated, open_training, name):
-    # The two forms of AdamW differ only in where epsilon enters.
-    optimizer = AdamW(learning_rate=0.01, epsilon=1e-5)
+    optimizer = AdamW(learning_rate=0.01, epsilon=1e-6)
     session = open_training(generated / name / "model.onnx", optimizer=optimizer)
-    run = np.load(generated / name / "run.npz")
+    run = np.load(generated / f"{name}_like_pytorch" / "run.npz")
     losses = train(session, recorded_batches(session, run))
-    np.testing.assert_allclose(losses, run["losses"], atol=1e-2)
+    np.testing.assert_allclose(losses, run["losses"], **LOSS)
 
 
 @pytest.mark.parametrize("name", ["mlp", "cnn"])
@@ -64,7 +75,7 @@ def test_each_goes_on_from_the_others_checkpoint(generated, open_artifacts, tmp_
     session, batches, run = open_artifacts(name, "half")
     session.learning_rate = 0.01
     session.save_checkpoint(tmp_path / "ours")
-    np.testing.assert_allclose(train(session, batches[HALF:]), run["losses"][HALF:], atol=1e-4)
+    np.testing.assert_allclose(train(session, batches[HALF:]), run["losses"][HALF:], **LOSS)
 
     theirs = json.loads(ort("resume", generated / name, tmp_path / "ours"))
     assert theirs["losses"] == run["losses"][HALF:].tolist()
@@ -82,7 +93,7 @@ def test_the_export_gives_the_eval_steps_loss(open_artifacts, name):
     [y] = onnxruntime.InferenceSession(exported).run(None, {"x": batches[0]["x"]})
     chances = np.exp(y) / np.exp(y).sum(1, keepdims=True)
     loss = -np.log(chances[np.arange(len(y)), batches[0]["labels"]]).mean()
-    assert session.eval_step(batches[0])[0] == pytest.approx(loss, abs=1e-5)
+    assert session.eval_step(batches[0])[0] == pytest.approx(loss, abs=LOSS["atol"])
 
 
 def test_frozen_parameters_can_be_loaded(open_artifacts):
@@ -99,7 +110,7 @@ def test_a_nominal_checkpoint_waits_for_its_values(open_artifacts):
     with pytest.raises(sanderling.InvalidArgument, match="nominal"):
         session.train_step(batches[0])
     session.load_parameters(open_artifacts("cnn")[0].get_parameters(False), False)
-    assert session.train_step(batches[0])[0] == pytest.approx(run["losses"][0], abs=1e-5)
+    assert session.train_step(batches[0])[0] == pytest.approx(run["losses"][0], abs=LOSS["atol"])
 
 
 def test_missing_and_mixed_up_files_are_named(generated):
