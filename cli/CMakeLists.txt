@@ -5,8 +5,9 @@ set_target_properties(sanderling_cli PROPERTIES
 target_compile_options(sanderling_cli PRIVATE ${SANDERLING_WARNINGS})
 # Models are run through the public library. The base layer lends only text and scalar helpers.
 target_link_libraries(sanderling_cli PRIVATE
-  sanderling::sanderling sanderling_base CLI11::CLI11 miniz::miniz nlohmann_json::nlohmann_json)
+  sanderling::sanderling sanderling_base CLI11::CLI11 miniz::miniz nlohmann_json::nlohmann_json
+  protozero)
 
 # Parsing and reporting take no time to run, but CLI11 and JSON take long to optimise.
-set_source_files_properties(check.cc inspect.cc main.cc report.cc run.cc timing.cc
+set_source_files_properties(check.cc inspect.cc main.cc plain.cc report.cc run.cc timing.cc
   PROPERTIES COMPILE_OPTIONS -O0)

@@ -32,6 +32,7 @@ struct Arguments {
   std::string trace;
   int top = 25;
 
+  std::vector<std::string> references;
   std::optional<double> tolerance;
   bool every_node = false;
 };

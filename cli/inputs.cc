@@ -78,14 +78,55 @@ class Gatherer {
       if (inputs_.values.contains(input.name)) continue;
       if (args_.inputs.empty() || args_.random) {
         make_up(input);
+        inputs_.made_up.insert(input.name);
       } else if (!input.optional) {
         fail(kBadArgument, "no file gives input '{}'; add one, or --random", input.name);
       }
     }
+    for (const auto& [name, shape] : shapes_) check_shape(name, shape);
+    inputs_.advice = advice();
     return std::move(inputs_);
   }
 
  private:
+  /// A --shape that a file overrules, or that nothing used, would mislead.
+  void check_shape(const std::string& name, const std::vector<int64_t>& shape) const {
+    const auto value = inputs_.values.find(name);
+    if (value == inputs_.values.end()) {
+      fail(kBadArgument,
+           "--shape has no effect on '{0}', which is not made up; add --fill {0}=NUMBER", name);
+    }
+    const auto* tensor = std::get_if<Tensor>(&value->second);
+    if (tensor && tensor->shape() != shape) {
+      fail(kBadArgument, "--shape gives '{}' another shape than {} does", name,
+           inputs_.sources.at(name));
+    }
+  }
+
+  std::string advice() const {
+    std::vector<std::string> lines;
+    if (const size_t count = inputs_.made_up.size()) {
+      const std::string& first = *inputs_.made_up.begin();
+      lines.push_back(count == 1
+                          ? text("Input '{0}' was made up; give yours with -i {0}=FILE", first)
+                          : text("{} inputs were made up; give yours with -i NAME=FILE", count));
+    }
+    if (!guessed_.empty()) {
+      lines.push_back(text("Open sizes were guessed; choose them with {}", guessed_));
+    }
+    return joined(lines, "\n");
+  }
+
+  /// Keeps the first guess, as the options that would make it.
+  void note_guess(const ValueInfo& input, const std::vector<int64_t>& shape, size_t axis) {
+    if (!guessed_.empty()) return;
+    std::vector<std::string> sizes;
+    for (const int64_t size : shape) sizes.push_back(text("{}", size));
+    guessed_ = text("--shape {}={}", input.name, joined(sizes, "x"));
+    const std::string& name = (*input.shape)[axis].name;
+    if (!name.empty()) guessed_ += text(" or -d {}={}", name, shape[axis]);
+  }
+
   const ValueInfo& named(const std::string& name) const {
     std::vector<std::string> names;
     for (const ValueInfo& input : declared_) {
@@ -170,11 +211,14 @@ class Gatherer {
       fail(kBadArgument, "input '{0}' declares no shape; add --shape {0}=AxBxC", input.name);
     }
     std::vector<int64_t> shape;
+    std::optional<size_t> guessed_axis;
     for (const Axis& axis : *input.shape) {
       const bool known = !axis.name.empty() && sizes_.contains(axis.name);
+      if (!known && !axis.size) guessed_axis = shape.size();
       const int64_t free = known ? sizes_[axis.name] : default_size(*input.shape, shape.size());
       shape.push_back(axis.size.value_or(free));
     }
+    if (guessed_axis) note_guess(input, shape, *guessed_axis);
     return shape;
   }
 
@@ -220,6 +264,7 @@ class Gatherer {
   std::mt19937_64 generator_;
   std::map<std::string, int64_t> sizes_;
   std::map<std::string, std::vector<int64_t>> shapes_;
+  std::string guessed_;
   Inputs inputs_;
 };
 

@@ -116,16 +116,15 @@ void show_devices(const Json& report, const Arguments&) {
 Json inspect(const Arguments& args) {
   Session session(args.model, session_options(args));
   const ModelInfo& model = session.model();
-  // Only a run reveals the later stages and the sizes, but a model can be inspected without one.
+  // Only a run reveals the later stages and the sizes. Without one there is still the signature,
+  // which tells the user what inputs to give.
   Inputs inputs;
+  Json failure;
   try {
     inputs = gather_inputs(model, args);
-    session.run_any(inputs.values);
+    run_on(session, inputs);
   } catch (const Error& error) {
-    const bool chosen = !args.inputs.empty() || !args.dimensions.empty() || !args.shapes.empty() ||
-                        !args.fills.empty();
-    if (chosen) throw;
-    log_line("warning", text("the plan may be incomplete, as a run failed: {}", error.what()));
+    failure = describe(error);
   }
   const Statistics statistics = session.statistics();
   Json report = begin_report(args, session, inputs);
@@ -142,13 +141,19 @@ Json inspect(const Arguments& args) {
                   {{"file_weight_bytes", model.weight_bytes},
                    {"weight_bytes", statistics.weight_bytes},
                    {"plan_bytes", statistics.plan_bytes}}}});
+  if (!failure.is_null()) {
+    report.erase("steps");
+    report.erase("memory");
+    report["error"] = failure;
+  }
   return report;
 }
 
 void show_inspect(const Json& report, const Arguments&) {
   show_title(report);
-  std::vector<std::string> facts = {text("{} in {}", counted(report["nodes"], "node"),
-                                         counted(report["steps"].size(), "kernel"))};
+  const bool ran = !report.contains("error");
+  std::vector<std::string> facts = {counted(report["nodes"], "node")};
+  if (ran) facts[0] += " in " + counted(report["steps"].size(), "kernel");
   for (const auto& [domain, version] : report["opsets"].items()) {
     facts.push_back(text("{} {}", domain.empty() ? "opset" : domain, version.dump()));
   }
@@ -158,6 +163,7 @@ void show_inspect(const Json& report, const Arguments&) {
 
   show_signature(report["signature"]);
   show_inputs(report);
+  if (!ran) return;
   if (!report["steps"].empty()) show_steps(report["steps"]);
 
   print_heading("Memory");

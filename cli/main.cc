@@ -37,7 +37,7 @@ void add_model_options(CLI::App& app, Arguments& args) {
   add_list(app, "--config", args.config, "KEY=VALUE", "A session config entry");
   app.add_flag("-v,--verbose", args.verbose, "Log what the session does");
 
-  app.option_defaults()->group("Inputs (random unless files are given)");
+  app.option_defaults()->group("Inputs (made up unless files are given)");
   add_list(app, "-i,--input", args.inputs, "[NAME=]FILE", "A .npy, .npz or .pb file");
   app.add_flag("--random", args.random, "Make up the inputs that the files lack");
   add_list(app, "-d,--dim", args.dimensions, "NAME=SIZE", "The size of a named dimension")
@@ -77,9 +77,12 @@ void add_profile_options(CLI::App& app, Arguments& args) {
 
 void add_check_options(CLI::App& app, Arguments& args) {
   add_model_options(app, args);
+  add_list(app, "-r,--reference", args.references, "ort|[NAME=]PATH",
+           "Compare with ONNX Runtime, or with outputs in a .npy, .npz or .pb file or a folder "
+           "(default: our own CPU in float32)");
   app.add_option("--tolerance", args.tolerance,
                  "The relative L2 difference allowed (default: 1e-4; 1e-2 in models with 16-bit "
-                 "floats; 3e-2 with 8-bit values)")
+                 "floats; 3e-2 with 8-bit values, or what rounding them is measured to explain)")
       ->check(CLI::NonNegativeNumber.description(""));
   app.add_flag("--every-node", args.every_node, "Compare all nodes even if the outputs agree");
 }
@@ -91,32 +94,38 @@ constexpr Command kCommands[] = {
      inspect, show_inspect},
     {"bench", "Time a model", add_bench_options, bench, show_bench},
     {"profile", "Time each kernel", add_profile_options, profile, show_profile},
-    {"check", "Find the first node at which a provider departs from the CPU in float32",
+    {"check", "Compare a provider with the CPU in float32, ONNX Runtime or saved outputs",
      add_check_options, check, show_check},
 };
 
-int report_failure(ErrorCode code, const std::string& message, const Arguments& args) {
-  log_line("error", message);
-  if (args.json) print(json_text({{"error", {{"code", name_of(code)}, {"message", message}}}}));
-  return code == ErrorCode::InvalidArgument ? kBadUsage : kFailure;
+Json report_of(const Command& command, const Arguments& args) {
+  const auto failure = [](const Error& error) -> Json { return {{"error", describe(error)}}; };
+  try {
+    const Json report = command.report(args);
+    if (!args.json) command.show(report, args);
+    return report;
+  } catch (const Error& error) {
+    return failure(error);
+  } catch (const std::bad_alloc&) {
+    return failure({ErrorCode::OutOfMemory, "out of memory"});
+  } catch (const std::exception& error) {
+    return failure({ErrorCode::Internal, error.what()});
+  }
 }
 
 int execute(const Command& command, const Arguments& args) {
-  try {
-    const Json report = command.report(args);
-    if (args.json) {
-      print(json_text(report));
-    } else {
-      command.show(report, args);
-    }
-    return report.value("agrees", true) ? kSuccess : kDeparts;
-  } catch (const Error& error) {
-    return report_failure(error.code(), error.what(), args);
-  } catch (const std::bad_alloc&) {
-    return report_failure(ErrorCode::OutOfMemory, "out of memory", args);
-  } catch (const std::exception& error) {
-    return report_failure(ErrorCode::Internal, error.what(), args);
+  const Json report = report_of(command, args);
+  if (args.json) print(json_text(report));
+  const bool printed = std::fflush(stdout) == 0 && !std::ferror(stdout);
+  if (report.contains("error")) {
+    log_line("error", report["error"]["message"]);
+    return report["error"]["code"] == name_of(ErrorCode::InvalidArgument) ? kBadUsage : kFailure;
   }
+  if (!printed) {
+    log_line("error", "cannot write the report to standard output");
+    return kFailure;
+  }
+  return report.value("agrees", true) ? kSuccess : kDeparts;
 }
 
 int parse_and_execute(int argc, char** argv) {

@@ -55,6 +55,8 @@ Summary summarise(const Tensor& tensor) {
   return summary;
 }
 
+bool is_half(DType dtype) { return is_float(dtype) && bits_of(dtype) == 16; }
+
 bool holds_positive_infinity(const Tensor& tensor) {
   const Numbers numbers(tensor);
   for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
@@ -65,8 +67,10 @@ bool holds_positive_infinity(const Tensor& tensor) {
 
 double relative_difference(const Tensor& actual, const Tensor& reference) {
   if (actual.shape() != reference.shape()) return kInfinity;
-  if (reference.dtype() == DType::String) {
-    return actual.strings() == reference.strings() ? 0 : kInfinity;
+  if (actual.dtype() == DType::String || reference.dtype() == DType::String) {
+    const bool same =
+        actual.dtype() == reference.dtype() && actual.strings() == reference.strings();
+    return same ? 0 : kInfinity;
   }
   const Numbers actuals(actual), references(reference);
   double error = 0, norm = 0;
@@ -80,6 +84,15 @@ double relative_difference(const Tensor& actual, const Tensor& reference) {
     }
   }
   return std::sqrt(norm > 0 ? error / norm : error);
+}
+
+bool within_one_step(const Tensor& actual, const Tensor& reference) {
+  if (actual.shape() != reference.shape()) return false;
+  const Numbers actuals(actual), references(reference);
+  for (int64_t i = 0, size = reference.size(); i < size; ++i) {
+    if (std::abs(actuals[i] - references[i]) > 1) return false;
+  }
+  return true;
 }
 
 }  // namespace sanderling::cli

@@ -15,10 +15,13 @@ struct Summary {
 };
 Summary summarise(const Tensor& tensor);
 
+bool is_half(DType dtype);
 bool holds_positive_infinity(const Tensor& tensor);
 
 /// The L2 norm of the difference over that of the reference. Infinite if shapes, strings, NaNs or
 /// infinities differ.
 double relative_difference(const Tensor& actual, const Tensor& reference);
+/// Whether the shapes are equal, and no two elements are more than 1 apart.
+bool within_one_step(const Tensor& actual, const Tensor& reference);
 
 }  // namespace sanderling::cli

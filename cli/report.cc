@@ -30,15 +30,17 @@ SessionOptions session_options(const Arguments& args) {
   return options;
 }
 
-std::vector<NamedTensor> tensors_in(const std::string& name, const AnyValue& value) {
-  if (const auto* tensor = std::get_if<Tensor>(&value)) return {{name, *tensor}};
-  std::vector<NamedTensor> tensors;
-  if (const auto* items = std::get_if<std::vector<Tensor>>(&value)) {
-    for (const Tensor& item : *items) {
-      tensors.push_back({text("{}.{}", name, tensors.size()), item});
-    }
+std::vector<AnyValue> run_on(Session& session, const Inputs& inputs, const RunOptions& options) {
+  try {
+    return session.run_any(inputs.values, options);
+  } catch (const Error& error) {
+    if (inputs.advice.empty()) throw;
+    fail(error.code(), "{}\n{}", error.what(), inputs.advice);
   }
-  return tensors;
+}
+
+Json describe(const Error& error) {
+  return {{"code", name_of(error.code())}, {"message", error.what()}};
 }
 
 Json describe(const DeviceInfo& device) {
@@ -60,9 +62,13 @@ Json begin_report(const Arguments& args, const Session& session, const Inputs& i
     for (const NamedTensor& named : tensors_in(name, value)) {
       listed.push_back(describe(named));
       listed.back()["source"] = inputs.sources.at(name);
+      listed.back()["made_up"] = inputs.made_up.contains(name);
     }
   }
-  return {{"model", args.model}, {"device", describe(session.device())}, {"inputs", listed}};
+  return {{"model", args.model},
+          {"device", describe(session.device())},
+          {"inputs", listed},
+          {"advice", inputs.advice}};
 }
 
 void show_title(const Json& report) {
@@ -80,6 +86,8 @@ void show_inputs(const Json& report) {
     table.add({string_of(input["name"]), type_text(input), {input["source"], Style::Dim}});
   }
   table.print();
+  for (const std::string& line : split(string_of(report["advice"]), "\n"))
+    print("  " + styled(line, Style::Yellow));
 }
 
 std::string type_text(const Json& value) {

@@ -1,5 +1,6 @@
 // Each command makes a report, which is printed as JSON or shown to a person. What is shown comes
-// from the report alone, so the JSON never lacks any of it.
+// from the report alone, so the JSON never lacks any of it. A report with an "error" holds what
+// could be found out in spite of that, and the command fails.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -30,9 +31,11 @@ void show_check(const Json& report, const Arguments& args);
 // What the commands share.
 
 SessionOptions session_options(const Arguments& args);
-/// The tensors in a value. The items of a sequence are called name.0, name.1 and so on.
-std::vector<NamedTensor> tensors_in(const std::string& name, const AnyValue& value);
+/// If the run fails, the error also says what was made up.
+std::vector<AnyValue> run_on(Session& session, const Inputs& inputs,
+                             const RunOptions& options = {});
 
+Json describe(const Error& error);
 Json describe(const DeviceInfo& device);
 Json describe(const NamedTensor& named);
 /// The start of every report on a model: its path, the device and the inputs.

@@ -55,7 +55,7 @@ Json run(const Arguments& args) {
   const Inputs inputs = gather_inputs(session.model(), args);
 
   const Stopwatch running;
-  const std::vector<AnyValue> values = session.run_any(inputs.values, {.outputs = args.fetches});
+  const std::vector<AnyValue> values = run_on(session, inputs, {.outputs = args.fetches});
   const double run_ms = running.milliseconds();
 
   std::vector<NamedTensor> outputs;

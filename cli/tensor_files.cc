@@ -26,18 +26,6 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
   fail(ErrorCode::InvalidArgument, "cannot {} {}: {}", verb, file.string(), cause);
 }
 
-std::string read_file(const path& name) {
-  const File file(std::fopen(name.c_str(), "rb"));
-  if (!file) fail_to("read", name, std::strerror(errno));
-  std::string contents;
-  char block[1 << 16];
-  while (const size_t size = std::fread(block, 1, sizeof block, file.get())) {
-    contents.append(block, size);
-  }
-  if (std::ferror(file.get())) fail_to("read", name, std::strerror(errno));
-  return contents;
-}
-
 /// A name from a model as one harmless part of a path: percent-encoded, so that none collide.
 std::string escaped(const std::string& name) {
   std::string result;
@@ -116,6 +104,29 @@ std::vector<std::string> write_folder(const path& folder, const std::vector<Name
 
 }  // namespace
 
+std::vector<NamedTensor> tensors_in(const std::string& name, const AnyValue& value) {
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return {{name, *tensor}};
+  std::vector<NamedTensor> tensors;
+  if (const auto* items = std::get_if<std::vector<Tensor>>(&value)) {
+    for (const Tensor& item : *items) {
+      tensors.push_back({text("{}.{}", name, tensors.size()), item});
+    }
+  }
+  return tensors;
+}
+
+std::string read_file(const path& name) {
+  const File file(std::fopen(name.c_str(), "rb"));
+  if (!file) fail_to("read", name, std::strerror(errno));
+  std::string contents;
+  char block[1 << 16];
+  while (const size_t size = std::fread(block, 1, sizeof block, file.get())) {
+    contents.append(block, size);
+  }
+  if (std::ferror(file.get())) fail_to("read", name, std::strerror(errno));
+  return contents;
+}
+
 void write_file(const path& name, std::string_view contents) {
   const File file(std::fopen(name.c_str(), "wb"));
   if (!file || std::fwrite(contents.data(), 1, contents.size(), file.get()) != contents.size() ||
@@ -136,11 +147,11 @@ Tensor read_tensor(const path& file, DType expected) {
   }
 }
 
-std::vector<std::pair<std::string, std::string>> read_archive(const path& file) {
+Archive read_archive(const path& file) {
   const std::string contents = read_file(file);
   Zip zip;
   zip.require(mz_zip_reader_init_mem(&zip, contents.data(), contents.size(), 0), "read", file);
-  std::vector<std::pair<std::string, std::string>> members;
+  Archive members;
   for (mz_uint i = 0; i < mz_zip_reader_get_num_files(&zip); ++i) {
     mz_zip_archive_file_stat member;
     zip.require(mz_zip_reader_file_stat(&zip, i, &member), "read", file);
@@ -153,6 +164,14 @@ std::vector<std::pair<std::string, std::string>> read_archive(const path& file) 
     members.emplace_back(unescaped(name), std::move(data));
   }
   return members;
+}
+
+path file_in(const path& folder, const std::string& name) {
+  for (const char* extension : {".npy", ".pb"}) {
+    path file = folder / (escaped(name) + extension);
+    if (std::error_code unreadable; std::filesystem::exists(file, unreadable)) return file;
+  }
+  return {};
 }
 
 std::vector<std::string> write_tensors(const path& target, const std::vector<NamedTensor>& tensors,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,13 @@ struct NamedTensor {
   Tensor tensor;
 };
 
+/// The tensors of each value, by its name.
+using Results = std::map<std::string, std::vector<NamedTensor>>;
+
+/// The tensors in a value. The items of a sequence are called name.0, name.1 and so on.
+std::vector<NamedTensor> tensors_in(const std::string& name, const AnyValue& value);
+
+std::string read_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, std::string_view contents);
 
 /// A .npy or .pb file. See parse_npy for `expected`.
@@ -22,7 +30,11 @@ Tensor read_tensor(const std::filesystem::path& path, DType expected);
 
 /// The arrays of a .npz file, each still in .npy form, under the names that write_tensors was
 /// given.
-std::vector<std::pair<std::string, std::string>> read_archive(const std::filesystem::path& path);
+using Archive = std::vector<std::pair<std::string, std::string>>;
+Archive read_archive(const std::filesystem::path& path);
+
+/// The .npy or .pb file in which write_tensors would have put this tensor. Empty if there is none.
+std::filesystem::path file_in(const std::filesystem::path& folder, const std::string& name);
 
 /// Writes a .npz file, a .npy or .pb file of one tensor, or else a folder of files in `format`.
 /// Returns the paths written.

@@ -14,7 +14,7 @@ constexpr int kBarWidth = 20;
 
 double timed_run(Session& session, const Inputs& inputs, const RunOptions& options) {
   const Stopwatch watch;
-  session.run_any(inputs.values, options);
+  run_on(session, inputs, options);
   return watch.milliseconds();
 }
 
@@ -161,10 +161,9 @@ void show_bench(const Json& report, const Arguments&) {
 Json profile(const Arguments& args) {
   Session session(args.model, session_options(args));
   const Inputs inputs = gather_inputs(session.model(), args);
-  session.run_any(inputs.values);
+  run_on(session, inputs);
   std::vector<std::vector<KernelTime>> runs(args.runs.value_or(kFewestRuns));
-  for (std::vector<KernelTime>& kernels : runs)
-    session.run_any(inputs.values, {.profile = &kernels});
+  for (std::vector<KernelTime>& kernels : runs) run_on(session, inputs, {.profile = &kernels});
   std::ranges::sort(runs, {}, total_us);
   const std::vector<KernelTime>& median = runs[runs.size() / 2];
 

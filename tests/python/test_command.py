@@ -147,6 +147,41 @@ def test_made_up_inputs_take_their_sizes_from_the_given_ones():
     assert "'z'" in command("run model.onnx -i x.npy", status=2).stderr
 
 
+@pytest.mark.parametrize("name", MODEL_COMMANDS)
+def test_every_command_says_what_it_made_up(name):
+    line = f"{name} dense.onnx -p cpu"
+    shown = command(line).stdout
+    assert "'x' was made up" in shown and "--shape x=1x4 or -d batch=1" in shown
+    assert report(line)["inputs"][0]["made_up"]
+    assert "--shape" not in report(line + " --shape x=2x4")["advice"]
+    given = report(line + " -i x.npy")
+    assert not given["advice"] and not given["inputs"][0]["made_up"]
+
+
+@pytest.mark.parametrize("name", MODEL_COMMANDS)
+def test_a_run_that_fails_on_guessed_sizes_fails_the_command(name):
+    text = "g (float[1, n] x) => (float[1, 3] y) { y = MatMul(x, w) }"
+    onnx.save(parse(text, w=np.ones((5, 3), np.float32)), "model.onnx")
+    line = f"{name} model.onnx -p cpu"
+    result = report(line, status=2)
+    assert "--shape x=1x16" in result["error"]["message"] and "steps" not in result
+    assert "--shape x=1x16" in command(line, status=2).stderr
+    command(line + " --shape x=1x5")
+
+
+def test_inspect_shows_the_signature_of_a_model_that_it_cannot_run():
+    onnx.save(copies(("x", np.float32, None)), "model.onnx")
+    result = report("inspect model.onnx", status=2)
+    assert result["signature"]["inputs"][0]["name"] == "x" and "--shape" in str(result["error"])
+    assert "x_out" in command("inspect model.onnx", status=2).stdout
+
+
+def test_a_report_that_cannot_be_written_is_a_failure():
+    with open("x.npy", "rb") as read_only:
+        result = subprocess.run([PROGRAM, "run", "dense.onnx", "--json"], stdout=read_only)
+    assert result.returncode == 1
+
+
 def test_names_from_a_model_stay_text():
     names = ["../up", "/root", 'quote"\\', "\033[2Jclear\n", "%2E.%2Fup", "long" * 100]
     onnx.save(copies(*((name, np.float32, [1]) for name in names)), "model.onnx")
@@ -227,6 +262,7 @@ def test_check_finds_the_node_that_overflows_in_float16():
         ("run dense.onnx -i z=x.npy", 2, "invalid_argument", "no input 'z'"),
         ("run dense.onnx -i absent.npy", 2, "invalid_argument", "absent.npy"),
         ("run dense.onnx -i x.npy -i x.npy", 2, "invalid_argument", "no input left"),
+        ("run dense.onnx -i x.npy --shape x=9x4", 2, "invalid_argument", "another shape"),
         ("run dense.onnx -f z", 2, "invalid_argument", "'z'"),
         ("run dense.onnx -o both.npy", 2, "invalid_argument", "--fetch"),
         ("run dense.onnx -o absent/out.npz", 2, "invalid_argument", "cannot write"),
