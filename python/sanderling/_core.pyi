@@ -129,6 +129,7 @@ class Optimizer:
     kind: OptimizerKind
 
 class TrainingOptions:
+    default_weights: str
     def __init__(
         self,
         loss: str,
