@@ -27,6 +27,7 @@ ON_CUDA := SANDERLING_TEST_CUDA=1 LD_LIBRARY_PATH=$(CUDA)/nvidia/cu13/lib:$(CUDA
 LAVAPIPE := $(SANDERLING_ENV)/share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
 ON_LAVAPIPE := VK_DRIVER_FILES=$(LAVAPIPE)
 
+SANITIZED := kernels training api cpu engine graph onnx
 SYMBOLIZER := allow_addr2line=1
 SANITIZERS := ASAN_OPTIONS=allocator_may_return_null=1:$(SYMBOLIZER) UBSAN_OPTIONS=print_stacktrace=1 \
   LSAN_OPTIONS=suppressions=$(CURDIR)/tests/hardening/driver_leaks.txt \
@@ -36,6 +37,7 @@ export SANDERLING_ENV SANDERLING_EXPORT_PYTHON SANDERLING_ARTIFACTS_PYTHON SANDE
 export PATH := $(BIN):$(PATH):$(SANDERLING_WEB_ENV)/bin
 export EM_BINARYEN_ROOT := $(SANDERLING_ENV)
 export XDG_RUNTIME_DIR ?= /tmp
+export ORT_DISABLE_TELEMETRY := 1
 # Lets ccache share objects between build folders, and with pip's build, which sets a locale.
 export CCACHE_BASEDIR ?= $(CURDIR)
 export CCACHE_SLOPPINESS ?= locale
@@ -44,7 +46,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 .PHONY: build demo test test-cpp test-python test-all test-install bench lint format
 .PHONY: chat transcribe speak chat-page espeak training-page federated digits trainees bench-training
 .PHONY: npm playground test-web bench-web wasm web-projects web-env chromium
-.PHONY: wheel fuzz test-cuda test-sanitizers test-platforms test-git-install
+.PHONY: wheel fuzz test-cuda test-sanitized test-threads test-platforms test-git-install
 .PHONY: env export-env artifacts-env clients-env configure build-tests clean help
 .NOTPARALLEL:
 
@@ -84,10 +86,17 @@ npm: wasm node_modules/.ready ## Pack the npm package into dist/
 playground: npm ## Serve a page that runs and profiles any model
 	$(BIN)/node examples/serve.mjs playground $(ARGS)
 
-test: test-cpp test-python test-web ## Run the C++, Python and web tests
+test: test-cpp test-sanitized test-python test-web ## Run the C++, Python and web tests
 
 test-cpp: build-tests
 	$(ON_LAVAPIPE) $(BIN)/ctest --preset $(PRESET) --parallel $(JOBS)
+
+# The GPUs' kernels are no C++ of ours. The API's tests reach the code that launches them.
+test-sanitized: env ## Run the C++ tests under ASan and UBSan
+	$(BIN)/cmake --preset sanitize
+	$(BIN)/cmake --build build/sanitize --target $(SANITIZED:%=%_tests)
+	printf '%s\n' $(SANITIZED) | $(ON_LAVAPIPE) $(SANITIZERS) xargs -P $(JOBS) -I % \
+	  build/sanitize/tests/%_tests --gtest_brief=1 --gtest_filter='-*/webgpu*:*/nvrtc'
 
 test-python: build artifacts-env
 	$(BIN)/cmake --build $(BUILD) --target faulty_driver
@@ -106,7 +115,7 @@ test-cuda: build-tests $(CUDA)/.ready ## Run the CUDA provider's tests, on an NV
 	  $(ON_CUDA) $(BUILD)/tests/$${each}_tests --gtest_brief=1 --gtest_filter='*/cuda' || exit; done
 	$(ON_CUDA) VK_ADD_DRIVER_FILES=$(LAVAPIPE) PYTHONPATH=$(CURDIR)/$(BUILD)/python:$(CUDA) \
 	  $(BIN)/python -m pytest -q --numprocesses $(JOBS) -k cuda --all tests/conformance tests/contrib \
-	  tests/hardening/test_limits.py tests/language tests/onnx tests/properties tests/python $(ARGS)
+	  tests/hardening/test_limits.py tests/training/test_halves.py tests/language tests/onnx tests/properties tests/python $(ARGS)
 
 test-install: build wheel ## Use `cmake --install` and the wheel outside the build tree
 	$(ON_LAVAPIPE) scripts/test-install $(BUILD)
@@ -117,10 +126,10 @@ test-git-install: env ## The same for `pip install git+file://`, which builds th
 test-platforms: env $(CURDIR)/.env-cross/.ready ## Build for Arm, Windows and other WebGPU libraries
 	for each in arm windows wgpu standard; do $(ON_LAVAPIPE) JOBS=$(JOBS) scripts/test-platforms $$each || exit; done
 
-test-sanitizers: env ## Run many threads at once under TSan and ASan
-	for preset in threads sanitize; do \
-	  $(BIN)/cmake --preset $$preset && $(BIN)/cmake --build build/$$preset --target api_tests && \
-	  $(ON_LAVAPIPE) $(SANITIZERS) build/$$preset/tests/api_tests --gtest_brief=1 || exit; done
+test-threads: env ## Run many threads at once under TSan
+	$(BIN)/cmake --preset threads
+	$(BIN)/cmake --build build/threads --target api_tests
+	$(ON_LAVAPIPE) $(SANITIZERS) build/threads/tests/api_tests --gtest_brief=1
 
 fuzz: build ## Fuzz the model and checkpoint readers for FUZZ_SECONDS, by default an hour
 	$(BIN)/cmake --preset sanitize

@@ -7,6 +7,8 @@ import { extname, join, normalize } from 'node:path';
 import { promisify } from 'node:util';
 import { brotliCompress, brotliDecompressSync } from 'node:zlib';
 
+process.env.ORT_DISABLE_TELEMETRY = '1';
+
 export const ROOT = join(import.meta.dirname, '..');
 
 const TYPES = {

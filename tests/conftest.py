@@ -8,6 +8,8 @@ import pytest
 
 import sanderling
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 # Every way in which a model can be run here, as an entry of `providers`.
 PROVIDERS = {
     "cpu": ("cpu", {}),

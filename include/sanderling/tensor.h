@@ -119,7 +119,7 @@ class Tensor {
   Tensor to(Device device) const;
   /// Where the elements are, on the CPU or on a CUDA device. The pointer keeps them alive.
   std::shared_ptr<void> address() const;
-  /// Overwrites the elements of a tensor that view_of made, from one of the same type and shape.
+  /// Overwrites the elements from a tensor of the same type and shape.
   void assign(const Tensor& source) const;
 
  private:

@@ -38,8 +38,8 @@ bool host_can_compute(Value value, std::set<const Node*>& seen) {
 }  // namespace
 
 Tracer::Tracer(Constants& constants, std::span<const Register> registers,
-               std::span<const ValueInfo> names)
-    : registers_(registers), names_(names) {
+               std::span<const ValueInfo> names, bool fixes_lengths)
+    : registers_(registers), names_(names), fixes_lengths_(fixes_lengths) {
   stage_.graph = std::make_unique<Graph>(constants);
 }
 
@@ -85,6 +85,11 @@ Value Tracer::read(int index) {
   if (!contents.literal) return values_[index] = graph().add(op::Input{index, type}, {});
   return values_[index] = literal(graph(), type.dtype, type.shape,
                                   elements_of_register(index, contents.dynamic_elements));
+}
+
+bool Tracer::is_target(Value value) {
+  const auto* input = value.as<op::Input>();
+  return input && assume(input->index).is_target.emplace(registers_[input->index].is_target);
 }
 
 Tensor Tracer::on_host(int index) const {

@@ -21,6 +21,8 @@ struct Register {
   bool literal = false;
   /// For a literal, a bit for each element that is expected to differ.
   uint64_t dynamic_elements = 0;
+  /// Whether the caller has an output written to this very memory.
+  bool is_target = false;
 };
 
 /// Thrown when the host needs the elements of a value that a kernel has yet to compute. The front
@@ -58,6 +60,7 @@ struct Stage {
     /// Each is a constant that it must match, or a symbol that it supplies.
     std::vector<Dim> lengths, elements;
     bool tensor = false;  // whether it is an input of the graph, the one numbered `index`
+    std::optional<bool> is_target;
   };
   /// Where a symbol gets its value.
   struct SymbolSource {
@@ -89,9 +92,11 @@ class Tracer {
  public:
   /// `names` gives the registers' axes their names in messages, and may be shorter than they are.
   Tracer(Constants& constants, std::span<const Register> registers,
-         std::span<const ValueInfo> names);
+         std::span<const ValueInfo> names, bool fixes_lengths = false);
 
   Graph& graph() { return *stage_.graph; }
+  /// Whether the provider compiles for each length, so that data is better left as data.
+  bool fixes_lengths() const { return fixes_lengths_; }
 
   /// Which alternative of AnyValue a register holds as the stage starts. Guarded.
   size_t kind(int index);
@@ -103,6 +108,8 @@ class Tracer {
   /// Whether the host can tell that every element of an integer value is from `low` up to `end`.
   /// Guarded. Throws NeedsRegister or NeedsConstant.
   bool decide_within(Value value, Dim low, Dim end);
+  /// Whether a value is an input onto which the caller has bound an output. Guarded.
+  bool is_target(Value value);
 
   /// A constant stays one in later stages unless it `varies`, as what a loop carries does.
   void write(int index, Value value, bool varies = false);
@@ -118,6 +125,7 @@ class Tracer {
 
   std::span<const Register> registers_;
   std::span<const ValueInfo> names_;
+  bool fixes_lengths_;
   Stage stage_;
   std::map<int, size_t> read_positions_;
   std::map<int, Value> values_;

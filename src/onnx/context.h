@@ -63,6 +63,9 @@ class Context : public Attributes {
   bool decide_within(int index, Dim low, Dim end) const {
     return tracer_.decide_within((*this)[index], low, end);
   }
+  /// As in Tracer.
+  bool is_target(Value value) const { return tracer_.is_target(value); }
+  bool fixes_lengths() const { return tracer_.fixes_lengths(); }
 
   // ---- Outputs
 

@@ -148,6 +148,7 @@ struct Engine::State {
   Task<std::vector<AnyValue>> run(RunRequest request) {
     RunState state{std::move(request.registers), {}, request.checkpoint, request.profile};
     state.targets = std::move(request.targets);
+    mark_targets(state.registers, state.targets);
     std::vector<Register> values;
     latest.clear();
     ++started_runs;

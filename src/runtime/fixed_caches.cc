@@ -103,6 +103,16 @@ bool share_memory(const Tensor& a, const Tensor& b) {
   return a && b && extent_of(a) == extent_of(b);
 }
 
+void mark_targets(std::span<Register> registers, std::span<const Tensor> targets) {
+  if (targets.empty()) return;
+  std::vector<Extent> extents;
+  std::ranges::transform(targets, std::back_inserter(extents), extent_of);
+  for (Register& contents : registers) {
+    const auto* tensor = std::get_if<Tensor>(&contents.value);
+    contents.is_target = tensor && *tensor && std::ranges::count(extents, extent_of(*tensor)) > 0;
+  }
+}
+
 std::vector<std::shared_ptr<Buffer>> place_fixed_caches(std::span<const FixedCache> caches,
                                                         const Stage& stage,
                                                         std::span<const Register> registers,

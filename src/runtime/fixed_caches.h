@@ -30,6 +30,9 @@ struct FixedCache {
 /// Whether the two are the same bytes.
 bool share_memory(const Tensor& a, const Tensor& b);
 
+/// Sets Register::is_target.
+void mark_targets(std::span<Register> registers, std::span<const Tensor> targets);
+
 /// Sets the caches' symbols, and returns for each the buffer in which it is updated, or null. A
 /// past is given up only if it is one of the caller's `targets`, and nothing can read it
 /// afterwards.

@@ -21,6 +21,7 @@ Scalar element_of(const Tensor& tensor, size_t position) {
 
 bool has_form(const Stage::Read& read, const Register& contents) {
   if (read.constant != contents.constant || read.kind != contents.value.index()) return false;
+  if (read.is_target && *read.is_target != contents.is_target) return false;
   return !read.tensor || (tensor_in(contents).dtype() == read.dtype &&
                           tensor_in(contents).shape().size() == read.lengths.size());
 }
@@ -192,7 +193,8 @@ Task<std::shared_ptr<Variant>> Variants::compile_variant(int entry,
     const Constant* needed_constant = nullptr;
     int needed_register = 0;
     try {
-      Tracer tracer(*context_.constants, registers, model_.info().inputs);
+      Tracer tracer(*context_.constants, registers, model_.info().inputs,
+                    options_.primary->takes_graphs());
       auto variant = std::make_shared<Variant>(model_.trace(tracer, entry));
       variant->literals = take_literals(variant->stage);
       Graph& graph = *variant->stage.graph;

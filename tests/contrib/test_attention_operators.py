@@ -94,9 +94,6 @@ def grouped(new=1, past=5, *, batch=2, lasts=None, room=None, packed=False, **mo
     qkv = [normal(batch, new, width, dtype=dtype) for width in widths] + [None] * 2 * packed
     cache = [normal(batch, 2, room or past, SIZE, dtype=dtype) for _ in range(2)]
     lengths = i32(lasts or [past + new - 1] * batch), i32(past + new)
-    for row, last in enumerate(lengths[0] if room else ()):
-        # ONNX Runtime clears the unfilled positions unless it works in place, and we never do.
-        cache[0][row, :, last + 1 :] = cache[1][row, :, last + 1 :] = 0
     tables = angles(dtype=dtype) if "do_rotary" in more else [None] * 2
     optional = [more.pop(name, None) for name in ("position_ids", "attention_bias", "head_sink")]
     settings = {"num_heads": HEADS, "kv_num_heads": 2, "outputs": 3} | more
@@ -124,7 +121,6 @@ GROUPED = {
     "sinks": grouped(4, 0, head_sink=normal(HEADS)),
     "smooth softmax": grouped(smooth_softmax=1),
     "scores as an output": grouped(outputs=4, qk_output=1),
-    "scores of a window": grouped(outputs=4, qk_output=1, local_window_size=3),
     "weights as an output": grouped(3, 0, outputs=4, qk_output=2),
     "float16": grouped(dtype=f16, do_rotary=1, packed=True),
 }

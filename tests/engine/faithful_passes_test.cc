@@ -32,7 +32,7 @@ TEST_P(FaithfulPasses, AWhereReplacesAScoreAndAnAddDoesNot) {
     const Arg hidden = Arg(Bool, {4}).values({0, 1});
     for (const double fill : {-3e38, -1e4, double{-INFINITY}}) {
       check_attention(GetParam(), {q, k, v, hidden}, [=](Value q, Value k, Value v, Value hidden) {
-        return matmul(softmax(select(hidden, fill, products(q, k) * 0.5 + 0.25) - 1, -1), v);
+        return matmul(softmax(select(hidden, fill, products(q, k) * 0.5 + 0.25) + 1, -1), v);
       });
     }
     const Arg added = Arg(F32, {4}).values({0, -INFINITY});

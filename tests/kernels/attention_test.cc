@@ -13,7 +13,7 @@ struct Case {
   Args args(DType type) const {
     return {Arg(type, {batch, queries, heads, size}).between(-2, 2),
             Arg(type, {batch, keys, kv_heads, size}).between(-2, 2),
-            Arg(type, {batch, keys, kv_heads, value_size})};
+            Arg(type, {batch, keys, kv_heads, value_size}).finite()};
   }
   Args args(const Arg& bias) const {
     Args all = args(bias.dtype);
@@ -115,7 +115,8 @@ TEST_P(Attention, WindowsCapsAndSinks) {
 TEST_P(Attention, ProductsPastFloat16) {
   const Arg large = Arg(F16, {1, 9, 1, 64}).values({300, 301, 299, 302, 298});
   for (const int64_t queries : {1, 9}) {
-    check({Arg(F16, {1, queries, 1, 64}).values({256}), large, Arg(F16, large.shape)}, attending());
+    check({Arg(F16, {1, queries, 1, 64}).values({256}), large, Arg(F16, large.shape).finite()},
+          attending());
   }
 }
 

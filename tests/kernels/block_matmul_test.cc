@@ -36,6 +36,15 @@ TEST_P(BlockMatMul, MayRoundItsInput) {
   }
 }
 
+TEST_P(BlockMatMul, RoundingItsInputKeepsANan) {
+  const BlockProduct product{70, 300, 200, 4, 32, Undefined, true};
+  std::vector<double> input = product.unchanged_by_rounding();
+  input[1000] = NAN;
+  Args args = product.args(F32);
+  args[0] = args[0].values(input);
+  check(args, product.build(), kOneInEachStrip);
+}
+
 TEST_P(BlockMatMul, AfterANormOrAGate) {
   for (const BlockProduct& product : {BlockProduct{1, 100, 24}, BlockProduct{70, 300, 200}}) {
     Args args = product.args(F32);

@@ -200,6 +200,7 @@ TEST_P(Conv, WeightIsAnInput) {
   for (const Case& c : {kDense, kPointwise, kDepthwise}) {
     Args args = c.args(F32);
     args[1].is_constant = false;
+    args[1] = args[1].finite();  // it may or may not meet the padding
     check(args, c.conv());
   }
 }

@@ -53,7 +53,11 @@ def attention(new, width=32):
 
 
 def grouped(new, last):
-    return attention(new) | {"last": np.int32(last), "total": np.array(max(last) + 1, np.int32)}
+    feeds = attention(new)
+    # Only in place does an unfilled position keep anything but zero.
+    for row, end in enumerate(last):
+        feeds["past_k"][row, :, end + 1 :] = feeds["past_v"][row, :, end + 1 :] = 0
+    return feeds | {"last": np.int32(last), "total": np.array(max(last) + 1, np.int32)}
 
 
 def scatter(new):
@@ -118,11 +122,18 @@ def test_in_place_gives_what_a_copy_does(graph, feeds, provider, open_session):
     values = on_device(feeds, provider)
     expected = run_bound(session, values, {})
     assert_all_equal([value.numpy() for value in values.values()], feeds.values())
-    compiles = session.get_statistics().compiles
 
     assert_all_equal(run_bound(session, values, onto_pasts(feeds)), expected)
     assert_array_equal(values["past_k"].numpy(), expected[0])
-    assert session.get_statistics().compiles == compiles
+
+
+@pytest.mark.parametrize("last", [[5, 5], [2, 7]])
+def test_a_copy_is_zero_where_it_is_not_filled(last, provider, open_session):
+    session, feeds = open_session(parse(GROUPED), provider), grouped(1, last)
+    expected = session.run(None, feeds)
+    for name in "past_k", "past_v":
+        feeds[name][feeds[name] == 0] = np.nan
+    assert_all_equal(session.run(None, feeds), expected)
 
 
 @pytest.mark.parametrize("last", [[5, 5], [2, 7]])

@@ -63,6 +63,12 @@ Arg Arg::constant() const {
   return arg;
 }
 
+Arg Arg::finite() const {
+  Arg arg = *this;
+  arg.is_finite = true;
+  return arg;
+}
+
 Arg Arg::dynamic(const std::vector<int>& axes) const {
   Arg arg = *this;
   for (int axis : axes) arg.dynamic_axes |= 1U << axis;

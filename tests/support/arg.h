@@ -34,6 +34,8 @@ struct Arg {
   /// The lengths of these axes are symbols.
   Arg dynamic(const std::vector<int>& axes) const;
   Arg viewed(View how) const;
+  /// For where ONNX does not say whether an infinity or a NaN in it meets a zero.
+  Arg finite() const;
 
   /// The tensor to feed, and the argument as a view of it.
   Tensor generate(uint64_t seed) const;
@@ -45,7 +47,7 @@ struct Arg {
   Index shape;
   std::optional<std::pair<double, double>> range;
   std::vector<Scalar> pattern;
-  bool is_constant = false;
+  bool is_constant = false, is_finite = false;
   uint32_t dynamic_axes = 0;  // of the tensor that is fed
   View view = View::Dense;
 };

@@ -9,6 +9,9 @@
 namespace sanderling::test {
 namespace {
 
+/// The oldest generation that is supported, and the newest.
+constexpr int kTuring = 75, kBlackwell = 120;
+
 struct IdleRoutine : cuda::Routine {
   void enqueue(std::span<const cuda::Address>, cuda::Stream) const override {}
 };
@@ -36,8 +39,10 @@ class CompiledRegion : public Executable {
   Task<> bind() override {
     for (const Batch batch : batches_of(region_)) {
       if (std::ranges::all_of(batch, is_empty)) continue;
-      compile(batch, std::make_shared<IdleRoutine>());
-      compile(batch, nullptr);
+      for (const int architecture : {kTuring, kBlackwell}) {
+        compile(batch, architecture, std::make_shared<IdleRoutine>());
+        compile(batch, architecture, nullptr);
+      }
     }
     co_return;
   }
@@ -45,15 +50,17 @@ class CompiledRegion : public Executable {
   std::string kernel_name(int) const override { return ""; }
 
  private:
-  void compile(Batch batch, const std::shared_ptr<const cuda::Routine>& routine) const {
-    static std::set<std::string> compiled;
-    const cuda::Target target{132, 90, false, [&](const cuda::Problem&) { return routine; }};
+  void compile(Batch batch, int architecture,
+               const std::shared_ptr<const cuda::Routine>& routine) const {
+    static std::set<std::pair<int, std::string>> compiled;
+    const cuda::Target target{132, architecture, false,
+                              [&](const cuda::Problem&) { return routine; }};
     cuda::Kernel kernel(batch, target);
     region_.graph->symbols.record([&] { cuda::kernel_for(kernel.node.op)->plan(kernel); });
     for (const cuda::Command& command : kernel.commands) {
-      if (command.problem || compiled.contains(command.code)) continue;
+      if (command.problem || compiled.contains({architecture, command.code})) continue;
       cuda::compile(command.code, target.architecture);
-      compiled.insert(command.code);
+      compiled.emplace(architecture, command.code);
     }
   }
 

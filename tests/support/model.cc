@@ -203,7 +203,8 @@ struct Model::State {
     for (double value : {1e6, double{INFINITY}, double{NAN}}) {
       const size_t which = candidates[random() % candidates.size()];
       const size_t index = random() % tensors[which].size();
-      if (value == 1e6 && args[which].dtype == DType::F16) value = 200;  // its square still fits
+      // The reference rounds 16-bit floats after each op, and so makes errors of its own.
+      if (std::isfinite(value) ? bits_of(args[which].dtype) == 16 : args[which].is_finite) continue;
       if (random() % 2 == 0) value = -value;
       std::vector<Tensor> fed = tensors;
       fed[which] = with_element(fed[which], index, value);

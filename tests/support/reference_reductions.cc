@@ -65,12 +65,16 @@ Scalar reduce_group(op::Reduce::Kind kind, DType type, const Group& group) {
   return kind == op::Reduce::Sum ? sum : binary(Opcode::Div, wide, sum, number(std::ssize(group)));
 }
 
-/// The positions of a group's elements, best first. Equals keep their order.
+bool is_nan(DType type, Scalar x) { return is_float(type) && std::isnan(to_real(x)); }
+
+/// The positions of a group's elements, best first. Equals keep their order, and NaN is the
+/// largest.
 Group ranking(const Group& group, DType type, bool largest) {
   Group positions(group.size());
   std::iota(positions.begin(), positions.end(), 0);
   std::ranges::stable_sort(positions, [&](int64_t i, int64_t j) {
-    return binary(Opcode::Less, type, group[largest ? j : i], group[largest ? i : j]) != 0;
+    const Scalar low = group[largest ? j : i], high = group[largest ? i : j];
+    return (is_nan(type, high) && !is_nan(type, low)) || binary(Opcode::Less, type, low, high) != 0;
   });
   return positions;
 }
@@ -85,7 +89,10 @@ void compute(const op::Reduce& op, const Arrays& in, Arrays& out) {
 void compute(const op::ArgReduce& op, const Arrays& in, Arrays& out) {
   map_groups(in[0], {op.axis}, out[0], [&](Group group) {
     if (op.last) std::ranges::reverse(group);
-    const int64_t best = ranking(group, in[0].dtype, op.largest).at(0);
+    // NaN wins either way.
+    const DType type = in[0].dtype;
+    const bool has_nan = std::ranges::any_of(group, [&](Scalar x) { return is_nan(type, x); });
+    const int64_t best = ranking(group, type, op.largest || has_nan).at(0);
     return Group{op.last ? std::ssize(group) - 1 - best : best};
   });
 }

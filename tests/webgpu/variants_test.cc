@@ -1,5 +1,6 @@
 // Kernel variants that only large tensors or large GPUs call for, reached with small tensors by
 // telling the provider that its GPU is hardware, with some other number of cores.
+#include "providers/webgpu/kernels/tiling.h"
 #include "providers/webgpu/memory.h"
 #include "providers/webgpu/native/devices.h"
 #include "support/block_product.h"
@@ -21,6 +22,32 @@ class Variants : public testing::Test {
     EXPECT_EQ(model.steps().back().kernel.substr(0, variant.size()), variant);
   }
 
+  /// The smallest product for which some GPU gets this tiling, with no split. No size is a multiple
+  /// of 4.
+  std::optional<std::pair<int, webgpu::ProductSize>> product_for(
+      const webgpu::Tiling& tiling) const {
+    std::optional<std::pair<int, webgpu::ProductSize>> best;
+    const auto work = [](const webgpu::ProductSize& size) {
+      return size.rows * size.depth * size.columns;
+    };
+    webgpu::Capabilities gpu = real_;
+    for (const int cores : {1, 2, 4, 8, 16, 32}) {
+      gpu.cores = cores;
+      for (const int64_t rows : {15, 31, 47, 63, 95, 127, 191, 255, 509}) {
+        for (const int64_t columns : {15, 30, 62, 126, 254}) {
+          for (const int64_t depth : {30, 62, 126, 254, 510, 1022}) {
+            const webgpu::ProductSize size{1, rows, depth, columns};
+            if (choose_tiling(size, gpu).name() != tiling.name()) continue;
+            if (!best || work(size) < work(best->second)) best = {cores, size};
+          }
+        }
+      }
+    }
+    return best;
+  }
+
+  const webgpu::Capabilities& capabilities() const { return real_; }
+
  private:
   Statistics statistics_;
   std::unique_ptr<Provider> provider_ = webgpu::start_provider({.statistics = &statistics_}, {});
@@ -39,13 +66,17 @@ Build convolution(int64_t groups, int64_t stride, int64_t pad) {
 }
 
 TEST_F(Variants, MatMul) {
-  const auto check_product = [&](int cores, const char* variant, int64_t m, int64_t k, int64_t n) {
+  const auto check_product = [&](int cores, const std::string& variant, int64_t m, int64_t k,
+                                 int64_t n) {
     check(cores, variant, {Arg(F32, {m, k}), Arg(F32, {k, n}).constant()},
           [](Value a, Value b) { return matmul(a, b); });
   };
-  check_product(1, "matmul tiled 128x64", 509, 70, 62);
-  check_product(1, "matmul tiled 64x128", 190, 70, 126);
-  check_product(1, "matmul tiled 48x128", 95, 70, 254);
+  for (const webgpu::Tiling& tiling : staged_tilings(false, capabilities())) {
+    const auto found = product_for(tiling);
+    ASSERT_TRUE(found) << "no product gets " << tiling.name();
+    const auto& [cores, size] = *found;
+    check_product(cores, "matmul " + tiling.name(), size.rows, size.depth, size.columns);
+  }
   check_product(132, "matmul tiled 16x32 slices 4 split", 30, 4000, 30);
   check_product(132, "matmul direct 1x16 slices 256", 1, 3001, 22);
 }
@@ -58,6 +89,9 @@ TEST_F(Variants, Winograd) {
   };
   check(1, "winograd", args(F32, {4, 15, 15, 64}), convolution(1, 1, 1), tolerance);
   check(1, "winograd", args(F16, {1, 34, 33, 64}), convolution(1, 1, 0));
+  // Channels that leave a tile's last team of threads short.
+  check(1, "winograd", {{F32, {2, 22, 21, 32}}, Arg(F32, {3, 3, 32, 260}).constant(), {F32, {260}}},
+        convolution(1, 1, 1), tolerance);
 }
 
 TEST_F(Variants, DepthwiseRuns) {
@@ -71,9 +105,11 @@ TEST_F(Variants, AttentionBlocks) {
   const auto attend = [](const Values& in) {
     return in[0].graph().add(op::Attention{0.3F, true}, in);
   };
-  check(1, "attention 64x32", {x, x, x}, attend);
-  check(8, "attention 32x32", {x, x, x}, attend);
-  check(132, "attention 16x32", {x, x, x}, attend);
+  check(1, "attention 64x32", {x, x, x.finite()}, attend);
+  check(8, "attention 32x32", {x, x, x.finite()}, attend);
+  check(132, "attention 16x32", {x, x, x.finite()}, attend);
+  const Arg wide(F32, {1, 20, 1, 128});
+  check(132, "attention 16x16", {wide, wide, wide.finite()}, attend);
 }
 
 TEST_F(Variants, AttentionSplitsManyKeys) {

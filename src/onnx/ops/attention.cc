@@ -52,8 +52,8 @@ void limit_to_lengths(Context& node, Attention& attention, const Reach& reach) {
   const Dim queries = attention.q.dim(1);
   const Dim capacity = attention.k.dim(1);
   // If the host knows the longest row, the rest of the cache costs nothing.
-  if (!node.wants(3) && is_at_hand(lengths) && decide_less(queries, capacity) &&
-      decide_less_equal(lengths.dim(0), kMostRows)) {
+  if (!node.wants(3) && !node.fixes_lengths() && is_at_hand(lengths) &&
+      decide_less(queries, capacity) && decide_less_equal(lengths.dim(0), kMostRows)) {
     Dim shortest = capacity;
     Dim longest = 0;
     for (const Dim length : node.dims(kLengths)) {

@@ -69,7 +69,7 @@ Value rotary_places(Context& node, Value places, Dim total) {
   return select(integer(node.graph(), DType::Bool, total - count), given, counted);
 }
 
-// A longer cache, of `length` positions, with each row's first `kept` [batch, 1] from `past`, then
+// A new cache, of `length` positions, with each row's first `kept` [batch, 1] from `past`, then
 // those of `x`, then zeros.
 Value write_rows(Value past, Value x, Value kept, Dim length) {
   Graph& graph = x.graph();
@@ -131,8 +131,9 @@ Value rotary_rows(Context& node, int table, const Places& places) {
   return gather(angles, rotary_places(node, places.of_tokens(angles), places.total), 0);
 }
 
-/// A past that is longer than it needs to be keeps its size, and all that is not written over.
-Cached update_cache(Value past, Value x, const Places& places) {
+/// A past that is longer than it needs to be keeps its size. As in ONNX Runtime, what is not filled
+/// stays as it was if the update is `in_place`, and is otherwise zero.
+Cached update_cache(Value past, Value x, const Places& places, bool in_place) {
   const auto& [count, total, kept, ends] = places;
   const bool fixed = past && decide_less_equal(total, past.dim(2));
   if (!decide_equal(x.dim(1), count)) {
@@ -140,15 +141,23 @@ Cached update_cache(Value past, Value x, const Places& places) {
             "key and value should have the query's length, or none and a past that holds all");
     return {past, swap_heads(slice(past, 2, 0, total))};  // it is another layer's cache
   }
+  if (!kept && !fixed) {
+    const bool is_whole = past && decide_equal(past.dim(2) + count, total);
+    return extend(past, is_whole ? past.dim(2) : total - count, x, false);
+  }
+  if (!kept && in_place) return extend(past, total - count, x, true);
+
+  Value present;
   if (!kept) {
-    const bool is_whole = past && !fixed && decide_equal(past.dim(2) + count, total);
-    return extend(past, is_whole ? past.dim(2) : total - count, x, fixed);
+    const Shape rest = {x.dim(0), x.dim(2), past.dim(2) - total, x.dim(3)};
+    present = concat(
+        {slice(past, 2, 0, total - count), swap_heads(x), filled(x.graph(), x.dtype(), rest, 0)},
+        2);
+  } else if (fixed && in_place) {
+    present = write_at(past, 2, unsqueeze(places.of_tokens(x), 1), swap_heads(x));
+  } else {
+    present = write_rows(past, x, kept, fixed ? past.dim(2) : total);
   }
-  if (!fixed) {
-    const Value present = write_rows(past, x, kept, total);
-    return {present, swap_heads(present)};
-  }
-  const Value present = write_at(past, 2, unsqueeze(places.of_tokens(x), 1), swap_heads(x));
   return {present, swap_heads(slice(present, 2, 0, total))};
 }
 
@@ -200,7 +209,7 @@ void group_query_attention(Context& node) {
   const auto cached = [&](int past, Value x) {
     const Value given = node.has(past) ? node.input(past, 4) : Value();
     return slides ? slide_cache(given, x, places, window.value_or(0))
-                  : update_cache(given, x, places);
+                  : update_cache(given, x, places, given && node.is_target(given));
   };
   const Cached keys = cached(kPastKey, qkv[1]);
   const Cached values = cached(kPastValue, qkv[2]);

@@ -18,6 +18,8 @@ struct Target {
   bool tf32 = false;
   /// Null if the libraries have none.
   std::function<std::shared_ptr<const Routine>(const Problem&)> routine_for;
+  /// As in ProviderContext.
+  bool optimize = true;
 
   /// About as many as it takes to keep the memory busy.
   int64_t busy_threads() const { return int64_t{1024} * cores; }

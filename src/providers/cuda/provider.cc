@@ -87,7 +87,7 @@ class CudaProvider : public Provider {
       return opened.libraries.find(problem, race ? search : Heuristic);
     };
     shared_.target = {opened.gpu->cores(), architecture_of(options.device), options.tf32,
-                      routine_for};
+                      routine_for, context.optimize};
   }
   ~CudaProvider() override {
     shared_.weights.clear();

@@ -1,5 +1,7 @@
 #include "providers/cpu/simd/blocks.h"
 
+#include <cmath>
+
 #include "providers/cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -42,6 +44,23 @@ void dequantize(const BlockPanel& panel, int64_t first_word, int64_t words, floa
 
 // A field is masked where it lies, which multiplies it by a power of two, and the row is divided by
 // that beforehand. Only the highest is shifted, as it would reach the sign.
+//
+// The zero point is taken off once for each block, times the block's sum. An outlier would leave
+// its rounding errors in that difference even where its weight is zero, so such a block's sum is
+// marked as NaN, and its codes each lose the zero point.
+
+/// Whether a few elements dwarf all the others.
+bool has_outlier(const float* x, int64_t length) {
+  constexpr float kLeastShare = 1.F / 256;
+  Floats peaks = splat(0);
+  for (int64_t i = 0; i < length; i += kLanes) peaks = hn::Max(peaks, hn::Abs(load(x + i)));
+  const Floats least = hn::MaxOfLanes(kF32, peaks) * splat(kLeastShare);
+  size_t ordinary = 0;
+  for (int64_t i = 0; i < length; i += kLanes) {
+    ordinary += hn::CountTrue(kF32, hn::Abs(load(x + i)) >= least);
+  }
+  return 4 * static_cast<int64_t>(ordinary) < length;
+}
 
 void prepare_row(const BlockPanel& form, float* row, float* sums) {
   constexpr int kPeriod = 16;  // of the divisors; a block is a multiple of it
@@ -52,7 +71,7 @@ void prepare_row(const BlockPanel& form, float* row, float* sums) {
   }
   const int64_t length = form.block_words * 32 / form.bits;
   for (int64_t block = 0; block < form.blocks; ++block, row += length) {
-    Floats sum = splat(0);
+    Floats sum = splat(has_outlier(row, length) ? NAN : 0);
     for (int64_t i = 0; i < length; i += kLanes) {
       sum += load(row + i);
       store(load(row + i) * load(factors + i % kPeriod), row + i);
@@ -67,6 +86,23 @@ HWY_INLINE Floats field_of(Words word, int field) {
   return to_floats(word & hn::Set(kU32, ((1U << kBits) - 1) << (field * kBits)));
 }
 
+/// One block of a vector of columns, with the zero point taken off each code.
+HWY_NOINLINE Floats multiply_centered(const BlockPanel& panel, const uint32_t* words,
+                                      const float* row, int64_t in_block) {
+  const Floats zero = zero_points(panel, in_block);
+  const Words mask = hn::Set(kU32, (1U << panel.bits) - 1);
+  Floats sum = splat(0);
+  for (int64_t word = 0; word < panel.block_words; ++word, words += panel.width) {
+    for (int shift = 0; shift < 32; shift += panel.bits, ++row) {
+      const float element =
+          shift + panel.bits == 32 ? *row : *row * static_cast<float>(1U << shift);
+      const Words code = hn::ShiftRightSame(hn::LoadU(kU32, words), shift) & mask;
+      sum = multiply_add(to_floats(code) - zero, splat(element), sum);
+    }
+  }
+  return sum * load(panel.scales + in_block);
+}
+
 template <int kBits, int kVectors>
 HWY_INLINE void multiply_columns(const BlockPanel& panel, const float* row, const float* sums,
                                  int64_t first, int64_t columns, float* result) {
@@ -75,6 +111,14 @@ HWY_INLINE void multiply_columns(const BlockPanel& panel, const float* row, cons
   SANDERLING_UNROLLED(v, kVectors) totals[v] = splat(0);
   for (int64_t block = 0; block < panel.blocks; ++block) {
     const int64_t in_block = block * panel.width + first;
+    if (HWY_UNLIKELY(!std::isfinite(sums[block]))) {
+      SANDERLING_UNROLLED(v, kVectors) {
+        totals[v] += multiply_centered(panel, words + v * kLanes, row, in_block + v * kLanes);
+      }
+      words += panel.block_words * panel.width;
+      row += panel.block_words * 32 / kBits;
+      continue;
+    }
     Floats chains[2][kVectors];  // two hide the latency of an addition
     SANDERLING_UNROLLED(v, kVectors) {
       chains[0][v] = zero_points(panel, in_block + v * kLanes) * splat(-sums[block]);

@@ -7,7 +7,7 @@ void compute(u32, u32 position, u32) {
 #pragma unroll
   for (u32 first = 0; first < 16; first += 4) {
     Quad quad;
-    for (u32 lane = 0; lane < 4; ++lane) quad[lane] = (piece.level(first + lane) - piece.offset) * piece.scale;
+    for (u32 lane = 0; lane < 4; ++lane) quad[lane] = piece.level(first + lane) * piece.scale;
     expanded(column, 16 * number + first, quad);
   }
 }

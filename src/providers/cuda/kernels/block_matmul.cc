@@ -65,6 +65,7 @@ class Planner {
     code.set("columns", columns_);
     code.set("codes", code.bind(kernel_.operand(1).resource));
     code.set("zero_points", op_.zero_points);
+    code.set("fractional_zeros", op_.zero_points && is_float(kernel_.operand(3).dtype));
     code.read("scales", kernel_.operand(2), {{0}, {1}});
     if (op_.zero_points) code.read("zeros", kernel_.operand(3), {{0}, {1}});
   }

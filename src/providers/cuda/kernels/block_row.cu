@@ -24,13 +24,10 @@ void run(u32 group, u32 thread) {
 #pragma unroll
     for (u32 turn = 0; turn < $turns; ++turn) {
       const Piece& piece = pieces[column][turn];
-      f32 product = 0, total = 0;
+      f32 product = 0;
 #pragma unroll
-      for (u32 n = 0; n < 16; ++n) {
-        product += piece.level(n) * input.quads[turn][n / 4][n % 4];
-        total += input.quads[turn][n / 4][n % 4];
-      }
-      sum += piece.scale * ($zero_points ? product - piece.offset * total : product);
+      for (u32 n = 0; n < 16; ++n) product += piece.level(n) * input.quads[turn][n / 4][n % 4];
+      sum += piece.scale * product;
     }
     sum = sum_among<kWarp>(sum);
     if (thread % kWarp == 0) sums[thread / kWarp][column] = sum;

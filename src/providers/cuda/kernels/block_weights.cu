@@ -8,16 +8,15 @@ struct alignas(2 * kBits) Codes {
 
 struct Piece {
   Codes codes;
-  f32 scale;
-  // What its levels are too high by.
-  f32 offset;
+  f32 scale, zero;
 
-  // A code less the middle one. It is put where a float's last place is worth 1, which is much
+  // A code less its zero point. It is put where a float's last place is worth 1, which is much
   // quicker than converting it.
   f32 level(u32 n) const {
     const u32 half = codes.words[n * kBits / 32] >> (n * kBits & 16), shift = n * kBits % 16;
     const u32 base = (150 - shift) << 23;
-    return bit_cast<f32>(masked_or(half, (2 * kMiddle - 1) << shift, base)) - (bit_cast<f32>(base) + kMiddle);
+    const f32 raised = bit_cast<f32>(masked_or(half, (2 * kMiddle - 1) << shift, base));
+    return $fractional_zeros ? (raised - bit_cast<f32>(base)) - zero : raised - (bit_cast<f32>(base) + zero);
   }
 };
 
@@ -26,9 +25,9 @@ Piece piece_at(u32 column, u32 number) {
   column = Min<u32>(column, $columns - 1);
   number = Min(number, kStoredPieces - 1);
   Piece piece = {static_cast<const Codes*>($codes)[column * kStoredPieces + number],
-                 scales(column, number / $pieces_in_block), 0};
+                 scales(column, number / $pieces_in_block), kMiddle};
 #if zero_points
-  piece.offset = f32(zeros(column, number / $pieces_in_block)) - kMiddle;
+  piece.zero = zeros(column, number / $pieces_in_block);
 #end
   return piece;
 }

@@ -101,7 +101,7 @@ bool plan_winograd(Kernel& kernel, const op::Window& window) {
   const std::vector<int64_t> ones = {1, 1}, threes = {3, 3};
   if (window.size != threes || window.stride != ones || window.dilation != ones) return false;
   Planner planner(kernel, window);
-  return planner.pays() && planner.plan();
+  return kernel.target.optimize && planner.pays() && planner.plan();
 }
 
 }  // namespace sanderling::cuda

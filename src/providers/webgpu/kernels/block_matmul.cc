@@ -106,6 +106,7 @@ class BlockMatMul {
     shader.set("scales_in_word", static_cast<int64_t>(4 / size_of(scales.dtype)));
     shader.set("decoded_scale", codegen::decode(scales.dtype, "bits"));
     shader.set("zero_points", op_.zero_points);
+    shader.set("fractional_zeros", op_.zero_points && is_float(kernel_.operand(3).dtype));
     if (op_.zero_points) shader.read("zeros", kernel_.operand(3), {{0, 1}});
     shader.set_size("rows", rows_);
     shader.set_size("columns", columns_);

@@ -65,13 +65,6 @@ fn product_of(piece: Piece, inputs: array<vec4f, $piece_quads>) -> f32 {
   sum += levels$j[$n] * inputs[$j][$n];
   #end
 #end
-#if zero_points
-  var all_inputs = vec4f();
-  #for j in piece_quads
-  all_inputs += inputs[$j];
-  #end
-  sum -= offset_of(piece) * dot(all_inputs, vec4f(1.0));
-#end
   return sum * scale_of(piece);
 }
 

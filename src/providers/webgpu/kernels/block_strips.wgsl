@@ -35,12 +35,13 @@ fn run(row: u32, thread: u32) {
 #if bytes
   for (var strip = thread; strip < $strips; strip += $threads) {
     var quads: array<vec4f, 8>;
-    var sizes = vec4f();
+    // As integers, the sizes of floats keep their order, and NaN is the largest: the scale passes it on.
+    var sizes = vec4u();
   #for j in 8
     quads[$j] = input_of(operands_at(row, 32u * strip + 4u * $j), 32u * strip + 4u * $j, summary);
-    sizes = max(sizes, abs(quads[$j]));
+    sizes = max(sizes, bitcast<vec4u>(quads[$j]) & vec4u(0x7fffffffu));
   #end
-    let largest = max(max(max(sizes.x, sizes.y), max(sizes.z, sizes.w)), 0x1p-100f);
+    let largest = float_of(max(max(max(sizes.x, sizes.y), max(sizes.z, sizes.w)), bitcast<u32>(0x1p-100f)));
     strip_scale(strip, row, largest / 127.0);
   #for u in 2
     var words$u: vec4u;

@@ -62,7 +62,7 @@ fn bytes_of(piece: Piece, n: u32) -> u32 {
   const FIELDS = 8u / BITS;
   const ONES = 0x01010101u;
   let codes = (word_of(piece, n / FIELDS) >> (n % FIELDS * BITS)) & (ONES * (2u * MIDDLE - 1u));
-  let zero = u32(offset_of(piece) + f32(MIDDLE));
+  let zero = u32(zero_of(piece));
   return (codes + ONES * (128u - zero)) ^ (ONES * 128u);
 }
 
@@ -81,7 +81,7 @@ fn add_products(sum: i32, a: Unit, b: Unit) -> i32 {
 }
 #else
 fn unit_of(piece: Piece, u: u32) -> Unit {
-  return (levels_of(piece, u) - offset_of(piece)) * scale_of(piece);
+  return levels_of(piece, u) * scale_of(piece);
 }
 
 fn add_products(sum: f32, a: Unit, b: Unit) -> f32 {

@@ -37,25 +37,29 @@ fn scale_of(piece: Piece) -> f32 {
 
 fn word_of(piece: Piece, n: u32) -> u32 { return piece.words[n / 4u][n % 4u]; }
 
-// A code less the middle one. It is put where a float's last place is worth 1, which is much quicker
+fn zero_of(piece: Piece) -> f32 {
+#if zero_points
+  return piece.zero;
+#else
+  return f32(MIDDLE);
+#end
+}
+
+// A code less its zero point. It is put where a float's last place is worth 1, which is much quicker
 // than converting it. Each half of a word gets the bits of all such exponents, so one mask does that.
 fn level_of(piece: Piece, n: u32) -> f32 {
   let half = ((word_of(piece, n * BITS / 32u) >> ((n * BITS) & 16u)) & 0xffffu) | (0x9eu << 23u);
   let shift = n * BITS % 16u;
   let base = (150u - shift) << 23u;
-  return float_of(half & (base | ((2u * MIDDLE - 1u) << shift))) - (float_of(base) + f32(MIDDLE));
+  let raised = float_of(half & (base | ((2u * MIDDLE - 1u) << shift)));
+#if fractional_zeros
+  return (raised - float_of(base)) - zero_of(piece);
+#else
+  return raised - (float_of(base) + zero_of(piece));
+#end
 }
 
 fn levels_of(piece: Piece, quad: u32) -> vec4f {
   return vec4f(level_of(piece, 4u * quad), level_of(piece, 4u * quad + 1u),
                level_of(piece, 4u * quad + 2u), level_of(piece, 4u * quad + 3u));
-}
-
-// What its levels are too high by.
-fn offset_of(piece: Piece) -> f32 {
-#if zero_points
-  return piece.zero - f32(MIDDLE);
-#else
-  return 0.0;
-#end
 }

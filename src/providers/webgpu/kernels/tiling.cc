@@ -159,6 +159,14 @@ std::string Tiling::name() const {
   return name;
 }
 
+std::vector<Tiling> staged_tilings(bool halves, const Capabilities& gpu) {
+  std::vector<Tiling> tilings;
+  for (const Candidate& candidate : candidates_for({.halves = halves}, gpu)) {
+    tilings.push_back(candidate.tiling);
+  }
+  return tilings;
+}
+
 Tiling choose_tiling(const ProductSize& size, const Capabilities& gpu) {
   const bool thin = size.rows <= 8 || size.columns <= 8 || size.depth <= 16;
   return thin ? direct_tiling(size, gpu) : best_staged(size, gpu).tiling;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "providers/webgpu/capabilities.h"
 
@@ -41,6 +42,9 @@ struct ProductSize {
   /// Whether the operands are F16, and are read with Shader::read_halves.
   bool halves = false;
 };
+
+/// Those that choose_tiling picks from, for products that are not thin.
+std::vector<Tiling> staged_tilings(bool halves, const Capabilities& gpu);
 
 Tiling choose_tiling(const ProductSize& size, const Capabilities& gpu);
 
