@@ -1,4 +1,4 @@
-// Many threads at once. `make test-sanitizers` runs these under TSan and ASan.
+// Many threads at once. `make test-threads` runs these under TSan.
 #include <gmock/gmock.h>
 
 #include <algorithm>

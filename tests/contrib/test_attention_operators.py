@@ -121,6 +121,7 @@ GROUPED = {
     "sinks": grouped(4, 0, head_sink=normal(HEADS)),
     "smooth softmax": grouped(smooth_softmax=1),
     "scores as an output": grouped(outputs=4, qk_output=1),
+    "scores of a window": grouped(outputs=4, qk_output=1, local_window_size=3),
     "weights as an output": grouped(3, 0, outputs=4, qk_output=2),
     "float16": grouped(dtype=f16, do_rotary=1, packed=True),
 }
