@@ -56,7 +56,8 @@ fn bf16_bits(x: f32) -> u32 { return select(round_off(bitcast<u32>(x), 16u), 0x7
 // The 12 high bits of the significand, and the rest. Products of such parts are exact.
 fn halves_of(x: f32) -> vec2f {
   let high = float_of(bitcast<u32>(x) & 0xfffff000u);
-  return vec2f(high, x - high);
+  // The second mask changes nothing, but hides from a compiler that the two add up to x.
+  return vec2f(high, float_of(bitcast<u32>(x - high) & 0xfffff000u));
 }
 
 // A GPU's quotient may be two units off, which a Floor or a Round after it would show. One

@@ -224,6 +224,7 @@ class Walk {
         occupied_.insert(variable.home);
       }
     }
+    occupied_.erase(kAbsent);  // a constant has no register
     for (const int index : occupied_) tracer_.release(index);
     return tracer_.finish(next == std::ssize(script_.steps) ? Stage::kEnd : next, std::move(call));
   }

@@ -172,8 +172,8 @@ TEST_P(Passes, AListThatGrowsIsCopiedOnceForEachConcat) {
     }
     return concat(features, 1);
   };
-  EXPECT_THAT(ops_in(GetParam(), {Arg(F32, {3, 5}).dynamic({0})}, build),
-              testing::Contains("Copy").Times(4));
+  const Arg input = Arg(F32, {3, 5}).values({0.3, -0.7, 0.9, 0.1}).dynamic({0});
+  EXPECT_THAT(ops_in(GetParam(), {input}, build), testing::Contains("Copy").Times(4));
 }
 
 TEST_P(Passes, AGrowingCacheKeepsItsLayout) {

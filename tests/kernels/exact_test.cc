@@ -63,6 +63,17 @@ TEST_P(Exact, LogarithmsOfPowersOfTwoAreTheNearestFloats) {
   check({row_of(powers)}, [](Value x) { return apply(Log, x); }, kExact);
 }
 
+TEST_P(Exact, QuotientsByAConstant) {
+  Numbers integers;
+  for (int i = -3000; i <= 3000; ++i) integers.push_back(i);
+  const auto build = [](Value x) {
+    Values quotients;
+    for (const int divisor : {3, 7, 10, 41, 255, 4099}) quotients.push_back(x * divisor / divisor);
+    return quotients;
+  };
+  check({row_of(integers)}, build, kExact);
+}
+
 TEST_P(Exact, MeansOfEqualIntegers) {
   Numbers integers;
   for (int i = 1; i <= 200; ++i) integers.push_back(i);

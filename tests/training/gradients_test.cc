@@ -73,7 +73,8 @@ class Gradients : public SettingTest {
       return training::gradients(weighted_sum(build(x[0].graph(), x)[0]), variables_among(args, x));
     };
     // A gradient is a long chain of roundings, and the weights of the sum are of size 1.
-    check(args, backward, {1e-4, 1.0}, caller);
+    // It also subtracts like terms, so that beside an outlier little would be left to compare.
+    Model(GetParam(), backward, {.tolerance = {1e-4, 1.0}, .disturb = false}).check(args, caller);
   }
 };
 INSTANTIATE_TEST_SUITE_P(, Gradients, testing::ValuesIn(and_cuda({Setting::Cpu, Setting::WebGpu})),

@@ -5,6 +5,9 @@
 namespace sanderling::test {
 namespace {
 
+/// Each check is one run.
+constexpr ModelOptions kCounted = {.disturb = false};
+
 class SteadyRun : public SettingTest {};
 INSTANTIATE_TEST_SUITE_P(, SteadyRun,
                          testing::Values(Setting::WebGpu, Setting::WebGpuDefaultLimits),
@@ -19,7 +22,7 @@ Args layer_args(int64_t rows) {
 }
 
 TEST_P(SteadyRun, IsOnePassAndMakesNothing) {
-  Model model(GetParam(), layer);
+  Model model(GetParam(), layer, kCounted);
   model.check(layer_args(20));
   const Statistics first = model.statistics();
   // From the third run on, the commands were encoded ahead of time.
@@ -38,14 +41,15 @@ TEST_P(SteadyRun, IsOnePassAndMakesNothing) {
 }
 
 TEST_P(SteadyRun, IndependentMapsShareADispatch) {
-  Model model(GetParam(), [](const Values& in) { return Values{in[0] + 1, in[1] * in[1]}; });
+  Model model(
+      GetParam(), [](const Values& in) { return Values{in[0] + 1, in[1] * in[1]}; }, kCounted);
   model.check({{F32, {700, 3}}, {I32, {5}}});
   EXPECT_EQ(model.steps().size(), 2);
   EXPECT_EQ(model.statistics().dispatches, 1);
 }
 
 TEST_P(SteadyRun, NearbyLengthsOnlyChangeUniforms) {
-  Model model(GetParam(), layer);
+  Model model(GetParam(), layer, kCounted);
   model.check(layer_args(60));
   const Statistics first = model.statistics();
   for (const int64_t rows : {59, 33, 33, 33, 34, 33, 60}) model.check(layer_args(rows));
@@ -55,7 +59,7 @@ TEST_P(SteadyRun, NearbyLengthsOnlyChangeUniforms) {
 }
 
 TEST_P(SteadyRun, VariantsShareOneCopyOfAWeight) {
-  Model model(GetParam(), layer);
+  Model model(GetParam(), layer, kCounted);
   for (const int64_t rows : {1, 300}) model.check(layer_args(rows));
   const uint64_t pipelines = model.statistics().pipelines;
   for (const int64_t rows : {1, 300}) model.check(layer_args(rows));
@@ -64,7 +68,7 @@ TEST_P(SteadyRun, VariantsShareOneCopyOfAWeight) {
 }
 
 TEST_P(SteadyRun, AFaultCostsNoTripAndLeavesNoTrace) {
-  Model model(GetParam(), [](Value x, Value indices) { return gather(x, indices, 0); });
+  Model model(GetParam(), [](Value x, Value indices) { return gather(x, indices, 0); }, kCounted);
   const auto args = [](double index) { return Args{{F32, {5, 3}}, Arg(I32, {2}).values({index})}; };
   model.check(args(4));
   EXPECT_EQ(model.statistics().readbacks, 1);

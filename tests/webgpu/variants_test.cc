@@ -22,7 +22,7 @@ class Variants : public testing::Test {
     EXPECT_EQ(model.steps().back().kernel.substr(0, variant.size()), variant);
   }
 
-  /// The smallest product for which some GPU gets this tiling, with no split. No size is a multiple
+  /// The smallest product for which some GPU gets this tiling. No size is a multiple
   /// of 4.
   std::optional<std::pair<int, webgpu::ProductSize>> product_for(
       const webgpu::Tiling& tiling) const {
@@ -35,9 +35,11 @@ class Variants : public testing::Test {
       gpu.cores = cores;
       for (const int64_t rows : {15, 31, 47, 63, 95, 127, 191, 255, 509}) {
         for (const int64_t columns : {15, 30, 62, 126, 254}) {
-          for (const int64_t depth : {30, 62, 126, 254, 510, 1022}) {
+          for (const int64_t depth : {30, 62, 126, 254, 510, 1022, 2046, 4094}) {
             const webgpu::ProductSize size{1, rows, depth, columns};
-            if (choose_tiling(size, gpu).name() != tiling.name()) continue;
+            webgpu::Tiling chosen = choose_tiling(size, gpu);
+            chosen.splits = 1;
+            if (chosen.name() != tiling.name()) continue;
             if (!best || work(size) < work(best->second)) best = {cores, size};
           }
         }
@@ -90,7 +92,7 @@ TEST_F(Variants, Winograd) {
   check(1, "winograd", args(F32, {4, 15, 15, 64}), convolution(1, 1, 1), tolerance);
   check(1, "winograd", args(F16, {1, 34, 33, 64}), convolution(1, 1, 0));
   // Channels that leave a tile's last team of threads short.
-  check(1, "winograd", {{F32, {2, 22, 21, 32}}, Arg(F32, {3, 3, 32, 260}).constant(), {F32, {260}}},
+  check(1, "winograd", {{F32, {4, 15, 15, 64}}, Arg(F32, {3, 3, 64, 260}).constant(), {F32, {260}}},
         convolution(1, 1, 1), tolerance);
 }
 

@@ -125,6 +125,7 @@ struct Driver final : Library {
   Call<Address, Address, size_t, Stream> copy{this, "cuMemcpyDtoDAsync_v2"};
   Call<const RowCopy*, Stream> copy_rows{this, "cuMemcpy2DAsync_v2"};
   Call<Address, unsigned char, size_t, Stream> fill{this, "cuMemsetD8Async"};
+  Call<Address, unsigned short, size_t, Stream> fill_halves{this, "cuMemsetD16Async"};
 
   Call<Handle*, unsigned> create_stream{this, "cuStreamCreate"};
   Call<Stream> wait_for_stream{this, "cuStreamSynchronize"};

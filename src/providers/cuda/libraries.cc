@@ -1,12 +1,16 @@
 #include "providers/cuda/libraries.h"
 
 #include <algorithm>
+#include <cmath>
+
+#include "base/scalar.h"
 
 namespace sanderling::cuda {
 namespace {
 
 constexpr size_t kMostProblems = 2048;
-constexpr size_t kRacers = 12;
+constexpr size_t kRacers = 12, kMostTried = 24;
+constexpr size_t kElementsProbed = 1 << 15;
 constexpr int kLaps = 3;
 /// Where the result has fewer elements, every algorithm takes about as long as a launch.
 constexpr int64_t kElementsWorthRacing = 256;
@@ -59,11 +63,43 @@ Routines Libraries::candidates(const Problem& problem, size_t most) {
     return cublas_routines(cublas_.get(), problem, most);
   }
   if (!cudnn_) cudnn_ = create(cudnn().create, cudnn().destroy);
-  return cudnn_routines(cudnn_.get(), problem, most);
+  Routines routines = cudnn_routines(cudnn_.get(), problem, most);
+  const auto* work = std::get_if<Convolution>(&problem.work);
+  if (!work || work->ending.relu || problem.type == DType::F32 || routines.empty()) return routines;
+  routines = keeping_infinities(problem, std::move(routines));
+  if (!routines.empty()) return routines;
+  routines = keeping_infinities(problem, cudnn_routines(cudnn_.get(), problem, kMostTried));
+  routines.resize(std::min(routines.size(), most));
+  return routines;
 }
 
-std::shared_ptr<const Routine> Libraries::fastest(const Problem& problem,
-                                                  const Routines& routines) {
+/// Some of cuDNN's engines for halves give zero for minus infinity, and no note says which.
+Routines Libraries::keeping_infinities(const Problem& problem, Routines routines) {
+  const std::vector<std::shared_ptr<Buffer>> buffers = buffers_for(problem, routines);
+  if (buffers.empty()) return routines;
+  const std::vector<Address> addresses = addresses_of(buffers);
+  const auto bits_of_half = [&](double value) {
+    uint16_t bits = 0;
+    store_scalar(problem.type, from_real(value), &bits);
+    return bits;
+  };
+  driver().fill_halves(addresses[0], bits_of_half(-INFINITY), buffers[0]->size / 2, gpu_.stream());
+  driver().fill_halves(addresses[1], bits_of_half(1), buffers[1]->size / 2, gpu_.stream());
+  std::vector<uint16_t> start(std::min(buffers[2]->size / 2, kElementsProbed));
+  std::erase_if(routines, [&](const std::shared_ptr<const Routine>& routine) {
+    driver().fill_halves(addresses[2], 0, start.size(), gpu_.stream());
+    routine->enqueue(addresses, gpu_.stream());
+    const DeviceMemory::Download download{buffers[2].get(),
+                                          std::as_writable_bytes(std::span(start))};
+    gpu_.finish({&download, 1}).get();
+    return std::ranges::count(start, bits_of_half(-INFINITY)) == 0;
+  });
+  return routines;
+}
+
+std::vector<std::shared_ptr<Buffer>> Libraries::buffers_for(const Problem& problem,
+                                                            const Routines& routines) {
+  if (routines.empty()) return {};
   std::vector<size_t> sizes;
   for (const Array& array : arrays_of(problem)) {
     const auto* gemm = std::get_if<Gemm>(&problem.work);
@@ -73,17 +109,31 @@ std::shared_ptr<const Routine> Libraries::fastest(const Problem& problem,
   sizes.push_back(std::ranges::max(routines, {}, &Routine::workspace_bytes)->workspace_bytes);
 
   std::vector<std::shared_ptr<Buffer>> buffers;
-  std::vector<Address> addresses;
   for (const size_t bytes : sizes) {
     try {
       buffers.push_back(gpu_.allocate(bytes));
     } catch (const Error& error) {
       if (error.code() != ErrorCode::OutOfMemory) throw;
-      return routines[0];
+      return {};
     }
-    addresses.push_back(gpu_.address_of(*buffers.back()));
-    driver().fill(addresses.back(), 0, bytes, gpu_.stream());
+    driver().fill(gpu_.address_of(*buffers.back()), 0, bytes, gpu_.stream());
   }
+  return buffers;
+}
+
+std::vector<Address> Libraries::addresses_of(
+    std::span<const std::shared_ptr<Buffer>> buffers) const {
+  std::vector<Address> addresses;
+  for (const std::shared_ptr<Buffer>& buffer : buffers)
+    addresses.push_back(gpu_.address_of(*buffer));
+  return addresses;
+}
+
+std::shared_ptr<const Routine> Libraries::fastest(const Problem& problem,
+                                                  const Routines& routines) {
+  const std::vector<std::shared_ptr<Buffer>> buffers = buffers_for(problem, routines);
+  if (buffers.empty()) return routines[0];
+  const std::vector<Address> addresses = addresses_of(buffers);
   // A first call loads the routine's kernels.
   for (const auto& routine : routines) routine->enqueue(addresses, gpu_.stream());
   const std::vector<double> times = gpu_.time(routines.size(), [&](size_t i, Stream stream) {

@@ -23,6 +23,12 @@ class Libraries {
 
  private:
   Routines candidates(const Problem& problem, size_t most);
+  /// Buffers of zeros for the problem's tensors and the routines' scratch. None if there is no
+  /// room.
+  std::vector<std::shared_ptr<Buffer>> buffers_for(const Problem& problem,
+                                                   const Routines& routines);
+  std::vector<Address> addresses_of(std::span<const std::shared_ptr<Buffer>> buffers) const;
+  Routines keeping_infinities(const Problem& problem, Routines routines);
   std::shared_ptr<const Routine> fastest(const Problem& problem, const Routines& routines);
 
   Gpu& gpu_;

@@ -12,6 +12,8 @@ Item nothing() { return {0, kNoPosition}; }
 Item item_of($x_type element, u32 position) { return {element, tie_breaker(position)}; }
 
 Item combine(Item a, Item b) {
+  // NaN wins either way.
+  if (Equal(a.element, a.element) != Equal(b.element, b.element)) return a.element != a.element ? a : b;
   return b.position == kNoPosition || (a.position != kNoPosition && precedes(a, b)) ? a : b;
 }
 

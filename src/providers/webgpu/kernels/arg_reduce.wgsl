@@ -15,6 +15,10 @@ fn tie_breaker(position: u32) -> u32 {
 }
 
 fn item_of(element: $element, position: u32) -> Item {
+#if is_float
+  // NaN wins either way.
+  if (is_nan(element)) { return Item(0u, 0u, tie_breaker(position)); }
+#end
   return Item(order_key(element), tie_breaker(position));
 }
 
