@@ -30,7 +30,7 @@ class Variants : public testing::Test {
     const auto work = [](const webgpu::ProductSize& size) {
       return size.rows * size.depth * size.columns;
     };
-    webgpu::Capabilities gpu = real_;
+    webgpu::Capabilities gpu = gpu_;
     for (const int cores : {1, 2, 4, 8, 16, 32}) {
       gpu.cores = cores;
       for (const int64_t rows : {15, 31, 47, 63, 95, 127, 191, 255, 509}) {
@@ -48,7 +48,7 @@ class Variants : public testing::Test {
     return best;
   }
 
-  const webgpu::Capabilities& capabilities() const { return real_; }
+  webgpu::Capabilities& capabilities() { return gpu_; }
 
  private:
   Statistics statistics_;
@@ -73,6 +73,8 @@ TEST_F(Variants, MatMul) {
     check(cores, variant, {Arg(F32, {m, k}), Arg(F32, {k, n}).constant()},
           [](Value a, Value b) { return matmul(a, b); });
   };
+  // Two tilings need more than lavapipe reports, though it has no real limit.
+  capabilities().workgroup_bytes = 48 << 10;
   for (const webgpu::Tiling& tiling : staged_tilings(false, capabilities())) {
     const auto found = product_for(tiling);
     ASSERT_TRUE(found) << "no product gets " << tiling.name();
