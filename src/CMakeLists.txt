@@ -34,6 +34,7 @@ sanderling_layer(onnx onnx sanderling_graph protozero)
 sanderling_layer(passes passes sanderling_graph)
 sanderling_layer(runtime runtime sanderling_passes)
 sanderling_layer(codegen codegen sanderling_graph)
+sanderling_layer(gpu gpu sanderling_runtime sanderling_codegen)
 add_subdirectory(providers/cpu)
 add_subdirectory(providers/webgpu)
 sanderling_layer(session session sanderling_onnx sanderling_cpu sanderling_webgpu)
@@ -48,7 +49,7 @@ target_compile_definitions(sanderling_session PRIVATE SANDERLING_VERSION="${PROJ
 
 # These layers decide what to run and touch no elements. Optimising them further would only make
 # the build longer and the library larger.
-foreach(layer onnx codegen webgpu cuda session training)
+foreach(layer onnx codegen gpu webgpu cuda session training)
   if(TARGET sanderling_${layer})
     target_compile_options(sanderling_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()

@@ -3,14 +3,16 @@
 #include <algorithm>
 #include <set>
 
+#include "gpu/provider.h"
 #include "providers/cuda/compiler.h"
-#include "providers/cuda/kernel.h"
+#include "providers/cuda/target.h"
 
 namespace sanderling::test {
 namespace {
 
 /// The oldest generation that is supported, and the newest.
 constexpr int kTuring = 75, kBlackwell = 120;
+constexpr int kCores = 132;
 
 struct IdleRoutine : cuda::Routine {
   void enqueue(std::span<const cuda::Address>, cuda::Stream) const override {}
@@ -37,12 +39,10 @@ class CompiledRegion : public Executable {
   explicit CompiledRegion(const Region& region) : region_(region) {}
 
   Task<> bind() override {
-    for (const Batch batch : batches_of(region_)) {
-      if (std::ranges::all_of(batch, is_empty)) continue;
-      for (const int architecture : {kTuring, kBlackwell}) {
-        compile(batch, architecture, std::make_shared<IdleRoutine>());
-        compile(batch, architecture, nullptr);
-      }
+    for (const gpu::Bundle bundle : gpu::bundles_of(region_)) {
+      if (std::ranges::all_of(bundle, gpu::is_empty)) continue;
+      compile(bundle, std::make_shared<IdleRoutine>());
+      compile(bundle, nullptr);
     }
     co_return;
   }
@@ -50,40 +50,36 @@ class CompiledRegion : public Executable {
   std::string kernel_name(int) const override { return ""; }
 
  private:
-  void compile(Batch batch, int architecture,
-               const std::shared_ptr<const cuda::Routine>& routine) const {
-    static std::set<std::pair<int, std::string>> compiled;
-    const cuda::Target target{132, architecture, false,
-                              [&](const cuda::Problem&) { return routine; }};
-    cuda::Kernel kernel(batch, target);
-    region_.graph->symbols.record([&] { cuda::kernel_for(kernel.node.op)->plan(kernel); });
-    for (const cuda::Command& command : kernel.commands) {
-      if (command.problem || compiled.contains({architecture, command.code})) continue;
-      cuda::compile(command.code, target.architecture);
-      compiled.emplace(architecture, command.code);
+  void compile(gpu::Bundle bundle, const std::shared_ptr<const cuda::Routine>& routine) const {
+    static std::set<std::string> compiled;
+    cuda::CudaTarget target(kCores, true);
+    target.routine_for = [&](const cuda::Problem&) { return routine; };
+    const gpu::Kernel kernel(region_, bundle, target);
+    for (const gpu::Dispatch& dispatch : kernel.dispatches) {
+      if (dispatch.call || compiled.contains(dispatch.code)) continue;
+      for (const int architecture : {kTuring, kBlackwell})
+        cuda::compile(dispatch.code, architecture);
+      compiled.insert(dispatch.code);
     }
   }
 
   const Region& region_;
 };
 
-class CudaCompiler : public Provider {
+class CudaCompiler : public gpu::KernelProvider {
  public:
+  CudaCompiler() : KernelProvider(false) {}
+
   const DeviceInfo& device() const override { return info_; }
   std::shared_ptr<DeviceMemory> memory() const override { return memory_; }
-  std::optional<std::string> declines(const Node& node) const override {
-    return cuda::why_declined(node);
-  }
-  bool reads(const Node& node, int operand, const Layout& layout) const override {
-    return cuda::can_read(node, operand, layout);
-  }
-  bool writes(const Node&, const Layout&) const override { return true; }
+  const gpu::Target& target() const override { return target_; }
   std::unique_ptr<Executable> compile(const Region& region) override {
     return std::make_unique<CompiledRegion>(region);
   }
 
  private:
   std::shared_ptr<DeviceMemory> memory_ = std::make_shared<IdleMemory>();
+  cuda::CudaTarget target_{kCores, true};
   DeviceInfo info_ = {.device = {DeviceKind::Cuda}};
 };
 

@@ -75,14 +75,14 @@ TEST_F(Variants, MatMul) {
   };
   // Two tilings need more than lavapipe reports, though it has no real limit.
   capabilities().workgroup_bytes = 48 << 10;
-  for (const webgpu::Tiling& tiling : staged_tilings(false, capabilities())) {
+  for (const webgpu::Tiling& tiling : webgpu::staged_tilings(false, capabilities())) {
     const auto found = product_for(tiling);
     ASSERT_TRUE(found) << "no product gets " << tiling.name();
     const auto& [cores, size] = *found;
     check_product(cores, "matmul " + tiling.name(), size.rows, size.depth, size.columns);
   }
-  check_product(132, "matmul tiled 16x32 slices 4 split", 30, 4000, 30);
-  check_product(132, "matmul direct 1x16 slices 256", 1, 3001, 22);
+  check_product(132, "matmul tiled 16x32 teams 4 split", 30, 4000, 30);
+  check_product(132, "matmul direct 1x16 teams 256", 1, 3001, 22);
 }
 
 TEST_F(Variants, Winograd) {

@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 #include "base/thread_pool.h"
-#include "providers/cuda/code.h"
+#include "providers/cuda/dialect.h"
 
 namespace sanderling::cuda {
 

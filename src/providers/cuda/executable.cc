@@ -1,65 +1,35 @@
-// Binds a region's steps to kernels and addresses, and writes the script of each run.
+// Gives a region's dispatches their functions and routines, and writes the script of each run.
 #include "providers/cuda/executable.h"
 
-#include <algorithm>
-
-#include "base/recent.h"
+#include "gpu/binder.h"
 #include "providers/cuda/arena.h"
 #include "providers/cuda/replay.h"
 
 namespace sanderling::cuda {
 namespace {
 
-constexpr size_t kVariantsPerBatch = 8;
-
-/// What a Command needs on the GPU.
+/// What a Dispatch needs on the GPU.
 struct Launch {
   Owned function;
   std::shared_ptr<const Routine> routine;
-  std::vector<Address> buffers;  // for each argument; null if a run brings it
+  std::vector<Address> buffers;  // for each binding
   size_t first_uniform = 0;
 };
 
-struct Variant {
-  Kernel kernel;
-  Guards guards;
-  std::vector<Launch> launches;  // for each command
-};
-
 /// Nothing here waits for another task, so each call ends on the thread whose context it set.
-class GpuExecutable : public Executable {
+class GpuExecutable : public Binder<Address, Launch> {
  public:
   GpuExecutable(const Region& region, Shared& shared)
-      : region_(region),
+      : Binder(region, shared.target, *shared.context.statistics),
         shared_(shared),
         gpu_(*shared.gpu),
-        statistics_(*shared.context.statistics),
-        batches_(batches_of(region)),
-        arena_(region, batches_, gpu_, statistics_),
-        variants_(batches_.size()) {}
+        arena_(gpu_, statistics_) {}
 
   Task<> bind() override {
-    const uint64_t epoch = region_.graph->symbols.epoch();
-    if (bound_epoch_ == epoch) co_return;
+    if (is_bound()) co_return;
     const Current current(gpu_.context());
-    // After a failure nothing that was bound can be trusted.
-    changed_ = !std::exchange(bound_epoch_, std::nullopt);
     shared_.earlier_binds = binds_++;
-
-    active_.resize(batches_.size());
-    std::vector<std::span<const Dim>> scratch_bytes(batches_.size());
-    for (size_t batch = 0; batch < batches_.size(); ++batch) {
-      Variant* variant = choose(batch);
-      if (std::exchange(active_[batch], variant) != variant) changed_ = true;
-      if (variant) scratch_bytes[batch] = variant->kernel.scratch_bytes;
-    }
-    if (arena_.fit(scratch_bytes) || changed_) {
-      ++statistics_.binds;
-      compile_functions();
-      find_buffers();
-    }
-    gather_uniforms();
-    bound_epoch_ = epoch;
+    co_await Binder::bind();
   }
 
   Task<> run(const RunContext& context) override {
@@ -71,9 +41,9 @@ class GpuExecutable : public Executable {
     }
     script_.lines.clear();
     script_.addresses.clear();
-    std::vector<size_t> ends;  // of each batch's lines
-    for (Variant* variant : active_) {
-      if (variant) add_lines(*variant, externals);
+    std::vector<size_t> ends;  // of each bundle's lines
+    for (const Choice* choice : active_) {
+      if (choice) add_lines(*choice, externals);
       if (context.times) ends.push_back(script_.lines.size());
     }
     if (uniforms_ != uploaded_) {
@@ -85,104 +55,62 @@ class GpuExecutable : public Executable {
     co_return;
   }
 
-  std::string kernel_name(int step) const override {
-    const size_t batch = batch_with(batches_, region_.steps[step]);
-    const bool works = bound_epoch_ && active_[batch] && !is_empty(region_.steps[step]);
-    return works ? active_[batch]->kernel.name : "";
-  }
-
  private:
-  /// Returns whether the libraries have all of its routines for the present sizes.
-  bool find_routines(Variant& variant) const {
-    for (size_t i = 0; i < variant.launches.size(); ++i) {
-      const Command& command = variant.kernel.commands[i];
-      if (!command.problem) continue;
-      const auto& routine = variant.launches[i].routine =
-          shared_.target.routine_for(command.problem());
+  /// A library has a routine for each size, and may have none.
+  bool adapt(Choice& choice) override {
+    for (size_t i = 0; i < choice.launches.size(); ++i) {
+      const Dispatch& dispatch = choice.kernel.dispatches[i];
+      if (!dispatch.call) continue;
+      const auto& routine = choice.launches[i].routine =
+          shared_.target.routine_for(static_cast<const RoutineCall&>(*dispatch.call).problem());
       if (!routine) return false;
-      variant.kernel.scratch_bytes[command.arguments.back().resource.index] =
+      choice.scratch_bytes[dispatch.bindings.back().resource.index] =
           static_cast<int64_t>(routine->workspace_bytes);
     }
     return true;
   }
 
-  /// Null if the batch has nothing to compute.
-  Variant* choose(size_t index) {
-    const Batch batch = batches_[index];
-    if (std::ranges::all_of(batch, is_empty)) return nullptr;
-    std::list<Variant>& variants = variants_[index];
-    const auto fits = [&](Variant& old) { return old.guards.hold() && find_routines(old); };
-    if (!bring_forward(variants, fits)) {
-      Kernel kernel(batch, shared_.target);
-      Guards guards =
-          region_.graph->symbols.record([&] { kernel_for(kernel.node.op)->plan(kernel); });
-      std::vector<Launch> launches(kernel.commands.size());
-      variants.push_front({std::move(kernel), std::move(guards), std::move(launches)});
-      if (variants.size() > kVariantsPerBatch) variants.pop_back();
-      find_routines(variants.front());
-      changed_ = true;
-    }
-    return &variants.front();
-  }
+  void allocate(std::vector<Block> blocks) override { arena_.allocate(blocks); }
 
-  template <class Visit>
-  void for_each_command(const Visit& visit) {
-    for (int batch = 0; batch < std::ssize(active_); ++batch) {
-      for (size_t i = 0; active_[batch] && i < active_[batch]->launches.size(); ++i) {
-        visit(batch, active_[batch]->kernel.commands[i], active_[batch]->launches[i]);
-      }
-    }
-  }
-
-  void compile_functions() {
+  Task<> compile() override {
     std::vector<const std::string*> codes;
-    std::vector<std::pair<int, Launch*>> owners;
-    for_each_command([&](int batch, const Command& command, Launch& launch) {
-      if (command.problem || launch.function) return;
-      codes.push_back(&command.code);
-      owners.emplace_back(batch, &launch);
+    std::vector<std::pair<const Kernel*, Launch*>> owners;
+    for_each_launch([&](const Kernel& kernel, const Dispatch& dispatch, Launch& launch) {
+      if (dispatch.call || launch.function) return;
+      codes.push_back(&dispatch.code);
+      owners.emplace_back(&kernel, &launch);
     });
     const std::vector<Owned> functions = gpu_.compiler().functions(codes, [&](size_t i) {
       ++statistics_.pipelines;
-      const std::string& name = active_[owners[i].first]->kernel.name;
+      const std::string& name = owners[i].first->name;
       shared_.context.log.write(LogLevel::Verbose, text("compiling {}:\n{}", name, *codes[i]));
     });
     for (size_t i = 0; i < owners.size(); ++i) owners[i].second->function = functions[i];
+    co_return;
   }
 
-  Address weight(const Constant* constant) {
-    std::shared_ptr<Buffer>& buffer = shared_.weights[with_same_bytes(constant)];
+  Address place_of_block(size_t block) override { return arena_.address_of(block); }
+
+  Task<Address> place_of_weight(const Resource& weight) override {
+    std::shared_ptr<Buffer>& buffer = shared_.weights[with_same_bytes(weight.constant)];
     if (!buffer) {
-      const Tensor elements = shared_.context.constants->load(constant).get();
+      const Tensor elements = shared_.context.constants->load(weight.constant).get();
       buffer = TensorAccess::buffer(to_device(elements, gpu_));
       statistics_.weight_bytes += buffer->size;
       ++statistics_.buffers;
     }
-    return gpu_.address_of(*buffer);
+    co_return gpu_.address_of(*buffer);
   }
 
-  Address find_buffer(int batch, const Resource& resource) {
-    if (resource.kind == Resource::Weight) return weight(resource.constant);
-    if (resource.kind == Resource::Scratch) return arena_.scratch(batch, resource.index);
-    if (resource.kind == Resource::Faults) return gpu_.faults();
-    return region_.storages[resource.index].external ? nullptr : arena_.storage(resource.index);
-  }
+  Address place_of_faults() override { return gpu_.faults(); }
 
-  void find_buffers() {
-    for_each_command([&](int batch, const Command& command, Launch& launch) {
-      launch.buffers.clear();
-      for (const Command::Argument& argument : command.arguments) {
-        launch.buffers.push_back(find_buffer(batch, argument.resource));
-      }
-    });
-  }
-
-  void gather_uniforms() {
+  void update_uniforms() override {
     uniforms_.clear();
-    for_each_command([&](int, const Command& command, Launch& launch) {
+    for_each_launch([&](const Kernel&, const Dispatch& dispatch, Launch& launch) {
       launch.first_uniform = uniforms_.size();
-      for (const Dim word : command.uniforms)
+      for (const Dim word : dispatch.uniforms) {
         uniforms_.push_back(static_cast<uint32_t>(word.value()));
+      }
     });
     const size_t bytes = std::span(uniforms_).size_bytes();
     if (table_ && table_->size >= bytes) return;
@@ -199,62 +127,53 @@ class GpuExecutable : public Executable {
     return gpu_.address_of(*copies.back());
   }
 
-  void add_lines(const Variant& variant, std::span<const Address> externals) {
-    const Kernel& kernel = variant.kernel;
-    if (kernel.fault != 0) gpu_.watch(kernel.fault, describe_origin(kernel.node));
-    for (size_t i = 0; i < variant.launches.size(); ++i) {
-      const Command& command = kernel.commands[i];
-      const Launch& launch = variant.launches[i];
-      if (launch.function && command.groups.value() <= 0) continue;
-      if (command.draws) uniforms_[launch.first_uniform] = shared_.draws++;
+  void add_lines(const Choice& choice, std::span<const Address> externals) {
+    const Kernel& kernel = choice.kernel;
+    if (kernel.fault) gpu_.watch(kernel.fault);
+    for (size_t i = 0; i < choice.launches.size(); ++i) {
+      const Dispatch& dispatch = kernel.dispatches[i];
+      const Launch& launch = choice.launches[i];
+      if (launch.function && dispatch.groups.value() <= 0) continue;
+      if (dispatch.draws) uniforms_[launch.first_uniform] = shared_.draws++;
 
       const size_t first = script_.addresses.size();
       for (size_t n = 0; n < launch.buffers.size(); ++n) {
-        const auto& [resource, offset] = command.arguments[n];
-        Address start = launch.buffers[n] ? launch.buffers[n] : externals[resource.index];
-        script_.addresses.push_back(start + offset.value());
+        const Binding& binding = dispatch.bindings[n];
+        Address start = launch.buffers[n] ? launch.buffers[n] : externals[binding.resource.index];
+        script_.addresses.push_back(start + binding.byte_offset.value());
       }
       if (launch.function) {
-        script_.addresses.push_back(gpu_.address_of(*table_) + 4 * launch.first_uniform);
+        script_.addresses.push_back(gpu_.address_of(*table_) +
+                                    sizeof(uint32_t) * launch.first_uniform);
       }
       script_.lines.push_back(
-          {launch.function, launch.routine, static_cast<unsigned>(command.groups.value()),
-           static_cast<unsigned>(command.threads), first, script_.addresses.size() - first});
+          {launch.function, launch.routine, static_cast<unsigned>(dispatch.groups.value()),
+           static_cast<unsigned>(dispatch.threads), first, script_.addresses.size() - first});
     }
   }
 
-  /// Runs the script, and charges each batch to the first of its steps that has work.
+  /// Runs the script with a time for each bundle. Returns how many launches that took.
   size_t time(std::span<const size_t> ends, std::vector<StepTime>& times) {
-    const std::vector<double> durations = gpu_.time(ends.size(), [&](size_t batch, Stream stream) {
-      const std::span lines = std::span(script_.lines).first(ends[batch]);
-      script_.enqueue(lines.subspan(batch == 0 ? 0 : ends[batch - 1]), gpu_, stream);
+    const std::vector<double> durations = gpu_.time(ends.size(), [&](size_t bundle, Stream stream) {
+      const std::span lines = std::span(script_.lines).first(ends[bundle]);
+      script_.enqueue(lines.subspan(bundle == 0 ? 0 : ends[bundle - 1]), gpu_, stream);
     });
     double start = 0;
-    for (size_t batch = 0; batch < ends.size(); ++batch) {
-      if (!active_[batch]) continue;
-      const auto step =
-          &*std::ranges::find_if_not(batches_[batch], is_empty) - region_.steps.data();
-      times.push_back(
-          {static_cast<int>(step), active_[batch]->kernel.name, start, durations[batch]});
-      start += durations[batch];
+    for (size_t bundle = 0; bundle < ends.size(); ++bundle) {
+      if (!active_[bundle]) continue;
+      const Kernel& kernel = active_[bundle]->kernel;
+      times.push_back({step_of(kernel), kernel.name, start, durations[bundle]});
+      start += durations[bundle];
     }
     return 1;
   }
 
-  const Region& region_;
   Shared& shared_;
   Gpu& gpu_;
-  Statistics& statistics_;
-  const std::vector<Batch> batches_;
   Arena arena_;
-
-  std::vector<std::list<Variant>> variants_;  // for each batch, the last used first
-  std::vector<Variant*> active_;              // for each batch
-  std::optional<uint64_t> bound_epoch_;
   uint64_t binds_ = 0;
-  bool changed_ = false;
 
-  std::vector<uint32_t> uniforms_, uploaded_;  // of all commands
+  std::vector<uint32_t> uniforms_, uploaded_;  // of all dispatches
   std::shared_ptr<Buffer> table_;              // that holds them
   Script script_;
   Replay replay_;

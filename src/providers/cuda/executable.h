@@ -1,7 +1,7 @@
 #pragma once
 
 #include "providers/cuda/gpu.h"
-#include "providers/cuda/kernel.h"
+#include "providers/cuda/target.h"
 #include "runtime/provider.h"
 
 namespace sanderling::cuda {
@@ -10,7 +10,7 @@ namespace sanderling::cuda {
 struct Shared {
   std::shared_ptr<Gpu> gpu;
   ProviderContext context;
-  Target target;
+  CudaTarget target;
   std::map<const Constant*, std::shared_ptr<Buffer>> weights;
   uint32_t draws = 0;
   /// How often the region that is being bound has been bound before.

@@ -15,9 +15,10 @@ constexpr int kPointerDevice = 9;
 constexpr int kRelaxedCapture = 2;
 constexpr unsigned kUnorderedStream = 1, kMappedMemory = 2, kEventInGraph = 1;
 
-struct Fault {
+/// As checked_index.cu stores it.
+struct Report {
   int32_t index;
-  uint32_t origin;
+  uint32_t fault;
 };
 
 struct GpuBuffer : Buffer {
@@ -64,8 +65,9 @@ Gpu::Gpu(int index)
   uint64_t threshold = kPooledBytes;
   driver().set_pool_attribute(pool_, kReleaseThreshold, &threshold);
   staging_.emplace(stream_);
-  faults_ = create(driver().allocate_pinned, driver().release_pinned, sizeof(Fault), kMappedMemory);
-  *static_cast<Fault*>(faults_.get()) = {};
+  faults_ =
+      create(driver().allocate_pinned, driver().release_pinned, sizeof(Report), kMappedMemory);
+  *static_cast<Report*>(faults_.get()) = {};
 }
 
 std::shared_ptr<Buffer> Gpu::allocate(size_t bytes) {
@@ -125,10 +127,8 @@ Task<> Gpu::finish(std::span<const Download> downloads) {
   staging_->finish(reads);
   compiler_.trim();
 
-  const Fault fault = std::exchange(*static_cast<Fault*>(faults_.get()), {});
-  if (const auto origin = watched.find(fault.origin); origin != watched.end()) {
-    fail(ErrorCode::InvalidArgument, "{}: index {} is out of range", origin->second, fault.index);
-  }
+  const Report report = std::exchange(*static_cast<Report*>(faults_.get()), {});
+  watched.check(report.fault, report.index);
   co_return;
 }
 

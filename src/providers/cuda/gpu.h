@@ -1,10 +1,10 @@
 // One GPU as all of its sessions share it: its tensors, and its one stream of work.
 #pragma once
 
-#include <map>
 #include <optional>
 
 #include "base/buffer.h"
+#include "gpu/faults.h"
 #include "providers/cuda/compiler.h"
 #include "providers/cuda/staging.h"
 
@@ -42,10 +42,10 @@ class Gpu : public DeviceMemory, public std::enable_shared_from_this<Gpu> {
   /// Runs the parts one after another, as one graph. Gives the microseconds that each took.
   std::vector<double> time(size_t parts, const std::function<void(size_t, Stream)>& enqueue);
 
-  /// Where a kernel that meets an index out of range stores its origin's number and that index.
+  /// Where a kernel that meets an index out of range stores its Fault's number and that index.
   Address faults() const { return static_cast<Address>(faults_.get()); }
-  /// Makes the next finish() blame this origin for a fault of this number.
-  void watch(uint32_t number, const std::string& origin) { watched_.try_emplace(number, origin); }
+  /// Makes the next finish() look for this fault.
+  void watch(const std::shared_ptr<const gpu::Fault>& fault) { watched_.add(fault); }
   /// For a session that is closing: waits for its work, and gives idle memory back to the driver.
   void leave() noexcept;
 
@@ -61,7 +61,7 @@ class Gpu : public DeviceMemory, public std::enable_shared_from_this<Gpu> {
   std::optional<Staging> staging_;
   Compiler compiler_;
   Owned faults_;
-  std::map<uint32_t, std::string> watched_;
+  gpu::Watchlist watched_;
 };
 
 int attribute_of(int index, Driver::Attribute attribute);

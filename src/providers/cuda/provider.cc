@@ -3,10 +3,10 @@
 #include "base/fork.h"
 #include "base/native/budget.h"
 #include "base/native/platform.h"
+#include "gpu/provider.h"
 #include "providers/cuda/executable.h"
 #include "providers/cuda/libraries.h"
 #include "providers/cuda/options.h"
-#include "runtime/determinism.h"
 
 namespace sanderling::cuda {
 namespace {
@@ -75,19 +75,20 @@ DeviceInfo info_of(int index) {
                       {"memory", text("{} MiB", bytes >> 20)}}};
 }
 
-class CudaProvider : public Provider {
+class CudaProvider : public KernelProvider {
  public:
   CudaProvider(const ProviderContext& context, Opened& opened, const Options& options)
-      : info_(info_of(options.device)), shared_{opened.gpu, context} {
+      : KernelProvider(context.deterministic),
+        info_(info_of(options.device)),
+        shared_{opened.gpu, context, CudaTarget(opened.gpu->cores(), context.optimize)} {
     limit_device_memory(options.memory_limit);
     const bool race = options.race && !context.deterministic;
-    const auto routine_for = [this, &opened, race](const Problem& problem) {
+    shared_.target.tf32 = options.tf32;
+    shared_.target.routine_for = [this, &opened, race](const Problem& problem) {
       using enum Libraries::Search;
       const auto search = shared_.earlier_binds < kBindsThatRace ? Race : EarlierRace;
       return opened.libraries.find(problem, race ? search : Heuristic);
     };
-    shared_.target = {opened.gpu->cores(), architecture_of(options.device), options.tf32,
-                      routine_for, context.optimize};
   }
   ~CudaProvider() override {
     shared_.weights.clear();
@@ -96,17 +97,7 @@ class CudaProvider : public Provider {
 
   const DeviceInfo& device() const override { return info_; }
   std::shared_ptr<DeviceMemory> memory() const override { return shared_.gpu; }
-  int64_t max_tensor_bytes() const override { return kMostTensorBytes; }
-  std::optional<std::string> declines(const Node& node) const override {
-    if (shared_.context.deterministic) {
-      if (auto reason = why_not_deterministic_on_gpu(node)) return reason;
-    }
-    return cuda::why_declined(node);
-  }
-  bool reads(const Node& node, int operand, const Layout& layout) const override {
-    return cuda::can_read(node, operand, layout);
-  }
-  bool writes(const Node&, const Layout&) const override { return true; }
+  const Target& target() const override { return shared_.target; }
   std::unique_ptr<Executable> compile(const Region& region) override {
     return make_executable(region, shared_);
   }

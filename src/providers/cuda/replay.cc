@@ -1,7 +1,7 @@
 #include "providers/cuda/replay.h"
 
 #include "base/recent.h"
-#include "providers/cuda/code.h"
+#include "providers/cuda/dialect.h"
 
 namespace sanderling::cuda {
 

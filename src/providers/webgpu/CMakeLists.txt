@@ -1,4 +1,4 @@
-sanderling_layer(webgpu providers/webgpu sanderling_runtime sanderling_codegen)
+sanderling_layer(webgpu providers/webgpu sanderling_gpu)
 if(NOT EMSCRIPTEN)
   target_link_libraries(sanderling_webgpu PUBLIC webgpu_library)
   # Only these files see its headers, before any others of the same names. So they alone are
@@ -11,4 +11,4 @@ if(NOT EMSCRIPTEN)
 endif()
 
 file(GLOB shaders CONFIGURE_DEPENDS kernels/*.wgsl ${PROJECT_SOURCE_DIR}/src/codegen/*.wgsl)
-sanderling_embed(webgpu shader_files ${shaders})
+sanderling_embed(webgpu dialect ${shaders})

@@ -4,9 +4,16 @@
 
 namespace sanderling::webgpu {
 
-/// All the arguments outlive the result. `draws` counts the session's runs of Random.
-std::unique_ptr<Executable> make_executable(const Region& region, GpuMemory& memory,
-                                            Weights& weights, const ProviderContext& context,
-                                            uint32_t& draws);
+/// What the regions of one session share.
+struct Shared {
+  std::shared_ptr<GpuMemory> memory;
+  ProviderContext context;
+  Target target = target_for(memory->gpu().capabilities, context.optimize);
+  Weights weights{*memory, context};
+  /// How often the session has run a Random.
+  uint32_t draws = 0;
+};
+
+std::unique_ptr<Executable> make_executable(const Region& region, Shared& shared);
 
 }  // namespace sanderling::webgpu

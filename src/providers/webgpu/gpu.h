@@ -54,6 +54,9 @@ struct BufferRange {
   size_t offset, size;
 };
 
+/// In each direction of a dispatch. More are folded into rows.
+constexpr int64_t kMostGroups = 65535;
+
 /// One dispatch. Its buffers must live until it is submitted.
 struct Command {
   std::shared_ptr<const BindGroup> group;

@@ -95,11 +95,7 @@ Task<> GpuMemory::finish(std::span<const Download> downloads) {
   if (report[0] == 0) co_return;
   const std::array<uint32_t, 2> cleared = {};
   write(std::as_bytes(std::span(cleared)), fault_buffer());
-  const auto fault = watched.find(report[0]);
-  if (fault == watched.end()) co_return;  // left by a run that failed for another reason
-  const auto value = static_cast<int32_t>(report[1]);
-  fail(ErrorCode::InvalidArgument, "{}: {}", fault->second->origin,
-       vtext(fault->second->message, fmt::make_format_args(value)));
+  watched.check(report[0], static_cast<int32_t>(report[1]));
 }
 
 Task<std::vector<std::shared_ptr<const Pipeline>>> GpuMemory::pipelines(
@@ -128,10 +124,6 @@ Task<std::vector<std::shared_ptr<const Pipeline>>> GpuMemory::pipelines(
 const std::shared_ptr<GpuBuffer>& GpuMemory::fault_buffer() {
   if (!fault_buffer_) fault_buffer_ = pool_.create(2 * sizeof(uint32_t));
   return fault_buffer_;
-}
-
-void GpuMemory::watch(const std::shared_ptr<const Fault>& fault) {
-  watched_.try_emplace(static_cast<uint32_t>(fault->id), fault);
 }
 
 void GpuMemory::charge(Statistics* statistics) {

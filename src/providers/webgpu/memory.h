@@ -5,15 +5,10 @@
 #include <unordered_map>
 
 #include "base/buffer.h"
+#include "gpu/faults.h"
 #include "providers/webgpu/buffer_pool.h"
 
 namespace sanderling::webgpu {
-
-/// What to say when a kernel finds that its input is wrong.
-struct Fault : GpuObject {
-  std::string origin;
-  std::string message;  // with {} for the value that the kernel reports
-};
 
 class GpuMemory : public DeviceMemory, public std::enable_shared_from_this<GpuMemory> {
  public:
@@ -47,10 +42,10 @@ class GpuMemory : public DeviceMemory, public std::enable_shared_from_this<GpuMe
   /// Flushes if so much is queued that the GPU should start on it.
   void flush_if_long();
 
-  /// Two words, which a kernel sets to the low bits of a Fault's id and to the value at fault.
+  /// Two words, which a kernel sets to a Fault's number and to the index at fault.
   const std::shared_ptr<GpuBuffer>& fault_buffer();
   /// Makes the next finish() look for this fault.
-  void watch(const std::shared_ptr<const Fault>& fault);
+  void watch(const std::shared_ptr<const gpu::Fault>& fault) { watched_.add(fault); }
 
   /// Adds the GPU's counts to a session's, now and up to the next finish().
   void charge(Statistics* statistics);
@@ -70,7 +65,7 @@ class GpuMemory : public DeviceMemory, public std::enable_shared_from_this<GpuMe
   std::vector<Command> queued_;
   std::vector<std::shared_ptr<const void>> kept_;
   std::shared_ptr<GpuBuffer> fault_buffer_;
-  std::unordered_map<uint32_t, std::shared_ptr<const Fault>> watched_;
+  gpu::Watchlist watched_;
   Statistics* charged_ = nullptr;
 };
 

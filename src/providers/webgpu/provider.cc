@@ -2,70 +2,41 @@
 
 #include <algorithm>
 
-#include "codegen/expression.h"
+#include "gpu/provider.h"
 #include "providers/webgpu/executable.h"
-#include "runtime/determinism.h"
 
 namespace sanderling::webgpu {
 namespace {
 
-class GpuProvider : public Provider {
+class GpuProvider : public KernelProvider {
  public:
   GpuProvider(const ProviderContext& context, DeviceInfo info, std::shared_ptr<GpuMemory> memory,
               std::vector<std::string> cpu_nodes)
-      : context_(context),
+      : KernelProvider(context.deterministic),
         info_(std::move(info)),
-        memory_(std::move(memory)),
-        gpu_(memory_->gpu().capabilities),
-        weights_(*memory_, context_),
+        shared_{std::move(memory), context},
         cpu_nodes_(std::move(cpu_nodes)) {}
-  ~GpuProvider() override { memory_->leave(context_.statistics); }
+  ~GpuProvider() override { shared_.memory->leave(shared_.context.statistics); }
 
   const DeviceInfo& device() const override { return info_; }
-  std::shared_ptr<DeviceMemory> memory() const override { return memory_; }
-  int64_t max_tensor_bytes() const override { return gpu_.buffer_bytes; }
+  std::shared_ptr<DeviceMemory> memory() const override { return shared_.memory; }
+  const Target& target() const override { return shared_.target; }
 
   std::optional<std::string> declines(const Node& node) const override {
     for (const Origin* origin : node.origins) {
       if (std::ranges::count(cpu_nodes_, origin->name)) return "it is in forceCpuNodeNames";
     }
-    if (context_.deterministic) {
-      if (auto reason = why_not_deterministic_on_gpu(node)) return reason;
-    }
-    const KernelType* kernel = kernel_for(node.op);
-    if (!kernel) return text("WebGPU has no kernel for {}", name_of(node.op));
-    if (const auto type = codegen::foreign_type(node))
-      return text("WebGPU has no {}", name_of(*type));
-    if (!node.epilogue.empty() && !kernel->fuses) return "the kernel takes no epilogue";
-    const auto bindings =
-        std::ssize(node.operands) + std::ssize(node.results) + kernel->extra_bindings;
-    if (bindings > gpu_.storage_buffers) {
-      return text("it needs {} buffers, and a shader may bind {}", bindings, gpu_.storage_buffers);
-    }
-    return kernel->declines ? kernel->declines(node, gpu_) : std::nullopt;
-  }
-
-  bool reads(const Node& node, int operand, const Layout& layout) const override {
-    const KernelType* kernel = kernel_for(node.op);
-    return !kernel->reads || kernel->reads(node, operand, layout);
-  }
-
-  bool writes(const Node& node, const Layout&) const override {
-    return kernel_for(node.op)->writes_strided;
+    return KernelProvider::declines(node);
   }
 
   std::unique_ptr<Executable> compile(const Region& region) override {
-    return make_executable(region, *memory_, weights_, context_, draws_);
+    return make_executable(region, shared_);
   }
 
  private:
-  ProviderContext context_;
   DeviceInfo info_;
-  std::shared_ptr<GpuMemory> memory_;
-  const Capabilities& gpu_;
-  Weights weights_;
+  Shared shared_;
   std::vector<std::string> cpu_nodes_;
-  uint32_t draws_ = 0;
 };
 
 }  // namespace

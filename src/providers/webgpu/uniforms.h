@@ -1,7 +1,7 @@
 #pragma once
 
-#include "providers/webgpu/kernel.h"
 #include "providers/webgpu/memory.h"
+#include "providers/webgpu/target.h"
 
 namespace sanderling::webgpu {
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "providers/webgpu/kernel.h"
 #include "providers/webgpu/memory.h"
+#include "providers/webgpu/target.h"
 #include "runtime/provider.h"
 
 namespace sanderling::webgpu {

@@ -2,23 +2,7 @@
 
 namespace sanderling::webgpu {
 
-bool Workspace::fit(std::span<const Kernel* const> kernels) {
-  std::vector<std::span<const Dim>> scratch_bytes(kernels.size());
-  for (size_t i = 0; i < kernels.size(); ++i) {
-    if (kernels[i]) scratch_bytes[i] = kernels[i]->scratch_bytes;
-  }
-  if (!rooms_.fit(scratch_bytes)) return false;
-  try {
-    allocate();
-  } catch (...) {
-    rooms_.clear();
-    throw;
-  }
-  return true;
-}
-
-void Workspace::allocate() {
-  std::vector<Block> blocks = rooms_.blocks();
+void Workspace::allocate(std::vector<Block> blocks) {
   for (Block& block : blocks) block.bytes = padded_size(block.bytes);
   const SlotPlan plan = plan_slots(blocks);
 

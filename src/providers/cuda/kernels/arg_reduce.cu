@@ -1,3 +1,5 @@
+// A team of threads finds each row's best element (see `rows`).
+
 #include ranking
 using Item = Entry;
 using Summary = i64;
@@ -9,7 +11,7 @@ static u32 tie_breaker(u32 position) { return $last ? kNoPosition - 1 - position
 
 Item nothing() { return {0, kNoPosition}; }
 
-Item item_of($x_type element, u32 position) { return {element, tie_breaker(position)}; }
+Item item_of($element element, u32 position) { return {element, tie_breaker(position)}; }
 
 Item combine(Item a, Item b) {
   // NaN wins either way.

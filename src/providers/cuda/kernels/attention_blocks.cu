@@ -1,5 +1,6 @@
-// Attention for a block of queries of one head. The threads are 16 down and 8 across. Each scores a
-// few keys for a few queries, and then sums a few quads of the values for the same queries.
+// A workgroup attends for a block of queries of one head. Its threads are 16 down and 8 across.
+// Each scores a few keys for a few queries, and then sums a few quads of the values for the same
+// queries.
 #include attention
 
 static constexpr u32 kDown = 16, kAcross = 8, kRows = $thread_rows, kOwnKeys = $thread_keys;
@@ -116,7 +117,7 @@ void run(u32 group, u32 thread) {
     const f32 total = sum_among<kAcross>(totals[i]);
     for (u32 j = 0; j < kOwnQuads; ++j) {
       const u32 quad = across + j * kAcross;
-      if (query < $queries && quad < kValueQuads) y(batch, query, head, 4 * quad, normalized(sums[i][j], total));
+      if (query < $queries && quad < kValueQuads) result(batch, query, head, 4 * quad, normalized(sums[i][j], total));
     }
   }
 }

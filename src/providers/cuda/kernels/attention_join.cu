@@ -1,4 +1,5 @@
 // Merges the softmaxes of a query's splits. Each has its sums, and then its peak and its total.
+// Each thread computes one quad of a query's result.
 #include slabs
 #include attention_total
 
@@ -14,5 +15,5 @@ void compute(u32, u32 job, u32 first) {
     total += fade * tail[1];
     add_scaled(sum, fade, partial(job * $splits + split, first));
   }
-  y(job, first, normalized(sum, total));
+  result(job, first, normalized(sum, total));
 }

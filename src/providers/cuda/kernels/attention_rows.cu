@@ -1,5 +1,6 @@
-// Attention for one query of one head. The threads form teams. In each turn a team takes four keys,
-// a few quads of them for each member, into a softmax of its own. At the end these are merged.
+// A workgroup attends for one query of one head. In each turn a team of its threads takes four
+// keys, a few quads of them for each member, into a softmax of its own. At the end these are
+// merged.
 #include attention
 
 static constexpr u32 kTeam = $team, kTeams = $threads / kTeam, kWarps = $threads / kWarp;
@@ -90,6 +91,6 @@ void run(u32 group, u32 thread) {
   partial(group, 4 * thread, sum);
   if (thread == 0) partial(group, 4 * kValueQuads, {{top, total}});
 #else
-  y(batch, query, head, 4 * thread, normalized(sum, total));
+  result(batch, query, head, 4 * thread, normalized(sum, total));
 #end
 }

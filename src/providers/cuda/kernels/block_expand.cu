@@ -1,3 +1,4 @@
+// Decodes some columns of a BlockMatMul's weights for cuBLASLt. Each thread takes one piece.
 #include slabs
 #include block_weights
 

@@ -38,7 +38,7 @@ Input input_of(u32 row, u32 thread) {
 #pragma unroll
   for (u32 n = 0; n < 4 * $turns; ++n) {
     const u32 start = start_of(thread, n / 4, n % 4), inside = start < $depth ? start : 0;
-    input.quads[n / 4][n % 4] = a(row, inside);
+    input.quads[n / 4][n % 4] = first(row, inside);
 #for i in others
     others$i[n / 4][n % 4] = other$i(row, inside);
 #end

@@ -1,3 +1,4 @@
+// A workgroup writes one row of a BlockMatMul's input for cuBLASLt, and each thread its own pieces.
 #include block_input
 
 void run(u32 row, u32 thread) {

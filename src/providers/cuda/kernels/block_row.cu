@@ -1,5 +1,5 @@
-// A block multiplies one row by a few columns. Constant weights are on their way before the kernel
-// in front has ended.
+// A workgroup multiplies one row by a few columns, and each thread a few pieces of the depth.
+// Constant weights are on their way before the kernel in front has ended.
 #include block_input
 #include block_weights
 

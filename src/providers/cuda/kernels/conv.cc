@@ -1,8 +1,8 @@
 // Conv and ConvTranspose: a kernel of our own where each channel stands alone, a matrix product
 // where each pixel does or where cuDNN is slow, and else cuDNN. What that does not take is a
 // product that gathers windows.
+#include "providers/cuda/kernels/conv.h"
 #include "providers/cuda/kernels/product.h"
-#include "providers/cuda/kernels/window.h"
 
 namespace sanderling::cuda {
 namespace {
@@ -28,9 +28,11 @@ class Planner {
 
   void plan() {
     if (groups_ > 1 && channels() == 1 && product_.columns == 1) return plan_depthwise();
-    if (is_pointwise() && plan_gemm(kernel_, "pointwise conv", product_, x_, w_)) return;
+    if (groups_ == 1 && is_pointwise(window_, x_) &&
+        plan_gemm(kernel_, "pointwise conv", product_, x_, w_))
+      return;
     if (groups_ == 1 && !quantized_ && !transposed_) {
-      if (lacks_tensor_cores() && plan_winograd(kernel_, window_)) return;
+      if (lacks_tensor_cores() && plan_winograd(kernel_)) return;
       if (suits_unfolding() && plan_unfolded()) return;
     }
     if (!quantized_ && plan_cudnn_convolution(kernel_, window_, groups_)) return;
@@ -41,18 +43,19 @@ class Planner {
   /// In each group.
   Dim channels() const { return w_.shape()[last_ - 1]; }
 
-  bool is_pointwise() const {
-    const std::vector<int64_t> ones(window_.size.size(), 1);
-    return groups_ == 1 && window_.size == ones && window_.stride == ones &&
-           window_.pad == Shape(ones.size(), 0) && window_.output == spatial_lengths(x_);
+  void include_window(Code& code) const {
+    set_window(code, window_, x_, kernel_.gpu);
+    code.set("transposed", transposed_);
+    code.include("window");
   }
 
-  bool lacks_tensor_cores() const { return x_.dtype == DType::F32 && !kernel_.target.tf32; }
+  bool lacks_tensor_cores() const { return x_.dtype == DType::F32 && !target_of(kernel_).tf32; }
 
   /// Without tensor cores, cuBLASLt beats cuDNN even with the windows to write. With them it does
   /// only if the channels do not fill vectors, while the windows stay in the GPU's cache.
   bool suits_unfolding() const {
-    const int64_t most_bytes = (lacks_tensor_cores() ? 256 : 16) << 20;
+    constexpr int64_t kMostWindowBytes = 256 << 20, kCachedBytes = 16 << 20;
+    const int64_t most_bytes = lacks_tensor_cores() ? kMostWindowBytes : kCachedBytes;
     const Dim bytes = product_.rows * product_.depth * static_cast<int64_t>(size_of(x_.dtype));
     return (lacks_tensor_cores() || !decide_multiple(channels(), kVector)) &&
            decide_less(0, product(x_.shape())) && decide_less_equal(bytes, most_bytes);
@@ -66,7 +69,7 @@ class Planner {
     const Slabs slabs(windows.shape(), 0);
     const bool whole_quads = known_multiple(channels(), 4);
     Code code(kernel_);
-    include_window(code, window_, x_, false);
+    include_window(code);
     code.read("x", x_, {{0}, axes_between(1, last_), {last_}}, whole_quads ? 4 : Code::kScalar);
     code.set("whole_quads", whole_quads);
     code.set_size("channels", channels());
@@ -77,7 +80,7 @@ class Planner {
   }
 
   void define_operands(Code& code, int width) const {
-    include_window(code, window_, x_, transposed_);
+    include_window(code);
     code.set("quantized", quantized_);
     code.read("x", x_, {{0}, axes_between(1, last_), {last_}}, width);
     code.read("w", w_, {axes_between(0, last_), {last_}}, width);
@@ -114,7 +117,7 @@ class Planner {
   View x_, w_;
   int last_;  // the axis of the channels
   bool quantized_;
-  Product product_;
+  ProductShape product_;
 };
 
 void plan(Kernel& kernel) {
@@ -122,7 +125,7 @@ void plan(Kernel& kernel) {
   (forward ? Planner(kernel, *forward) : Planner(kernel, kernel.op<op::ConvTranspose>())).plan();
 }
 
-std::optional<std::string> declines(const Node& node) {
+std::optional<std::string> declines(const Node& node, const Capabilities&) {
   const DType type = node.operands[0].dtype();
   if (node.operands[0].rank() > 2 && (is_float(type) || size_of(type) == 1)) return std::nullopt;
   return "the CUDA provider convolves floats and 8-bit integers, over at least one axis";
@@ -131,5 +134,6 @@ std::optional<std::string> declines(const Node& node) {
 }  // namespace
 
 extern const KernelType kConv = {.plan = plan, .declines = declines};
+extern const KernelType kConvTranspose = {.plan = plan, .declines = declines};
 
 }  // namespace sanderling::cuda

@@ -1,8 +1,8 @@
 // Puts a convolution in cuDNN's terms.
 #include <algorithm>
 
+#include "providers/cuda/kernels/conv.h"
 #include "providers/cuda/kernels/ending.h"
-#include "providers/cuda/kernels/window.h"
 
 namespace sanderling::cuda {
 namespace {
@@ -15,7 +15,7 @@ bool is_packed(const View& view) { return view.layout.is_dense(); }
 Array channels_first(const View& view) {
   std::vector<int64_t> shape = values_of(view.shape());
   if (shape.size() == 3) shape.insert(shape.begin() + 1, 1);
-  Array array{shape, values_of(Layout::dense(to_shape(shape)).strides), view.array().alignment};
+  Array array{shape, values_of(Layout::dense(to_shape(shape)).strides), array_of(view).alignment};
   for (std::vector<int64_t>* axes : {&array.shape, &array.strides}) {
     std::rotate(axes->begin() + 1, axes->end() - 1, axes->end());
   }
@@ -39,8 +39,7 @@ View filter_of(Kernel& kernel, int64_t groups, bool transposed) {
   order.insert(order.begin(), last);
   order.push_back(transposed ? last + 1 : last - 1);
 
-  const Constant* constant = w.resource.constant;
-  const bool is_whole = constant && w.layout == Layout::dense(to_shape(constant->shape));
+  const bool is_whole = w.is_whole_weight();
   w.layout = *viewed(*reshaped(w.layout, split), op::Permute{order});
   if (is_whole) {
     const auto derive = [&](const Op& op, const Shape& shape) {
@@ -108,7 +107,7 @@ bool plan_cudnn_convolution(Kernel& kernel, const op::Window& window, int64_t gr
     if (!is_packed(y) || (terms.residual && !is_packed(*terms.residual))) return false;
     if (!terms.empty() && (transposed || !terms.bias)) return false;
     if (terms.bias) std::fill_n(terms.bias->layout.shape.begin(), y.rank() - 1, 1);
-    return kernel.call(terms.after({x, w, y}), [=, &window] {
+    return add_call(kernel, terms.after({x, w, y}), [=, &window] {
       Convolution work{channels_first(x), channels_first(w), channels_first(y)};
       work.transposed = transposed;
       set_window(work, window);

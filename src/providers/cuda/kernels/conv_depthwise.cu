@@ -1,3 +1,4 @@
+// A convolution of each channel by itself. Each thread computes one pixel, for a channel or a quad.
 #include slabs
 
 void compute(u32 batch, u32 pixel, u32 channel) {
@@ -6,7 +7,7 @@ void compute(u32 batch, u32 pixel, u32 channel) {
 #else
   Lanes<f32, $width> sum = {};
 #end
-#pragma unroll $unrolled_taps
+#include unroll_taps
   for (u32 tap = 0; tap < $taps; ++tap) {
     const Source source = source_of(pixel, tap);
     const auto weight = w(tap, channel);

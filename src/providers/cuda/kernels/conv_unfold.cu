@@ -1,4 +1,5 @@
-// Writes each window as a row of a matrix. Along the row lie each tap's channels.
+// Writes each window as a row of a matrix. Along the row lie each tap's channels. Each thread
+// writes an element or a quad.
 #include slabs
 
 auto from_tap(u32 row, u32 k) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "providers/cuda/code.h"
+#include "providers/cuda/target.h"
 
 namespace sanderling::cuda {
 namespace {
@@ -74,7 +74,7 @@ bool call_library(Kernel& kernel, const std::string& name, DType type, const Att
   const bool in_place = result.dtype == type && result.layout == Layout::dense(result.shape());
   const View plain = in_place ? result : kernel.scratch(type, result.shape());
   if (!attempt(plain, {})) {
-    kernel.drop_commands();
+    kernel.start_over();
     return false;
   }
   finish_result(kernel, plain);

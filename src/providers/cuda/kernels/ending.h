@@ -1,7 +1,7 @@
 // How a step's epilogue meets a library's routine: inside it, or as a map that follows.
 #pragma once
 
-#include "providers/cuda/kernel.h"
+#include "providers/cuda/target.h"
 
 namespace sanderling::cuda {
 
@@ -19,8 +19,8 @@ struct Terms {
 /// false.
 using Attempt = std::function<bool(const View& y, const Terms& terms)>;
 
-/// Computes the step's result with such a call. If that fails, it drops all the kernel's commands.
-/// `type` is that of the op's own result.
+/// Computes the step's result with such a call. If that fails, it drops all the kernel's
+/// dispatches. `type` is that of the op's own result.
 bool call_library(Kernel& kernel, const std::string& name, DType type, const Attempt& attempt);
 /// The same for cuBLASLt, which can also add F32 terms to a product of narrower floats.
 bool call_product(Kernel& kernel, const std::string& name, DType type, const Attempt& attempt);

@@ -1,3 +1,4 @@
+// The entry point of every kernel. A workgroup is what CUDA calls a block.
 struct Uniforms {
 #for n in uniforms
   u32 word$n;

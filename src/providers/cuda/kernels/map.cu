@@ -1,4 +1,4 @@
-// The Maps have their blocks one after another. Each thread computes one quad of a result.
+// The Maps have their workgroups one after another. Each thread computes one quad of a result.
 void run(u32 group, u32 thread) {
   constexpr u32 kGroupElements = 4 * $threads;
   const auto counts = $counts;

@@ -1,3 +1,5 @@
+// A team of threads finds a row's statistics (see `rows`), then goes through it again.
+
 struct Summary {
   f32 mean, reciprocal_deviation;
 };

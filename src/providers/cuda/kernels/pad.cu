@@ -1,4 +1,5 @@
-// The position counts through the axes up to the last padded one.
+// Each thread copies an element or a quad of the result, from x or from the filler.
+// The position counts through the axes from the first padded one to the last.
 #include slabs
 
 static u32 wrapped(i64 place, i64 period) { return (place % period + period) % period; }
@@ -15,7 +16,7 @@ static u32 source_of(i64 place, i64 length) {
   return Max<i64>(Min(place, length - 1), 0);
 }
 
-void compute(u32, u32 position, u32 inner) {
+void compute(u32 outer, u32 position, u32 inner) {
   const auto lengths = $lengths, before = $before, padded = $padded;
   const auto strides = $strides;
   u32 source = 0;
@@ -31,7 +32,7 @@ void compute(u32, u32 position, u32 inner) {
 #end
   }
 #if fill
-  if (!inside) return y(0, position, inner, splat<$width>(filler(0)));
+  if (!inside) return y(outer, position, inner, filler(inner));
 #end
-  y(0, position, inner, x(0, source, inner));
+  y(outer, position, inner, x(outer, source, inner));
 }

@@ -1,18 +1,19 @@
 // Each thread takes one pixel of the result, for a channel or a quad of them.
 #include slabs
+#include window
 
 #if mean
 // How many of a pixel's taps fall inside the input, or its padding that counts.
 u32 counted_taps(u32 pixel) {
-  const auto lengths = $lengths, size = $size, stride = $stride, dilation = $dilation, pad = $pad;
-  const auto before = $counted_before, after = $counted_after;
+  const auto size = $size, stride = $stride, dilation = $dilation, pad = $pad;
+  const auto before = $counted_before, counted = $counted;
   u32 count = 1;
 #pragma unroll
   for (u32 axis = 0; axis < $axes; ++axis) {
     const u32 start = pixel / $pixel_strides[axis] % $output[axis] * stride[axis] - pad[axis];
     u32 inside = 0;
     for (u32 tap = 0; tap < size[axis]; ++tap) {
-      inside += start + before[axis] + tap * dilation[axis] < before[axis] + lengths[axis] + after[axis];
+      inside += start + before[axis] + tap * dilation[axis] < counted[axis];
     }
     count *= inside;
   }
@@ -22,7 +23,7 @@ u32 counted_taps(u32 pixel) {
 
 void compute(u32 batch, u32 pixel, u32 channel) {
   auto total = splat<$width>(nothing());
-#pragma unroll $unrolled_taps
+#include unroll_taps
   for (u32 tap = 0; tap < $taps; ++tap) {
     const Source source = source_of(pixel, tap);
     const auto value = source.inside ? x(batch, source.pixel, channel) : splat<$width>(nothing());

@@ -2,10 +2,14 @@
 
 #include <numeric>
 
+#include "codegen/cuda.h"
+
 namespace sanderling::cuda {
 namespace {
 
 constexpr int kTile = 64, kThreads = 256;
+/// What moves an unsigned byte into the signed range.
+constexpr int kByteMiddle = 128;
 
 /// The view as a Gemm takes it, if strides can express that.
 std::optional<View> as_matrices(View view, const Shape& shape, bool may_transpose) {
@@ -28,8 +32,8 @@ std::optional<View> as_matrices(View view, const Shape& shape, bool may_transpos
 }
 
 /// Every matrix of the batch starts as aligned as this says.
-Array array_of(const View& matrices) {
-  Array array = matrices.array();
+Array matrices_of(const View& matrices) {
+  Array array = array_of(matrices);
   const auto element_bytes = static_cast<int64_t>(size_of(matrices.dtype));
   array.alignment = std::gcd(array.alignment, array.strides[0] * element_bytes);
   return array;
@@ -37,8 +41,8 @@ Array array_of(const View& matrices) {
 
 }  // namespace
 
-bool call_gemm(Kernel& kernel, const Product& product, const View& a, const View& b, const View& y,
-               const Terms& terms) {
+bool call_gemm(Kernel& kernel, const ProductShape& product, const View& a, const View& b,
+               const View& y, const Terms& terms) {
   const auto [batches, rows, depth, columns] = product;
   const auto left = as_matrices(a, {batches, rows, depth}, true);
   const auto right = as_matrices(b, {batches, depth, columns}, true);
@@ -49,16 +53,17 @@ bool call_gemm(Kernel& kernel, const Product& product, const View& a, const View
   if (terms.bias) fitted.bias->layout = {{columns}, {1}, terms.bias->layout.offset};
   if (!left || !right || !result || (terms.residual && !fitted.residual)) return false;
 
-  return kernel.call(fitted.after({*left, *right, *result}), [=] {
-    Gemm gemm{array_of(*left), array_of(*right), array_of(*result), {.relu = fitted.relu}};
+  return add_call(kernel, fitted.after({*left, *right, *result}), [=] {
+    Gemm gemm{matrices_of(*left), matrices_of(*right), matrices_of(*result), {.relu = fitted.relu}};
     gemm.widens = result->dtype != left->dtype;
-    if (fitted.residual) gemm.ending.residual = array_of(*fitted.residual);
-    if (fitted.bias) gemm.ending.bias = fitted.bias->array();
+    if (fitted.residual) gemm.ending.residual = matrices_of(*fitted.residual);
+    if (fitted.bias) gemm.ending.bias = array_of(*fitted.bias);
     return gemm;
   });
 }
 
-bool plan_gemm(Kernel& kernel, const std::string& name, const Product& product, View a, View b) {
+bool plan_gemm(Kernel& kernel, const std::string& name, const ProductShape& product, View a,
+               View b) {
   const auto [batches, rows, depth, columns] = product;
   if (!is_float(a.dtype) || !decide_less(0, depth)) return false;
   if (!as_matrices(a, {batches, rows, depth}, true)) a = dense_copy(kernel, a);
@@ -68,11 +73,11 @@ bool plan_gemm(Kernel& kernel, const std::string& name, const Product& product, 
   });
 }
 
-void dispatch_product(Code& code, const Product& product, DType a, DType b, bool quantized) {
+void dispatch_product(Code& code, const ProductShape& product, DType a, DType b, bool quantized) {
   code.set("quantized", quantized);
   code.set("sum", codegen::cuda_element(quantized ? DType::I32 : a));
-  code.set("a_middle", is_signed(a) ? 0 : 128);
-  code.set("b_middle", is_signed(b) ? 0 : 128);
+  code.set("a_middle", is_signed(a) ? 0 : kByteMiddle);
+  code.set("b_middle", is_signed(b) ? 0 : kByteMiddle);
   code.set_size("rows", product.rows);
   code.set_size("depth", product.depth);
   code.set_size("columns", product.columns);

@@ -1,4 +1,4 @@
-// A block computes a tile of 64 by 64, and each thread 4 by 4 of that. In each step the threads
+// A workgroup computes a tile of 64 by 64, and each thread 4 by 4 of that. In each step the threads
 // stage 16 items of each row and column. An item is an element, or four signed bytes.
 using Sum = $sum::Value;
 static constexpr u32 kTile = 64, kStep = 16, kPerItem = $quantized ? 4 : 1;

@@ -1,10 +1,10 @@
 // An element and its position. NaN counts as the largest float.
 struct Entry {
-  $x_type element;
+  $element element;
   u32 position;
 };
 
-static bool exceeds($x_type a, $x_type b) { return a > b || (a != a && b == b); }
+static bool exceeds($element a, $element b) { return a > b || (a != a && b == b); }
 
 static bool precedes(Entry a, Entry b) {
   if (exceeds(a.element, b.element)) return $largest;

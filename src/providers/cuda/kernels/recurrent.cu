@@ -1,4 +1,4 @@
-// One block takes a row of the batch through all its steps. In each step the threads multiply the
+// A workgroup takes a row of the batch through all its steps. In each step the threads multiply the
 // state by r, a quad of columns over a share of r's rows each, and then they update a unit each.
 static constexpr u32 kUnits = $units, kQuads = (kUnits + 3) / 4;
 

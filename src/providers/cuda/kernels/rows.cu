@@ -1,4 +1,4 @@
-// Teams of threads fold each row into one item (codegen/teams.h). The including file defines
+// Teams of threads fold each row into one item (gpu/teams.h). The including file defines
 //
 //   Item                           of up to four words
 //   nothing()                      the item of an empty row
@@ -7,7 +7,8 @@
 //   Summary finish(Item)           the row's result, unless elementwise
 //   apply(element, Summary)        if elementwise, an element's result
 //
-// A long row is split into parts. The first command writes an item for each; the second reads them.
+// A long row is split into parts. The first dispatch writes an item for each, and the second
+// reads them.
 
 // One for each row of a job.
 struct Items {
@@ -38,7 +39,8 @@ Items combine_in_team(Items totals, u32 thread) {
   return totals;
 }
 
-Lanes<$x_type, 4> quad_at(u32 job, u32 turn) {
+#if reads_x
+$x_type quad_at(u32 job, u32 turn) {
   const u32 line = $across ? turn : job, first = 4 * ($across ? job : turn);
   auto quad = x(line, first);
 #if residual
@@ -65,6 +67,7 @@ void fold_elements(Items& totals, u32 job, u32 first_turn) {
 #end
   }
 }
+#end
 
 #if !writes_items
 void write_results(u32 job, u32 first_turn, const Items& totals) {

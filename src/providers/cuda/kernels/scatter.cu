@@ -2,7 +2,7 @@
 // of its row by reading all the indices if they are few, and else in the row's list.
 #include slabs
 
-void apply(Lanes<$x_type, $width>& value, Lanes<$x_type, $width> update) {
+void apply($x_type& value, $x_type update) {
 #if replace
   value = update;
 #else
@@ -13,9 +13,11 @@ void apply(Lanes<$x_type, $width>& value, Lanes<$x_type, $width> update) {
 void compute(u32, u32 row, u32 inner) {
   auto value = x(0, row, inner);
 #if listed
-  for (u32 next = head(row); next != 0; next = $replace ? 0 : link(next - 1)) {
-    apply(value, updates(0, next - 1, inner));
-  }
+  #if replace
+  if (const u32 last = head(row)) apply(value, updates(0, last - 1, inner));
+  #else
+  for (u32 next = head(row); next != 0; next = link(next - 1)) apply(value, updates(0, next - 1, inner));
+  #end
 #else
   for (u32 i = 0; i < $count; ++i) {
     if (checked_index(i) == row) apply(value, updates(0, i, inner));

@@ -1,4 +1,5 @@
 // Links the updates of each row into a list. A link is an update's number plus 1, or 0 at the end.
+// Each thread clears one head, and in the next dispatch links one update.
 #include slabs
 
 void compute(u32, u32 i, u32) {

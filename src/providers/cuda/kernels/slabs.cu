@@ -1,3 +1,5 @@
+// Gives each thread one element or quad of [outer, position, inner] (gpu/slabs.h), in that order.
+// The threads of a workgroup share nothing.
 void run(u32 group, u32 thread) {
   const u32 id = group * $threads + thread;
   if (id >= $slab_threads) return;

@@ -1,3 +1,5 @@
+// A team of threads finds a row's peak and its sum (see `rows`), then goes through it again.
+
 // The largest element, kept finite, and the sum of exp(element - peak).
 struct Item {
   f32 peak, sum;

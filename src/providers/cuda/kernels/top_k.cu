@@ -4,15 +4,13 @@
 #include slabs
 #include ranking
 
-u32 slots() { return Min($k, $span); }
-
-u32 entries_in(u32 run) { return Min(slots(), $length - run * $span); }
+u32 entries_in(u32 run) { return Min($slots, $length - run * $span); }
 
 Entry entry_at(u32 line, u32 run, u32 slot) {
 #if first_round
   const u32 position = run;
 #else
-  const u32 position = old_runs(line, run * slots() + slot);
+  const u32 position = old_runs(line, run * $slots + slot);
 #end
   return {x(line, position), position};
 }
@@ -27,12 +25,12 @@ u32 count_preceding(u32 line, u32 run, Entry entry) {
 }
 
 void compute(u32 line, u32 index, u32) {
-  const u32 own_run = index / slots(), new_run = own_run / $ways;
-  u32 rank = index % slots();
+  const u32 own_run = index / $slots, new_run = own_run / $ways;
+  u32 rank = index % $slots;
   if (rank >= entries_in(own_run)) return;
   const Entry entry = entry_at(line, own_run, rank);
 
-  const u32 end = Min((new_run + 1) * $ways, ($length - 1) / $span + 1);
+  const u32 end = Min((new_run + 1) * $ways, $runs);
   for (u32 run = new_run * $ways; run < end; ++run) {
     if (run != own_run) rank += count_preceding(line, run, entry);
     if (rank >= $k) return;
@@ -41,6 +39,6 @@ void compute(u32 line, u32 index, u32) {
   values(line, rank, entry.element);
   positions(line, rank, entry.position);
 #else
-  new_runs(line, new_run * Min($k, $span * $ways) + rank, entry.position);
+  new_runs(line, new_run * $new_slots + rank, entry.position);
 #end
 }

@@ -1,4 +1,4 @@
-// How threads pool their values. Every thread of the warp, or of the block, has to make the call.
+// How threads pool their values. Every thread of the warp has to make the call.
 constexpr u32 kWarp = 32;
 
 // The value of the thread whose number differs by these bits.

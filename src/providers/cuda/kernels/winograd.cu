@@ -58,7 +58,7 @@ f32 convolve(u32 tile, u32 channel, u32 i, u32 j) {
 #pragma unroll 1
   for (u32 tap = 0; tap < 9; ++tap) {
 #pragma unroll 8
-    for (u32 k = 0; k < $inputs; ++k) sum += in_patch(tile, k, i + tap / 3, j + tap % 3) * w(tap, k, channel);
+    for (u32 k = 0; k < $channels; ++k) sum += in_patch(tile, k, i + tap / 3, j + tap % 3) * w(tap, k, channel);
   }
   return sum;
 }
@@ -79,7 +79,7 @@ void compute(u32 tile, u32 slot, u32) {
   for (u32 bits = 1; bits < kWarp; bits *= 2) peak = Max(peak, partners(peak, bits));
   const f32 largest = bit_cast<f32>(peak), least = largest * $least_share;
 
-  const auto put = [&](u32 n, f32 value) { y(batch_of(tile), top_of(tile) + n / 4, left_of(tile) + n % 4, channel, value); };
+  const auto put = [&](u32 n, f32 value) { result(batch_of(tile), top_of(tile) + n / 4, left_of(tile) + n % 4, channel, value); };
   u32 unsound = 0;
 #pragma unroll
   for (u32 n = 0; n < 16; ++n) {

@@ -1,3 +1,5 @@
+// A team of threads finds each row's best element (see `rows`).
+
 // An element's key, then its position. Of two items the lower one wins.
 alias Item = vec3u;
 

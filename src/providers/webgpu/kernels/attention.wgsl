@@ -3,7 +3,7 @@
 
 // A query sees the keys from the first of these up to the second.
 fn first_key_seen_by(query: u32) -> u32 {
-#if most_keys
+#if local
   let end = max(i32(query) + int_of($causal_offset) + 1i, 0i);
   return u32(clamp(end - int_of($most_keys), 0i, int_of($keys)));
 #else
@@ -46,7 +46,7 @@ fn term_of(batch: u32, head: u32, query: u32, key: u32) -> Term {
 }
 
 fn score_of(product: f32, term: Term) -> f32 {
-#if softcap
+#if capped
   let scaled = $softcap * tanh_f32($scale * product / $softcap);
 #else
   let scaled = $scale * product;

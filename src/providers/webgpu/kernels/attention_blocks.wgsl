@@ -1,5 +1,6 @@
-// Attention for a block of queries of one head, over a block of keys at a time. A thread scores
-// four keys for each of its queries, and then sums some quads of the values for those queries.
+// A workgroup attends for a block of queries of one head, a block of keys at a time. A thread
+// scores four keys for each of its queries, and then sums some quads of the values for those
+// queries.
 #include attention
 
 const BLOCK_QUERIES = ${down}u * $thread_rows;
@@ -160,7 +161,7 @@ fn run(group: u32, thread: u32) {
   #end
   #for j in thread_quads
   if (query$i < $queries && x + $j * $across < $value_quads) {
-    store(batch, query$i, head, 4u * (x + $j * $across), normalized(sums[$i][$j], total$i));
+    result(batch, query$i, head, 4u * (x + $j * $across), normalized(sums[$i][$j], total$i));
   }
   #end
 #end

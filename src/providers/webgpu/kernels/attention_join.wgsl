@@ -1,11 +1,9 @@
 // Joins what the splits of attention_rows.wgsl found: sums, and after them a peak and a total.
+// Each thread computes one quad of a query's result.
+#include slabs
 #include running_softmax
 
-fn run(group: u32, thread: u32) {
-  let job = (group * $threads + thread) / $value_quads;
-  let first = (group * $threads + thread) % $value_quads * 4u;
-  if (job >= $jobs) { return; }
-
+fn compute(outer: u32, job: u32, first: u32) {
   var top = LOWEST;
 #for n in splits
   let sum$n = partial(job * $splits + $n, first);
@@ -18,5 +16,5 @@ fn run(group: u32, thread: u32) {
   sum += sum$n * fading(softmax$n.x, top);
   total += softmax$n.y * fading(softmax$n.x, top);
 #end
-  store(job / $heads / $queries, job / $heads % $queries, job % $heads, first, normalized(sum, total));
+  result(job, first, normalized(sum, total));
 }

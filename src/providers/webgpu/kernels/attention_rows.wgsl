@@ -1,5 +1,6 @@
-// Attention for one query of one head, over every so-many blocks of keys. The threads form teams.
-// Each takes four keys of a block, a few quads for each member, and keeps a softmax of its own.
+// A workgroup attends for one query of one head, over every so-many blocks of keys. Its threads
+// form teams. Each takes four keys of a block, a few quads for each member, and keeps its own
+// softmax.
 #include attention
 
 const TEAMS = ${teams}u;
@@ -92,6 +93,6 @@ fn run(group: u32, thread: u32) {
   partial(group, 4u * thread, sum);
   if (thread == 0u) { partial(group, 4u * $value_quads, vec4f(top, total, 0.0, 0.0)); }
 #else
-  store(batch, query, head, 4u * thread, normalized(sum, total));
+  result(batch, query, head, 4u * thread, normalized(sum, total));
 #end
 }

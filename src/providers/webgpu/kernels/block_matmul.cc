@@ -1,18 +1,17 @@
-// BlockMatMul. Both kernels read the weights as the model has them, so one copy serves prompts,
-// decoding and an embedding table that shares them.
+// BlockMatMul: a row at a time for decoding, and in tiles for more rows.
 #include <bit>
 #include <cmath>
 
+#include "codegen/wgsl.h"
+#include "gpu/kernels/products.h"
 #include "providers/webgpu/kernels/product.h"
 
 namespace sanderling::webgpu {
 namespace {
 
 constexpr int kMostThreads = 256;
-/// A team holds a whole row in its registers.
-constexpr int64_t kMostDepth = 32768;
-
-int64_t parts(int64_t whole, int64_t part) { return (whole + part - 1) / part; }
+/// The elements along the depth that the tiles take at a time, as bytes and as floats.
+constexpr int kByteStrip = 32, kFloatStrip = 16;
 
 /// As Tiling.
 struct Tile {
@@ -27,23 +26,15 @@ struct Tile {
 /// From the most work for each workgroup to the least.
 constexpr Tile kTiles[] = {{8, 1, 8, 16}, {4, 1, 8, 16}, {2, 1, 8, 16}};
 
-class BlockMatMul {
+class BlockMatMul : BlockPlanner {
  public:
-  explicit BlockMatMul(Kernel& kernel)
-      : kernel_(kernel),
-        op_(kernel.op<op::BlockMatMul>()),
-        gpu_(kernel.gpu),
-        row_axes_(axes_between(0, kernel.result().rank() - 1)),
-        rows_(length_of(kernel.result().shape(), row_axes_)),
-        depth_(pin(kernel.operand(0).shape().back())),
-        columns_(pin(kernel.result().shape().back())),
-        blocks_(parts(depth_, op_.block)) {}
+  explicit BlockMatMul(Kernel& kernel) : BlockPlanner(kernel), gpu_(kernel.gpu) {}
 
   void plan() {
     // Each row by itself does more work, but it takes no second dispatch and always fills the GPU.
-    constexpr int64_t kWeightsPerCore = 1 << 18;
+    constexpr int64_t kFewRows = 4, kWeightsPerCore = 1 << 18;
     const int64_t rows = typical(rows_);
-    const bool few = rows <= 4 || rows * columns_ * depth_ <= kWeightsPerCore * gpu_.cores;
+    const bool few = rows <= kFewRows || rows * columns_ * depth_ <= kWeightsPerCore * gpu_.cores;
     if (few) return plan_by_row(rows);
     const Tile tile = choose_tile(rows);
     const Dim scratch_floats =
@@ -55,9 +46,9 @@ class BlockMatMul {
   /// Whether the tiles multiply 8-bit integers. A code less its zero point must fit one.
   bool in_bytes() const {
     const bool fits = !op_.zero_points || (op_.bits < 8 && kernel_.operand(3).dtype == DType::U8);
-    return op_.may_round && op_.block % 32 == 0 && fits;
+    return op_.may_round && op_.block % kByteStrip == 0 && fits;
   }
-  int strip() const { return in_bytes() ? 32 : 16; }
+  int strip() const { return in_bytes() ? kByteStrip : kFloatStrip; }
   int64_t steps_for(const Tile& tile) const {
     return parts(depth_, int64_t{strip()} * tile.step_strips * tile.splits);
   }
@@ -66,62 +57,50 @@ class BlockMatMul {
   }
 
   /// The threads will ask for `covered` elements of a row.
-  void define_input(Shader& shader, int lanes, int64_t covered) const {
-    const Coordinates coordinates = {row_axes_, {static_cast<int>(row_axes_.size())}};
-    std::vector<DType> types = {kernel_.operand(0).dtype};
-    shader.read("first", kernel_.operand(0), coordinates, 4);
-    for (int i = 1 + op_.weight_operands(); i < kernel_.node.own_operands; ++i) {
-      const View other = kernel_.operand(i);
-      shader.read(text("other{}", types.size() - 1), other, coordinates, 4);
-      shader.declare(
-          text("alias Other{} = {};\n", types.size() - 1, codegen::wgsl_type(other.dtype, 4)));
-      types.push_back(other.dtype);
+  void define_input(Code& code, int lanes, int64_t covered) const {
+    const std::vector<DType> types = define_prologue(code);
+    for (size_t i = 1; i < types.size(); ++i) {
+      code.declare(text("alias Other{} = {};\n", i - 1, code.type_of(types[i], 4)));
     }
-    shader.define("prologue", op_.prologue.empty() ? copy_program(types[0]) : op_.prologue, types);
-    shader.set("others", std::ssize(types) - 1);
-    shader.set("norm", op_.norm.has_value());
-    shader.set("center", op_.norm && op_.norm->center);
-    shader.set_real("epsilon", op_.norm ? op_.norm->epsilon : 0);
+    // Sums over the lanes take two stages, which are quickest if they are equally long.
     const int gatherers = std::max(static_cast<int>(std::bit_floor<unsigned>(std::sqrt(lanes))), 1);
-    shader.set("lanes", lanes);
-    shader.set("gatherers", gatherers);
-    shader.set("gathered_lanes", parts(lanes, gatherers));
-    shader.set("ragged_depth", covered != depth_);
-    shader.set_size("depth", depth_);
+    code.set("lanes", lanes);
+    code.set("gatherers", gatherers);
+    code.set("gathered_lanes", parts(lanes, gatherers));
+    code.set("ragged_depth", covered != depth_);
   }
 
   /// `piece` is how many codes a thread loads at a time.
-  void define_weights(Shader& shader, int piece) const {
+  void define_weights(Code& code, int piece) const {
     const int words = piece * op_.bits / 32;
     const char* type = words == 1 ? "array<u32, 1>" : words == 2 ? "vec2u" : "vec4u";
     const View scales = kernel_.operand(2);
-    shader.set("bits", op_.bits);
-    shader.set("block", op_.block);
-    shader.set("blocks", blocks_);
-    shader.set("piece", piece);
-    shader.set("piece_loads", parts(words, 4));
-    shader.set("words_type", type);
-    shader.set("codes", shader.bind(kernel_.operand(1).resource, type, Access::Read));
-    shader.set("scales", shader.bind(scales.resource, "u32", Access::Read));
-    shader.set("scales_in_word", static_cast<int64_t>(4 / size_of(scales.dtype)));
-    shader.set("decoded_scale", codegen::decode(scales.dtype, "bits"));
-    shader.set("zero_points", op_.zero_points);
-    shader.set("fractional_zeros", op_.zero_points && is_float(kernel_.operand(3).dtype));
-    if (op_.zero_points) shader.read("zeros", kernel_.operand(3), {{0, 1}});
-    shader.set_size("rows", rows_);
-    shader.set_size("columns", columns_);
+    set_format(code);
+    code.set("piece", piece);
+    code.set("piece_loads", parts(words, 4));
+    code.set("words_type", type);
+    code.set("codes", code.bind(kernel_.operand(1).resource, type, Use::Read));
+    code.set("scales", code.bind(scales.resource, "u32", Use::Read));
+    code.set("scales_in_word", static_cast<int64_t>(4 / size_of(scales.dtype)));
+    code.set("decoded_scale", codegen::decode(scales.dtype, "bits"));
+    if (op_.zero_points) code.read("zeros", kernel_.operand(3), {{0, 1}});
+    code.set_size("rows", rows_);
   }
 
-  void define_store(Shader& shader) const {
-    shader.write_result("store", {{}, row_axes_, {static_cast<int>(row_axes_.size())}}, 4);
+  void define_store(Code& code) const {
+    code.write_result("store", {{}, matrix_[0], matrix_[1]}, 4);
   }
 
   void plan_by_row(int64_t rows) {
     constexpr int kUsualThreads = 128, kGroupsPerCore = 4;
-    const int piece = op_.block % 32 == 0 && op_.bits < 8 && depth_ >= 2048 ? 32 : 16;
+    // Long pieces take fewer loads, but only a long row still has one for each of many threads.
+    constexpr int kShortPiece = 16, kLongPiece = 32, kLongRow = 2048;
+    const bool long_pieces = op_.block % kLongPiece == 0 && op_.bits < 8 && depth_ >= kLongRow;
+    const int piece = long_pieces ? kLongPiece : kShortPiece;
     const int64_t pieces = parts(depth_, piece);
     const int64_t turns = parts(pieces, kMostThreads);
     const int lanes = static_cast<int>(parts(pieces, turns));
+    // A team takes four columns in each round.
     const int64_t team_rounds = parts(columns_, 4);
     const int64_t teams =
         std::clamp<int64_t>(rows * team_rounds / gpu_.cores, 1, std::max(kUsualThreads / lanes, 1));
@@ -129,16 +108,16 @@ class BlockMatMul {
         parts(rows * parts(team_rounds, teams), int64_t{kGroupsPerCore} * gpu_.cores);
     kernel_.name = text("{}-bit matmul by row", op_.bits);
 
-    Shader shader(kernel_);
-    define_input(shader, lanes, lanes * turns * piece);
-    define_weights(shader, piece);
-    define_store(shader);
-    shader.set("piece_quads", piece / 4);
-    shader.set("turns", turns);
-    shader.set("more_rounds", rounds > 1);
-    shader.set("rounds", std::min(rounds, parts(team_rounds, teams)));
-    shader.dispatch("block_row", rows_ * parts(team_rounds, teams * rounds),
-                    static_cast<int>(teams) * lanes);
+    Code code(kernel_);
+    define_input(code, lanes, lanes * turns * piece);
+    define_weights(code, piece);
+    define_store(code);
+    code.set("piece_quads", piece / 4);
+    code.set("turns", turns);
+    code.set("more_rounds", rounds > 1);
+    code.set("rounds", std::min(rounds, parts(team_rounds, teams)));
+    code.dispatch("block_row", rows_ * parts(team_rounds, teams * rounds),
+                  static_cast<int>(teams) * lanes);
   }
 
   Tile choose_tile(int64_t rows) const {
@@ -167,7 +146,7 @@ class BlockMatMul {
     kernel_.name = text("{}-bit matmul {} {}x{}{}", op_.bits, bytes ? "int8" : "tiled", tile.rows(),
                         tile.columns(), tile.splits > 1 ? text(" split {}", tile.splits) : "");
 
-    Shader prepare(kernel_);
+    Code prepare(kernel_);
     const int threads =
         static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(strips, 32, kMostThreads)));
     define_input(prepare, threads, strips * strip());
@@ -178,63 +157,53 @@ class BlockMatMul {
     if (bytes) prepare.write("strip_scale", scales, {{0}, {1}});
     prepare.dispatch("block_strips", rows_, threads);
 
-    Shader shader(kernel_);
-    define_weights(shader, strip());
-    shader.set("bytes", bytes);
-    shader.read("unit", units, {{0}, {1}, {2}}, 4);
-    if (bytes) shader.read("strip_scale", scales, {{0}, {1}});
-    shader.set("strip_units", strip_units);
-    multiply_tiles(shader, tile);
+    Code code(kernel_);
+    define_weights(code, strip());
+    code.set("bytes", bytes);
+    code.read("unit", units, {{0}, {1}, {2}}, 4);
+    if (bytes) code.read("strip_scale", scales, {{0}, {1}});
+    code.set("strip_units", strip_units);
+    multiply_tiles(code, tile);
   }
 
-  void multiply_tiles(Shader& shader, const Tile& tile) {
-    shader.set("thread_rows", tile.thread_rows);
-    shader.set("thread_quads", tile.thread_quads);
-    shader.set("down", tile.down);
-    shader.set("across", tile.across);
-    shader.set("step_strips", tile.step_strips);
-    shader.set("splits", tile.splits);
-    shader.set("steps", steps_for(tile));
-    shader.set("a_loads", parts(tile.rows() * tile.step_strips, tile.threads()));
-    shader.set("b_loads", parts(tile.columns() * tile.step_strips, tile.threads()));
+  void multiply_tiles(Code& code, const Tile& tile) {
+    code.set("thread_rows", tile.thread_rows);
+    code.set("thread_quads", tile.thread_quads);
+    code.set("down", tile.down);
+    code.set("across", tile.across);
+    code.set("step_strips", tile.step_strips);
+    code.set("splits", tile.splits);
+    code.set("steps", steps_for(tile));
+    code.set("a_loads", parts(tile.rows() * tile.step_strips, tile.threads()));
+    code.set("b_loads", parts(tile.columns() * tile.step_strips, tile.threads()));
     const Dim groups =
         ceil_div(rows_, tile.rows()) * (parts(columns_, tile.columns()) * tile.splits);
     if (tile.splits == 1) {
-      define_store(shader);
-      return shader.dispatch("block_tiled", groups, tile.threads());
+      define_store(code);
+      return code.dispatch("block_tiled", groups, tile.threads());
     }
     const Product product{.batches = 1,
                           .rows = rows_,
                           .columns = columns_,
                           .a_type = DType::F32,
-                          .define_store = [this](Shader& sum) { define_store(sum); }};
+                          .define_store = [this](Code& sum) { define_store(sum); }};
     const View partials = kernel_.scratch(DType::F32, partials_shape(product, tile.splits));
-    shader.write("store", partials, {{0}, {1}, {2}}, 4);
-    shader.dispatch("block_tiled", groups, tile.threads());
+    code.write("store", partials, {{0}, {1}, {2}}, 4);
+    code.dispatch("block_tiled", groups, tile.threads());
     add_sum_of_splits(kernel_, product, partials, tile.splits);
   }
 
-  Kernel& kernel_;
-  const op::BlockMatMul& op_;
   const Capabilities& gpu_;
-  std::vector<int> row_axes_;
-  Dim rows_;
-  int64_t depth_, columns_, blocks_;
 };
 
 void plan(Kernel& kernel) { BlockMatMul(kernel).plan(); }
 
-std::optional<std::string> declines(const Node& node, const Capabilities&) {
-  const Dim depth = node.operands[0].dim(-1);
-  if (decide_less(0, depth) && decide_less_equal(depth, kMostDepth)) return std::nullopt;
-  return text("its rows have no elements, or more than {}", kMostDepth);
-}
-
+/// The codes and the scales are bound whole.
 bool reads(const Node&, int operand, const Layout&) { return operand != 1 && operand != 2; }
 
 }  // namespace
 
 extern const KernelType kBlockMatMul = {
-    .plan = plan, .declines = declines, .reads = reads, .fuses = true, .extra_bindings = 1};
+    .plan = plan, .declines = BlockPlanner::declines, .reads = reads, .extra_bindings = 1};
 
 }  // namespace sanderling::webgpu

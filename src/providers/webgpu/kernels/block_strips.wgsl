@@ -1,5 +1,6 @@
-// Writes one row of a BlockMatMul's input as block_tiled.wgsl reads it: in strips along the depth,
-// each of some units. A unit is four floats, or if `bytes` sixteen integers with a scale for the strip.
+// A workgroup writes one row of a BlockMatMul's input as block_tiled.wgsl reads it: in strips along
+// the depth, each of some units. A unit is four floats, or if `bytes` sixteen integers with a scale
+// for the strip. A thread takes every so-many quads, or as bytes whole strips.
 #include block_input
 
 fn summary_of(row: u32, thread: u32) -> Summary {

@@ -1,5 +1,6 @@
 // A BlockMatMul of many rows. A step decodes some strips of the weights into workgroup memory, as
 // floats or bytes like those of block_strips.wgsl, while the loads for the next are in flight.
+// A workgroup computes a tile, and a thread a few of its rows by a few quads.
 #include block_weights
 
 alias Unit = $unit_type;

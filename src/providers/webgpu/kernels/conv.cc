@@ -36,8 +36,8 @@ class Convolution {
                            .columns = outputs,
                            .a_type = x_.dtype,
                            .b_type = w_.dtype,
-                           .define_operands = [this](Shader& shader) { define_operands(shader); },
-                           .define_store = [this](Shader& shader) { define_store(shader); },
+                           .define_operands = [this](Code& code) { define_operands(code); },
+                           .define_store = [this](Code& code) { define_store(code); },
                            .halves = x_.dtype == DType::F16});
   }
 
@@ -45,46 +45,43 @@ class Convolution {
   /// In each group.
   Dim channels() const { return w_.shape()[last_ - 1]; }
 
-  bool is_pointwise() const {
-    return taps_ == 1 && product(to_shape(window_.stride)) == 1 &&
-           window_.pad == Shape(window_.pad.size(), 0) && window_.output == spatial_lengths(x_);
+  bool is_pointwise() const { return gpu::is_pointwise(window_, x_); }
+
+  void define_window(Code& code) const {
+    code.set("quantized", quantized_);
+    if (quantized_) code.read("x_zero", kernel_.operand(2), {{}});
+    include_window(code, window_, x_);
   }
 
-  void define_window(Shader& shader) const {
-    shader.set("quantized", quantized_);
-    if (quantized_) shader.read("x_zero", kernel_.operand(2), {{}});
-    include_window(shader, window_, x_);
-  }
-
-  void define_operands(Shader& shader) const {
+  void define_operands(Code& code) const {
     const View x = in_groups(x_, groups_);
     const View w = in_groups(groups_ == 1 ? with_aligned_rows(w_) : w_, groups_);
-    read_operand(shader, "b", w, {{last_}, axes_between(0, last_), {last_ + 1}});
-    if (quantized_) shader.read("b_zero", in_groups(kernel_.operand(3), groups_), {{0}, {1}}, 4);
+    read_operand(code, "b", w, {{last_}, axes_between(0, last_), {last_ + 1}});
+    if (quantized_) code.read("b_zero", in_groups(kernel_.operand(3), groups_), {{0}, {1}}, 4);
 
     const bool in_quads = known_multiple(channels(), 4);
     if (is_pointwise()) {
-      read_operand(shader, "a", x, {{last_}, axes_between(0, last_), {last_ + 1}});
+      read_operand(code, "a", x, {{last_}, axes_between(0, last_), {last_ + 1}});
     } else if (in_quads) {
-      read_operand(shader, "x", x, spatial_coordinates(x_, {{last_}, {last_ + 1}}));
+      read_operand(code, "x", x, spatial_coordinates(x_, {{last_}, {last_ + 1}}));
     } else {
-      shader.read("x", x, spatial_coordinates(x_, {{last_}, {last_ + 1}}));
+      code.read("x", x, spatial_coordinates(x_, {{last_}, {last_ + 1}}));
     }
-    shader.set("gathers", !is_pointwise());
-    shader.set("in_quads", in_quads);
-    shader.set("x_quad", codegen::wgsl_type(x_.dtype, 4));
-    shader.set("a_quad", x_.dtype == DType::F16 ? "vec2u" : codegen::wgsl_type(x_.dtype, 4));
-    shader.set_size("channels", channels() == 0 ? 1 : channels());
-    define_window(shader);
-    shader.include("conv_operands");
+    code.set("gathers", !is_pointwise());
+    code.set("in_quads", in_quads);
+    code.set("x_quad", code.type_of(x_.dtype, 4));
+    code.set("a_quad", x_.dtype == DType::F16 ? "vec2u" : code.type_of(x_.dtype, 4));
+    code.set_size("channels", channels() == 0 ? 1 : channels());
+    define_window(code);
+    code.include("conv_operands");
   }
 
-  void define_store(Shader& shader) const {
+  void define_store(Code& code) const {
     // A quad must not reach into the next group.
     const bool in_quads = groups_ == 1 || known_multiple(w_.shape().back(), 4 * groups_);
-    shader.set("in_quads", in_quads);
-    shader.write_result("result", {axes_between(0, last_), {last_}}, in_quads ? 4 : 1);
-    shader.include("conv_store");
+    code.set("in_quads", in_quads);
+    code.write_result("result", {axes_between(0, last_), {last_}}, in_quads ? 4 : 1);
+    code.include("conv_store");
   }
 
   void plan_depthwise() {
@@ -93,25 +90,25 @@ class Convolution {
     const Dim width = shape[last_ - 1];
     const Dim lines = length_of(shape, axes_between(0, last_ - 1));
     // Neighbours along a line share loads, but only a large result has threads to spare for that.
-    const bool large = decide_less(kernel_.gpu.cores * 2048, lines * width * quads);
+    const bool large = decide_less(2 * kernel_.gpu.busy_threads(), lines * width * quads);
     const int run = large ? 4 : 1;
     kernel_.name = text("{}depthwise conv x{}", quantized_ ? "int8 " : "", run);
 
-    Shader shader(kernel_);
-    define_window(shader);
-    shader.read("x", x_, spatial_coordinates(x_, {{last_}}), 4);
-    shader.read("w", with_aligned_rows(w_), {axes_between(0, last_), {last_}}, 4);
-    if (quantized_) shader.read("w_zero", kernel_.operand(3), {{0}}, 4);
-    shader.write_result("store", {axes_between(0, last_), {last_}}, 4);
+    Code code(kernel_);
+    define_window(code);
+    code.read("x", x_, spatial_coordinates(x_, {{last_}}), 4);
+    code.read("w", with_aligned_rows(w_), {axes_between(0, last_), {last_}}, 4);
+    if (quantized_) code.read("w_zero", kernel_.operand(3), {{0}}, 4);
+    code.write_result("store", {axes_between(0, last_), {last_}}, 4);
     const int64_t line_taps = window_.size.back() <= kMostUnrolledTaps ? window_.size.back() : 1;
-    shader.set("unrolled_taps", taps_ <= kMostUnrolledTaps ? taps_ : line_taps);
-    shader.set("taps", taps_);
-    shader.set("run", run);
-    shader.set_size("quads", quads);
-    shader.set_size("lines", lines);
-    shader.dispatch("conv_depthwise",
-                    ceil_div(lines * ceil_div(width, run) * quads, kDepthwiseThreads),
-                    kDepthwiseThreads);
+    code.set("unrolled_taps", taps_ <= kMostUnrolledTaps ? taps_ : line_taps);
+    code.set("taps", taps_);
+    code.set("run", run);
+    code.set_size("quads", quads);
+    code.set_size("lines", lines);
+    code.dispatch("conv_depthwise",
+                  ceil_div(lines * ceil_div(width, run) * quads, kDepthwiseThreads),
+                  kDepthwiseThreads);
   }
 
   Kernel& kernel_;
@@ -144,6 +141,6 @@ bool reads(const Node& node, int operand, const Layout& layout) {
 
 }  // namespace
 
-extern const KernelType kConv = {.plan = plan, .declines = declines, .reads = reads, .fuses = true};
+extern const KernelType kConv = {.plan = plan, .declines = declines, .reads = reads};
 
 }  // namespace sanderling::webgpu

@@ -1,4 +1,5 @@
-// A transposed convolution in which each channel stands alone.
+// A transposed convolution in which each channel stands alone. Each thread computes one pixel of
+// one phase, for a channel or a quad of them.
 #include slabs
 
 fn compute(phase: u32, pixel: u32, channel: u32) {

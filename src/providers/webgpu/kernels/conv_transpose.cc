@@ -55,8 +55,8 @@ class TransposedConvolution {
                            .columns = outputs_,
                            .a_type = x_.dtype,
                            .b_type = w_.dtype,
-                           .define_operands = [this](Shader& shader) { define_operands(shader); },
-                           .define_store = [this](Shader& shader) { define_store(shader); }});
+                           .define_operands = [this](Code& code) { define_operands(code); },
+                           .define_store = [this](Code& code) { define_store(code); }});
   }
 
  private:
@@ -65,52 +65,52 @@ class TransposedConvolution {
   Dim taps() const { return product(to_shape(phase_.size)); }
   Dim pixels() const { return x_.shape()[0] * product(phase_.output); }
 
-  void include_phases(Shader& shader) const {
-    set_spatial(shader, "whole_size", to_shape(whole_.size), 1);
-    set_spatial(shader, "whole_stride", to_shape(whole_.stride), 1);
-    set_spatial(shader, "whole_dilation", to_shape(whole_.dilation), 1);
-    set_spatial(shader, "whole_output", whole_.output, 1);
-    set_spatial(shader, "pad_strides", pad_strides_, 0);
-    set_spatial(shader, "pad_rests", pad_rests_, 0);
-    set_spatial(shader, "divisors", divisors_, 1);
-    set_spatial(shader, "inverses", inverses_, 0);
-    shader.set("groups", groups_);
-    include_window(shader, phase_, x_);
-    shader.include("conv_phases");
+  void include_phases(Code& code) const {
+    set_spatial(code, "whole_size", to_shape(whole_.size), 1);
+    set_spatial(code, "whole_stride", to_shape(whole_.stride), 1);
+    set_spatial(code, "whole_dilation", to_shape(whole_.dilation), 1);
+    set_spatial(code, "whole_output", whole_.output, 1);
+    set_spatial(code, "pad_strides", pad_strides_, 0);
+    set_spatial(code, "pad_rests", pad_rests_, 0);
+    set_spatial(code, "divisors", divisors_, 1);
+    set_spatial(code, "inverses", inverses_, 0);
+    code.set("groups", groups_);
+    include_window(code, phase_, x_);
+    code.include("conv_phases");
   }
 
-  void define_operands(Shader& shader) const {
+  void define_operands(Code& code) const {
     const bool in_quads = known_multiple(channels_, 4);
     const View w = in_groups(groups_ == 1 ? with_aligned_rows(w_) : w_, groups_);
-    shader.read("w", w, {axes_between(0, last_ - 1), {last_ - 1}, {last_}, {last_ + 1}}, 4);
-    shader.read("x", in_groups(x_, groups_), spatial_coordinates(x_, {{last_}, {last_ + 1}}),
-                in_quads ? 4 : 1);
-    shader.set("in_quads", in_quads);
-    shader.set_size("channels", channels_ == 0 ? 1 : channels_);
-    include_phases(shader);
-    shader.include("conv_phase_operands");
+    code.read("w", w, {axes_between(0, last_ - 1), {last_ - 1}, {last_}, {last_ + 1}}, 4);
+    code.read("x", in_groups(x_, groups_), spatial_coordinates(x_, {{last_}, {last_ + 1}}),
+              in_quads ? 4 : 1);
+    code.set("in_quads", in_quads);
+    code.set_size("channels", channels_ == 0 ? 1 : channels_);
+    include_phases(code);
+    code.include("conv_phase_operands");
   }
 
-  void define_store(Shader& shader) const {
+  void define_store(Code& code) const {
     // A quad must not reach into the next group.
     const bool in_quads = groups_ == 1 || known_multiple(outputs_, 4);
-    shader.set("in_quads", in_quads);
-    shader.write_result("result", {axes_between(0, last_), {last_}}, in_quads ? 4 : 1);
-    include_phases(shader);
-    shader.include("conv_phase_store");
+    code.set("in_quads", in_quads);
+    code.write_result("result", {axes_between(0, last_), {last_}}, in_quads ? 4 : 1);
+    include_phases(code);
+    code.include("conv_phase_store");
   }
 
   void plan_depthwise() {
     const Slabs slabs({phases(), pixels(), groups_}, 1);
     kernel_.name = "depthwise transposed conv";
 
-    Shader shader(kernel_);
-    shader.read("x", x_, spatial_coordinates(x_, {{last_}}), slabs.width());
-    shader.read("w", w_, {axes_between(0, last_), {last_}}, slabs.width());
-    shader.write_result("result", {axes_between(0, last_), {last_}}, slabs.width());
-    shader.set_size("taps", taps());
-    include_phases(shader);
-    slabs.dispatch(shader, "conv_phase_depthwise");
+    Code code(kernel_);
+    code.read("x", x_, spatial_coordinates(x_, {{last_}}), slabs.width());
+    code.read("w", w_, {axes_between(0, last_), {last_}}, slabs.width());
+    code.write_result("result", {axes_between(0, last_), {last_}}, slabs.width());
+    code.set_size("taps", taps());
+    include_phases(code);
+    slabs.dispatch(code, "conv_phase_depthwise");
   }
 
   Kernel& kernel_;
@@ -138,6 +138,6 @@ std::optional<std::string> declines(const Node& node, const Capabilities&) {
 
 }  // namespace
 
-extern const KernelType kConvTranspose = {.plan = plan, .declines = declines, .fuses = true};
+extern const KernelType kConvTranspose = {.plan = plan, .declines = declines};
 
 }  // namespace sanderling::webgpu

@@ -13,10 +13,6 @@ View in_groups(View view, int64_t groups) {
   return view;
 }
 
-Shape spatial_lengths(const View& view) {
-  return {view.shape().begin() + 1, view.shape().end() - 1};
-}
-
 Coordinates spatial_coordinates(const View& view, const Coordinates& rest) {
   const int end = view.rank() - 1;
   Coordinates coordinates = {{0}};
@@ -27,20 +23,20 @@ Coordinates spatial_coordinates(const View& view, const Coordinates& rest) {
   return coordinates;
 }
 
-void set_spatial(Shader& shader, const char* name, Shape values, int64_t missing) {
+void set_spatial(Code& code, const char* name, Shape values, int64_t missing) {
   values.insert(values.begin(), kSpatialAxes - values.size(), missing);
-  const auto word = [&](size_t axis) { return shader.word(values[axis]); };
-  shader.set(name, text("vec3u({})", codegen::comma_list(kSpatialAxes, word)));
+  const auto word = [&](size_t axis) { return code.word(values[axis]); };
+  code.set(name, text("vec3u({})", codegen::comma_list(kSpatialAxes, word)));
 }
 
-void include_window(Shader& shader, const op::Window& window, const View& input) {
-  set_spatial(shader, "input_lengths", spatial_lengths(input), 1);
-  set_spatial(shader, "output_lengths", window.output, 1);
-  set_spatial(shader, "window_lengths", to_shape(window.size), 1);
-  set_spatial(shader, "strides", to_shape(window.stride), 1);
-  set_spatial(shader, "dilations", to_shape(window.dilation), 1);
-  set_spatial(shader, "pads", window.pad, 0);
-  shader.include("conv_window");
+void include_window(Code& code, const op::Window& window, const View& input) {
+  set_spatial(code, "input_lengths", spatial_lengths(input), 1);
+  set_spatial(code, "output_lengths", window.output, 1);
+  set_spatial(code, "window_lengths", to_shape(window.size), 1);
+  set_spatial(code, "strides", to_shape(window.stride), 1);
+  set_spatial(code, "dilations", to_shape(window.dilation), 1);
+  set_spatial(code, "pads", window.pad, 0);
+  code.include("conv_window");
 }
 
 }  // namespace sanderling::webgpu

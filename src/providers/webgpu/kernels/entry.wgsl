@@ -5,11 +5,11 @@ fn main(@builtin(workgroup_id) id: vec3u,
 #if entry_groups
         @builtin(num_workgroups) grid: vec3u,
 #end
-#if entry_has_subgroups
+#if subgroups
         @builtin(subgroup_invocation_id) lane: u32,
         @builtin(subgroup_size) lanes: u32,
 #end
-#if entry_has_matrices
+#if matrices
         @builtin(subgroup_id) subgroup: u32,
 #end
         @builtin(local_invocation_index) thread: u32) {
@@ -20,10 +20,10 @@ fn main(@builtin(workgroup_id) id: vec3u,
   let group = id.x;
 #end
   run(group, thread,
-#if entry_has_subgroups
+#if subgroups
       lane, lanes,
 #end
-#if entry_has_matrices
+#if matrices
       subgroup,
 #end
   );

@@ -1,4 +1,4 @@
-#include checked_index
+// Each thread copies an element or a quad of the result, from the position that its index names.
 #include slabs
 
 fn compute(outer: u32, position: u32, inner: u32) {

@@ -1,3 +1,4 @@
+// Each thread writes the positions of its own elements.
 #include slabs
 
 fn compute(outer: u32, position: u32, first: u32) {

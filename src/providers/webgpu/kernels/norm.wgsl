@@ -1,3 +1,5 @@
+// A team of threads finds a row's statistics (see `rows`), then goes through it again.
+
 #if center
 // A count, a mean, and the sum of squared distances from it. Unlike sums of x and x * x, these
 // merge without cancellation (Chan, Golub and LeVeque).

@@ -1,3 +1,4 @@
+// Each thread copies an element or a quad of the result, from x or from the filler.
 // The position counts through the axes from the first padded one to the last.
 #include slabs
 

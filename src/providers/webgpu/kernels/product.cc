@@ -3,10 +3,16 @@
 #include <algorithm>
 #include <cstring>
 
+#include "providers/webgpu/dialect.h"
+
 namespace sanderling::webgpu {
 namespace {
 
 constexpr int kSumThreads = 128;
+/// What moves an unsigned byte into the signed range.
+constexpr int kByteMiddle = 128;
+/// A thread loads this many halves at a time for the matrices.
+constexpr int kOctet = 8;
 
 bool multiplies_bytes(const Product& product) { return size_of(product.a_type) == 1; }
 
@@ -32,46 +38,44 @@ Tensor pad_rows(const Tensor& weight) {
   return padded;
 }
 
-void set_sizes(Shader& shader, const Product& product) {
-  shader.set("sum_quad", codegen::wgsl_type(sum_type(product), 4));
-  shader.set_size("rows", product.rows);
-  shader.set_size("columns", product.columns);
-  shader.set_size("batches", product.batches);
+void set_sizes(Code& code, const Product& product) {
+  code.set("sum_quad", code.type_of(sum_type(product), 4));
+  code.set_size("rows", product.rows);
+  code.set_size("columns", product.columns);
+  code.set_size("batches", product.batches);
 }
 
-void set_tiling(Shader& shader, const Tiling& tiling) {
-  shader.set("thread_rows", tiling.thread_rows);
-  shader.set("thread_quads", tiling.thread_quads);
-  shader.set("down", tiling.down);
-  shader.set("across", tiling.across);
-  shader.set("slices", tiling.slices);
-  shader.set("sliced", tiling.slices > 1);
-  shader.set("slice_quads", tiling.slice_depth / 4);
-  shader.set("splits", tiling.splits);
+void set_tiling(Code& code, const Tiling& tiling) {
+  code.set("thread_rows", tiling.thread_rows);
+  code.set("thread_quads", tiling.thread_quads);
+  code.set("down", tiling.down);
+  code.set("across", tiling.across);
+  code.set("teams", tiling.teams);
+  code.set("has_teams", tiling.teams > 1);
+  code.set("team_quads", tiling.team_depth / 4);
+  code.set("splits", tiling.splits);
 }
 
-void set_matrices(Shader& shader, const Tiling& tiling, const Capabilities::Matrices& matrices) {
-  const auto per_thread = [&](int halves) {
-    return ceil_div(halves / 8, tiling.threads()).value();
-  };
-  shader.use_matrices();
-  shader.set("a_loads", per_thread(tiling.rows() * tiling.step_depth()));
-  shader.set("b_loads", per_thread(tiling.step_depth() * tiling.columns()));
-  shader.set("matrix_rows", matrices.rows);
-  shader.set("matrix_columns", matrices.columns);
-  shader.set("matrix_depth", matrices.depth);
-  shader.set("matrices_down", tiling.thread_rows / matrices.rows);
-  shader.set("matrices_across", 4 * tiling.thread_quads / matrices.columns);
-  shader.set("matrices_deep", tiling.step_depth() / matrices.depth);
+void set_matrices(Code& code, const Tiling& tiling, const Capabilities::Matrices& matrices) {
+  const auto per_thread = [&](int halves) { return parts(halves / kOctet, tiling.threads()); };
+  code.use_matrices();
+  code.set("a_loads", per_thread(tiling.rows() * tiling.step_depth()));
+  code.set("b_loads", per_thread(tiling.step_depth() * tiling.columns()));
+  code.set("matrix_rows", matrices.rows);
+  code.set("matrix_columns", matrices.columns);
+  code.set("matrix_depth", matrices.depth);
+  code.set("matrices_down", tiling.thread_rows / matrices.rows);
+  code.set("matrices_across", 4 * tiling.thread_quads / matrices.columns);
+  code.set("matrices_deep", tiling.step_depth() / matrices.depth);
 }
 
-void set_staging(Shader& shader, const Tiling& tiling) {
-  const auto per_thread = [&](int quads) { return ceil_div(quads, tiling.threads()).value(); };
-  shader.set("a_loads", per_thread(tiling.rows() * tiling.step_depth() / 4));
-  shader.set("b_loads", per_thread(tiling.step_depth() * tiling.columns() / 4));
-  shader.set("a_padding", tiling.a_padding());
-  shader.set("b_rows", tiling.b_rows());
-  shader.set("stores", per_thread(tiling.rows() * tiling.columns() / 4));
+void set_staging(Code& code, const Tiling& tiling) {
+  const auto per_thread = [&](int quads) { return parts(quads, tiling.threads()); };
+  code.set("a_loads", per_thread(tiling.rows() * tiling.step_depth() / 4));
+  code.set("b_loads", per_thread(tiling.step_depth() * tiling.columns() / 4));
+  code.set("a_padding", tiling.a_padding());
+  code.set("b_rows", tiling.b_rows());
+  code.set("stores", per_thread(tiling.rows() * tiling.columns() / 4));
 }
 
 }  // namespace
@@ -81,13 +85,13 @@ Shape partials_shape(const Product& product, int splits) {
 }
 
 void add_sum_of_splits(Kernel& kernel, const Product& product, const View& partials, int splits) {
-  Shader shader(kernel);
-  set_sizes(shader, product);
-  shader.set("splits", splits);
-  shader.read("partial", partials, {{0}, {1}, {2}}, 4);
-  product.define_store(shader);
+  Code code(kernel);
+  set_sizes(code, product);
+  code.set("splits", splits);
+  code.read("partial", partials, {{0}, {1}, {2}}, 4);
+  product.define_store(code);
   const Dim quads = product.batches * product.rows * ceil_div(product.columns, 4);
-  shader.dispatch("product_sum", ceil_div(quads, kSumThreads), kSumThreads);
+  code.dispatch("product_sum", ceil_div(quads, kSumThreads), kSumThreads);
 }
 
 void plan_product(Kernel& kernel, const Product& product) {
@@ -95,7 +99,8 @@ void plan_product(Kernel& kernel, const Product& product) {
                          typical(depth_in_words(product)), typical(product.columns),
                          product.halves};
   Tiling tiling = choose_tiling(size, kernel.gpu);
-  if (kernel.gpu.software && tiling.lanes == 1) tiling.slice_depth = 4;
+  // Short steps leave an emulator less unrolled code to compile.
+  if (kernel.gpu.software && tiling.lanes == 1) tiling.team_depth = 4;
   const Dim partial_bytes = 4 * sanderling::product(partials_shape(product, tiling.splits));
   if (tiling.splits > 1 && decide_less(kernel.gpu.buffer_bytes, partial_bytes)) tiling.splits = 1;
   plan_product(kernel, product, tiling);
@@ -106,52 +111,47 @@ void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling) 
   const Dim words = depth_in_words(product);
   const int64_t stride = int64_t{tiling.step_depth()} * tiling.splits;
 
-  Shader shader(kernel);
-  set_sizes(shader, product);
-  set_tiling(shader, tiling);
+  Code code(kernel);
+  set_sizes(code, product);
+  set_tiling(code, tiling);
   if (tiling.lanes > 1) {
-    set_matrices(shader, tiling, kernel.gpu.matrices);
+    set_matrices(code, tiling, kernel.gpu.matrices);
   } else if (tiling.staged) {
-    set_staging(shader, tiling);
+    set_staging(code, tiling);
   }
-  shader.set("halves", product.halves);
-  shader.set_size("depth", product.depth);
-  shader.set_size("steps", ceil_div(words, stride));
-  shader.set("bytes", multiplies_bytes(product));
-  shader.set("ragged_depth", words != product.depth || !known_multiple(words, stride));
-  shader.set("a_offset", product.a_type == DType::U8 ? 128 : 0);
-  shader.set("b_offset", product.b_type == DType::U8 ? 128 : 0);
-  product.define_operands(shader);
+  code.set("halves", product.halves);
+  code.set_size("depth", product.depth);
+  code.set_size("steps", ceil_div(words, stride));
+  code.set("bytes", multiplies_bytes(product));
+  code.set("ragged_depth", words != product.depth || !known_multiple(words, stride));
+  code.set("a_offset", product.a_type == DType::U8 ? kByteMiddle : 0);
+  code.set("b_offset", product.b_type == DType::U8 ? kByteMiddle : 0);
+  product.define_operands(code);
 
   std::optional<View> partials;
   if (tiling.splits == 1) {
-    product.define_store(shader);
+    product.define_store(code);
   } else {
     partials = kernel.scratch(sum_type(product), partials_shape(product, tiling.splits));
-    shader.write("store", *partials, {{0}, {1}, {2}}, 4);
+    code.write("store", *partials, {{0}, {1}, {2}}, 4);
   }
   const Dim tiles =
       ceil_div(product.rows, tiling.rows()) * ceil_div(product.columns, tiling.columns());
-  shader.dispatch(tiling.lanes > 1 ? "product_matrices"
-                  : tiling.staged  ? "product_staged"
-                                   : "product_direct",
-                  product.batches * tiling.splits * tiles, tiling.threads());
+  code.dispatch(tiling.lanes > 1 ? "product_matrices"
+                : tiling.staged  ? "product_staged"
+                                 : "product_direct",
+                product.batches * tiling.splits * tiles, tiling.threads());
   if (partials) add_sum_of_splits(kernel, product, *partials, tiling.splits);
 }
 
-void read_operand(Shader& shader, const std::string& name, const View& view,
+void read_operand(Code& code, const std::string& name, const View& view,
                   const Coordinates& coordinates) {
-  view.dtype == DType::F16 ? shader.read_halves(name, view, coordinates)
-                           : shader.read(name, view, coordinates, 4);
-}
-
-bool is_whole_weight(const View& view) {
-  const Constant* weight = view.resource.constant;
-  return weight && view.layout == Layout::dense(to_shape(weight->shape));
+  view.dtype == DType::F16 ? read_halves(code, name, view, coordinates)
+                           : code.read(name, view, coordinates, 4);
 }
 
 View with_aligned_rows(View view) {
-  if (!is_whole_weight(view) || known_multiple(view.shape().back(), 4)) return view;
+  if (!view.is_whole_weight() || known_multiple(view.shape().back(), 4)) return view;
   Shape shape = view.shape();
   shape.back() = ceil_div(shape.back(), 4) * 4;
   view.layout = Layout::dense(shape);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "providers/webgpu/kernels/tiling.h"
-#include "providers/webgpu/shader.h"
+#include "providers/webgpu/target.h"
 
 namespace sanderling::webgpu {
 
@@ -15,15 +15,15 @@ struct Product {
   DType a_type, b_type;
   /// Defines the quads `a(batch, row, k)` and `b(batch, k, column)`, and for 8-bit integers
   /// `a_zero(batch, row)` and the quad `b_zero(batch, column)`.
-  std::function<void(Shader&)> define_operands;
+  std::function<void(Code&)> define_operands;
   /// Defines `store(batch, row, column, quad)`.
-  std::function<void(Shader&)> define_store;
+  std::function<void(Code&)> define_store;
   /// Whether `a` and `b` give the bits of F16 quads.
   bool halves = false;
 };
 
 /// Defines a function of quads, which for F16 gives their bits.
-void read_operand(Shader& shader, const std::string& name, const View& view,
+void read_operand(Code& code, const std::string& name, const View& view,
                   const Coordinates& coordinates);
 
 void plan_product(Kernel& kernel, const Product& product);
@@ -34,7 +34,6 @@ Shape partials_shape(const Product& product, int splits);
 /// Adds up what the splits left in `partials`, and stores it.
 void add_sum_of_splits(Kernel& kernel, const Product& product, const View& partials, int splits);
 
-bool is_whole_weight(const View& view);
 /// If the view is a whole weight, has each of its rows start on a quad. Else leaves it as it is.
 View with_aligned_rows(View view);
 

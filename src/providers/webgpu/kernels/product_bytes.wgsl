@@ -45,9 +45,9 @@ fn add_operands(sums: ptr<function, Sums>, left: array<Words, $thread_rows>,
 #end
 }
 
-// Each slice of each split corrects its own sums. The first of them all adds the last term.
-fn remove_zero_points(sums: ptr<function, Sums>, tile: Tile, slice: u32, y: u32, x: u32) {
-  let depth = select(0i, int_of($depth), tile.split == 0u && slice == 0u);
+// Each team of each split corrects its own sums. The first of them all adds the last term.
+fn remove_zero_points(sums: ptr<function, Sums>, tile: Tile, team: u32, y: u32, x: u32) {
+  let depth = select(0i, int_of($depth), tile.split == 0u && team == 0u);
 #for i in thread_rows
   #for j in thread_quads
   {

@@ -1,5 +1,6 @@
 // A matrix product of halves, in which a subgroup multiplies small matrices at a time. As in
 // product_staged.wgsl, the loads for one step are in flight while the step before it is multiplied.
+// A workgroup computes a tile. Its threads stage the operands, and each subgroup sums a part.
 #include product_tile
 
 alias Left = subgroup_matrix_left<f16, $matrix_depth, $matrix_rows>;

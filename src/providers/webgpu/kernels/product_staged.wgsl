@@ -1,5 +1,6 @@
 // A matrix product whose operands pass through workgroup memory. The loads for one step are in
-// flight while the step before it is multiplied.
+// flight while the step before it is multiplied. A workgroup computes a tile. Each thread loads a
+// share of the operands, and sums a few rows by a few quads over its team's part of the step.
 #include product
 
 // Nested arrays leave only the thread's own position to be bounds-checked, and that only once.
@@ -9,8 +10,8 @@ struct Strip {
   padding: array<Words, $a_padding>,
 }
 alias RowOfB = array<array<Words, $across>, $thread_quads>;
-var<workgroup> a_tile: array<array<Strip, $slice_quads>, $slices>;
-var<workgroup> b_tile: array<array<RowOfB, $b_rows>, $slices>;
+var<workgroup> a_tile: array<array<Strip, $team_quads>, $teams>;
+var<workgroup> b_tile: array<array<RowOfB, $b_rows>, $teams>;
 
 const STEP_QUADS = STEP_DEPTH / 4u;
 
@@ -39,7 +40,7 @@ fn stage(share: Share, thread: u32) {
   if (has_item(thread, $n, TILE_ROWS * STEP_QUADS)) {
     let row = (thread + $n * $threads) / STEP_QUADS;
     let k = (thread + $n * $threads) % STEP_QUADS;
-    a_tile[k / $slice_quads][k % $slice_quads].rows[row / $down][row % $down] =
+    a_tile[k / $team_quads][k % $team_quads].rows[row / $down][row % $down] =
         words_of(share.a[$n]);
   }
 #end
@@ -47,19 +48,19 @@ fn stage(share: Share, thread: u32) {
   if (has_item(thread, $n, STEP_DEPTH * TILE_QUADS)) {
     let k = (thread + $n * $threads) / TILE_QUADS;
     let quad = (thread + $n * $threads) % TILE_QUADS;
-    b_tile[k / SLICE_DEPTH][k % SLICE_DEPTH][quad / $across][quad % $across] =
+    b_tile[k / TEAM_DEPTH][k % TEAM_DEPTH][quad / $across][quad % $across] =
         words_of(share.b[$n]);
   }
 #end
 }
 
-#if sliced
-// Slices add up their sums in b's tile.
+#if has_teams
+// Teams add up their sums in b's tile.
 fn store_total(tile: Tile, item: u32) {
   let row = item / TILE_QUADS;
   let quad = item % TILE_QUADS;
   var total = Sum();
-#for s in slices
+#for s in teams
   total += Sum(b_tile[$s][row][quad / $across][quad % $across]);
 #end
   store_in(tile, row, quad, total);
@@ -68,7 +69,7 @@ fn store_total(tile: Tile, item: u32) {
 
 fn run(group: u32, thread: u32) {
   let tile = tile_of(group);
-  let slice = thread / ($down * $across) % $slices;
+  let team = thread / ($down * $across) % $teams;
   // Each four threads form a square, so that every read of the tiles is shared by two of them.
   let x = thread / 2u % $across;
   let y = (thread / (2u * $across) * 2u + thread % 2u) % $down;
@@ -81,13 +82,13 @@ fn run(group: u32, thread: u32) {
     if (step < $steps) { share = fetch(tile, tile.k + step * STEP_DEPTH, thread); }
     var left: array<Words, $thread_rows>;
     var right: array<array<Words, $thread_quads>, 4>;
-#for q in slice_quads
+#for q in team_quads
   #for i in thread_rows
-    left[$i] = a_tile[slice][$q].rows[$i][y];
+    left[$i] = a_tile[team][$q].rows[$i][y];
   #end
   #for k in 4
     #for j in thread_quads
-    right[$k][$j] = b_tile[slice][4 * $q + $k][$j][x];
+    right[$k][$j] = b_tile[team][4 * $q + $k][$j][x];
     #end
   #end
     accumulate(&sums, left, right);
@@ -95,13 +96,13 @@ fn run(group: u32, thread: u32) {
     workgroupBarrier();
   }
 #if bytes
-  remove_zero_points(&sums, tile, slice, y, x);
+  remove_zero_points(&sums, tile, team, y, x);
 #end
 
-#if sliced
+#if has_teams
   #for i in thread_rows
     #for j in thread_quads
-  b_tile[slice][y + $i * $down][$j][x] = Words(sums.quads[$i][$j]);
+  b_tile[team][y + $i * $down][$j][x] = Words(sums.quads[$i][$j]);
     #end
   #end
   workgroupBarrier();

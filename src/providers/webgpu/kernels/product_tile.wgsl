@@ -18,8 +18,8 @@ fn words_of(loaded: Loaded) -> Words { return loaded; }
 
 const TILE_ROWS = ${down}u * $thread_rows;
 const TILE_QUADS = ${across}u * $thread_quads;
-const SLICE_DEPTH = 4u * $slice_quads;
-const STEP_DEPTH = SLICE_DEPTH * $slices;
+const TEAM_DEPTH = 4u * $team_quads;
+const STEP_DEPTH = TEAM_DEPTH * $teams;
 
 // Where a workgroup's tile starts.
 struct Tile { batch: u32, split: u32, row: u32, column: u32, k: u32 }

@@ -1,3 +1,4 @@
+// Each thread draws one element.
 // The CPU provider's stream: a hash of the seed, the number of the draw, and the position.
 #include slabs
 

@@ -1,4 +1,4 @@
-// Copies out what recurrent.wgsl leaves in its memory.
+// Copies out what recurrent.wgsl leaves in its memory. Each thread takes one unit of a row.
 #include slabs
 
 fn compute(row: u32, unit: u32, inner: u32) {

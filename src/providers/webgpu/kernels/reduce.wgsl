@@ -1,10 +1,7 @@
-alias Item = $operand;
-
-fn nothing() -> Item { return $nothing; }
+// A team of threads folds each row (see `rows`). An item is a running total.
+alias Item = $item;
 
 fn item_of(element: $element, position: u32) -> Item { return $widened; }
-
-fn combine(a: Item, b: Item) -> Item { return $combined; }
 
 fn finish(total: Item) -> $element {
   let count = $length;

@@ -1,3 +1,4 @@
+// Each thread computes an element or a quad of the result: a weighted sum of taps along one axis.
 #include slabs
 
 fn compute(outer: u32, position: u32, inner: u32) {

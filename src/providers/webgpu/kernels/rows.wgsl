@@ -1,4 +1,5 @@
-// Folds each row into one item, in one pass. The file that includes this defines
+// A team of threads folds each row into one item, and a workgroup has as many teams as fit
+// (gpu/teams.h). The file that includes this defines
 //
 //   Item                                  a scalar or a vector of 32-bit numbers
 //   nothing() -> Item                     the item of an empty row

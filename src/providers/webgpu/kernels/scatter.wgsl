@@ -1,9 +1,6 @@
 // Each thread computes its own elements of the result, so updates never race. It finds the updates
 // of its row by reading all the indices if they are few, and else in the row's list.
 #include slabs
-#if !listed
-#include checked_index
-#end
 
 #if replace
 fn updated(value: $x_type, update: $x_type) -> $x_type { return update; }
@@ -15,13 +12,13 @@ fn updated(value: $x_type, update: $x_type) -> $x_type { return combine_lanes(va
 fn compute(outer: u32, row: u32, inner: u32) {
   var value = x(outer, row, inner);
 #if listed
-  var link = $heads[row];
-  while (link != 0u) {
-    value = updated(value, updates(outer, link - 1u, inner));
+  var next = head(row);
+  while (next != 0u) {
+    value = updated(value, updates(outer, next - 1u, inner));
 #if replace
-    link = 0u;
+    next = 0u;
 #else
-    link = $links[link - 1u];
+    next = link(next - 1u);
 #end
   }
 #else

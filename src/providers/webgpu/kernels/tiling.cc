@@ -5,13 +5,16 @@
 #include <vector>
 
 #include "base/fail.h"
+#include "gpu/kernel.h"
 
 namespace sanderling::webgpu {
 namespace {
 
-constexpr int kQuadBytes = 16;
+using gpu::parts;
 
-int64_t parts(int64_t whole, int64_t part) { return (whole + part - 1) / part; }
+constexpr int kQuad = 4, kQuadBytes = 16, kFloatBytes = 4;
+/// A product is thin if it has no more rows or columns than this, or no more depth than that.
+constexpr int kThinSide = 8, kShortDepth = 16;
 
 /// The power of two that covers `count`, up to `most`.
 int covering(int64_t count, int most) {
@@ -22,30 +25,48 @@ int64_t tile_count(const Tiling& tiling, const ProductSize& size) {
   return size.batches * parts(size.rows, tiling.rows()) * parts(size.columns, tiling.columns());
 }
 
+/// For a thin product, whose time goes into loads. It starts from a workgroup that reads whole
+/// cache lines, and then gives more threads to the depth.
 Tiling direct_tiling(const ProductSize& size, const Capabilities& gpu) {
-  constexpr int kShortDepth = 16;
-  const bool few_rows = size.rows <= 4;
-  Tiling tiling{.thread_rows = covering(size.rows, 4),
-                .thread_quads = 1,
-                .down = 1,
-                .across = covering(parts(size.columns, 4), few_rows ? 16 : 8),
-                .slices = 1,
-                .slice_depth = 4};
+  constexpr int kMostThreadRows = 4;
+  // The quads of columns in a tile: the most for one row of threads, for several, and the least.
+  constexpr int kWideAcross = 16, kUsualAcross = 8, kNarrowAcross = 4;
+  // The threads of a workgroup without teams, of one team, and of all teams where tiles are many.
+  constexpr int kShallowThreads = 128, kTeamThreads = 64, kUsualThreads = 256;
+  // Neighbouring teams read neighbouring parts of a row, so there are always a few.
+  constexpr int kLeastTeams = 4;
+  // Teams are doubled only while each has more of the depth than this.
+  constexpr int kDepthWorthSharing = 12;
+
+  const bool few_rows = size.rows <= kMostThreadRows;
+  Tiling tiling{
+      .thread_rows = covering(size.rows, kMostThreadRows),
+      .thread_quads = 1,
+      .down = 1,
+      .across = covering(parts(size.columns, kQuad), few_rows ? kWideAcross : kUsualAcross),
+      .teams = 1,
+      .team_depth = kQuad};
+  const int64_t rows_of_threads = parts(size.rows, tiling.thread_rows);
   if (size.depth <= kShortDepth) {
-    tiling.slice_depth = std::max(4, covering(size.depth, kShortDepth));
-    tiling.down = covering(parts(size.rows, tiling.thread_rows), 128 / tiling.across);
+    // One step takes the whole depth, so there is nothing for teams to share.
+    tiling.team_depth = std::max(kQuad, covering(size.depth, kShortDepth));
+    tiling.down = covering(rows_of_threads, kShallowThreads / tiling.across);
     return tiling;
   }
-  // Neighbouring slices read neighbouring parts of a row, so there are always a few.
-  tiling.slices = 4;
-  tiling.down = covering(parts(size.rows, tiling.thread_rows), 64 / tiling.across);
+  tiling.teams = kLeastTeams;
+  tiling.down = covering(rows_of_threads, kTeamThreads / tiling.across);
+  // Tiles shrink until each core has one.
   while (tile_count(tiling, size) < gpu.cores && tiling.down > 1) tiling.down /= 2;
-  while (tile_count(tiling, size) < gpu.cores && tiling.across > 4) tiling.across /= 2;
+  while (tile_count(tiling, size) < gpu.cores && tiling.across > kNarrowAcross) tiling.across /= 2;
 
+  // A core with few workgroups needs large ones to hide its loads. Each thread's sums must fit
+  // workgroup memory, where the teams add them up.
   const bool few_tiles = tile_count(tiling, size) <= 2 * gpu.cores;
-  const int threads = std::min(few_tiles ? gpu.workgroup_threads : 256,
+  const int threads = std::min(few_tiles ? gpu.workgroup_threads : kUsualThreads,
                                gpu.workgroup_bytes / (kQuadBytes * tiling.thread_rows));
-  while (2 * tiling.threads() <= threads && 12 * tiling.slices < size.depth) tiling.slices *= 2;
+  while (2 * tiling.threads() <= threads && kDepthWorthSharing * tiling.teams < size.depth) {
+    tiling.teams *= 2;
+  }
   return tiling;
 }
 
@@ -55,6 +76,16 @@ constexpr double kDispatchCycles = 3300;
 constexpr double kLoadCycles = 650;
 constexpr double kMultipliersPerCore = 128;
 constexpr double kBytesPerCycleAndCore = 15;
+/// If the steps overshoot the depth, every load is checked.
+constexpr double kRaggedSlowdown = 1.08;
+/// The share of a step's multiplying that a workgroup cannot overlap with its own loads.
+constexpr double kExposedWork = 0.25;
+/// What the first loads cost, in steps: no multiplying hides them.
+constexpr double kStartingSteps = 0.6;
+/// How fast a core adds up and stores sums at the end of a tile.
+constexpr double kSumsPerCycle = 15;
+/// A dispatch that only moves bytes waits for about this many loads in a row.
+constexpr double kStreamingLoads = 3;
 
 struct Candidate {
   Tiling tiling;
@@ -64,6 +95,7 @@ struct Candidate {
   int overlap;
 };
 
+/// A tiling here is {thread rows, thread quads, down, across, teams, team depth, staged}.
 constexpr Candidate kCandidates[] = {
     {{8, 2, 16, 8, 1, 16, true}, 1.36, 3}, {{8, 2, 8, 16, 1, 16, true}, 1.31, 3},
     {{6, 2, 8, 16, 1, 16, true}, 1.47, 3}, {{8, 1, 8, 16, 1, 16, true}, 1.54, 5},
@@ -95,22 +127,24 @@ double cycles_of(const Candidate& candidate, const ProductSize& size, const Capa
   const double area = tiling.rows() * tiling.columns();
   const int64_t stride = int64_t{tiling.step_depth()} * tiling.splits;
   const auto steps = static_cast<double>(parts(size.depth, stride));
-  // If the steps overshoot the depth, every load is checked.
-  const double slowdown = candidate.slowdown * (size.depth % stride == 0 ? 1 : 1.08);
+  const double slowdown = candidate.slowdown * (size.depth % stride == 0 ? 1 : kRaggedSlowdown);
   const double step_work = area * tiling.step_depth() / kMultipliersPerCore * slowdown;
   // A step takes as long as the multiplying of all overlapped groups, or as one group's loads.
   const auto wave = [&](int64_t count) {
     const auto groups = static_cast<double>(count);
-    const double step = std::hypot(groups * step_work, kLoadCycles + step_work / 4);
-    return count == 0 ? 0 : (steps + 0.6) * step + groups * area * tiling.slices / 15;
+    const double step = std::hypot(groups * step_work, kLoadCycles + kExposedWork * step_work);
+    return count == 0
+               ? 0
+               : (steps + kStartingSteps) * step + groups * area * tiling.teams / kSumsPerCycle;
   };
+  // A core runs its workgroups in waves of `overlap`, and then those that are left.
   const int64_t per_core = parts(tile_count(tiling, size) * tiling.splits, gpu.cores);
   const int64_t waves = per_core / candidate.overlap;
   const double cycles = kDispatchCycles + static_cast<double>(waves) * wave(candidate.overlap) +
                         wave(per_core % candidate.overlap);
   if (tiling.splits == 1) return cycles;
-  return cycles +
-         streaming_cycles(4 * size.batches * size.rows * size.columns * tiling.splits, gpu);
+  return cycles + streaming_cycles(
+                      kFloatBytes * size.batches * size.rows * size.columns * tiling.splits, gpu);
 }
 
 struct Estimate {
@@ -126,6 +160,7 @@ Estimate best_staged(const ProductSize& size, const Capabilities& gpu) {
     if (tiling.workgroup_bytes() > gpu.workgroup_bytes) continue;
     const int64_t most_splits = std::clamp<int64_t>(
         size.depth / std::max<int64_t>(kLeastSplitDepth, tiling.step_depth()), 1, kMostSplits);
+    // Only splits that give each core a whole number of workgroups are tried. Zero means none.
     for (const int groups_per_core : {0, 1, 2, 3, 4, 6}) {
       const int64_t splits = int64_t{groups_per_core} * gpu.cores / tile_count(tiling, size);
       tiling.splits = static_cast<int>(std::clamp<int64_t>(splits, 1, most_splits));
@@ -140,12 +175,16 @@ Estimate best_staged(const ProductSize& size, const Capabilities& gpu) {
 
 int Tiling::workgroup_bytes() const {
   if (lanes > 1) {
-    const int operands = rows() * (step_depth() / 8 + 1) + step_depth() * (columns() / 8 + 1);
-    return std::max(operands, down * 16 * (columns() / 4 + 1)) * kQuadBytes;
+    // Rows of halves, each with a spare octet. At the end the same memory holds one row of
+    // matrices from each subgroup, as floats.
+    constexpr int kOctet = 8, kMostMatrixRows = 16;
+    const int operands =
+        rows() * (step_depth() / kOctet + 1) + step_depth() * (columns() / kOctet + 1);
+    return std::max(operands, down * kMostMatrixRows * (columns() / kQuad + 1)) * kQuadBytes;
   }
-  if (!staged) return slices == 1 ? 0 : threads() * thread_rows * kQuadBytes;
-  const int a_quads = step_depth() / 4 * (rows() + a_padding());
-  return (a_quads + slices * b_rows() * columns() / 4) * kQuadBytes;
+  if (!staged) return teams == 1 ? 0 : threads() * thread_rows * kQuadBytes;
+  const int a_quads = step_depth() / kQuad * (rows() + a_padding());
+  return (a_quads + teams * b_rows() * columns() / kQuad) * kQuadBytes;
 }
 
 std::string Tiling::name() const {
@@ -154,7 +193,7 @@ std::string Tiling::name() const {
                           : staged  ? "tiled"
                                     : "direct",
                           rows(), columns());
-  if (slices > 1) name += text(" slices {}", slices);
+  if (teams > 1) name += text(" teams {}", teams);
   if (splits > 1) name += text(" split {}", splits);
   return name;
 }
@@ -168,7 +207,7 @@ std::vector<Tiling> staged_tilings(bool halves, const Capabilities& gpu) {
 }
 
 Tiling choose_tiling(const ProductSize& size, const Capabilities& gpu) {
-  const bool thin = size.rows <= 8 || size.columns <= 8 || size.depth <= 16;
+  const bool thin = std::min(size.rows, size.columns) <= kThinSide || size.depth <= kShortDepth;
   return thin ? direct_tiling(size, gpu) : best_staged(size, gpu).tiling;
 }
 
@@ -177,7 +216,7 @@ double product_cycles(const ProductSize& size, const Capabilities& gpu) {
 }
 
 double streaming_cycles(int64_t bytes, const Capabilities& gpu) {
-  return kDispatchCycles + 3 * kLoadCycles +
+  return kDispatchCycles + kStreamingLoads * kLoadCycles +
          static_cast<double>(bytes) / (kBytesPerCycleAndCore * gpu.cores);
 }
 

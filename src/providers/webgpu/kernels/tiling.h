@@ -9,14 +9,14 @@
 
 namespace sanderling::webgpu {
 
-/// A workgroup computes one tile of the result. Its threads form `slices` grids of `down` by
+/// A workgroup computes one tile of the result. Its threads form `teams`, grids of `down` by
 /// `across`, each of which covers the whole tile for a part of the depth.
 struct Tiling {
   /// What one thread keeps in registers. A quad is four columns.
   int thread_rows, thread_quads;
-  int down, across, slices;
-  /// What a slice takes of the depth in one step; a multiple of 4.
-  int slice_depth;
+  int down, across, teams;
+  /// What a team takes of the depth in one step; a multiple of 4.
+  int team_depth;
   /// Whether the operands pass through workgroup memory. If not, `thread_quads` is 1.
   bool staged;
   /// Workgroups that share the depth of one tile. More than one takes a second dispatch.
@@ -24,22 +24,26 @@ struct Tiling {
   /// If more than one, a subgroup of so many takes each thread's place, and multiplies matrices.
   int lanes = 1;
 
-  int threads() const { return down * across * slices * lanes; }
+  int threads() const { return down * across * teams * lanes; }
   int rows() const { return down * thread_rows; }
   int columns() const { return across * thread_quads * 4; }
-  int step_depth() const { return slices * slice_depth; }
+  int step_depth() const { return teams * team_depth; }
 
-  int a_padding() const { return std::max(1, 32 / step_depth()); }
-  /// The rows of b's tile for each slice, which at the end also hold the slice's sums.
-  int b_rows() const { return slices == 1 ? slice_depth : std::max(slice_depth, rows()); }
+  /// The spare quads after each strip of a's tile, which move the next to other banks of memory.
+  int a_padding() const {
+    constexpr int kBanks = 32;
+    return std::max(1, kBanks / step_depth());
+  }
+  /// The rows of b's tile for each team, which at the end also hold the team's sums.
+  int b_rows() const { return teams == 1 ? team_depth : std::max(team_depth, rows()); }
   int workgroup_bytes() const;
-  /// "64x32 slices 4 split 2"
+  /// "64x32 teams 4 split 2"
   std::string name() const;
 };
 
 struct ProductSize {
   int64_t batches, rows, depth, columns;
-  /// Whether the operands are F16, and are read with Shader::read_halves.
+  /// Whether the operands are F16, and are read with read_halves.
   bool halves = false;
 };
 

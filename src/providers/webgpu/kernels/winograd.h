@@ -1,9 +1,7 @@
-// A 3x3 convolution in a quarter of the multiplications: F(4x4, 3x3) of Lavin and Gray, "Fast
-// Algorithms for Convolutional Neural Networks". Each 6x6 patch of the input is transformed, 36
-// matrix products follow, and their results are transformed into 4x4 pixels.
+// Winograd's method (gpu/kernels/window.h), with the weights transformed once, as they load.
 #pragma once
 
-#include "providers/webgpu/kernel.h"
+#include "providers/webgpu/target.h"
 
 namespace sanderling::webgpu {
 

@@ -14,6 +14,6 @@ fn in_patch(tile: Tile, i: u32, j: u32, channel: u32) -> vec4f {
   // A position before the image wraps around to one past its end.
   let row = tile.row + i - $pad_top;
   let column = tile.column + j - $pad_left;
-  if (row >= $x_height || column >= $x_width) { return vec4f(); }
+  if (row >= $x_height || column >= $x_breadth) { return vec4f(); }
   return x(tile.batch, row, column, channel);
 }

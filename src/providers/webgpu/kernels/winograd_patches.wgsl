@@ -1,4 +1,5 @@
-// From a patch of 6x6 pixels to the left factors of its 36 products.
+// From a patch of 6x6 pixels to the left factors of its 36 products. A thread does that for a quad
+// of channels.
 #include winograd
 
 fn transform(d: Line) -> Line {

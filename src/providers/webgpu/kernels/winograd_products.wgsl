@@ -16,7 +16,7 @@ fn transform(m: Line) -> Pixels {
 }
 
 fn is_inside(tile: Tile, i: u32, j: u32) -> bool {
-  return tile.row + i < $height && tile.column + j < $width;
+  return tile.row + i < $height && tile.column + j < $breadth;
 }
 
 fn convolve(tile: Tile, i: u32, j: u32, channel: u32) -> vec4f {
@@ -73,7 +73,7 @@ fn run(group: u32, thread: u32) {
 #for j in 4
   #for i in 4
   if (is_inside(tile, $i, $j) && extractBits(sound, 4u * $i + $j, 1u) == 1u) {
-    store(tile.batch, tile.row + $i, tile.column + $j, channel, column$j[$i]);
+    result(tile.batch, tile.row + $i, tile.column + $j, channel, column$j[$i]);
   }
   #end
 #end
@@ -81,7 +81,7 @@ fn run(group: u32, thread: u32) {
     let i = firstTrailingBit(unsound) / 4u;
     let j = firstTrailingBit(unsound) % 4u;
     if (is_inside(tile, i, j)) {
-      store(tile.batch, tile.row + i, tile.column + j, channel, convolve(tile, i, j, channel));
+      result(tile.batch, tile.row + i, tile.column + j, channel, convolve(tile, i, j, channel));
     }
   }
 }

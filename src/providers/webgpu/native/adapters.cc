@@ -22,7 +22,7 @@ bool has_full_subgroups(WGPUAdapter adapter) {
 Capabilities capabilities_of(WGPUAdapter adapter) {
   WGPULimits limits{};
   wgpuAdapterGetLimits(adapter, &limits);
-  Capabilities capabilities = Capabilities::within(
+  Capabilities capabilities = capabilities_within(
       std::min(limits.maxStorageBufferBindingSize, limits.maxBufferSize),
       limits.maxStorageBuffersPerShaderStage, limits.maxComputeWorkgroupStorageSize,
       std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX));

@@ -46,7 +46,7 @@ Value pack_command(const Command& command) {
 }
 
 Capabilities capabilities_of(const Value& offered) {
-  Capabilities capabilities = Capabilities::within(
+  Capabilities capabilities = capabilities_within(
       offered["bufferBytes"].integer(), offered["storageBuffers"].integer(),
       offered["workgroupBytes"].integer(), offered["workgroupThreads"].integer());
   capabilities.subgroups = offered["subgroups"].flag();

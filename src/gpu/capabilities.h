@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+
+namespace sanderling::gpu {
+
+/// All that a planner knows of a device. The defaults are those of any GPU under WebGPU.
+struct Capabilities {
+  // ---- Limits
+
+  /// Of one buffer that a dispatch binds.
+  int64_t buffer_bytes = 128 << 20;
+  int most_bindings = 8;
+  int workgroup_bytes = 16384;
+  int workgroup_threads = 256;
+
+  // ---- Features
+
+  bool subgroups = false;
+  bool timestamps = false;
+  /// Whether a dispatch takes any number of buffers, and may see each as several types.
+  bool pointers = false;
+  /// Whether 64-bit integers are numbers of the language, rather than pairs of words.
+  bool wide_integers = false;
+
+  /// What a subgroup multiplies in one instruction: F16 [rows, depth] by [depth, columns], into
+  /// F32.
+  struct Matrices {
+    int rows = 0, columns = 0, depth = 0;  // each 8 or 16
+    int lanes = 0;                         // of every subgroup; 0 if there is no such instruction
+  } matrices;
+
+  // ---- What runs well
+
+  /// The CPU emulates it, and spends longer on compiling unrolled code than that code saves.
+  bool software = false;
+  /// To spread workgroups over. WebGPU does not tell, so there it is a guess.
+  int cores = 16;
+  /// In a workgroup of a Map.
+  int map_threads = 128;
+  /// A window with more stays a loop.
+  int most_unrolled_taps = 27;
+
+  /// About as many as it takes to keep the memory busy.
+  int64_t busy_threads() const {
+    constexpr int64_t kThreadsPerCore = 1024;
+    return kThreadsPerCore * cores;
+  }
+};
+
+}  // namespace sanderling::gpu

@@ -1,0 +1,49 @@
+#include "gpu/kernel.h"
+
+#include "base/fail.h"
+
+namespace sanderling::gpu {
+
+bool View::is_whole_weight() const {
+  return resource.constant && layout == Layout::dense(to_shape(resource.constant->shape));
+}
+
+Kernel::Kernel(const Region& region, Bundle bundle, const Target& target)
+    : bundle(bundle),
+      step(bundle[0]),
+      node(*step.node),
+      target(target),
+      gpu(target.gpu),
+      region_(region) {
+  guards = region.graph->symbols.record([&] { target.kernel_for(node.op)->plan(*this); });
+}
+
+View Kernel::view_of(const Operand& operand) const {
+  if (operand.constant) {
+    return {
+        operand.dtype, operand.layout, {.kind = Resource::Weight, .constant = operand.constant}};
+  }
+  return {operand.dtype,
+          operand.layout,
+          {Resource::Storage, operand.storage},
+          product(region_.storages[operand.storage].type.shape)};
+}
+
+View Kernel::scratch(DType type, const Shape& shape) {
+  const Dim count = product(shape);
+  // Where buffers are smaller, it is the allocation that fails, and no guard is needed.
+  if (gpu.buffer_bytes > INT32_MAX && decide_less(INT32_MAX, count)) {
+    fail(ErrorCode::Unsupported, "{} needs a temporary of {} elements, more than kernels count",
+         describe_origin(node), count.value());
+  }
+  const int index = static_cast<int>(scratch_bytes.size());
+  scratch_bytes.push_back(count * static_cast<int64_t>(size_of(type)));
+  return {type, Layout::dense(shape), {Resource::Scratch, index}, count};
+}
+
+void Kernel::start_over() {
+  dispatches.clear();
+  scratch_bytes.clear();
+}
+
+}  // namespace sanderling::gpu

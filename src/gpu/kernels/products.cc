@@ -1,0 +1,62 @@
+#include "gpu/kernels/products.h"
+
+namespace sanderling::gpu {
+
+MatMulAxes::MatMulAxes(const Kernel& kernel)
+    : kernel(kernel), quantized(kernel.node.as<op::QuantMatMul>() != nullptr) {
+  const View a = kernel.operand(0), b = kernel.operand(1);
+  // If every batch has the same b, they are all rows of one product.
+  const int first = b.rank() - 2, last = a.rank() - 1;
+  of_a = {axes_between(0, first), axes_between(first, last), {last}};
+  of_b = {of_a[0], {first}, {first + 1}};
+  shape = {length_of(a.shape(), of_a[0]), length_of(a.shape(), of_a[1]), a.shape().back(),
+           b.shape().back()};
+}
+
+void MatMulAxes::read_zero_points(Code& code, int width) const {
+  code.read("a_zero", kernel.operand(2), {of_a[0], of_a[1]});
+  code.read("b_zero", kernel.operand(3), {of_b[0], of_b[2]}, width);
+}
+
+std::optional<std::string> BlockPlanner::declines(const Node& node, const Capabilities&) {
+  // A workgroup holds a whole row in its registers.
+  constexpr int64_t kMostDepth = 32768;
+  const Dim depth = node.operands[0].dim(-1);
+  if (decide_less(0, depth) && decide_less_equal(depth, kMostDepth)) return std::nullopt;
+  return text("its rows have no elements, or more than {}", kMostDepth);
+}
+
+BlockPlanner::BlockPlanner(Kernel& kernel) : kernel_(kernel), op_(kernel.op<op::BlockMatMul>()) {
+  const View result = kernel.result();
+  matrix_ = {axes_between(0, result.rank() - 1), {result.rank() - 1}};
+  rows_ = length_of(result.shape(), matrix_[0]);
+  depth_ = pin(kernel.operand(0).shape().back());
+  columns_ = pin(result.shape().back());
+}
+
+std::vector<DType> BlockPlanner::define_prologue(Code& code) const {
+  std::vector<DType> types = {kernel_.operand(0).dtype};
+  code.read("first", kernel_.operand(0), matrix_, 4);
+  for (int i = 1 + op_.weight_operands(); i < kernel_.node.own_operands; ++i) {
+    code.read(text("other{}", types.size() - 1), kernel_.operand(i), matrix_, 4);
+    types.push_back(kernel_.operand(i).dtype);
+  }
+  code.define("prologue", op_.prologue.empty() ? copy_program(types[0]) : op_.prologue, types);
+  code.set("others", std::ssize(types) - 1);
+  code.set("norm", op_.norm.has_value());
+  code.set("center", op_.norm && op_.norm->center);
+  code.set_real("epsilon", op_.norm ? op_.norm->epsilon : 0);
+  code.set_size("depth", depth_);
+  return types;
+}
+
+void BlockPlanner::set_format(Code& code) const {
+  code.set("bits", op_.bits);
+  code.set("block", op_.block);
+  code.set("blocks", parts(depth_, op_.block));
+  code.set_size("columns", columns_);
+  code.set("zero_points", op_.zero_points);
+  code.set("fractional_zeros", op_.zero_points && is_float(kernel_.operand(3).dtype));
+}
+
+}  // namespace sanderling::gpu

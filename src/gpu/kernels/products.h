@@ -1,0 +1,49 @@
+// What the providers' planners of MatMul, QuantMatMul and BlockMatMul share.
+#pragma once
+
+#include "gpu/code.h"
+
+namespace sanderling::gpu {
+
+/// For each batch, a [rows, depth] times b [depth, columns].
+struct ProductShape {
+  Dim batches, rows, depth, columns;
+};
+
+/// Which axes of a MatMul's or a QuantMatMul's tensors are the batch, the rows and so on.
+struct MatMulAxes {
+  explicit MatMulAxes(const Kernel& kernel);
+
+  /// Defines `a_zero(batch, row)`, and `b_zero(batch, column)` of this width.
+  void read_zero_points(Code& code, int width) const;
+
+  const Kernel& kernel;
+  bool quantized;
+  Coordinates of_a;  // and of the result
+  Coordinates of_b;
+  ProductShape shape;
+};
+
+/// The base of a planner for BlockMatMul. It reads the weights as the model has them, so one copy
+/// serves prompts, decoding and an embedding table that shares them.
+class BlockPlanner {
+ public:
+  static std::optional<std::string> declines(const Node& node, const Capabilities& gpu);
+
+ protected:
+  explicit BlockPlanner(Kernel& kernel);
+
+  /// For the template `block_input`: the quads `first`, `other0`, `other1`... and the norm and the
+  /// prologue that make one of them. Gives their types.
+  std::vector<DType> define_prologue(Code& code) const;
+  /// What the template `block_weights` needs to know of the codes and their zero points.
+  void set_format(Code& code) const;
+
+  Kernel& kernel_;
+  const op::BlockMatMul& op_;
+  Coordinates matrix_;  // rows and columns, of the input and of the result
+  Dim rows_;
+  int64_t depth_, columns_;
+};
+
+}  // namespace sanderling::gpu

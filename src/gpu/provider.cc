@@ -1,0 +1,33 @@
+#include "gpu/provider.h"
+
+#include "base/fail.h"
+#include "codegen/expression.h"
+#include "runtime/determinism.h"
+
+namespace sanderling::gpu {
+
+std::optional<std::string> KernelProvider::declines(const Node& node) const {
+  if (deterministic_) {
+    if (auto reason = why_not_deterministic_on_gpu(node)) return reason;
+  }
+  const Capabilities& gpu = target().gpu;
+  const KernelType* kernel = target().kernel_for(node.op);
+  if (!kernel) return text("{} has no kernel for {}", target().name, name_of(node.op));
+  if (const auto type = codegen::foreign_type(node)) {
+    return text("{} has no {}", target().name, name_of(*type));
+  }
+  if (!node.epilogue.empty() && !kernel->fuses) return "the kernel takes no epilogue";
+  const auto bindings =
+      std::ssize(node.operands) + std::ssize(node.results) + kernel->extra_bindings;
+  if (!gpu.pointers && bindings > gpu.most_bindings) {
+    return text("it needs {} buffers, and a shader may bind {}", bindings, gpu.most_bindings);
+  }
+  return kernel->declines ? kernel->declines(node, gpu) : std::nullopt;
+}
+
+bool KernelProvider::reads(const Node& node, int operand, const Layout& layout) const {
+  const KernelType* kernel = target().kernel_for(node.op);
+  return !kernel->reads || kernel->reads(node, operand, layout);
+}
+
+}  // namespace sanderling::gpu
