@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "base/native/platform.h"
+#include "providers/cuda/constants.h"
 
 namespace sanderling::cuda {
 namespace {
@@ -56,8 +57,9 @@ void Library::fail_in(const char* function, int status) const {
 }
 
 Driver::Driver()
-    : Library("NVIDIA's driver", for_platform("libcuda.so.1", "nvcuda.dll"), kInstallDriver, 2) {
-  constexpr int kCuda13 = 13000, kNotInitialized = 3;
+    : Library("NVIDIA's driver", for_platform("libcuda.so.1", "nvcuda.dll"), kInstallDriver,
+              cu::kOutOfMemory) {
+  constexpr int kCuda13 = 13000;
   int number = 0;
   version(&number);
   if (number < kCuda13) {
@@ -66,7 +68,7 @@ Driver::Driver()
   }
   if (const int status = init.unchecked(0)) {
     fail(ErrorCode::ProviderUnavailable, "NVIDIA's driver does not start: {}{}", describe(status),
-         status == kNotInitialized ? kAfterFork : "");
+         status == cu::kNotInitialized ? kAfterFork : "");
   }
 }
 
@@ -93,14 +95,15 @@ const char* Nvrtc::describe(int status) const {
 
 CublasLt::CublasLt()
     : Library("cuBLASLt", for_platform("libcublasLt.so.13", "cublasLt64_13.dll"), kInstallExtra,
-              3) {}
+              lt::kOutOfMemory) {}
 
 const char* CublasLt::describe(int status) const {
   return status_text(*this, "cublasLtGetStatusString", status);
 }
 
 Cudnn::Cudnn()
-    : Library("cuDNN", for_platform("libcudnn.so.9", "cudnn64_9.dll"), kInstallExtra, 4004) {}
+    : Library("cuDNN", for_platform("libcudnn.so.9", "cudnn64_9.dll"), kInstallExtra,
+              dnn::kOutOfMemory) {}
 
 const char* Cudnn::describe(int status) const {
   return status_text(*this, "cudnnGetErrorString", status);

@@ -1,19 +1,15 @@
 // cuBLASLt keeps matrices by columns, so it is asked for y' = b' a'.
+#include "providers/cuda/constants.h"
 #include "providers/cuda/routines.h"
 
 namespace sanderling::cuda {
 namespace {
 
-enum LayoutAttribute { kBatchCount = 5, kBatchStride = 6 };
-enum ProductAttribute { kTransposeLeft = 3, kTransposeRight = 4, kEpilogue = 7, kBiasAddress = 8 };
-enum Preference { kMostWorkspace = 1, kReductions = 3, kFirstAlignment = 5 };
-enum Epilogue : uint32_t { kPlain = 1, kRelu = 2, kBias = 4 };
-enum Arithmetic { kFloat = 68, kTf32 = 77 };
-/// Not in place, where the parts of a sum would be added as they come.
-constexpr uint32_t kReduceInFloats = 2;
+using namespace lt;
+
 constexpr uint64_t kWorkspaceBytes = 32 << 20;
 
-int type_code(DType type) { return type == DType::F32 ? 0 : type == DType::F16 ? 2 : 14; }
+int type_code(DType type) { return type == DType::F32 ? kF32 : type == DType::F16 ? kF16 : kBf16; }
 
 template <class Value>
 void set(const CublasLt::Set& call, const Owned& object, int attribute, Value value) {
@@ -75,11 +71,15 @@ Routines cublas_routines(Handle library, const Problem& problem, size_t most) {
 
   const Owned preference = create(cublas().create_preference, cublas().destroy_preference);
   set(cublas().set_preference, preference, kMostWorkspace, kWorkspaceBytes);
+  // Not in place, where the parts of a sum would be added as they come.
   set(cublas().set_preference, preference, kReductions, kReduceInFloats);
-  int attribute = kFirstAlignment;
-  for (const Array& matrix : {gemm.b, gemm.a, gemm.ending.residual.value_or(gemm.y), gemm.y}) {
-    set(cublas().set_preference, preference, attribute++, static_cast<uint32_t>(matrix.alignment));
-  }
+  const auto align = [&](Preference attribute, const Array& matrix) {
+    set(cublas().set_preference, preference, attribute, static_cast<uint32_t>(matrix.alignment));
+  };
+  align(kLeftAlignment, gemm.b);
+  align(kRightAlignment, gemm.a);
+  align(kAddedAlignment, gemm.ending.residual.value_or(gemm.y));
+  align(kResultAlignment, gemm.y);
 
   std::vector<CublasLt::Choice> choices(most);
   int count = 0;

@@ -2,118 +2,17 @@
 
 #include <algorithm>
 
+#include "providers/cuda/constants.h"
 #include "sanderling/error.h"
 
 namespace sanderling::cuda {
 namespace {
 
-// cuDNN's numbers for the kinds of descriptors, for the types of attributes, and for attributes.
-enum Kind {
-  kPointwise = 0,
-  kConvolution = 1,
-  kEngine = 2,
-  kConfiguration = 3,
-  kHeuristics = 4,
-  kPlan = 5,
-  kForwardOperation = 10,
-  kBackwardOperation = 12,
-  kPointwiseOperation = 13,
-  kGraph = 15,
-  kPack = 16,
-  kTensor = 17,
-  kMatMul = 18,
-  kMatMulOperation = 19,
-  kReduction = 21,
-  kReductionOperation = 22,
-};
-enum Type {
-  kHandle = 0,
-  kDataType = 1,
-  kBoolean = 2,
-  kInteger = 3,
-  kFloat = 4,
-  kPointer = 6,
-  kConvolutionMode = 7,
-  kHeuristicsMode = 8,
-  kNumericalNote = 11,
-  kPointwiseMode = 14,
-  kDescriptor = 15,
-  kReductionMode = 18,
-  kBehaviourNote = 19,
-};
-enum Attribute {
-  kPointwiseFunction = 0,
-  kPointwiseArithmetic = 1,
-  kConvArithmetic = 100,
-  kConvMode,
-  kConvDilation,
-  kConvStride,
-  kConvPadAfter,
-  kConvPadBefore,
-  kConvAxes,
-  kSearchMode = 200,
-  kSearchGraph,
-  kSearchResults,
-  kConfigurationEngine = 300,
-  kPlanHandle = 400,
-  kPlanConfiguration,
-  kPlanWorkspace,
-  kForwardAlpha = 700,
-  kForwardBeta,
-  kForwardWindow,
-  kForwardW,
-  kForwardX,
-  kForwardY,
-  kBackwardAlpha,
-  kBackwardBeta,
-  kBackwardWindow,
-  kBackwardW,
-  kBackwardDx,
-  kBackwardDy,
-  kApplyFunction = 750,
-  kApplyX,
-  kApplyB,
-  kApplyY,
-  kGraphHandle = 800,
-  kGraphOperations,
-  kTensorAlignment = 900,
-  kTensorType,
-  kTensorShape,
-  kTensorStrides,
-  kTensorId = 906,
-  kTensorIsVirtual,
-  kTensorIsByValue,
-  kPackIds = 1000,
-  kPackAddresses,
-  kPackWorkspace = 1003,
-  kEngineNumerics = 1303,
-  kEngineBehaviour = 1305,
-  kMatMulArithmetic = 1500,
-  kMultiplyA = 1520,
-  kMultiplyB,
-  kMultiplyY,
-  kMultiplyHow,
-  kReductionFunction = 1600,
-  kReductionArithmetic,
-  kFoldX = 1610,
-  kFoldY,
-  kFoldHow,
-};
-enum Numerics {
-  kTensorCores,
-  kNarrowsInputs,
-  kNarrowsSums,
-  kFft,
-  kNondeterministic,
-  kWinograd,
-  kWinograd4,
-  kWinograd6,
-  kWinograd13,
-};
-constexpr int kCrossCorrelation = 1, kCompilesAtRunTime = 0, kFallbackSearch = 2, kQuickSearch = 3;
+using namespace dnn;
+
 constexpr int64_t kNumberId = 1000, kMostSuggestions = 48, kMostWorkspaceBytes = 512 << 20;
 
-int type_code(DType type) { return type == DType::F32 ? 0 : type == DType::F16 ? 2 : 9; }
+int type_code(DType type) { return type == DType::F32 ? kF32 : type == DType::F16 ? kF16 : kBf16; }
 
 class Descriptor {
  public:

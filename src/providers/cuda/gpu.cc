@@ -4,16 +4,13 @@
 
 #include "base/fork.h"
 #include "base/native/budget.h"
+#include "providers/cuda/constants.h"
 
 namespace sanderling::cuda {
 namespace {
 
 /// The pool keeps this much when it is idle.
 constexpr uint64_t kPooledBytes = 512 << 20;
-constexpr int kReleaseThreshold = 4;
-constexpr int kPointerDevice = 9;
-constexpr int kRelaxedCapture = 2;
-constexpr unsigned kUnorderedStream = 1, kMappedMemory = 2, kEventInGraph = 1;
 
 /// As checked_index.cu stores it.
 struct Report {
@@ -59,14 +56,14 @@ Gpu::Gpu(int index)
   driver().primary_context(&context_, device_at(index));
   const Current current(context_);
   driver().create_stream(&stream_, 0);
-  driver().create_stream(&capturing_, kUnorderedStream);
+  driver().create_stream(&capturing_, cu::kUnorderedStream);
   const Driver::PoolProperties properties{.device = index};
   driver().create_pool(&pool_, &properties);
   uint64_t threshold = kPooledBytes;
-  driver().set_pool_attribute(pool_, kReleaseThreshold, &threshold);
+  driver().set_pool_attribute(pool_, cu::kReleaseThreshold, &threshold);
   staging_.emplace(stream_);
   faults_ =
-      create(driver().allocate_pinned, driver().release_pinned, sizeof(Report), kMappedMemory);
+      create(driver().allocate_pinned, driver().release_pinned, sizeof(Report), cu::kMappedMemory);
   *static_cast<Report*>(faults_.get()) = {};
 }
 
@@ -89,7 +86,7 @@ std::shared_ptr<Buffer> Gpu::buffer_at(void* address, size_t bytes) {
   if (bytes == 0) return buffer;
   const Current current(context_);
   int owner = -1;
-  driver().pointer_attribute.unchecked(&owner, kPointerDevice, buffer->address);
+  driver().pointer_attribute.unchecked(&owner, cu::kPointerDevice, buffer->address);
   if (owner != index_) {
     fail(ErrorCode::InvalidArgument, "{} is not an address on CUDA device {}", address, index_);
   }
@@ -133,7 +130,7 @@ Task<> Gpu::finish(std::span<const Download> downloads) {
 }
 
 Owned Gpu::capture(const std::function<void(Stream)>& enqueue) {
-  driver().begin_capture(capturing_, kRelaxedCapture);
+  driver().begin_capture(capturing_, cu::kRelaxedCapture);
   Handle graph = nullptr;
   try {
     enqueue(capturing_);
@@ -151,7 +148,7 @@ std::vector<double> Gpu::time(size_t parts, const std::function<void(size_t, Str
   for (Owned& mark : marks) mark = create(driver().create_event, driver().destroy_event, 0U);
   const Owned graph = capture([&](Stream stream) {
     for (size_t i = 0; i <= parts; ++i) {
-      driver().record_event(marks[i].get(), stream, kEventInGraph);
+      driver().record_event(marks[i].get(), stream, cu::kEventInGraph);
       if (i < parts) enqueue(i, stream);
     }
   });

@@ -1,12 +1,13 @@
 #include "providers/cuda/replay.h"
 
 #include "base/recent.h"
+#include "providers/cuda/constants.h"
 #include "providers/cuda/dialect.h"
 
 namespace sanderling::cuda {
 
 constexpr size_t kMostRecordings = 16;
-constexpr Driver::LaunchAttribute kMayStartEarly = {6, {1}};
+constexpr Driver::LaunchAttribute kMayStartEarly = {cu::kStartsEarly, {1}};
 
 void Script::enqueue(std::span<const Line> some, Gpu& gpu, Stream stream) const {
   const bool overlaps = overlaps_kernels(gpu.compiler().architecture());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include "providers/cuda/constants.h"
 
 namespace sanderling::cuda {
 namespace {
@@ -10,7 +11,6 @@ constexpr size_t kPinnedBytes = 32 << 20;
 constexpr size_t kPieceBytes = 2 << 20;
 constexpr size_t kBytesWorthThreads = 96 << 10;
 constexpr size_t kAlignment = 256;
-constexpr unsigned kUntimedEvent = 2;
 
 }  // namespace
 
@@ -56,7 +56,8 @@ void Staging::finish(std::span<const Read> reads) {
         const std::span piece = to.subspan(done, std::min(kPieceBytes, to.size() - done));
         std::byte* pinned = take(piece.size());
         if (events_.size() == arriving_.size()) {
-          events_.push_back(create(driver().create_event, driver().destroy_event, kUntimedEvent));
+          events_.push_back(
+              create(driver().create_event, driver().destroy_event, cu::kUntimedEvent));
         }
         driver().download(pinned, from + done, piece.size(), stream_);
         driver().record_event(events_[arriving_.size()].get(), stream_, 0);
