@@ -46,7 +46,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 .PHONY: build demo test test-cpp test-python test-all test-install bench lint format
 .PHONY: chat transcribe speak chat-page espeak training-page federated digits trainees bench-training
 .PHONY: npm playground test-web bench-web wasm web-projects web-env chromium
-.PHONY: wheel fuzz test-cuda test-sanitized test-threads test-platforms test-git-install
+.PHONY: wheel fuzz test-cuda test-cuda-headers test-sanitized test-threads test-platforms test-git-install
 .PHONY: env export-env artifacts-env clients-env configure build-tests clean help
 .NOTPARALLEL:
 
@@ -110,7 +110,11 @@ test-web: web-projects chromium artifacts-env digits
 test-all: export-env clients-env espeak ## The same, with the slow tests and the large models
 	SANDERLING_SLOW_TESTS=1 $(MAKE) test ARGS="--all $(ARGS)"
 
-test-cuda: build-tests $(CUDA)/.ready ## Run the CUDA provider's tests, on an NVIDIA GPU
+test-cuda-headers: $(CUDA)/.ready ## Check the CUDA provider's declarations against NVIDIA's headers
+	SANDERLING_NVIDIA_HEADERS=$(CUDA)/nvidia/cu13/include:$(CUDA)/nvidia/cudnn/include \
+	  $(BIN)/python -m pytest -q --noconftest tests/cuda
+
+test-cuda: build-tests test-cuda-headers ## Run the CUDA provider's tests, on an NVIDIA GPU
 	for each in engine kernels training; do \
 	  $(ON_CUDA) $(BUILD)/tests/$${each}_tests --gtest_brief=1 --gtest_filter='*/cuda' || exit; done
 	$(ON_CUDA) VK_ADD_DRIVER_FILES=$(LAVAPIPE) PYTHONPATH=$(CURDIR)/$(BUILD)/python:$(CUDA) \
@@ -191,7 +195,8 @@ $(CURDIR)/.env-%/.ready:
 
 # PyTorch brings NVIDIA's libraries with it.
 $(CUDA)/.ready: | env
-	$(BIN)/pip install --quiet --upgrade --target $(CUDA) torch==2.11.0
+	$(BIN)/pip install --quiet --upgrade --target $(CUDA) torch==2.11.0 \
+	  'nvidia-cuda-crt==13.0.*' 'nvidia-cuda-cccl==13.0.*'
 	@touch $@
 
 node_modules/.ready: package-lock.json | env
