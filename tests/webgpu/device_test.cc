@@ -110,8 +110,8 @@ TEST(Gpu, InvalidWorkIsAnErrorThatLeavesItUsable) {
   const auto memory = open({{"limits", "default"}});
   Gpu& gpu = memory->gpu();
   const auto compile = [&](const std::string& code) {
-    const PipelineSource source{code};
-    return memory->pipelines(std::array{&source}, []() -> Task<> { co_return; }).get()[0];
+    const Shader shader{code};
+    return memory->pipelines(std::array{&shader}, []() -> Task<> { co_return; }).get()[0];
   };
   EXPECT_EQ(error_of([&] { compile("fn main( {"); }), ErrorCode::DeviceFailure);
   EXPECT_EQ(error_of([&] { gpu.create_buffer(size_t{1} << 40, Access::Write); }),

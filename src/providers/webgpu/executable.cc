@@ -26,13 +26,13 @@ struct Launch {
   std::list<CachedGroup> groups;          // the last used first
 };
 
-PipelineSource source_of(const Dispatch& dispatch) {
-  PipelineSource source{dispatch.code};
+Shader shader_of(const Dispatch& dispatch) {
+  Shader shader{dispatch.code};
   for (const Binding& binding : dispatch.bindings) {
-    source.bindings.push_back(binding.use == Use::Read ? Access::Read : Access::Write);
+    shader.bindings.push_back(binding.use == Use::Read ? Access::Read : Access::Write);
   }
-  if (!dispatch.uniforms.empty()) source.bindings.push_back(Access::Uniform);
-  return source;
+  if (!dispatch.uniforms.empty()) shader.bindings.push_back(Access::Uniform);
+  return shader;
 }
 
 class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
@@ -69,7 +69,7 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
     const Kernel& kernel;
     const Dispatch& dispatch;
     Launch& launch;
-    PipelineSource source;
+    Shader shader;
   };
 
   void allocate(std::vector<Block> blocks) override { workspace_.allocate(std::move(blocks)); }
@@ -79,20 +79,20 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
     std::vector<Pending> pending;
     for_each_launch([&](const Kernel& kernel, const Dispatch& dispatch, Launch& launch) {
       if (!dispatch.uniforms.empty()) launch.uniforms = uniforms_.place_of(dispatch);
-      if (!launch.pipeline) pending.push_back({kernel, dispatch, launch, source_of(dispatch)});
+      if (!launch.pipeline) pending.push_back({kernel, dispatch, launch, shader_of(dispatch)});
     });
-    std::vector<const PipelineSource*> sources;
-    for (const Pending& each : pending) sources.push_back(&each.source);
+    std::vector<const Shader*> shaders;
+    for (const Pending& each : pending) shaders.push_back(&each.shader);
 
     const Log& log = shared_.context.log;
     const auto announce = [&](size_t i) {
       log.write(LogLevel::Verbose,
-                text("compiling a pipeline for {}:\n{}", pending[i].kernel.name, sources[i]->code));
+                text("compiling a pipeline for {}:\n{}", pending[i].kernel.name, shaders[i]->code));
     };
     const GpuMemory::OnCompile on_compile =
         log.wants(LogLevel::Verbose) ? announce : GpuMemory::OnCompile();
     const Meanwhile meanwhile = [&] { return load_weights(pending); };
-    const auto pipelines = co_await memory_.pipelines(sources, meanwhile, on_compile);
+    const auto pipelines = co_await memory_.pipelines(shaders, meanwhile, on_compile);
     for (size_t i = 0; i < pending.size(); ++i) pending[i].launch.pipeline = pipelines[i];
   }
 

@@ -42,7 +42,7 @@ struct BindGroup : GpuObject {};
 
 enum class Access : char { Read = 'r', Write = 'w', Uniform = 'u' };
 
-struct PipelineSource {
+struct Shader {
   /// Its entry point is `main`. It has no `enable` directives: the Gpu adds those that it needs.
   std::string code;
   /// For bindings 0, 1, ... of group 0.
@@ -86,7 +86,7 @@ class Gpu {
   /// For uniforms if `access` says so, else for storage. `bytes` is a multiple of 4.
   virtual std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) = 0;
   virtual Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
-      std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile) = 0;
+      std::span<const Shader* const> shaders, const Meanwhile& meanwhile) = 0;
   virtual std::shared_ptr<const BindGroup> create_bind_group(
       std::shared_ptr<const Pipeline> pipeline, std::span<const BufferRange> ranges) = 0;
 

@@ -99,17 +99,17 @@ Task<> GpuMemory::finish(std::span<const Download> downloads) {
 }
 
 Task<std::vector<std::shared_ptr<const Pipeline>>> GpuMemory::pipelines(
-    std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile,
+    std::span<const Shader* const> shaders, const Meanwhile& meanwhile,
     const OnCompile& on_compile) {
   if (pipelines_.size() > kMostPipelines) {
     std::erase_if(pipelines_, [](const auto& entry) { return entry.second.use_count() == 1; });
   }
-  std::vector<const PipelineSource*> missing;
-  for (size_t i = 0; i < sources.size(); ++i) {
-    const PipelineSource* source = sources[i];
-    const auto same = [&](const PipelineSource* other) { return other->code == source->code; };
-    if (!pipelines_.contains(source->code) && std::ranges::none_of(missing, same)) {
-      missing.push_back(source);
+  std::vector<const Shader*> missing;
+  for (size_t i = 0; i < shaders.size(); ++i) {
+    const Shader* shader = shaders[i];
+    const auto same = [&](const Shader* other) { return other->code == shader->code; };
+    if (!pipelines_.contains(shader->code) && std::ranges::none_of(missing, same)) {
+      missing.push_back(shader);
       if (on_compile) on_compile(i);
     }
   }
@@ -117,7 +117,7 @@ Task<std::vector<std::shared_ptr<const Pipeline>>> GpuMemory::pipelines(
   for (size_t i = 0; i < missing.size(); ++i) pipelines_[missing[i]->code] = created[i];
 
   std::vector<std::shared_ptr<const Pipeline>> found;
-  for (const PipelineSource* source : sources) found.push_back(pipelines_.at(source->code));
+  for (const Shader* shader : shaders) found.push_back(pipelines_.at(shader->code));
   co_return found;
 }
 

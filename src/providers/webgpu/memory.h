@@ -12,7 +12,7 @@ namespace sanderling::webgpu {
 
 class GpuMemory : public DeviceMemory, public std::enable_shared_from_this<GpuMemory> {
  public:
-  using OnCompile = std::function<void(size_t source)>;
+  using OnCompile = std::function<void(size_t shader)>;
 
   GpuMemory(std::unique_ptr<Gpu> gpu, int adapter);
 
@@ -28,10 +28,10 @@ class GpuMemory : public DeviceMemory, public std::enable_shared_from_this<GpuMe
   /// Throws unless the buffer is from allocate() or borrow().
   const std::shared_ptr<GpuBuffer>& buffer_of(const Buffer& buffer) const;
   void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to);
-  /// One for each source. Those that are new are compiled together, and `on_compile` is told the
+  /// One for each shader. Those that are new are compiled together, and `on_compile` is told the
   /// position of each.
   Task<std::vector<std::shared_ptr<const Pipeline>>> pipelines(
-      std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile,
+      std::span<const Shader* const> shaders, const Meanwhile& meanwhile,
       const OnCompile& on_compile = {});
 
   /// Queues a command, or what the queued commands need until they are submitted.

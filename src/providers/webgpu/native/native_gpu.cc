@@ -45,15 +45,15 @@ class NativeGpu : public Gpu {
   }
 
   Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
-      std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile) override {
+      std::span<const Shader* const> shaders, const Meanwhile& meanwhile) override {
     check_not_lost();
-    counts.pipelines += sources.size();
-    if (sources.empty()) co_return {};
-    const auto compile = [this, sources] {
-      std::vector<std::shared_ptr<const Pipeline>> pipelines(sources.size());
-      ThreadPool threads(std::min(available_cores(), static_cast<int>(sources.size())));
-      threads.run(std::ssize(sources), [&](int64_t i, int) {
-        pipelines[i] = std::make_shared<NativePipeline>(device_.get(), *sources[i]);
+    counts.pipelines += shaders.size();
+    if (shaders.empty()) co_return {};
+    const auto compile = [this, shaders] {
+      std::vector<std::shared_ptr<const Pipeline>> pipelines(shaders.size());
+      ThreadPool threads(std::min(available_cores(), static_cast<int>(shaders.size())));
+      threads.run(std::ssize(shaders), [&](int64_t i, int) {
+        pipelines[i] = std::make_shared<NativePipeline>(device_.get(), *shaders[i]);
       });
       return pipelines;
     };

@@ -46,9 +46,9 @@ NativeBuffer::NativeBuffer(WGPUDevice device, size_t bytes, WGPUBufferUsage usag
 
 NativeBuffer::~NativeBuffer() { wgpuBufferDestroy(handle.get()); }
 
-NativePipeline::NativePipeline(WGPUDevice device, const PipelineSource& source) {
+NativePipeline::NativePipeline(WGPUDevice device, const Shader& shader) {
   std::vector<WGPUBindGroupLayoutEntry> entries;
-  for (const Access access : source.bindings) {
+  for (const Access access : shader.bindings) {
     entries.push_back({.binding = static_cast<uint32_t>(entries.size()),
                        .visibility = WGPUShaderStage_Compute,
                        .buffer = {.type = binding_type(access)}});
@@ -63,16 +63,16 @@ NativePipeline::NativePipeline(WGPUDevice device, const PipelineSource& source) 
   const Owned<WGPUPipelineLayout, wgpuPipelineLayoutRelease> pipeline_layout(
       wgpuDeviceCreatePipelineLayout(device, &groups));
 
-  const std::string text = with_directives(source.code);
+  const std::string text = with_directives(shader.code);
   WGPUShaderSourceWGSL wgsl{{.sType = WGPUSType_ShaderSourceWGSL}, view_of(text)};
   const WGPUShaderModuleDescriptor code{.nextInChain = &wgsl.chain};
-  const Owned<WGPUShaderModule, wgpuShaderModuleRelease> shader(
+  const Owned<WGPUShaderModule, wgpuShaderModuleRelease> compiled(
       wgpuDeviceCreateShaderModule(device, &code));
   check_errors("compile a shader");
 
   const WGPUComputePipelineDescriptor descriptor{
       .layout = pipeline_layout.get(),
-      .compute = {.module = shader.get(), .entryPoint = view_of("main")}};
+      .compute = {.module = compiled.get(), .entryPoint = view_of("main")}};
   handle.reset(wgpuDeviceCreateComputePipeline(device, &descriptor));
   check_errors("create a pipeline");
 }

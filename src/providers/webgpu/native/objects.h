@@ -33,7 +33,7 @@ struct NativeBuffer : GpuBuffer {
 };
 
 struct NativePipeline : Pipeline {
-  NativePipeline(WGPUDevice device, const PipelineSource& source);
+  NativePipeline(WGPUDevice device, const Shader& shader);
 
   Owned<WGPUBindGroupLayout, wgpuBindGroupLayoutRelease> layout;
   Owned<WGPUComputePipeline, wgpuComputePipelineRelease> handle;

@@ -24,10 +24,10 @@ struct WebBindGroup : BindGroup {
   Value handle;
 };
 
-Value pack_source(const PipelineSource* source) {
-  const std::string_view bindings(reinterpret_cast<const char*>(source->bindings.data()),
-                                  source->bindings.size());
-  return Value::record({{"code", source->code}, {"bindings", bindings}});
+Value pack_shader(const Shader* shader) {
+  const std::string_view bindings(reinterpret_cast<const char*>(shader->bindings.data()),
+                                  shader->bindings.size());
+  return Value::record({{"code", shader->code}, {"bindings", bindings}});
 }
 
 Value pack_range(const BufferRange& range) {
@@ -76,11 +76,11 @@ class WebGpu : public Gpu {
   }
 
   Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
-      std::span<const PipelineSource* const> sources, const Meanwhile& meanwhile) override {
-    counts.pipelines += sources.size();
+      std::span<const Shader* const> shaders, const Meanwhile& meanwhile) override {
+    counts.pipelines += shaders.size();
     std::vector<std::shared_ptr<const Pipeline>> pipelines;
-    if (sources.empty()) co_return pipelines;
-    const Value creating = bridge.call("createPipelines", {Value::array(sources, pack_source)});
+    if (shaders.empty()) co_return pipelines;
+    const Value creating = bridge.call("createPipelines", {Value::array(shaders, pack_shader)});
     co_await meanwhile();
     const Value created = co_await creating;
     for (Value& handle : created.items()) {
