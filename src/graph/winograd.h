@@ -3,7 +3,7 @@
 //
 // Every pixel of a tile is made of all the products, in which what lies outside its window only
 // cancels. An infinity or a NaN does not cancel, and an outlier leaves its rounding errors. So a
-// pixel is *sound* only if no product of its tile dwarfs it, and is otherwise computed plainly.
+// tile is *sound* only if none of its products dwarfs a pixel, and is otherwise computed plainly.
 // Both are measured by the largest of many channels, as any one may be near zero by chance.
 #pragma once
 
@@ -13,12 +13,12 @@ namespace sanderling::winograd {
 
 constexpr int kTile = 4, kPatch = 6, kPoints = kPatch * kPatch, kTaps = 9;
 
-/// A sound pixel is at least this share of the largest product. In ordinary images the two are
-/// about the same size.
-constexpr float kLeastShare = 1.F / 64;
+/// Each pixel of a sound tile is at least this share of the largest product. For trained ResNets on
+/// photographs, the least share is about 1/24 among 16 channels and 1/12 among all.
+constexpr float kLeastShare = 1.F / 32;
 /// Larger products may overflow on their way to the pixels.
 constexpr float kLargestProduct = 1e35F;
-/// With fewer, pixels would often seem unsound.
+/// With fewer, tiles would often seem unsound.
 constexpr int kLeastOutputChannels = 16;
 
 /// From [3, 3, count] to [36, count].

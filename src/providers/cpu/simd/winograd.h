@@ -10,7 +10,8 @@ struct WinogradKernels {
   void (*to_points)(const float* const* pixels, int64_t channels, float* points,
                     int64_t point_stride);
   /// To four lines of four pixels, each of `width` channels, which is whole vectors. Returns
-  /// whether those in the first `rows` and `columns` are sound (graph/winograd.h).
+  /// whether the tile, of which only the first `rows` and `columns` count, is sound
+  /// (graph/winograd.h).
   bool (*to_pixels)(const float* points, int64_t point_stride, int64_t width, float* pixels,
                     int64_t line_stride, int64_t rows, int64_t columns);
 };

@@ -53,17 +53,21 @@ static Line transform(Line m) {
            gaps[0] + 8 * gaps[1] + 4 * m[5]}};
 }
 
-f32 convolve(u32 tile, u32 channel, u32 i, u32 j) {
-  f32 sum = 0;
+// A line of the tile, each window by itself.
+Quad convolve(u32 tile, u32 channel, u32 i) {
+  Quad sums = {};
 #pragma unroll 1
   for (u32 tap = 0; tap < 9; ++tap) {
-#pragma unroll 8
-    for (u32 k = 0; k < $inputs; ++k) sum += in_patch(tile, k, i + tap / 3, j + tap % 3) * w(tap, k, channel);
+#pragma unroll 4
+    for (u32 k = 0; k < $inputs; ++k) {
+      const f32 weight = w(tap, k, channel);
+      for (u32 j = 0; j < 4; ++j) sums[j] += in_patch(tile, k, i + tap / 3, j + tap % 3) * weight;
+    }
   }
-  return sum;
+  return sums;
 }
 
-// A warp has one tile, and finds out together which pixels are sound (graph/winograd.h).
+// A warp has one tile, and finds out together whether it is sound (graph/winograd.h).
 void compute(u32 tile, u32 slot, u32) {
   // Threads past the last channel repeat earlier ones, so that the warp still looks at many.
   const u32 channel = slot < $outputs ? slot : slot - kWarp;
@@ -79,18 +83,23 @@ void compute(u32 tile, u32 slot, u32) {
   for (u32 bits = 1; bits < kWarp; bits *= 2) peak = Max(peak, partners(peak, bits));
   const f32 largest = bit_cast<f32>(peak), least = largest * $least_share;
 
-  const auto put = [&](u32 n, f32 value) { y(batch_of(tile), top_of(tile) + n / 4, left_of(tile) + n % 4, channel, value); };
-  u32 unsound = 0;
+  const auto is_inside = [&](u32 n) { return top_of(tile) + n / 4 < $height && left_of(tile) + n % 4 < $breadth; };
+  const auto put = [&](u32 n, f32 value) {
+    if (is_inside(n)) y(batch_of(tile), top_of(tile) + n / 4, left_of(tile) + n % 4, channel, value);
+  };
+  bool sound = largest < $largest_product;
 #pragma unroll
-  for (u32 n = 0; n < 16; ++n) {
-    const bool sound = __any_sync(~0u, fabsf(pixels[n]) >= least) && largest < $largest_product;
-    if (slot >= $outputs || top_of(tile) + n / 4 >= $height || left_of(tile) + n % 4 >= $breadth) continue;
-    if (sound) put(n, pixels[n]);
-    unsound |= u32(!sound) << n;
+  for (u32 n = 0; n < 16; ++n) sound &= __any_sync(~0u, fabsf(pixels[n]) >= least) || !is_inside(n);
+  if (slot >= $outputs) return;
+  if (sound) {
+#pragma unroll
+    for (u32 n = 0; n < 16; ++n) put(n, pixels[n]);
+    return;
   }
-  for (; unsound != 0; unsound &= unsound - 1) {
-    const u32 n = __ffs(unsound) - 1;
-    put(n, convolve(tile, channel, n / 4, n % 4));
+#pragma unroll 1
+  for (u32 i = 0; i < 4; ++i) {
+    const Quad line = convolve(tile, channel, i);
+    for (u32 j = 0; j < 4; ++j) put(4 * i + j, line[j]);
   }
 }
 #end

@@ -1,5 +1,5 @@
 // From 36 products to a tile of 4x4 pixels. The threads of a tile form a team, or a few if they are
-// many, which finds out together which pixels are sound (graph/winograd.h).
+// many, which finds out together whether the tile is sound (graph/winograd.h).
 #include winograd
 
 alias Pixels = array<vec4f, 4>;
@@ -19,16 +19,23 @@ fn is_inside(tile: Tile, i: u32, j: u32) -> bool {
   return tile.row + i < $height && tile.column + j < $width;
 }
 
-fn convolve(tile: Tile, i: u32, j: u32, channel: u32) -> vec4f {
-  var sum = vec4f();
+fn put(tile: Tile, i: u32, j: u32, channel: u32, pixel: vec4f) {
+  if (is_inside(tile, i, j)) { store(tile.batch, tile.row + i, tile.column + j, channel, pixel); }
+}
+
+// A line of the tile, each window by itself.
+fn convolve(tile: Tile, i: u32, channel: u32) -> Pixels {
+  var sums = Pixels();
   for (var tap = 0u; tap < 9u; tap++) {
     for (var k = 0u; k < $channels; k += 4u) {
       let weights = mat4x4f(w(tap, k, channel), w(tap, k + 1u, channel), w(tap, k + 2u, channel),
                             w(tap, k + 3u, channel));
-      sum += weights * in_patch(tile, i + tap / 3u, j + tap % 3u, k);
+#for j in 4
+      sums[$j] += weights * in_patch(tile, i + tap / 3u, $j + tap % 3u, k);
+#end
     }
   }
-  return sum;
+  return sums;
 }
 
 fn run(group: u32, thread: u32) {
@@ -57,31 +64,28 @@ fn run(group: u32, thread: u32) {
 
   let peak = atomicLoad(&peaks[team]);
   let least = vec4f($least_share * float_of(peak));
+  let tile = tile_at(index);
   var sound = 0u;
 #for j in 4
   let column$j = transform(Line(line0[$j], line1[$j], line2[$j], line3[$j], line4[$j], line5[$j]));
   #for i in 4
-  sound |= u32(any(abs(column$j[$i]) >= least)) << (4u * $i + $j);
+  sound |= u32(any(abs(column$j[$i]) >= least) | !is_inside(tile, $i, $j)) << (4u * $i + $j);
   #end
 #end
   if (peak < bitcast<u32>($largest_product)) { atomicOr(&sound_pixels[team], sound); }
   workgroupBarrier();
   if (job / $teams_per_tile >= $tiles || quad >= $quads) { return; }
 
-  let tile = tile_at(index);
-  sound = atomicLoad(&sound_pixels[team]);
+  if (atomicLoad(&sound_pixels[team]) == 0xffffu) {
 #for j in 4
   #for i in 4
-  if (is_inside(tile, $i, $j) && extractBits(sound, 4u * $i + $j, 1u) == 1u) {
-    store(tile.batch, tile.row + $i, tile.column + $j, channel, column$j[$i]);
-  }
+    put(tile, $i, $j, channel, column$j[$i]);
   #end
 #end
-  for (var unsound = ~sound & 0xffffu; unsound != 0u; unsound &= unsound - 1u) {
-    let i = firstTrailingBit(unsound) / 4u;
-    let j = firstTrailingBit(unsound) % 4u;
-    if (is_inside(tile, i, j)) {
-      store(tile.batch, tile.row + i, tile.column + j, channel, convolve(tile, i, j, channel));
-    }
+    return;
+  }
+  for (var i = 0u; i < 4u; i++) {
+    var pixels = convolve(tile, i, channel);
+    for (var j = 0u; j < 4u; j++) { put(tile, i, j, channel, pixels[j]); }
   }
 }
