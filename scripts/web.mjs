@@ -50,6 +50,8 @@ export async function serve(routes, { headers = ISOLATION, port = 0 } = {}) {
   const server = createServer((request, response) =>
     respond(request, response).catch(() => response.writeHead(404).end()),
   );
+  // A client that was busy compiling would else reuse a connection just as it is closed.
+  server.keepAliveTimeout = 0;
   await new Promise((resolve, reject) =>
     server.on('error', reject).listen(port, '127.0.0.1', resolve),
   );

@@ -118,9 +118,11 @@ test('every entry point works by import and by require, and all copies are one',
     const names = ${JSON.stringify(names)};
     const modules = await Promise.all(names.map((name) => import(name)));
     const copies = [...modules, ...modules.map((module) => module.default), ...names.map(require)];
+    globalThis.kept = []; // or they would be freed
     for (const { InferenceSession, Tensor, env } of copies) {
       env.wasm.numThreads = 2;
       const session = await InferenceSession.create(${FIXED});
+      kept.push(session);
       const { y } = await session.run({ x: new Tensor('float32', [1, 2, 3]) });
       if (y.data[2] !== -3 || !copies.every((copy) => y instanceof copy.Tensor && copy.env === env)) throw y;
     }
