@@ -1,8 +1,7 @@
-// Tensors in memory that other libraries reach by its address: on CUDA, DLPack and data_ptr.
+// Tensors in memory that other libraries reach by its address: DLPack, on CUDA.
 #include <nanobind/ndarray.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "bindings.h"
 
@@ -71,17 +70,6 @@ nb::ndarray<> to_dlpack(const Tensor& tensor) {
 void bind_addresses(nb::module_& m) {
   m.def("from_dlpack", from_dlpack);
   m.def("to_dlpack", to_dlpack);
-  m.def("address_of",
-        [](const Tensor& tensor) { return reinterpret_cast<uintptr_t>(address_of(tensor).get()); });
-  m.def("tensor_at",
-        [](uint8_t dtype, std::vector<int64_t> shape, Device device, uintptr_t address) {
-          return Tensor::view_of(static_cast<DType>(dtype), std::move(shape), device,
-                                 std::bit_cast<void*>(address));
-        });
-  m.def("settled", [](const Tensor& tensor) {
-    const std::shared_ptr<void> address = address_of(tensor);
-    return Tensor::view_of(tensor.dtype(), tensor.shape(), tensor.device(), address.get(), address);
-  });
 }
 
 }  // namespace sanderling

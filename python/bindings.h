@@ -37,6 +37,7 @@ inline std::filesystem::path path_of(const nb::bytes& path) {
 }
 
 void bind_addresses(nb::module_& m);
+void bind_io_binding(nb::module_& m);
 void bind_training(nb::module_& m);
 
 }  // namespace sanderling

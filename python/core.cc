@@ -13,6 +13,9 @@ struct CancelFlag {
   std::atomic<bool> value = false;
 };
 
+/// For a run on the main thread that has no flag of its own.
+CancelFlag main_threads_flag;
+
 /// While it lives, Ctrl-C cancels a run. Python hears of the signal too, and raises it afterwards.
 class Interruption {
  public:
@@ -113,8 +116,7 @@ void bind_tensor(nb::module_& m) {
       .def_prop_ro("shape", &Tensor::shape)
       .def_prop_ro("device", &Tensor::device)
       .def("strings", &Tensor::strings)
-      .def("to", &Tensor::to, WithoutGil())
-      .def("assign", &Tensor::assign, WithoutGil());
+      .def("to", &Tensor::to, WithoutGil());
   bind_addresses(m);
 }
 
@@ -203,24 +205,33 @@ Held<Session> from_bytes(const nb::bytes& model, const SessionOptions& options) 
   return Held(Session(borrowed.bytes, options, borrowed.owner));
 }
 
-/// Only the main thread may be `interruptible`.
-std::pair<std::vector<AnyValue>, std::vector<KernelTime>> run(
-    Held<Session>& session, const std::map<std::string, AnyValue>& inputs,
-    std::vector<std::string> outputs, std::map<std::string, Device> output_devices,
-    std::map<std::string, Tensor> output_tensors, CancelFlag* cancel, bool profile,
-    bool interruptible) {
-  static CancelFlag main_threads;
+/// Calls `run` with these options, and returns its kernels' times if it is to `profile`. Only the
+/// main thread may be `interruptible`.
+std::vector<KernelTime> supervise(CancelFlag* cancel, bool profile, bool interruptible,
+                                  const auto& run) {
   std::optional<Interruption> interruption;
-  if (interruptible && !cancel) cancel = &main_threads;
+  if (interruptible && !cancel) cancel = &main_threads_flag;
   if (interruptible) interruption.emplace(*cancel);
   std::vector<KernelTime> times;
-  const RunOptions options{.outputs = std::move(outputs),
-                           .output_devices = std::move(output_devices),
-                           .output_tensors = std::move(output_tensors),
-                           .cancel = cancel ? &cancel->value : nullptr,
-                           .profile = profile ? &times : nullptr};
-  std::vector<AnyValue> results = session.run_any(inputs, options);
+  run({.cancel = cancel ? &cancel->value : nullptr, .profile = profile ? &times : nullptr});
+  return times;
+}
+
+std::pair<std::vector<AnyValue>, std::vector<KernelTime>> run(
+    Held<Session>& session, const std::map<std::string, AnyValue>& inputs,
+    std::vector<std::string> outputs, CancelFlag* cancel, bool profile, bool interruptible) {
+  std::vector<AnyValue> results;
+  auto times = supervise(cancel, profile, interruptible, [&](RunOptions options) {
+    options.outputs = std::move(outputs);
+    results = session.run_any(inputs, options);
+  });
   return {std::move(results), std::move(times)};
+}
+
+std::vector<KernelTime> run_bound(Held<Session>& session, IoBinding& binding, CancelFlag* cancel,
+                                  bool profile, bool interruptible) {
+  return supervise(cancel, profile, interruptible,
+                   [&](RunOptions options) { binding.run(session, std::move(options)); });
 }
 
 void bind_process(nb::module_& m) {
@@ -240,7 +251,6 @@ void bind_process(nb::module_& m) {
       },
       "level"_a.none());
   m.def("version", version);
-  m.def("synchronize", synchronize, WithoutGil());
   m.def("after_fork", Interruption::end_after_fork);
 }
 
@@ -258,8 +268,10 @@ void bind_session(nb::module_& m) {
       .def_static("from_bytes", from_bytes)
       .def("model", &Session::model, nb::rv_policy::reference_internal)
       .def("device", &Session::device, nb::rv_policy::copy)
-      .def("run", run, "inputs"_a, "outputs"_a, "output_devices"_a, "output_tensors"_a,
-           "cancel"_a.none(), "profile"_a, "interruptible"_a, WithoutGil())
+      .def("run", run, "inputs"_a, "outputs"_a, "cancel"_a.none(), "profile"_a, "interruptible"_a,
+           WithoutGil())
+      .def("run_bound", run_bound, "binding"_a, "cancel"_a.none(), "profile"_a, "interruptible"_a,
+           WithoutGil())
       .def("steps", &Session::steps, WithoutGil())
       .def("statistics", &Session::statistics, WithoutGil());
 }
@@ -275,6 +287,7 @@ NB_MODULE(_core, m) {
   sanderling::bind_model(m);
   sanderling::bind_reports(m);
   sanderling::bind_session(m);
+  sanderling::bind_io_binding(m);
   sanderling::bind_process(m);
   sanderling::bind_training(m);
 }

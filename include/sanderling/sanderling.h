@@ -1,5 +1,6 @@
 #pragma once
 
-#include "sanderling/process.h"   // IWYU pragma: export
-#include "sanderling/session.h"   // IWYU pragma: export
-#include "sanderling/training.h"  // IWYU pragma: export
+#include "sanderling/io_binding.h"  // IWYU pragma: export
+#include "sanderling/process.h"     // IWYU pragma: export
+#include "sanderling/session.h"     // IWYU pragma: export
+#include "sanderling/training.h"    // IWYU pragma: export

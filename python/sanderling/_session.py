@@ -26,6 +26,13 @@ def _hears_ctrl_c() -> bool:
     )
 
 
+def _supervision(
+    options: RunOptions | None, profile: Profile | None
+) -> tuple[_core.CancelFlag | None, bool, bool]:
+    """What may end a run, whether it is timed, and whether Ctrl-C ends it."""
+    return options._cancel if options else None, bool(profile), _hears_ctrl_c()
+
+
 class InferenceSession:
     """A model that is ready to run. Threads may share it; their runs take turns."""
 
@@ -74,7 +81,7 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """Returns the outputs named, or all of them: arrays, lists of arrays, or None."""
-        outputs = self._run(output_names, input_feed, run_options, {}, {})
+        outputs = self._run(output_names, input_feed, run_options)
         return [_arrays.to_python(output) for output in outputs]
 
     def run_with_ort_values(
@@ -83,8 +90,8 @@ class InferenceSession:
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
-        outputs = self._run(output_names, input_dict_ort_values, run_options, {}, {})
-        return [OrtValue(output) for output in outputs]
+        outputs = self._run(output_names, input_dict_ort_values, run_options)
+        return [OrtValue(_core.SharedValue.of(output)) for output in outputs]
 
     def run_async(
         self,
@@ -112,7 +119,11 @@ class InferenceSession:
     def run_with_iobinding(
         self, iobinding: IOBinding, run_options: RunOptions | None = None
     ) -> None:
-        iobinding._run(self, run_options)
+        profile = self._profile
+        start_us = profile.now_us() if profile else 0
+        times = self._native.run_bound(iobinding._native, *_supervision(run_options, profile))
+        if profile:
+            profile.add_run(start_us, times)
 
     def get_inputs(self) -> list[NodeArg]:
         return [_info.node_arg(value) for value in self._model.inputs]
@@ -181,15 +192,12 @@ class InferenceSession:
         output_names: Sequence[str] | None,
         feed: Mapping[str, Any],
         run_options: RunOptions | None,
-        devices: Mapping[str, _core.Device],
-        targets: Mapping[str, _core.Tensor],
     ) -> list[_core.AnyValue]:
         inputs = inputs_of(feed, self._declared)
-        cancel = run_options._cancel if run_options else None
         profile = self._profile
         start_us = profile.now_us() if profile else 0
         outputs, times = self._native.run(
-            inputs, output_names or (), devices, targets, cancel, bool(profile), _hears_ctrl_c()
+            inputs, output_names or (), *_supervision(run_options, profile)
         )
         if profile:
             profile.add_run(start_us, times)

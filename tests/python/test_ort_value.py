@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from tiny_models import LINEAR, RECTIFIED, X, dense, parse
 
-from sanderling import InvalidArgument, OrtValue
+from sanderling import InvalidArgument, IOBinding, OrtValue
 
 
 @pytest.fixture(params=["cpu", "webgpu"])
@@ -122,3 +122,27 @@ def test_mistakes_in_a_binding_are_named(open_session):
         binding.get_outputs()
     with pytest.raises(InvalidArgument, match="data_ptr"):
         binding.bind_input("x", "webgpu", 0, np.float32, [2, 4], 1234)
+
+
+def test_a_results_pointer_lasts_while_its_binding_holds_it(open_session, provider, device):
+    session = open_session(parse("g (float[2, 4] x) => (float[2, 4] y) { y = Neg(x) }"), provider)
+    first, second = session.io_binding(), IOBinding(session)
+    first.bind_cpu_input("x", X)
+    first.bind_output("y", device)
+    session.run_with_iobinding(first)
+    second.bind_input("x", device, 0, np.float32, X.shape, first.get_outputs()[0].data_ptr())
+    second.bind_output("y")
+    session.run_with_iobinding(second)
+    assert_array_equal(second.copy_outputs_to_cpu(), [X])
+
+
+def test_bound_strings_are_read_and_replaced_on_every_run(open_session):
+    session = open_session(parse("g (string[1] x) => (string[1] y) { y = Identity(x) }"), "cpu")
+    x, y = (OrtValue.ortvalue_from_numpy(np.array([""])) for _ in range(2))
+    binding = session.io_binding()
+    binding.bind_ortvalue_input("x", x)
+    binding.bind_ortvalue_output("y", y)
+    for word in "knot", "dunlin":
+        x.update_inplace(np.array([word]))
+        session.run_with_iobinding(binding)
+        assert y.numpy().tolist() == [word]

@@ -1,4 +1,6 @@
 // The members of Tensor that reach a device.
+#include "session/native/device_tensors.h"
+
 #include <algorithm>
 
 #include "base/fork.h"
@@ -29,6 +31,19 @@ void require_elements(const Tensor& tensor) {
 }
 
 }  // namespace
+
+bool grows_on_device(const Tensor& tensor) {
+  const Buffer& buffer = *TensorAccess::buffer(tensor);
+  return buffer.prefix && buffer.memory;
+}
+
+Tensor dense_on_device(const Tensor& tensor) {
+  DeviceMemory& memory = *TensorAccess::buffer(tensor)->memory;
+  const auto turn = hold(memory);
+  Tensor whole = dense(tensor);
+  memory.finish({}).get();
+  return whole;
+}
 
 void synchronize(Device device) {
   if (device.kind == DeviceKind::Cuda) cuda::synchronize(device.index);
@@ -67,17 +82,14 @@ Tensor Tensor::view_of(DType type, std::vector<int64_t> shape, Device device, vo
 std::shared_ptr<void> Tensor::address() const {
   require_elements(*this);
   if (!buffer_->memory) return {buffer_, bytes().data()};
-  DeviceMemory& memory = *buffer_->memory;
-  const auto turn = hold(memory);
-  const Tensor whole = dense(*this);
-  memory.finish({}).get();
-  return {whole.buffer_, memory.address_of(*whole.buffer_)};
+  const Tensor whole = dense_on_device(*this);
+  return {whole.buffer_, buffer_->memory->address_of(*whole.buffer_)};
 }
 
 void Tensor::assign(const Tensor& source) const {
   require_elements(source);
   require_elements(*this);
-  if (dtype_ == DType::String || (buffer_->prefix && buffer_->memory)) {
+  if (dtype_ == DType::String || grows_on_device(*this)) {
     fail(ErrorCode::InvalidArgument, "strings and a cache that can grow cannot be assigned to");
   }
   if (source.dtype() != dtype_ || source.shape() != shape_) {
