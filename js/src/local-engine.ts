@@ -100,13 +100,13 @@ export class LocalEngine implements Engine {
 
   private async open(settings: Settings, hooks: Hooks): Promise<void> {
     const { runtime } = this;
-    const startsOnDevice = settings.named && settings.backends[0].name.startsWith('web');
+    const startsOnDevice = settings.backends.at(0)?.name.startsWith('web');
     if (!startsOnDevice) runtime.threads.warm(settings.core.threads - 1);
     this.checkpoint = hooks.signal && checkpointFor(hooks.signal);
     const model = await this.load(settings, hooks);
     this.session = model.address;
 
-    this.choice = await chooseBackend(settings, model, runtime);
+    this.choice = await chooseBackend(settings, this.session, runtime);
     const { accelerator, passedOver } = this.choice;
     if (accelerator) this.queue = accelerator.queue;
     const { threads } = settings.core;
@@ -172,7 +172,7 @@ export class LocalEngine implements Engine {
   private start(): void {
     const { choice, session } = this;
     if (!choice?.accelerator) return this.runtime.now('startOnCpu', session);
-    return choice.accelerator.start(session, choice.backend.options);
+    return choice.accelerator.start(session, choice.options);
   }
 
   private async runInTurn(run: Run, turn: Promise<unknown>): Promise<RunResult> {

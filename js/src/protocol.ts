@@ -55,8 +55,27 @@ export interface LoadedModel extends Signature {
   address: Address;
   /** That of a training session's eval step. */
   eval?: Signature;
-  wantsGpu: number;
-  cpuFallback: number;
+}
+
+export type DeviceKind = 'webgpu' | 'webnn';
+
+export interface FoundDevice {
+  name: string;
+  software: boolean;
+}
+
+/** The other side of `Devices`, in src/session/choice.h. */
+interface ChoiceRequest {
+  session: Address;
+  /** The backends that the caller named, if any. */
+  names: string[];
+  /** Whether the module has more than the CPU. */
+  hasDevices: boolean;
+  /** Whether the caller has handed over a GPUDevice. */
+  bringsGpu: boolean;
+  find(kind: DeviceKind): Promise<FoundDevice>;
+  /** `entry` is a place in `names`. */
+  open(kind: DeviceKind, entry?: number): Promise<void>;
 }
 
 export interface WantedOutput {
@@ -95,6 +114,8 @@ export interface Commands {
 export interface Calls extends Commands {
   heapBytes: [undefined, number];
   loadSession: [LoadRequest, LoadedModel];
+  /** Gives the reason for each backend that it passed over. */
+  chooseProvider: [ChoiceRequest, Entries<string>];
   startOnCpu: [Address, undefined];
   prepareSession: [Address, undefined];
   runSession: [RunRequest, RunResult];

@@ -28,9 +28,10 @@ export interface Settings {
   model: ModelFile;
   externalData: { path: string; data: ModelFile }[];
   core: CoreOptions;
+  /** Those that the caller named. With none, the core chooses. */
   backends: Backend[];
-  /** Whether the caller named the backends. */
-  named: boolean;
+  /** The device in `env`, if no backend is named. */
+  defaultDevice?: GPUDevice;
   gpu: DevicePreferences;
   /** Where to look for the script of the WebNN backend. */
   webnnUrls: string[];
@@ -110,8 +111,6 @@ export function settingsOf(
   if (!Array.isArray(options.executionProviders ?? [])) {
     fail('invalid_argument', "executionProviders should be an array, such as ['webgpu']");
   }
-  const named = executionProviders.length > 0;
-  const providers = named ? executionProviders : ['webgpu', 'webnn', 'cpu'];
   const dimensions = entriesOf(freeDimensionOverrides);
   for (const { key, value } of dimensions) checkCount(value, `the dimension '${key}'`);
   const { powerPreference, forceFallbackAdapter, adapter } = env.webgpu;
@@ -129,8 +128,8 @@ export function settingsOf(
       config: flatten(options.extra ?? {}),
       dimensions,
     },
-    backends: providers.map((config) => backendOf(config, device)),
-    named,
+    backends: executionProviders.map((config) => backendOf(config, device)),
+    defaultDevice: executionProviders.length === 0 ? device : undefined,
     gpu: { powerPreference, forceFallbackAdapter, adapter },
     webnnUrls,
   };

@@ -26,6 +26,37 @@ class HostSource : public Source {
   Value source_;
 };
 
+/// Those that js/src/backends.ts finds and opens.
+class HostDevices final : public Devices {
+ public:
+  explicit HostDevices(Value request) : request_(std::move(request)) {}
+
+  std::vector<Offer> offers() const override {
+    const std::string absence = request_["hasDevices"].flag()
+                                    ? ""
+                                    : "this entry point has only the CPU: import 'sanderling'";
+    return {{DeviceKind::WebGpu, "", absence, request_["bringsGpu"].flag()},
+            {DeviceKind::WebNN, "", absence},
+            {DeviceKind::Cpu, "wasm"}};
+  }
+
+  Task<DeviceInfo> find(DeviceKind kind) override {
+    const Value found = co_await request_.call("find", {name_of(kind)});
+    co_return DeviceInfo{{kind}, found["name"].string(), found["software"].flag()};
+  }
+
+  Task<> open(DeviceKind kind, std::optional<size_t> entry) override {
+    co_await request_.call("open", {name_of(kind), entry ? Value(*entry) : Value()});
+  }
+
+ private:
+  Value request_;
+};
+
+Value report_passed_over(const PassedOver& provider) {
+  return Value::record({{"key", provider.name}, {"value", provider.reason}});
+}
+
 Value pack_output(SessionCore& session, const AnyValue& output, bool on_device) {
   const auto* tensor = std::get_if<Tensor>(&output);
   if (!tensor) return {};
@@ -66,13 +97,9 @@ FileOpener opener_of(Value file) {
 
 Value report_loaded(std::unique_ptr<SessionCore> session, Value eval) {
   const ModelInfo& model = session->model();
-  const bool wants_gpu = session->wants_gpu();
-  const bool cpu_fallback = session->allows_cpu_fallback();
   return Value::record({{"inputs", Value::array(model.inputs, report_value)},
                         {"outputs", Value::array(model.outputs, report_value)},
                         {"eval", std::move(eval)},
-                        {"wantsGpu", wants_gpu},
-                        {"cpuFallback", cpu_fallback},
                         {"address", address_of(std::move(session))}});
 }
 
@@ -107,6 +134,16 @@ SANDERLING_EXPORT(loadSession, const Value& request) {
   auto session = std::make_unique<SessionCore>(options_of(request));
   co_await session->load(source_of(request["source"]), opener_of(request));
   co_return report_loaded(std::move(session));
+}
+
+SANDERLING_EXPORT(chooseProvider, const Value& request) {
+  const auto& session = object_at<SessionCore>(request["session"]);
+  std::vector<std::string> names;
+  for (const Value& name : request["names"].items()) names.push_back(name.string());
+  HostDevices devices(request);
+  const std::vector<PassedOver> passed_over =
+      co_await choose_provider(session.demand(), names, devices, session.context().log);
+  co_return Value::array(passed_over, report_passed_over);
 }
 
 SANDERLING_EXPORT(startOnCpu, const Value& session) {

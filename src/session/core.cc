@@ -77,16 +77,6 @@ Task<> SessionCore::load(std::shared_ptr<const Source> source, FileOpener open_e
   add(co_await onnx::load(std::move(source), constants_, how));
 }
 
-// A trip to the GPU takes as long as the CPU needs for a small model. Weights are a measure of the
-// work, and on images each is used thousands of times.
-bool SessionCore::wants_gpu() const {
-  const bool takes_images = std::ranges::any_of(model().inputs, [](const ValueInfo& input) {
-    const auto is_long = [](const Axis& axis) { return axis.size.value_or(INT64_MAX) >= 96; };
-    return input.shape && input.shape->size() >= 4 && std::ranges::any_of(*input.shape, is_long);
-  });
-  return model().weight_bytes >= (takes_images ? uint64_t{256} << 10 : uint64_t{8} << 20);
-}
-
 void SessionCore::start(std::unique_ptr<Provider> accelerator) {
   for (Runner& runner : runners_) runner.stop();
   accelerator_ = std::move(accelerator);

@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "session/choice.h"
 #include "session/runner.h"
 
 namespace sanderling {
@@ -16,8 +17,7 @@ class SessionCore {
 
   /// Reads and checks the model.
   Task<> load(std::shared_ptr<const Source> source, FileOpener open_external);
-  /// Whether to look for a GPU when the caller names no provider.
-  bool wants_gpu() const;
+  Demand demand() const { return {model(), cpu_fallback_, trains()}; }
   /// Puts the accelerator, which may be null, before the CPU. Drops what earlier providers held.
   void start(std::unique_ptr<Provider> accelerator);
   /// Compiles now if the model fixes the shapes of its inputs.
@@ -30,7 +30,6 @@ class SessionCore {
 
   const ModelInfo& model() const { return runners_.front().info(); }
   const ProviderContext& context() const { return context_; }
-  bool allows_cpu_fallback() const { return cpu_fallback_; }
   /// Whether the front should have the CPU take denormal floats for zero.
   bool flushes_denormals() const { return flush_denormals_ && cpu_ && !accelerator_; }
   const std::map<std::string, std::string>& config() const { return options_.config; }
@@ -39,6 +38,7 @@ class SessionCore {
   std::vector<StepInfo> steps() const { return runners_.front().steps(); }
 
  protected:
+  virtual bool trains() const { return false; }
   /// Before `start`. The first is the session's model; the others share its providers and weights.
   Runner& add(std::unique_ptr<FrontEnd> model);
   void report_progress(uint64_t done);

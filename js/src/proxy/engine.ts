@@ -98,7 +98,10 @@ export class ProxyEngine implements Engine {
     { signal, onProgress }: Hooks,
   ): Promise<ProxyEngine> {
     const module = await loading;
-    if (settings.backends.some(({ device, context }) => device ?? context)) {
+    if (
+      settings.defaultDevice ||
+      settings.backends.some(({ device, context }) => device ?? context)
+    ) {
       fail(
         'invalid_argument',
         'under env.wasm.proxy a session cannot be given a GPUDevice or an MLContext',

@@ -75,17 +75,22 @@ class SharedDevice {
   private readonly spent = new WeakSet<GPUAdapter>();
   private readonly openings = new Queue();
 
-  /** With `hardwareOnly`, a software adapter is refused before a device is opened on it. */
-  open(preferences: DevicePreferences, hardwareOnly = false): Promise<GPUDevice> {
-    return this.openings.add(() => this.openNow(preferences, hardwareOnly));
+  /** The adapter that `open` would take. No device is opened on it. */
+  find(preferences: DevicePreferences): Promise<GPUAdapter> {
+    return this.openings.add(() => this.findNow(preferences));
   }
 
-  private async openNow(preferences: DevicePreferences, hardwareOnly: boolean): Promise<GPUDevice> {
+  open(preferences: DevicePreferences): Promise<GPUDevice> {
+    return this.openings.add(() => this.openNow(preferences));
+  }
+
+  private async findNow(preferences: DevicePreferences): Promise<GPUAdapter> {
     if (this.device && !(await isAlive(this.device))) this.device = undefined;
-    const adapter = (this.device && this.adapter) ?? (await this.findAdapter(preferences));
-    if (hardwareOnly && isSoftware(adapter.info)) {
-      fail('provider_unavailable', `${nameOf(adapter.info)} is a software adapter`);
-    }
+    return (this.device && this.adapter) ?? this.newAdapter(preferences);
+  }
+
+  private async openNow(preferences: DevicePreferences): Promise<GPUDevice> {
+    const adapter = await this.findNow(preferences);
     if (this.device) return this.device;
     this.spent.add(adapter);
     try {
@@ -102,7 +107,7 @@ class SharedDevice {
     return this.device;
   }
 
-  private async findAdapter(preferences: DevicePreferences): Promise<GPUAdapter> {
+  private async newAdapter(preferences: DevicePreferences): Promise<GPUAdapter> {
     const {
       adapter,
       powerPreference = 'high-performance',

@@ -3,7 +3,7 @@ import { Accelerator } from '../accelerator.js';
 import { viewAs, type NumericType } from '../element-types.js';
 import { fail } from '../errors.js';
 import { loadFirst } from '../modules.js';
-import type { Address, PackedTensor } from '../protocol.js';
+import type { Address, FoundDevice, PackedTensor } from '../protocol.js';
 import type { Runtime } from '../runtime.js';
 import type { Backend } from '../settings.js';
 import { sizeOf, Tensor } from '../tensor.js';
@@ -24,8 +24,17 @@ type Script = typeof import('./bridge.js');
 /** One for each set of options, so that sessions can pass tensors to each other. */
 const contexts = new Map<string, Promise<MLContext>>();
 
+function noWebNN(): never {
+  return fail('provider_unavailable', 'there is no WebNN here');
+}
+
+/** A browser does not say what its WebNN runs on. */
+export function findWebNN(): FoundDevice {
+  return webnn.navigator?.ml ? { name: 'WebNN', software: false } : noWebNN();
+}
+
 async function sharedContext(options: ContextOptions): Promise<MLContext> {
-  const ml = webnn.navigator?.ml ?? fail('provider_unavailable', 'there is no WebNN here');
+  const ml = webnn.navigator?.ml ?? noWebNN();
   const key = JSON.stringify(options);
   // The standard has replaced `deviceType`, which some browsers still read.
   const wishes = options.deviceType === 'cpu' ? { ...options, accelerated: false } : options;

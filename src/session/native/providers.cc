@@ -10,26 +10,52 @@
 namespace sanderling {
 namespace {
 
-std::vector<ProviderChoice> default_choices(const SessionCore& session) {
-  if (!session.allows_cpu_fallback()) return {{"webgpu"}};
-  // NVIDIA's drivers for the two share much.
-  if (is_inherited(DeviceKind::Cuda)) return {{"cpu"}};
-  const auto is_hardware = [](const DeviceInfo& adapter) { return !adapter.software; };
-  if (session.wants_gpu() && std::ranges::any_of(webgpu::adapters(), is_hardware)) {
-    return {{"webgpu"}, {"cpu"}};
-  }
-  return {{"cpu"}};
-}
+class NativeDevices final : public Devices {
+ public:
+  NativeDevices(std::span<const ProviderChoice> choices, const SessionCore& session)
+      : choices_(choices), session_(session) {}
 
-/// ONNX Runtime also takes a provider's options as config entries, under a prefix.
-std::map<std::string, std::string> options_of(const ProviderChoice& choice,
-                                              const SessionCore& session, std::string_view prefix) {
-  std::map<std::string, std::string> options = choice.options;
-  for (const auto& [key, value] : session.config()) {
-    if (key.starts_with(prefix)) options.emplace(key.substr(prefix.size()), value);
+  std::vector<Offer> offers() const override {
+    return {{DeviceKind::WebGpu, "WebGpuExecutionProvider"},
+            {DeviceKind::Cuda, "CUDAExecutionProvider"},
+            {DeviceKind::Cpu, "CPUExecutionProvider"}};
   }
-  return options;
-}
+
+  Task<DeviceInfo> find(DeviceKind kind) override {
+    std::vector<DeviceInfo> found;
+    // NVIDIA's drivers for the two share much.
+    if (!is_inherited(DeviceKind::Cuda)) {
+      found = kind == DeviceKind::Cuda ? cuda::devices() : webgpu::adapters();
+    }
+    if (found.empty()) fail(ErrorCode::ProviderUnavailable, "there is no device for it");
+    co_return *std::ranges::min_element(found, {}, &DeviceInfo::software);
+  }
+
+  Task<> open(DeviceKind kind, std::optional<size_t> entry) override {
+    const ProviderContext& context = session_.context();
+    opened = kind == DeviceKind::Cuda
+                 ? cuda::start_provider(context, options(entry, "ep.cudaexecutionprovider."))
+                 : webgpu::start_provider(context, options(entry, "ep.webgpuexecutionprovider."));
+    co_return;
+  }
+
+  std::unique_ptr<Provider> opened;
+
+ private:
+  /// ONNX Runtime also takes a provider's options as config entries, under a prefix.
+  std::map<std::string, std::string> options(std::optional<size_t> entry,
+                                             std::string_view prefix) const {
+    std::map<std::string, std::string> options;
+    if (entry) options = choices_[*entry].options;
+    for (const auto& [key, value] : session_.config()) {
+      if (key.starts_with(prefix)) options.emplace(key.substr(prefix.size()), value);
+    }
+    return options;
+  }
+
+  std::span<const ProviderChoice> choices_;
+  const SessionCore& session_;
+};
 
 }  // namespace
 
@@ -42,37 +68,13 @@ std::vector<DeviceInfo> devices() {
   return all;
 }
 
-std::unique_ptr<Provider> start_accelerator(std::vector<ProviderChoice> choices,
+std::unique_ptr<Provider> start_accelerator(std::span<const ProviderChoice> choices,
                                             const SessionCore& session) {
-  const ProviderContext& context = session.context();
-  if (choices.empty()) choices = default_choices(session);
-  std::vector<std::string> failures;
-  for (const ProviderChoice& choice : choices) {
-    std::unique_ptr<Provider> accelerator;
-    try {
-      if (choice.name == "webgpu" || choice.name == "WebGpuExecutionProvider") {
-        accelerator = webgpu::start_provider(
-            context, options_of(choice, session, "ep.webgpuexecutionprovider."));
-      } else if (choice.name == "cuda" || choice.name == "CUDAExecutionProvider") {
-        accelerator =
-            cuda::start_provider(context, options_of(choice, session, "ep.cudaexecutionprovider."));
-      } else if (choice.name != "cpu" && choice.name != "CPUExecutionProvider") {
-        fail(ErrorCode::ProviderUnavailable,
-             "the providers in this build are webgpu, cuda and cpu");
-      }
-    } catch (const Error& error) {
-      if (error.code() == ErrorCode::InvalidArgument) throw;
-      failures.push_back(text("provider '{}' cannot start: {}", choice.name, error.what()));
-      continue;
-    }
-    for (const std::string& failure : failures) {
-      context.log.write(LogLevel::Warning, text("{}; using '{}'", failure, choice.name));
-    }
-    return accelerator;
-  }
-  std::string list;
-  for (const std::string& failure : failures) list += "\n  " + failure;
-  fail(ErrorCode::ProviderUnavailable, "no provider is left:{}", list);
+  std::vector<std::string> names;
+  for (const ProviderChoice& choice : choices) names.push_back(choice.name);
+  NativeDevices devices(choices, session);
+  choose_provider(session.demand(), names, devices, session.context().log).get();
+  return std::move(devices.opened);
 }
 
 }  // namespace sanderling

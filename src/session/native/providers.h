@@ -5,9 +5,8 @@
 
 namespace sanderling {
 
-/// Takes the first choice that starts, and returns null if that is the CPU. With no choices it
-/// picks by the model and the machine.
-std::unique_ptr<Provider> start_accelerator(std::vector<ProviderChoice> choices,
+/// The one that `choose_provider` picks, or null if that is the CPU.
+std::unique_ptr<Provider> start_accelerator(std::span<const ProviderChoice> choices,
                                             const SessionCore& session);
 
 }  // namespace sanderling

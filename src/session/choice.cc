@@ -1,0 +1,121 @@
+#include "session/choice.h"
+
+#include <algorithm>
+
+namespace sanderling {
+namespace {
+
+/// CUDA is not among them, as nobody has asked for its driver to be started.
+constexpr DeviceKind kDefaultOrder[] = {DeviceKind::WebGpu, DeviceKind::WebNN, DeviceKind::Cpu};
+
+std::vector<std::string> default_names(std::span<const Offer> offers) {
+  std::vector<std::string> names;
+  for (const DeviceKind kind : kDefaultOrder) {
+    if (std::ranges::count(offers, kind, &Offer::kind)) names.emplace_back(name_of(kind));
+  }
+  return names;
+}
+
+const Offer* offer_named(std::span<const Offer> offers, const std::string& name) {
+  for (const Offer& offer : offers) {
+    if (name == name_of(offer.kind) || (!name.empty() && name == offer.alias)) return &offer;
+  }
+  return nullptr;
+}
+
+std::string names_of(std::span<const Offer> offers) {
+  std::string list;
+  for (const Offer& offer : offers)
+    list += text("{}{}", list.empty() ? "" : ", ", name_of(offer.kind));
+  return list;
+}
+
+// A trip to the GPU takes as long as the CPU needs for a small model. Weights are a measure of the
+// work, and on images each is used thousands of times.
+bool gains_from_a_gpu(const ModelInfo& model) {
+  constexpr uint64_t kLeastWeightBytes = 8 << 20, kLeastWeightBytesOnImages = 256 << 10;
+  constexpr int64_t kLeastImageSide = 96;
+  const bool takes_images = std::ranges::any_of(model.inputs, [](const ValueInfo& input) {
+    const auto is_long = [](const Axis& axis) {
+      return !axis.size || *axis.size >= kLeastImageSide;
+    };
+    return input.shape && input.shape->size() >= 4 && std::ranges::any_of(*input.shape, is_long);
+  });
+  return model.weight_bytes >= (takes_images ? kLeastWeightBytesOnImages : kLeastWeightBytes);
+}
+
+bool has_fixed_shapes(const ModelInfo& model) {
+  return std::ranges::all_of(model.inputs, [](const ValueInfo& input) {
+    const auto is_fixed = [](const Axis& axis) { return axis.size.has_value(); };
+    return input.shape && std::ranges::all_of(*input.shape, is_fixed);
+  });
+}
+
+/// Why a provider is not worth trying, or else an empty text. It looks for a device last, since
+/// that starts a driver.
+Task<std::string> objection_to(const Offer& offer, const Demand& demand, bool is_named,
+                               Devices& devices) {
+  if (offer.kind == DeviceKind::WebNN && demand.trains) co_return "WebNN does not train";
+  if (is_named || !offer.absence.empty()) co_return offer.absence;
+  if (offer.kind == DeviceKind::Cpu) {
+    co_return demand.cpu_fallback ? "" : "session.disable_cpu_ep_fallback is set";
+  }
+  // Speed is beside the point for one who has ruled out the CPU, or wants tensors on their device.
+  if (!demand.cpu_fallback || offer.is_callers) co_return "";
+  if (!gains_from_a_gpu(demand.model)) co_return "the model is too small to gain from it";
+  if (offer.kind == DeviceKind::WebNN && !has_fixed_shapes(demand.model)) {
+    co_return "each new shape would cost a new graph";
+  }
+  const DeviceInfo device = co_await devices.find(offer.kind);
+  co_return device.software ? text("{} is a software adapter", device.name) : "";
+}
+
+std::string explained(const PassedOver& provider) {
+  return text("provider '{}' cannot start: {}", provider.name, provider.reason);
+}
+
+}  // namespace
+
+Task<std::vector<PassedOver>> choose_provider(Demand demand, std::span<const std::string> names,
+                                              Devices& devices, const Log& log) {
+  const std::vector<Offer> offers = devices.offers();
+  const std::vector<std::string> defaults = default_names(offers);
+  const bool is_named = !names.empty();
+  if (!is_named) names = defaults;
+
+  std::vector<PassedOver> passed_over;
+  // Those that the caller named, or that suited and then failed, are worth a warning.
+  std::vector<std::string> warnings;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Offer* offer = offer_named(offers, names[i]);
+    std::string reason;
+    bool was_tried = false;
+    try {
+      if (offer) {
+        reason = co_await objection_to(*offer, demand, is_named, devices);
+      } else {
+        reason = "the providers in this build are " + names_of(offers);
+      }
+      was_tried = reason.empty();
+      if (was_tried && offer->kind != DeviceKind::Cpu) {
+        co_await devices.open(offer->kind, is_named ? std::optional(i) : std::nullopt);
+      }
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::InvalidArgument) throw;
+      reason = *error.what() ? error.what() : name_of(error.code());
+    }
+    if (reason.empty()) {
+      for (const std::string& warning : warnings) {
+        log.write(LogLevel::Warning, text("{}; using '{}'", warning, names[i]));
+      }
+      co_return passed_over;
+    }
+    passed_over.push_back({names[i], reason});
+    if (is_named || was_tried) warnings.push_back(explained(passed_over.back()));
+  }
+  std::string list;
+  for (const PassedOver& provider : passed_over) list += "\n  " + explained(provider);
+  fail(ErrorCode::ProviderUnavailable, "no provider is left:{}", list);
+}
+
+}  // namespace sanderling
