@@ -48,6 +48,7 @@ class Trainer final : public SessionCore {
   Task<std::string> export_model(std::vector<std::string> outputs);
 
  private:
+  bool trains() const override { return true; }
   Progress& progress() { return course_.progress; }
   Constants& constants() const { return *context().constants; }
   void start_course(Course course);
