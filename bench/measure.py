@@ -10,7 +10,7 @@ import numpy as np
 from bench import agreement
 from bench.decoders import decoder_for
 from bench.meters import gpu_megabytes, milliseconds, peak_megabytes, steady_milliseconds
-from bench.runners import runner_for
+from bench.runners import OnnxRuntime, Runner, Sanderling
 from bench.suite import (
     CASES,
     CHECKED_LENGTHS,
@@ -25,6 +25,14 @@ from bench.suite import (
 from bench.trial import Trial
 
 Figures = dict[str, float]
+
+
+def runner_for(trial: Trial, inputs: dict[str, agreement.Array]) -> Runner:
+    if trial.runtime == "torch":
+        from bench.torch_runner import Torch
+
+        return Torch(trial, inputs)
+    return (OnnxRuntime if trial.runtime == "ort" else Sanderling)(trial, inputs)
 
 
 def with_difference(

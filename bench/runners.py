@@ -151,11 +151,3 @@ class OnnxRuntime(Runner):
 
     def read_probe(self) -> None:
         self.api.copy_tensors([self.probe], [self.probe_copy])
-
-
-def runner_for(trial: Trial, inputs: dict[str, Array]) -> Runner:
-    if trial.runtime == "torch":
-        from bench.torch_runner import Torch
-
-        return Torch(trial, inputs)
-    return (OnnxRuntime if trial.runtime == "ort" else Sanderling)(trial, inputs)

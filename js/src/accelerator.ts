@@ -2,16 +2,10 @@
 import { isHalfByte, viewAs, byteLengthOf, type NumericType } from './element-types.js';
 import { fail } from './errors.js';
 import type { Address, Entries, PackedTensor } from './protocol.js';
+import { Queue } from './queue.js';
 import type { Runtime } from './runtime.js';
-import { Remote, sizeOf, Tensor } from './tensor.js';
+import { Remote, sizeOf, Tensor, type DeviceOutput } from './tensor.js';
 import { whenUnreachable } from './unreachable.js';
-import { Queue } from './waiting.js';
-
-/** A tensor that the core holds on a device. It has no address once it is disposed of. */
-export interface DeviceOutput {
-  readonly owner: Accelerator;
-  address?: Address;
-}
 
 function addressOf(output: DeviceOutput): Address {
   return output.address ?? fail('invalid_argument', 'the tensor has been disposed of');
@@ -83,7 +77,7 @@ export abstract class Accelerator {
   /** Whether a run can read the tensor where it is. */
   reaches({ remote, type }: Tensor): boolean {
     if (remote?.location !== this.location || !this.holds(type)) return false;
-    return !remote.output || remote.output.owner.device === this.device;
+    return !remote.output || remote.output.device === this.device;
   }
 
   /** For a tensor that it reaches. The caller deletes what this adds to `borrowed`. */
@@ -105,7 +99,7 @@ export abstract class Accelerator {
     resourceAt: (address: Address) => Resource,
     read: (from: Resource, to: Uint8Array) => Promise<void>,
   ): Tensor {
-    const output: DeviceOutput = { owner: this, address };
+    const output: DeviceOutput = { owner: this, device: this.device, address };
     const resource = (): Resource => resourceAt(addressOf(output));
     const download = async (): Promise<ReturnType<typeof viewAs>> => {
       const to = new Uint8Array(byteLengthOf(type as NumericType, sizeOf(dims)));

@@ -3,16 +3,18 @@ import { platform } from '#platform';
 import type { InferenceSession } from '../types/index.js';
 import type { Accelerator } from './accelerator.js';
 import { chooseBackend, type Choice } from './backends.js';
+import { checkpointFor } from './cancellation.js';
 import type { Description, Engine, Hooks, Run, RunResult } from './engine.js';
 import { about, fail, SanderlingError } from './errors.js';
 import { log } from './log.js';
+import { ModelFiles } from './model-files.js';
 import { pack, unpack } from './packing.js';
 import type { Address, Calls, Commands, LoadedModel, PackedTensor } from './protocol.js';
+import { Queue } from './queue.js';
 import { Runtime } from './runtime.js';
 import type { Settings } from './settings.js';
-import { ModelFiles, type Source } from './sources.js';
+import type { Source } from './source.js';
 import type { Tensor } from './tensor.js';
-import { checkpointFor, Queue } from './waiting.js';
 
 export class LocalEngine implements Engine {
   static count = 0;

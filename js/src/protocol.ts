@@ -1,6 +1,6 @@
 // The functions that js/wasm exports, as [request, result]. A boolean comes back as 0 or 1.
 import type { InferenceSession } from '../types/index.js';
-import type { Source } from './sources.js';
+import type { Source } from './source.js';
 import type { Bridge } from './webgpu/bridge.js';
 import type { Bridge as WebNNBridge } from './webnn/bridge.js';
 import type { Slot } from './webnn/tensors.js';

@@ -1,20 +1,21 @@
 // The public session: ONNX Runtime's calling conventions, on an engine.
 import type * as api from '../types/index.js';
 import type { Accelerator } from './accelerator.js';
+import { abortable, throwIfAborted } from './cancellation.js';
 import type { Engine, RunResult } from './engine.js';
+import { handleOf, weakly } from './engine-handle.js';
 import { callersDevice, env } from './env.js';
 import { about, attempt, fail } from './errors.js';
 import { feedsOf, fill, tensorOf } from './feeds.js';
 import { LocalEngine } from './local-engine.js';
+import { isBuffer, modelFileOf } from './model-files.js';
 import { loadModule, webnnUrls, type ModuleUrls } from './modules.js';
 import { reportKernels, wantsGpuProfile } from './profiling.js';
 import type { ValueInfo } from './protocol.js';
 import { ProxyEngine } from './proxy/engine.js';
+import { Queue } from './queue.js';
 import { settingsOf, type Training } from './settings.js';
-import { isBuffer, modelFileOf } from './sources.js';
 import type { Tensor } from './tensor.js';
-import { handleOf, weakly } from './unreachable.js';
-import { abortable, Queue, throwIfAborted } from './waiting.js';
 
 type Options = api.InferenceSession.SessionOptions;
 type RunOptions = api.InferenceSession.RunOptions;

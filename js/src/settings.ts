@@ -2,8 +2,8 @@
 import { platform } from '#platform';
 import type { Env, FileType, InferenceSession } from '../types/index.js';
 import { fail } from './errors.js';
+import { modelFileOf, type ModelFile } from './model-files.js';
 import type { CoreOptions, Entries } from './protocol.js';
-import { modelFileOf, type ModelFile } from './sources.js';
 import type { DevicePreferences } from './webgpu/devices.js';
 import type { ContextOptions, MLContext } from './webnn/api.js';
 

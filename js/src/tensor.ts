@@ -1,12 +1,21 @@
 import type * as api from '../types/index.js';
-import type { DeviceOutput } from './accelerator.js';
 import { elementsOf, inferType, isTensorType, lengthOf } from './element-types.js';
 import { fail } from './errors.js';
 import { imageDataOf, pixelsOf, dataUrlOf } from './images.js';
+import type { Address } from './protocol.js';
 
 type Type = api.Tensor.Type;
 type Data = api.Tensor.DataType;
 type Dims = readonly number[];
+
+/** A tensor that the core holds on a device. It has no address once it is disposed of. */
+export interface DeviceOutput {
+  /** The accelerator in whose runtime the address is. */
+  readonly owner: object;
+  /** The GPUDevice or MLContext. */
+  readonly device: object;
+  address?: Address;
+}
 
 /** Elements that are not on the CPU. */
 export class Remote {

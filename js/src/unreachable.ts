@@ -1,6 +1,4 @@
 // Frees what a caller has dropped without releasing it.
-import type { InferenceSession } from '../types/index.js';
-import type { Engine } from './engine.js';
 
 // Nobody is left to hear of a failure.
 const registry = new FinalizationRegistry<() => unknown>((free) => {
@@ -14,34 +12,4 @@ export function whenUnreachable(owner: object, free: () => unknown): () => void 
   const token = {};
   registry.register(owner, free, token);
   return () => registry.unregister(token);
-}
-
-type OnProgress = (progress: InferenceSession.Progress) => void;
-
-/** For an engine to hold: the caller's function may well lead to the session. */
-export function weakly(onProgress: OnProgress): OnProgress {
-  const reference = new WeakRef(onProgress);
-  return (progress) => reference.deref()?.(progress);
-}
-
-/**
- * The engine for sessions to hold, which is released when none of them can be reached. That waits
- * for the runs that were started.
- */
-export function handleOf(engine: Engine, onProgress?: OnProgress): Engine {
-  const handle: Engine & { kept: unknown } = {
-    kept: onProgress,
-    description: engine.description,
-    accelerator: engine.accelerator,
-    run: (run) => engine.run(run),
-    ask: (name, request) => engine.ask(name, request),
-    steps: () => engine.steps(),
-    statistics: () => engine.statistics(),
-    release() {
-      callOff();
-      return engine.release();
-    },
-  };
-  const callOff = whenUnreachable(handle, engine.release.bind(engine));
-  return handle;
 }

@@ -11,8 +11,8 @@ import {
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fail } from '../errors.js';
-import type { Source } from '../sources.js';
-import { Queue } from '../waiting.js';
+import { Queue } from '../queue.js';
+import type { Source } from '../source.js';
 import { ModelReader } from './node-files.js';
 import type { Store } from './platform.js';
 

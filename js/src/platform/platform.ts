@@ -1,5 +1,5 @@
 // What differs between a browser and Node. The build resolves '#platform' to one of the two.
-import type { Source } from '../sources.js';
+import type { Source } from '../source.js';
 
 /** One end of the line between a worker and its parent. */
 export interface Port<Sent, Received> {

@@ -1,6 +1,6 @@
 // The device interface of src/providers/webgpu/gpu.h, on WebGPU's JavaScript API.
 import { fail } from '../errors.js';
-import { Queue } from '../waiting.js';
+import { Queue } from '../queue.js';
 import { isSoftware, lossOf } from './devices.js';
 import { ErrorScopes } from './errors.js';
 import * as flags from './flags.js';

@@ -1,7 +1,7 @@
 // Opens the GPUDevice that sessions share, and watches devices for their loss.
 import { platform } from '#platform';
 import { explained, fail } from '../errors.js';
-import { Queue } from '../waiting.js';
+import { Queue } from '../queue.js';
 import { MAP_READ, READ_MODE } from './flags.js';
 import { findMatrices, MATRIX_FEATURE } from './matrices.js';
 

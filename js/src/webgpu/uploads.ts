@@ -1,6 +1,6 @@
 // Large writes go through buffers that are mapped again and again. A queue may make a new buffer for
 // each such write, which on some drivers takes ten times as long as the copy.
-import type { Queue } from '../waiting.js';
+import type { Queue } from '../queue.js';
 import * as flags from './flags.js';
 
 const PIECE_BYTES = 4 << 20;

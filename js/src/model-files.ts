@@ -3,11 +3,7 @@ import { platform } from '#platform';
 import type { FileType, InferenceSession } from '../types/index.js';
 import { explained, fail } from './errors.js';
 import type { Store } from './platform/platform.js';
-
-export interface Source {
-  readonly size: number;
-  read(offset: number, count: number): Uint8Array | Promise<Uint8Array>;
-}
+import type { Source } from './source.js';
 
 /** An absolute URL, a Blob, or bytes that are ours. A worker can be sent any of them. */
 export type ModelFile = string | Blob | Uint8Array;
