@@ -70,6 +70,25 @@ Task<std::string> objection_to(const Offer& offer, const Demand& demand, bool is
   co_return device.software ? text("{} is a software adapter", device.name) : "";
 }
 
+/// Gives no objection, once the device is open.
+Task<std::string> open(const Offer& offer, std::optional<size_t> entry, Devices& devices) {
+  if (offer.kind != DeviceKind::Cpu) co_await devices.open(offer.kind, entry);
+  co_return "";
+}
+
+/// A step's objection, or what it failed with. It must stay out of its caller's loop: in a loop,
+/// Clang for WebAssembly lets what a `co_await` throws past its catch.
+[[gnu::noinline]] Task<std::string> reason_from(Task<std::string> step) {
+  std::string reason;
+  try {
+    reason = co_await step;
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::InvalidArgument) throw;
+    reason = *error.what() ? error.what() : name_of(error.code());
+  }
+  co_return reason;
+}
+
 std::string explained(const PassedOver& provider) {
   return text("provider '{}' cannot start: {}", provider.name, provider.reason);
 }
@@ -88,21 +107,12 @@ Task<std::vector<PassedOver>> choose_provider(Demand demand, std::span<const std
   std::vector<std::string> warnings;
   for (size_t i = 0; i < names.size(); ++i) {
     const Offer* offer = offer_named(offers, names[i]);
-    std::string reason;
-    bool was_tried = false;
-    try {
-      if (offer) {
-        reason = co_await objection_to(*offer, demand, is_named, devices);
-      } else {
-        reason = "the providers in this build are " + names_of(offers);
-      }
-      was_tried = reason.empty();
-      if (was_tried && offer->kind != DeviceKind::Cpu) {
-        co_await devices.open(offer->kind, is_named ? std::optional(i) : std::nullopt);
-      }
-    } catch (const Error& error) {
-      if (error.code() == ErrorCode::InvalidArgument) throw;
-      reason = *error.what() ? error.what() : name_of(error.code());
+    std::string reason = "the providers in this build are " + names_of(offers);
+    if (offer) reason = co_await reason_from(objection_to(*offer, demand, is_named, devices));
+    const bool is_tried = offer && reason.empty();
+    if (is_tried) {
+      const auto entry = is_named ? std::optional(i) : std::nullopt;
+      reason = co_await reason_from(open(*offer, entry, devices));
     }
     if (reason.empty()) {
       for (const std::string& warning : warnings) {
@@ -111,7 +121,7 @@ Task<std::vector<PassedOver>> choose_provider(Demand demand, std::span<const std
       co_return passed_over;
     }
     passed_over.push_back({names[i], reason});
-    if (is_named || was_tried) warnings.push_back(explained(passed_over.back()));
+    if (is_named || is_tried) warnings.push_back(explained(passed_over.back()));
   }
   std::string list;
   for (const PassedOver& provider : passed_over) list += "\n  " + explained(provider);
