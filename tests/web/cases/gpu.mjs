@@ -245,6 +245,17 @@ export default {
     }
   },
 
+  async "with no backend named, any model goes to the caller's device"({
+    ort,
+    create,
+    url,
+    newDevice,
+  }) {
+    ort.env.webgpu.device = await newDevice();
+    const { placement } = await create(url('affine.onnx'));
+    equal([placement.backend, Object.keys(placement.passedOver)], ['webgpu', []]);
+  },
+
   async 'named nodes are kept on the CPU'({ open, floats }) {
     const session = await open('affine', {
       ...on(undefined, { forceCpuNodeNames: ['negation'] }),
