@@ -3,16 +3,18 @@ import { platform } from '#platform';
 import type { InferenceSession } from '../types/index.js';
 import type { Accelerator } from './accelerator.js';
 import { chooseBackend, type Choice } from './backends.js';
+import { checkpointFor } from './cancellation.js';
 import type { Description, Engine, Hooks, Run, RunResult } from './engine.js';
 import { about, fail, SanderlingError } from './errors.js';
 import { log } from './log.js';
+import { ModelFiles } from './model-files.js';
 import { pack, unpack } from './packing.js';
 import type { Address, Calls, Commands, LoadedModel, PackedTensor } from './protocol.js';
+import { Queue } from './queue.js';
 import { Runtime } from './runtime.js';
 import type { Settings } from './settings.js';
-import { ModelFiles, type Source } from './sources.js';
+import type { Source } from './source.js';
 import type { Tensor } from './tensor.js';
-import { checkpointFor, Queue } from './waiting.js';
 
 export class LocalEngine implements Engine {
   static count = 0;
@@ -100,13 +102,13 @@ export class LocalEngine implements Engine {
 
   private async open(settings: Settings, hooks: Hooks): Promise<void> {
     const { runtime } = this;
-    const startsOnDevice = settings.named && settings.backends[0].name.startsWith('web');
+    const startsOnDevice = settings.backends.at(0)?.name.startsWith('web');
     if (!startsOnDevice) runtime.threads.warm(settings.core.threads - 1);
     this.checkpoint = hooks.signal && checkpointFor(hooks.signal);
     const model = await this.load(settings, hooks);
     this.session = model.address;
 
-    this.choice = await chooseBackend(settings, model, runtime);
+    this.choice = await chooseBackend(settings, this.session, runtime);
     const { accelerator, passedOver } = this.choice;
     if (accelerator) this.queue = accelerator.queue;
     const { threads } = settings.core;
@@ -172,7 +174,7 @@ export class LocalEngine implements Engine {
   private start(): void {
     const { choice, session } = this;
     if (!choice?.accelerator) return this.runtime.now('startOnCpu', session);
-    return choice.accelerator.start(session, choice.backend.options);
+    return choice.accelerator.start(session, choice.options);
   }
 
   private async runInTurn(run: Run, turn: Promise<unknown>): Promise<RunResult> {
