@@ -71,8 +71,9 @@ fn div_f32(dividend: f32, divisor: f32) -> f32 {
   let q = halves_of(rough);
   let d = halves_of(b);
   let remainder = (((a - q.x * d.x) - q.x * d.y) - q.y * d.x) - q.y * d.y;
-  let mended = rough + remainder / b;
-  return select(rough, mended, is_finite(mended) && abs(a) > 1e-30 && rough != 0.0);
+  // From the halves: of a / b + remainder / b, a compiler would make (a + remainder) / b.
+  let mended = q.x + (q.y + remainder / b);
+  return select(rough, mended, is_finite(mended) && min(abs(a), abs(rough)) > 1e-30);
 }
 
 // The significand as a whole number, and the biased exponent.
