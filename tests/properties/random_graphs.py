@@ -14,8 +14,8 @@ import rules_reductions  # noqa: F401
 from graph_builder import MAX_ELEMENTS, Builder, product
 from graph_rules import RULES
 
-# The error allowed, as a share of the largest value in the graph (or of 1). Each rounding to float16
-# adds up to 2^-11 of it, and a dozen steps' worth, of either sign, stay within four.
+# The error allowed, as a share of the largest value in the graph (or of 1). Each rounding to
+# float16 adds up to 2^-11 of it, and a dozen steps' worth, of either sign, stay within four.
 TOLERANCE = {np.dtype(np.float32): 1e-4, np.dtype(np.float16): 4 * 2**-11}
 MAX_INTEGER = 2**14
 
