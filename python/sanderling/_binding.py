@@ -63,7 +63,7 @@ class IOBinding:
 
     def get_outputs(self) -> list[OrtValue]:
         """The results of the latest run, in the order in which they were bound."""
-        return [OrtValue(result) for result in self._native.outputs()]
+        return list(map(OrtValue, self._native.outputs()))
 
     def copy_outputs_to_cpu(self) -> list[Any]:
         return [_copy_to_cpu(result.get()) for result in self._native.outputs()]

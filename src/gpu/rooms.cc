@@ -1,47 +1,56 @@
 #include "gpu/rooms.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace sanderling::gpu {
 
 bool Rooms::fit(std::span<const std::span<const Dim>> scratch_bytes) {
-  std::map<Key, Room> grown;
-  const auto need = [&](Key key, size_t bytes, bool fixed) {
-    const auto room = rooms_.find(key);
-    if (room != rooms_.end() && bytes <= room->second.bytes) return;
-    grown[key].bytes =
-        fixed ? bytes : std::max<size_t>(bytes, std::min(with_headroom(bytes), limit_));
+  // Nothing grows before all is known, as a size may be refused.
+  std::vector<std::pair<Room*, size_t>> grown;
+  const auto need = [&](Room& room, size_t bytes, bool fixed) {
+    if (bytes <= room.bytes) return;
+    grown.emplace_back(
+        &room, fixed ? bytes : std::max<size_t>(bytes, std::min(with_headroom(bytes), limit_)));
   };
-  for (int i = 0; i < std::ssize(region_.storages); ++i) {
+  rooms_.resize(1 + bundles_.size());
+  rooms_[kStorages].resize(region_.storages.size());
+  for (size_t i = 0; i < region_.storages.size(); ++i) {
     const Storage& storage = region_.storages[i];
     if (storage.external) continue;
-    need({kStorage, i}, storage.bytes(),
+    need(rooms_[kStorages][i], storage.bytes(),
          std::ranges::all_of(storage.type.shape, &Dim::is_constant));
   }
-  for (int bundle = 0; bundle < std::ssize(scratch_bytes); ++bundle) {
-    for (int i = 0; i < std::ssize(scratch_bytes[bundle]); ++i) {
-      const Dim bytes = scratch_bytes[bundle][i];
-      need({bundle, i}, bytes.value(), bytes.is_constant());
+  for (size_t bundle = 0; bundle < scratch_bytes.size(); ++bundle) {
+    const std::span<const Dim> sizes = scratch_bytes[bundle];
+    std::vector<Room>& rooms = rooms_[bundle + 1];
+    rooms.resize(std::max(rooms.size(), sizes.size()));
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      need(rooms[i], sizes[i].value(), sizes[i].is_constant());
     }
   }
   if (grown.empty()) return false;
-  grown.insert(rooms_.begin(), rooms_.end());
-  rooms_ = std::move(grown);
+  for (const auto& [room, bytes] : grown) room->bytes = bytes;
   size_t block = 0;
-  for (auto& [key, room] : rooms_) room.block = block++;
+  for (Room& room : std::views::join(rooms_)) {
+    if (room.bytes) room.block = block++;
+  }
   return true;
 }
 
 std::vector<Block> Rooms::blocks() const {
   std::vector<Block> blocks;
-  for (const auto& [key, room] : rooms_) {
-    const auto [bundle, index] = key;
-    Block block{room.bytes, bundle, bundle};
-    if (bundle == kStorage) {
-      block.first_step = bundle_with(bundles_, region_.steps[region_.storages[index].first_step]);
-      block.last_step = bundle_with(bundles_, region_.steps[region_.storages[index].last_step]);
+  for (size_t i = 0; i < region_.storages.size(); ++i) {
+    const Storage& storage = region_.storages[i];
+    if (const std::optional<size_t>& bytes = rooms_[kStorages][i].bytes) {
+      blocks.push_back({*bytes, bundle_with(bundles_, region_.steps[storage.first_step]),
+                        bundle_with(bundles_, region_.steps[storage.last_step])});
     }
-    blocks.push_back(block);
+  }
+  for (int bundle = 0; bundle < std::ssize(bundles_); ++bundle) {
+    for (const Room& room : rooms_[bundle + 1]) {
+      if (room.bytes) blocks.push_back({*room.bytes, bundle, bundle});
+    }
   }
   return blocks;
 }

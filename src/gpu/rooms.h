@@ -1,6 +1,7 @@
 #pragma once
 
-#include <map>
+#include <optional>
+#include <vector>
 
 #include "gpu/bundles.h"
 #include "runtime/memory_plan.h"
@@ -19,22 +20,21 @@ class Rooms {
   bool fit(std::span<const std::span<const Dim>> scratch_bytes);
   /// Their steps are bundles.
   std::vector<Block> blocks() const;
-  size_t block_of_storage(int index) const { return rooms_.at({kStorage, index}).block; }
-  size_t block_of_scratch(int bundle, int index) const { return rooms_.at({bundle, index}).block; }
+  size_t block_of_storage(int index) const { return rooms_[kStorages][index].block; }
+  size_t block_of_scratch(int bundle, int index) const { return rooms_[bundle + 1][index].block; }
   void clear() { rooms_.clear(); }
 
  private:
-  /// A bundle and one of its scratch buffers, or kStorage and a storage.
-  using Key = std::pair<int, int>;
-  static constexpr int kStorage = -1;
+  static constexpr int kStorages = 0;
   struct Room {
-    size_t bytes = 0, block = 0;
+    std::optional<size_t> bytes;  // none for an external storage
+    size_t block = 0;
   };
 
   const Region& region_;
   std::span<const Bundle> bundles_;
   uint64_t limit_;
-  std::map<Key, Room> rooms_;
+  std::vector<std::vector<Room>> rooms_;  // the storages', and then each bundle's scratch
 };
 
 }  // namespace sanderling::gpu

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 
 #include "base/buffer.h"
 #include "base/fork.h"
@@ -15,19 +16,22 @@ using Results = std::optional<std::vector<SharedValue>>;
 /// Where an output goes: to new memory on a device, or into a target.
 using Output = std::variant<Device, SharedValue>;
 
-struct Outputs {
-  std::vector<std::string> order;
-  std::map<std::string, Output> by_name;
-};
+/// In the order in which they were bound.
+using Outputs = std::vector<std::pair<std::string, Output>>;
 
 /// Strings cannot be overwritten, so a target for them takes the result's once the run is over.
 bool is_filled_by_the_run(const SharedValue& target) {
   return target.tensor().dtype() != DType::String;
 }
 
+std::vector<std::string> names_of(const Outputs& outputs) {
+  const auto names = std::views::keys(outputs);
+  return {names.begin(), names.end()};
+}
+
 void ask_for(const Outputs& outputs, RunOptions& options) {
-  options.outputs = outputs.order;
-  for (const auto& [name, output] : outputs.by_name) {
+  options.outputs = names_of(outputs);
+  for (const auto& [name, output] : outputs) {
     if (const auto* device = std::get_if<Device>(&output)) {
       options.output_devices[name] = *device;
     } else if (const auto& target = std::get<SharedValue>(output); is_filled_by_the_run(target)) {
@@ -75,15 +79,30 @@ struct IoBinding::State {
 
   void bind_output(const std::string& name, Output output) {
     const std::lock_guard lock(mutex);
-    const auto [entry, is_new] = outputs.by_name.try_emplace(name);
-    if (is_new) outputs.order.push_back(name);
-    entry->second.swap(output);
+    const auto [entry, is_new] = places.try_emplace(name, outputs.size());
+    if (is_new) outputs.emplace_back(name, Device());
+    outputs[entry->second].second.swap(output);
+  }
+
+  void clear_outputs() {
+    Outputs cleared;
+    const std::lock_guard lock(mutex);
+    cleared.swap(outputs);
+    places.clear();
+  }
+
+  std::map<std::string, AnyValue> input_values() {
+    std::map<std::string, AnyValue> values;
+    const std::lock_guard lock(mutex);
+    for (const auto& [name, input] : inputs) values.emplace_hint(values.end(), name, input.get());
+    return values;
   }
 
   const Device device;
   ForkSafe<std::mutex> mutex;
   Inputs inputs;
   Outputs outputs;
+  std::map<std::string, size_t> places;  // in `outputs`
   Results results;
 };
 
@@ -119,14 +138,13 @@ void IoBinding::bind_output(const std::string& name, const SharedValue& target) 
 void IoBinding::clear_inputs() { state().exchange(state().inputs, {}); }
 
 void IoBinding::clear_outputs() {
-  state().exchange(state().outputs, {});
+  state().clear_outputs();
   state().exchange(state().results, {});
 }
 
 void IoBinding::synchronize_inputs() const {
   std::vector<Device> devices{state().device};
-  for (const auto& [name, input] : state().copy_of(state().inputs)) {
-    AnyValue value = input.get();
+  for (auto& [name, value] : state().input_values()) {
     for (const Tensor& tensor : tensors_in(value)) devices.push_back(tensor.device());
   }
   synchronize_each(devices);
@@ -134,8 +152,7 @@ void IoBinding::synchronize_inputs() const {
 
 void IoBinding::synchronize_outputs() const {
   std::vector<Device> devices{state().device};
-  const Outputs outputs = state().copy_of(state().outputs);
-  for (const auto& [name, output] : outputs.by_name) {
+  for (const auto& [name, output] : state().copy_of(state().outputs)) {
     const auto* target = std::get_if<SharedValue>(&output);
     if (target) devices.push_back(target->tensor().device());
   }
@@ -150,24 +167,20 @@ void IoBinding::run(Session& session, RunOptions options) {
     fail(ErrorCode::InvalidArgument, "with a binding, a run's options cannot choose its outputs");
   }
   const Outputs outputs = state().copy_of(state().outputs);
-  if (outputs.order.empty()) fail(ErrorCode::InvalidArgument, "no output is bound");
+  if (outputs.empty()) fail(ErrorCode::InvalidArgument, "no output is bound");
   // Targets settle before the inputs are read, so that a value that is both is one tensor.
   ask_for(outputs, options);
-  std::map<std::string, AnyValue> inputs;
-  for (const auto& [name, input] : state().copy_of(state().inputs)) inputs[name] = input.get();
-
-  std::vector<AnyValue> computed = session.run_any(inputs, options);
+  std::vector<AnyValue> computed = session.run_any(state().input_values(), options);
   std::vector<SharedValue> results;
   results.reserve(computed.size());
   for (size_t i = 0; i < computed.size(); ++i) {
-    const std::string& name = outputs.order[i];
-    results.push_back(result_of(name, outputs.by_name.at(name), std::move(computed[i])));
+    results.push_back(result_of(outputs[i].first, outputs[i].second, std::move(computed[i])));
   }
   state().exchange(state().results, Results(std::move(results)));
 }
 
 std::vector<std::string> IoBinding::output_names() const {
-  return state().copy_of(state().outputs.order);
+  return names_of(state().copy_of(state().outputs));
 }
 
 std::vector<SharedValue> IoBinding::outputs() const {
