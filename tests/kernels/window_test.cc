@@ -233,6 +233,7 @@ TEST_P(ConvTranspose, WeightIsAnInput) {
   for (DType type : float_types()) {
     Args args = kDoubling.args(type);
     args[1].is_constant = false;
+    args[1] = args[1].finite();  // it may or may not meet the zeros around and between the pixels
     check(args, kDoubling.conv_transpose());
   }
 }
