@@ -43,8 +43,8 @@ export CCACHE_BASEDIR ?= $(CURDIR)
 export CCACHE_SLOPPINESS ?= locale
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
-.PHONY: build demo test test-cpp test-python test-all test-install bench lint format
-.PHONY: chat transcribe speak chat-page espeak training-page federated digits trainees bench-training
+.PHONY: build demo test test-cpp test-python test-all test-install bench bench-serving bench-training lint format
+.PHONY: chat transcribe speak chat-page espeak training-page federated digits trainees
 .PHONY: npm playground test-web bench-web wasm web-projects web-env chromium
 .PHONY: wheel fuzz test-cuda test-cuda-headers test-sanitized test-threads test-platforms test-git-install
 .PHONY: env export-env artifacts-env clients-env configure build-tests clean help
@@ -115,7 +115,7 @@ test-cuda-headers: $(CUDA)/.ready ## Check the CUDA provider's declarations agai
 	  $(BIN)/python -m pytest -q --noconftest tests/cuda
 
 test-cuda: build-tests test-cuda-headers ## Run the CUDA provider's tests, on an NVIDIA GPU
-	for each in engine kernels training; do \
+	for each in api engine kernels training; do \
 	  $(ON_CUDA) $(BUILD)/tests/$${each}_tests --gtest_brief=1 --gtest_filter='*/cuda' || exit; done
 	$(ON_CUDA) VK_ADD_DRIVER_FILES=$(LAVAPIPE) PYTHONPATH=$(CURDIR)/$(BUILD)/python:$(CUDA) \
 	  $(BIN)/python -m pytest -q --numprocesses $(JOBS) -k cuda --all tests/conformance tests/contrib \
@@ -142,7 +142,10 @@ fuzz: build ## Fuzz the model and checkpoint readers for FUZZ_SECONDS, by defaul
 
 bench: build export-env $(if $(filter web,$(ARGS)),web-projects) ## Race ONNX Runtime
 	VK_ADD_DRIVER_FILES=$(LAVAPIPE) $(PYTHON) -m bench $(ARGS)
-	$(if $(ARGS),,$(PYTHON) -m bench.scaling && $(MAKE) bench-training)
+	$(if $(ARGS),,$(PYTHON) -m bench.scaling && $(MAKE) bench-serving bench-training)
+
+bench-serving: build export-env ## Race ONNX Runtime with many threads on one session
+	$(PYTHON) -m bench.serving $(ARGS)
 
 bench-training: build export-env web-projects chromium trainees ## Race PyTorch and ORT Web 1.19
 	$(PYTHON) -m bench.training $(ARGS)

@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import subprocess
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -12,13 +11,11 @@ from bench import report, trial
 from bench.chart import chart
 from bench.exporters import ROOT, export_missing
 from bench.suite import CASES, FAMILIES
-from bench.trial import Result, Trial
+from bench.trial import ORT_UNCHECKED, PROVIDERS, Result, Trial, devices
 
-PROVIDERS = ["webgpu", "cuda", "cpu"]
-UNCHECKED = {"enableInt64": "1", "enableRobustness": "0", "validationMode": "disabled"}
-CAPTURE = UNCHECKED | {"enableGraphCapture": "1"}
+CAPTURE = ORT_UNCHECKED | {"enableGraphCapture": "1"}
 ORT_GPU_SETTINGS = {
-    "unchecked": UNCHECKED,
+    "unchecked": ORT_UNCHECKED,
     "capture": CAPTURE,
     "capture, NCHW": CAPTURE | {"preferredLayout": "NCHW"},
 }
@@ -44,13 +41,6 @@ def arguments() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="also write every trial's figures there")
     add("--chart", type=Path, metavar="FILE", help="also draw the suite's GPU speeds there, as SVG")
     return parser.parse_args()
-
-
-def devices() -> dict[str, tuple[str, bool]]:
-    """For each provider, the name of its first device and whether that is emulated."""
-    command = [sys.executable, "-m", "sanderling", "devices", "--json"]
-    listed = json.loads(subprocess.check_output(command))["devices"]
-    return {d["provider"]: (d["name"], d["software"]) for d in listed if d["index"] == 0}
 
 
 def settings(plain: Trial) -> list[Trial]:

@@ -1,6 +1,7 @@
 """Clocks and memory gauges."""
 
 import re
+import resource
 import shutil
 import statistics
 import subprocess
@@ -32,6 +33,10 @@ def peak_megabytes() -> float:
     # Unlike getrusage, this does not count the parent's memory from before the exec.
     (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return int(kilobytes) * 1024 / 1e6
+
+
+def resident_megabytes() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
 
 
 def gpu_megabytes() -> float | None:

@@ -1,13 +1,14 @@
 """Shows how loading grows with a model's nodes: python -m bench.scaling [PROVIDER]"""
 
 import multiprocessing
-import resource
 import sys
 import time
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+
+from bench.meters import resident_megabytes
 
 SIZES = (10_000, 100_000)
 SHAPES = {
@@ -34,11 +35,6 @@ def build(shape: str, count: int) -> bytes:
     return bytes(
         helper.make_model(helper.make_graph(nodes, shape, [x], [y], weights)).SerializeToString()
     )
-
-
-def resident_megabytes() -> float:
-    with open("/proc/self/statm") as pages:
-        return int(pages.read().split()[1]) * resource.getpagesize() / 1e6
 
 
 def measure(model: bytes, provider: str) -> tuple[float, float]:

@@ -86,6 +86,9 @@ IDLE_MODEL = "idle.onnx"
 VARIED_LENGTHS = [int(length) for length in np.random.default_rng(0).permutation(range(8, 129))]
 CHECKED_LENGTHS = VARIED_LENGTHS[:4]
 
+# What a server runs, for how many threads; and what is loaded beside it on a GPU.
+SERVED_CASE, CALLERS, LOADED_CASE = "minilm-b1-varied", (1, 2, 4, 8), "llama1b-q4f16-b1"
+
 GPU, CPU = ("webgpu", "cuda"), ("cpu",)
 SUITE = [
     Case("resnet50", 1, "ResNet-50, batch 1"),

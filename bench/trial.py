@@ -18,6 +18,8 @@ COLD_SHADER_CACHES = {
     "CUDA_CACHE_DISABLE": "1",
 }
 TIME_LIMIT_S = 600
+PROVIDERS = ["webgpu", "cuda", "cpu"]
+ORT_UNCHECKED = {"enableInt64": "1", "enableRobustness": "0", "validationMode": "disabled"}
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,14 @@ class Result:
     problem: str = ""
 
 
-def command_for(trial: Trial) -> list[str]:
+def devices() -> dict[str, tuple[str, bool]]:
+    """For each provider, the name of its first device and whether that is emulated."""
+    command = [sys.executable, "-m", "sanderling", "devices", "--json"]
+    listed = json.loads(subprocess.check_output(command))["devices"]
+    return {d["provider"]: (d["name"], d["software"]) for d in listed if d["index"] == 0}
+
+
+def command_for(trial: Trial, module: str) -> list[str]:
     if trial.runtime == "web":
         return [
             "node",
@@ -52,13 +61,13 @@ def command_for(trial: Trial) -> list[str]:
             str(write_for_node(CASES[trial.case], Path(trial.folder))),
         ]
     python = sys.executable if trial.runtime == "sanderling" else export_python()
-    return [python, "-m", "bench.measure"]
+    return [python, "-m", module]
 
 
-def run(trial: Trial) -> Result:
+def run(trial: Trial, module: str = "bench.measure") -> Result:
     try:
         process = subprocess.run(
-            [*command_for(trial), json.dumps(asdict(trial))],
+            [*command_for(trial, module), json.dumps(asdict(trial))],
             cwd=ROOT,
             env=COLD_SHADER_CACHES | dict(os.environ),
             capture_output=True,

@@ -228,10 +228,12 @@ std::pair<std::vector<AnyValue>, std::vector<KernelTime>> run(
   return {std::move(results), std::move(times)};
 }
 
-std::vector<KernelTime> run_bound(Held<Session>& session, IoBinding& binding, CancelFlag* cancel,
-                                  bool profile, bool interruptible) {
-  return supervise(cancel, profile, interruptible,
-                   [&](RunOptions options) { binding.run(session, std::move(options)); });
+std::vector<KernelTime> run_bound(Held<Session>& session, IoBinding& binding, bool wait,
+                                  CancelFlag* cancel, bool profile, bool interruptible) {
+  return supervise(cancel, profile, interruptible, [&](RunOptions options) {
+    options.wait = wait;
+    binding.run(session, std::move(options));
+  });
 }
 
 void bind_process(nb::module_& m) {
@@ -270,8 +272,8 @@ void bind_session(nb::module_& m) {
       .def("device", &Session::device, nb::rv_policy::copy)
       .def("run", run, "inputs"_a, "outputs"_a, "cancel"_a.none(), "profile"_a, "interruptible"_a,
            WithoutGil())
-      .def("run_bound", run_bound, "binding"_a, "cancel"_a.none(), "profile"_a, "interruptible"_a,
-           WithoutGil())
+      .def("run_bound", run_bound, "binding"_a, "wait"_a, "cancel"_a.none(), "profile"_a,
+           "interruptible"_a, WithoutGil())
       .def("steps", &Session::steps, WithoutGil())
       .def("statistics", &Session::statistics, WithoutGil());
 }

@@ -32,6 +32,7 @@ class IoBinding {
 
   /// These wait for CUDA, where another library's stream may still be using what is bound.
   void synchronize_inputs() const;
+  /// It also waits for the results of a run that did not, and throws what that failed with.
   void synchronize_outputs() const;
 
   /// The options may not speak of outputs, as the bindings do that.

@@ -55,6 +55,9 @@ struct RunOptions {
   std::map<std::string, Device> output_devices;
   /// Outputs to write into the caller's own tensors, which must have their types and shapes.
   std::map<std::string, Tensor> output_tensors;
+  /// Off, a run that leaves all its outputs on its GPU returns as soon as their work is queued. If
+  /// that fails, the error comes from whatever next waits for them or for what is made of them.
+  bool wait = true;
   /// Set it from any thread to end the run with ErrorCode::Cancelled.
   const std::atomic<bool>* cancel = nullptr;
   /// Receives each kernel's time. Timing slows the run.

@@ -14,7 +14,7 @@
 
 namespace sanderling {
 
-/// A model that is ready to run. Calls from several threads take turns.
+/// A model that is ready to run. Calls from several threads run side by side.
 class Session {
  public:
   Session();
@@ -33,7 +33,8 @@ class Session {
   /// Where the first provider that started computes.
   const DeviceInfo& device() const;
 
-  /// Inputs may be on any device. Returns once the outputs are computed.
+  /// Inputs may be on any device. Returns once the outputs are computed, unless
+  /// RunOptions::wait is off.
   std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs,
                           const RunOptions& options = {});
   /// The same, for models that take or give sequences and optionals.

@@ -119,6 +119,9 @@ class Tensor {
   Tensor to(Device device) const;
   /// Where the elements are, on the CPU or on a CUDA device. The pointer keeps them alive.
   std::shared_ptr<void> address() const;
+  /// Waits until the elements are computed, and throws what their run failed with. Only the output
+  /// of a run that did not wait needs it, and `to`, `address` and `assign` do it too.
+  void wait() const;
   /// Overwrites the elements from a tensor of the same type and shape.
   void assign(const Tensor& source) const;
 

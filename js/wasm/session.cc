@@ -61,7 +61,7 @@ Value pack_output(SessionCore& session, const AnyValue& output, bool on_device) 
   const auto* tensor = std::get_if<Tensor>(&output);
   if (!tensor) return {};
   const bool is_there = TensorAccess::buffer(*tensor)->memory != nullptr;
-  return pack(on_device && !is_there ? to_device(*tensor, *session.primary().memory()) : *tensor);
+  return pack(on_device && !is_there ? to_device(*tensor, *session.primary().queue()) : *tensor);
 }
 
 }  // namespace

@@ -39,8 +39,7 @@ Tensor tensor_of(const Value& packed) {
   }
   Tensor tensor = uninitialized_tensor(type, std::move(shape));
   packed["data"].copy_to(tensor.bytes());
-  // It stands for an array of the caller's, so a cache that grows from it gains nothing by room.
-  TensorAccess::buffer(tensor)->borrowed = true;
+  TensorAccess::buffer(tensor)->is_callers_array = true;
   return tensor;
 }
 

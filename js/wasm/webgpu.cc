@@ -12,14 +12,6 @@ namespace {
 using webgpu::GpuMemory;
 using Memory = std::shared_ptr<GpuMemory>;
 
-/// The same elements in a buffer of our own.
-Tensor pooled_copy(GpuMemory& memory, const Tensor& tensor) {
-  const Buffer& from = *TensorAccess::buffer(tensor);
-  std::shared_ptr<Buffer> to = memory.allocate(from.size);
-  memory.copy_rows(from, *to, 1, from.size, 0);
-  return TensorAccess::make(tensor.dtype(), tensor.shape(), std::move(to));
-}
-
 }  // namespace
 
 SANDERLING_EXPORT(openGpu, const Value& bridge) {
@@ -52,25 +44,27 @@ SANDERLING_EXPORT(borrowBuffer, const Value& request) {
   const std::vector<int64_t> shape = shape_of(request["dims"]);
   const size_t bytes = byte_count(type, shape);
   const auto buffer = webgpu::callers_buffer(memory.gpu(), request["buffer"], bytes);
-  Tensor tensor = TensorAccess::make(type, shape, memory.borrow(buffer, bytes));
+  Tensor tensor = TensorAccess::make(type, shape, memory.wrap(buffer, bytes));
+  TensorAccess::buffer(tensor)->is_view = true;
   // Kernels read four elements as one, at the end too.
   const size_t group = 4 * size_of(type);
-  if (buffer->size / group * group < bytes) tensor = pooled_copy(memory, tensor);
+  if (buffer->size / group * group < bytes) tensor = copy_on_device(tensor, *memory.open_queue());
   co_return address_of(std::make_unique<Tensor>(std::move(tensor)));
 }
 
 SANDERLING_EXPORT(bufferOfTensor, const Value& address) {
   auto& tensor = object_at<Tensor>(address);
   auto& memory = static_cast<GpuMemory&>(*TensorAccess::buffer(tensor)->memory);
-  tensor = dense(tensor);
+  const std::unique_ptr<Queue> queue = memory.open_queue();
+  tensor = dense(tensor, queue.get());
   // An output that only passes an input on must not die with the caller's buffer.
-  if (TensorAccess::buffer(tensor)->borrowed) tensor = pooled_copy(memory, tensor);
+  if (TensorAccess::buffer(tensor)->is_view) tensor = copy_on_device(tensor, *queue);
   co_return webgpu::handle_of(*memory.buffer_of(*TensorAccess::buffer(tensor)));
 }
 
 /// As deleteTensor, for one whose buffer the caller may still be using.
 SANDERLING_EXPORT(deleteUnpooled, const Value& address) {
-  TensorAccess::buffer(object_at<Tensor>(address))->borrowed = true;
+  GpuMemory::set_pooled(*TensorAccess::buffer(object_at<Tensor>(address)), false);
   delete &object_at<Tensor>(address);
   co_return Value();
 }

@@ -79,7 +79,7 @@ class IOBinding:
         self._native.synchronize_inputs()
 
     def synchronize_outputs(self) -> None:
-        """Waits for CUDA, where another library's stream may still be using an output."""
+        """Waits for a run that did not, and for other libraries' CUDA streams."""
         self._native.synchronize_outputs()
 
 

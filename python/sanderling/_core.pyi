@@ -129,7 +129,12 @@ class Session:
         interruptible: bool,
     ) -> tuple[list[AnyValue], list[KernelTime]]: ...
     def run_bound(
-        self, binding: IoBinding, cancel: CancelFlag | None, profile: bool, interruptible: bool
+        self,
+        binding: IoBinding,
+        wait: bool,
+        cancel: CancelFlag | None,
+        profile: bool,
+        interruptible: bool,
     ) -> list[KernelTime]: ...
     def steps(self) -> list[StepInfo]: ...
     def statistics(self) -> Statistics: ...

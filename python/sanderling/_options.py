@@ -125,7 +125,7 @@ class SessionOptions:
 
 @dataclass(slots=True, eq=False)
 class RunOptions:
-    """Only `terminate` has an effect."""
+    """Only `terminate` has an effect, and the entry `disable_synchronize_execution_providers`."""
 
     log_severity_level: int = -1
     log_verbosity_level: int = 0
@@ -152,3 +152,6 @@ class RunOptions:
 
     def get_run_config_entry(self, key: str) -> str:
         return _entry(self._config, key)
+
+    def _waits(self) -> bool:
+        return self._config.get("disable_synchronize_execution_providers") != "1"

@@ -34,7 +34,7 @@ def _supervision(
 
 
 class InferenceSession:
-    """A model that is ready to run. Threads may share it; their runs take turns."""
+    """A model that is ready to run. Threads may share it, and run side by side."""
 
     def __init__(
         self,
@@ -121,7 +121,8 @@ class InferenceSession:
     ) -> None:
         profile = self._profile
         start_us = profile.now_us() if profile else 0
-        times = self._native.run_bound(iobinding._native, *_supervision(run_options, profile))
+        wait = not run_options or run_options._waits()
+        times = self._native.run_bound(iobinding._native, wait, *_supervision(run_options, profile))
         if profile:
             profile.add_run(start_us, times)
 

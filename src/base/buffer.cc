@@ -4,18 +4,9 @@
 #include <cstdlib>
 
 #include "base/memory.h"
-#include "base/prefix.h"
 #include "base/scalar.h"
 
 namespace sanderling {
-
-std::shared_ptr<Buffer> DeviceMemory::buffer_at(void*, size_t) {
-  fail(ErrorCode::InvalidArgument, "memory on {} has no addresses", name_of(device().kind));
-}
-
-std::byte* DeviceMemory::address_of(const Buffer&) const {
-  fail(ErrorCode::InvalidArgument, "a tensor on {} has no address", name_of(device().kind));
-}
 
 int64_t element_count(std::span<const int64_t> shape) {
   // Empty tensors are held to the limit too, so that no product of some of their lengths overflows.
@@ -82,23 +73,6 @@ std::span<Tensor> tensors_in(AnyValue& value) {
   if (auto* tensor = std::get_if<Tensor>(&value)) return {tensor, 1};
   if (auto* sequence = std::get_if<std::vector<Tensor>>(&value)) return *sequence;
   return {};
-}
-
-Task<Tensor> to_host(Tensor tensor) {
-  tensor = dense(tensor);
-  const Buffer& buffer = *TensorAccess::buffer(tensor);
-  if (!buffer.memory) co_return tensor;
-  Tensor copy = uninitialized_tensor(tensor.dtype(), tensor.shape());
-  const DeviceMemory::Download download{&buffer, copy.bytes()};
-  co_await buffer.memory->finish({&download, 1});
-  co_return copy;
-}
-
-Tensor to_device(const Tensor& tensor, DeviceMemory& memory) {
-  if (tensor.dtype() == DType::String) fail(ErrorCode::InvalidArgument, "strings stay on the CPU");
-  std::shared_ptr<Buffer> buffer = memory.allocate(tensor.bytes().size());
-  memory.upload(tensor.bytes(), *buffer);
-  return TensorAccess::make(tensor.dtype(), tensor.shape(), std::move(buffer));
 }
 
 }  // namespace sanderling

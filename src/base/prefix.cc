@@ -51,13 +51,14 @@ std::shared_ptr<Buffer> Prefix::extended(size_t bytes) const {
   return join({rows_.storage, rows_.count, bytes, rows_.pitch}, family_);
 }
 
-std::shared_ptr<Buffer> Prefix::dense() {
+std::shared_ptr<Buffer> Prefix::dense(Queue* queue) {
   const std::scoped_lock lock(family_->mutex);
   if (dense_) return dense_;
   const auto& [storage, count, bytes, pitch] = rows_;
-  if (DeviceMemory* memory = storage->memory.get()) {
-    std::shared_ptr<Buffer> copy = memory->allocate(count * bytes);
-    memory->copy_rows(*storage, *copy, count, bytes, pitch);
+  if (storage->memory) {
+    if (!queue) fail(ErrorCode::Internal, "a cache on a device was read without a queue");
+    std::shared_ptr<Buffer> copy = queue->allocate(count * bytes);
+    queue->copy_rows(*storage, *copy, count, bytes, pitch);
     return copy;
   }
   dense_ = allocate_host(count * bytes);
@@ -68,9 +69,9 @@ std::shared_ptr<Buffer> Prefix::dense() {
   return dense_;
 }
 
-Tensor dense(const Tensor& tensor) {
+Tensor dense(const Tensor& tensor, Queue* queue) {
   const std::shared_ptr<Prefix>& prefix = TensorAccess::buffer(tensor)->prefix;
-  return prefix ? TensorAccess::make(tensor.dtype(), tensor.shape(), prefix->dense()) : tensor;
+  return prefix ? TensorAccess::make(tensor.dtype(), tensor.shape(), prefix->dense(queue)) : tensor;
 }
 
 }  // namespace sanderling

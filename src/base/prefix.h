@@ -3,7 +3,7 @@
 // others keep their values.
 #pragma once
 
-#include "base/buffer.h"
+#include "base/device.h"
 
 namespace sanderling {
 
@@ -24,8 +24,8 @@ class Prefix {
   /// A buffer for rows of `bytes`, or null if there is no room or a longer prefix is alive.
   std::shared_ptr<Buffer> extended(size_t bytes) const;
   /// The elements without gaps. A caller may write to those on the host, so there the prefix keeps
-  /// them and gives up its storage. On a device, each call queues a copy.
-  std::shared_ptr<Buffer> dense();
+  /// them and gives up its storage. On a device, each call adds a copy to `queue`.
+  std::shared_ptr<Buffer> dense(Queue* queue = nullptr);
 
  private:
   struct Family;
@@ -38,7 +38,7 @@ class Prefix {
   std::shared_ptr<Buffer> dense_;
 };
 
-/// The tensor itself, unless it is a prefix.
-Tensor dense(const Tensor& tensor);
+/// The tensor itself, unless it is a prefix. One on a device takes a queue of that device.
+Tensor dense(const Tensor& tensor, Queue* queue = nullptr);
 
 }  // namespace sanderling

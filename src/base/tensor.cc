@@ -60,7 +60,7 @@ Tensor Tensor::view_of(DType type, std::vector<int64_t> shape, std::span<std::by
   buffer->size = bytes.size();
   buffer->host = bytes.data();
   buffer->owner = std::move(owner);
-  buffer->borrowed = true;
+  buffer->is_view = buffer->is_callers_array = true;
   return TensorAccess::make(type, std::move(shape), std::move(buffer));
 }
 

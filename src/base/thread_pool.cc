@@ -11,6 +11,7 @@
 
 #include "base/denormals.h"
 #include "base/fork.h"
+#include "base/seat.h"
 
 namespace sanderling {
 namespace {
@@ -70,13 +71,16 @@ struct ThreadPool::Team {
     const void* closure = nullptr;
     Function function = nullptr;
     int64_t first = 0;
-    bool flushes_denormals = false;  // as the thread that started it does
+    // As for the thread that started it.
+    bool flushes_denormals = false;
+    int seat = 0;
   };
 
   explicit Team(int size) : shares(size) {}
 
   ~Team() {
     stopping = true;
+    set_width(UINT32_MAX);
     wake();
     threads.clear();
   }
@@ -90,14 +94,20 @@ struct ThreadPool::Team {
     return team;
   }
 
+  void set_width(uint32_t threads_at_work) {
+    if (width == threads_at_work) return;
+    width = threads_at_work;
+    wake_all(width);
+  }
+
   void run(const Loop& next, int64_t count) {
-    while (threads.size() + 1 < shares.size()) {
+    while (threads.size() + 1 < width) {
       const int thread = static_cast<int>(threads.size()) + 1;
       threads.push_back(start_thread([this, thread] { serve(thread); }));
     }
     loop = next;
     unfinished.store(count, std::memory_order_relaxed);
-    const int64_t sharers = std::min<int64_t>(count, std::ssize(shares));
+    const int64_t sharers = std::min<int64_t>(count, width);
     for (int64_t i = 0; i < sharers; ++i) {
       shares[i].assign(count * i / sharers, count * (i + 1) / sharers);
     }
@@ -122,7 +132,10 @@ struct ThreadPool::Team {
   void drain(Share& share, bool own, int thread) {
     int64_t done = 0;
     for (int64_t task = share.take(own); task >= 0; task = share.take(own), ++done) {
-      if (done == 0 && thread > 0) Denormals::set(loop.flushes_denormals);
+      if (done == 0 && thread > 0) {
+        Denormals::set(loop.flushes_denormals);
+        move_to_seat(loop.seat);
+      }
       try {
         loop.function(loop.closure, loop.first + task, thread);
       } catch (...) {
@@ -134,13 +147,19 @@ struct ThreadPool::Team {
 
   void serve(int thread) {
     while (!stopping) {
-      wait_for(shares[thread]);
+      if (const uint32_t now = width; std::cmp_greater_equal(thread, now)) {
+        sleep_while(width, now);
+        continue;
+      }
+      wait_for_task(thread);
       work(thread);
     }
   }
 
-  void wait_for(const Share& share) {
-    const auto called = [&] { return share.has_tasks() || stopping; };
+  void wait_for_task(int thread) {
+    const auto called = [&] {
+      return shares[thread].has_tasks() || stopping || std::cmp_greater_equal(thread, width.load());
+    };
     if (spin_until(called)) return;
     const auto bedtime = std::chrono::steady_clock::now() + kTimeBeforeSleep;
     while (std::chrono::steady_clock::now() < bedtime) {
@@ -163,6 +182,7 @@ struct ThreadPool::Team {
   std::vector<Share> shares;
   std::vector<std::shared_ptr<void>> threads;
   std::atomic<bool> stopping = false;
+  std::atomic<uint32_t> width = 1;
   std::atomic<int> sleepers = 0;
   std::atomic<uint32_t> alarm = 0;  // how often it has rung
   std::atomic<bool> failed = false;
@@ -171,21 +191,23 @@ struct ThreadPool::Team {
   alignas(kCacheLinePair) std::atomic<int64_t> unfinished = 0;
 };
 
-ThreadPool::ThreadPool(int threads) : size_(threads > 0 ? threads : available_cores()) {}
+ThreadPool::ThreadPool(int threads)
+    : size_(threads > 0 ? threads : available_cores()), width_(size_) {}
 
 ThreadPool::~ThreadPool() {
   if (team_ && team_->forks != fork_count()) abandon(std::move(team_));
 }
 
 void ThreadPool::run(int64_t count, const void* closure, Function function) {
-  if (size_ == 1 || count <= 1) {
+  if (width_ == 1 || count <= 1) {
     for (int64_t task = 0; task < count; ++task) function(closure, task, 0);
     return;
   }
   if (team_ && team_->forks != fork_count()) abandon(std::move(team_));
   if (!team_) team_ = Team::of(size_);
+  team_->set_width(width_);
   for (int64_t first = 0; first < count; first += Share::kMaxTasks) {
-    team_->run({closure, function, first, Denormals::are_flushed()},
+    team_->run({closure, function, first, Denormals::are_flushed(), current_seat()},
                std::min(count - first, Share::kMaxTasks));
   }
 }

@@ -17,6 +17,8 @@ class ThreadPool {
   ~ThreadPool();
 
   int size() const { return size_; }
+  /// Has only the first so many threads take tasks from now on. The others sleep.
+  void set_width(int threads) { width_ = threads; }
 
   /// Calls `work(task, thread)` for each task below `count`, where `thread` is below size(), and
   /// throws the first exception that a task threw. Each thread starts on the same part of every
@@ -32,7 +34,7 @@ class ThreadPool {
   using Function = void (*)(const void* closure, int64_t task, int thread);
   void run(int64_t count, const void* closure, Function function);
 
-  int size_;
+  int size_, width_;
   struct Team;
   std::shared_ptr<Team> team_;
 };

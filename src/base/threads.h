@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -20,6 +21,9 @@ int available_cores();
 
 /// Releasing the result waits for the thread to end. In a browser it may start late, or never.
 std::shared_ptr<void> start_thread(std::function<void()> work);
+
+/// Sleeps for little more than this. Only natively.
+void nap(std::chrono::microseconds time);
 
 /// Returns when woken, or at once if the word does not have this value.
 void sleep_while(std::atomic<uint32_t>& word, uint32_t value);

@@ -1,20 +1,24 @@
-// Binds a region: finds each bundle a kernel whose guards hold, and each dispatch its buffers.
+// Binds a region for one seat: finds each bundle a kernel whose guards hold, and each dispatch its
+// code and its buffers.
 //
-// Kernels never change once they are planned, and their compiled code is the device's, which keeps
-// it by its text. All else here belongs to the runs: rooms, launches, and what a provider adds.
+// Kernels, weights and compiled code are shared, and never change. All else here is the seat's:
+// rooms, launches, and what a provider adds.
 #pragma once
 
 #include <utility>
 
 #include "base/recent.h"
-#include "gpu/kernel.h"
+#include "gpu/code_cache.h"
+#include "gpu/provider.h"
 #include "gpu/rooms.h"
-#include "runtime/provider.h"
 
 namespace sanderling::gpu {
 
-/// A `Place` points to a buffer on the device. A `Launch` is what one Dispatch needs there; its
-/// member `buffers` has a Place for each binding, which is null if a run brings that buffer.
+/// Work to do while code compiles.
+using Meanwhile = std::function<Task<>()>;
+
+/// A `Place` points to a buffer on the device. A `Launch` is what one Dispatch needs there: its
+/// code as `compiled`, and in `buffers` a Place for each binding, which is null if a run brings it.
 template <class Place, class Launch>
 class Binder : public Executable {
  public:
@@ -30,41 +34,36 @@ class Binder : public Executable {
       if (std::exchange(active_[bundle], choice) != choice) changed = true;
       if (choice) scratch_bytes[bundle] = choice->scratch_bytes;
     }
-    if (make_room(scratch_bytes) || changed) {
+    changed = make_room(scratch_bytes) || changed;
+    if (changed) {
       ++statistics_.binds;
-      co_await compile();
-      co_await find_buffers();
+      co_await prepare();
+      find_buffers();
     }
-    update_uniforms();
+    update_uniforms(changed);
     bound_epoch_ = epoch;
   }
 
   std::string kernel_name(int step) const override {
     const Choice* choice = active_[bundle_with(bundles_, region_.steps[step])];
-    return bound_epoch_ && choice && !is_empty(region_.steps[step]) ? choice->kernel.name : "";
+    return bound_epoch_ && choice && !is_empty(region_.steps[step]) ? choice->kernel->name : "";
   }
 
  protected:
-  /// A kernel, and what runs keep for it.
-  struct Choice {
-    Choice(const Region& region, Bundle bundle, const Target& target)
-        : kernel(region, bundle, target),
-          launches(kernel.dispatches.size()),
-          scratch_bytes(kernel.scratch_bytes) {}
+  using Compiled = decltype(Launch::compiled);
 
-    const Kernel kernel;
-    std::vector<Launch> launches;    // for each dispatch
-    std::vector<Dim> scratch_bytes;  // the kernel's, unless `adapt` changes them
+  /// A kernel, and what the seat keeps for it.
+  struct Choice {
+    explicit Choice(std::shared_ptr<const Kernel> chosen) : kernel(std::move(chosen)) {}
+
+    std::shared_ptr<const Kernel> kernel;
+    std::vector<Launch> launches = std::vector<Launch>(kernel->dispatches.size());
+    std::vector<Dim> scratch_bytes = kernel->scratch_bytes;  // unless `adapt` changes them
+    bool is_prepared = false;                                // its code and weights are there
   };
 
-  Binder(const Region& region, const Target& target, Statistics& statistics)
-      : region_(region),
-        statistics_(statistics),
-        bundles_(bundles_of(region)),
-        active_(bundles_.size()),
-        target_(target),
-        recent_(bundles_.size()),
-        rooms_(region, bundles_, target.gpu.buffer_bytes) {}
+  Binder(KernelProvider& provider, Catalogue& catalogue, CodeCache<Compiled>& cache)
+      : provider_(provider), catalogue_(catalogue), cache_(cache) {}
 
   // ---- The provider's part, in the order of a bind
 
@@ -72,13 +71,12 @@ class Binder : public Executable {
   virtual bool adapt(Choice& /*choice*/) { return true; }
   /// Replaces the workspace with one for these blocks.
   virtual void allocate(std::vector<Block> blocks) = 0;
-  /// Makes each active launch ready to run, but for its buffers.
-  virtual Task<> compile() = 0;
+  virtual Task<std::vector<Compiled>> compile(std::span<const Dispatch* const> dispatches,
+                                              const Meanwhile& meanwhile) = 0;
+  virtual Place place_of(const Buffer& buffer) = 0;
   virtual Place place_of_block(size_t block) = 0;
-  virtual Task<Place> place_of_weight(const Resource& weight) = 0;
-  virtual Place place_of_faults() = 0;
   /// Evaluates them. It is the only part that every change of a size calls for.
-  virtual void update_uniforms() = 0;
+  virtual void update_uniforms(bool launches_changed) = 0;
 
   // ---- For the provider
 
@@ -89,7 +87,7 @@ class Binder : public Executable {
   void for_each_launch(const Visit& visit) {
     for (Choice* choice : active_) {
       for (size_t i = 0; choice && i < choice->launches.size(); ++i) {
-        visit(choice->kernel, choice->kernel.dispatches[i], choice->launches[i]);
+        visit(*choice->kernel, choice->kernel->dispatches[i], choice->launches[i]);
       }
     }
   }
@@ -100,24 +98,41 @@ class Binder : public Executable {
                             region_.steps.data());
   }
 
-  const Region& region_;
-  Statistics& statistics_;
-  const std::vector<Bundle> bundles_;
-  std::vector<Choice*> active_;  // for each bundle; null if it has nothing to compute
+  static constexpr size_t kKernelsPerBundle = 32;
+
+  KernelProvider& provider_;
+  Catalogue& catalogue_;
+  const Region& region_ = catalogue_.region;
+  const std::vector<Bundle>& bundles_ = catalogue_.bundles;
+  Counters& statistics_ = *provider_.context.statistics;
+  /// For each bundle; null if it has nothing to compute.
+  std::vector<Choice*> active_ = std::vector<Choice*>(bundles_.size());
 
  private:
-  static constexpr size_t kChoicesPerBundle = 8;
-
   Choice* choose(size_t bundle) {
     if (std::ranges::all_of(bundles_[bundle], is_empty)) return nullptr;
     std::list<Choice>& choices = recent_[bundle];
-    if (!bring_forward(choices,
-                       [&](Choice& old) { return old.kernel.guards.hold() && adapt(old); })) {
-      choices.emplace_front(region_, bundles_[bundle], target_);
-      if (choices.size() > kChoicesPerBundle) choices.pop_back();
-      adapt(choices.front());
+    const auto fits = [&](Choice& old) { return old.kernel->guards.hold() && adapt(old); };
+    if (!bring_forward(choices, fits)) {
+      choices.push_front(choose_anew(bundle));
+      if (choices.size() > kKernelsPerBundle) choices.pop_back();
     }
     return &choices.front();
+  }
+
+  /// A kernel that any seat has planned, or else a new one.
+  Choice choose_anew(size_t bundle) {
+    const std::lock_guard turn(provider_.preparing);
+    auto& kernels = catalogue_.kernels[bundle];
+    for (const std::shared_ptr<const Kernel>& kernel : kernels) {
+      if (!kernel->guards.hold()) continue;
+      if (Choice choice(kernel); adapt(choice)) return choice;
+    }
+    kernels.push_front(std::make_shared<Kernel>(region_, bundles_[bundle], provider_.target()));
+    if (kernels.size() > kKernelsPerBundle) kernels.pop_back();
+    Choice choice(kernels.front());
+    adapt(choice);
+    return choice;
   }
 
   /// Returns whether that moved the buffers.
@@ -132,35 +147,83 @@ class Binder : public Executable {
     return true;
   }
 
-  Place place_of(int bundle, const Resource& resource) {
-    if (resource.kind == Resource::Faults) return place_of_faults();
-    if (resource.kind == Resource::Scratch) {
-      return place_of_block(rooms_.block_of_scratch(bundle, resource.index));
+  /// Gets the active kernels their code and their weights.
+  Task<> prepare() {
+    const auto is_ready = [](const Choice* choice) { return !choice || choice->is_prepared; };
+    if (std::ranges::all_of(active_, is_ready)) co_return;
+    const std::lock_guard turn(provider_.preparing);
+    std::exception_ptr failure;
+    try {
+      co_await compile_and_load();
+    } catch (...) {
+      failure = std::current_exception();
     }
-    if (region_.storages[resource.index].external) return nullptr;
-    return place_of_block(rooms_.block_of_storage(resource.index));
+    // Whatever weights have come, other seats will now find them.
+    provider_.queue()->send();
+    if (failure) std::rethrow_exception(failure);
+    for (Choice* choice : active_) {
+      if (choice) choice->is_prepared = true;
+    }
   }
 
-  Task<> find_buffers() {
-    for (int bundle = 0; bundle < std::ssize(active_); ++bundle) {
-      Choice* choice = active_[bundle];
-      for (size_t i = 0; choice && i < choice->launches.size(); ++i) {
-        std::vector<Place>& buffers = choice->launches[i].buffers;
-        buffers.clear();
-        for (const Binding& binding : choice->kernel.dispatches[i].bindings) {
-          if (binding.resource.kind == Resource::Weight) {
-            buffers.push_back(co_await place_of_weight(binding.resource));
-          } else {
-            buffers.push_back(place_of(bundle, binding.resource));
-          }
+  Task<> compile_and_load() {
+    std::vector<const Dispatch*> missing;
+    std::vector<std::pair<const Dispatch*, Launch*>> launches;
+    for_each_launch([&](const Kernel& kernel, const Dispatch& dispatch, Launch& launch) {
+      launches.emplace_back(&dispatch, &launch);
+      if (dispatch.call || launch.compiled) return;
+      launch.compiled = cache_.find(dispatch.code);
+      if (launch.compiled || std::ranges::count(missing, dispatch.code, &Dispatch::code)) return;
+      missing.push_back(&dispatch);
+      if (const Log& log = provider_.context.log; log.wants(LogLevel::Verbose)) {
+        log.write(LogLevel::Verbose, text("compiling {}:\n{}", kernel.name, dispatch.code));
+      }
+    });
+    statistics_.pipelines += missing.size();
+    const Meanwhile meanwhile = [&] { return load_weights(launches); };
+    std::vector<Compiled> compiled = co_await compile(missing, meanwhile);
+    for (size_t i = 0; i < missing.size(); ++i) {
+      compiled[i] = cache_.add(missing[i]->code, compiled[i]);
+    }
+    for (const auto& [dispatch, launch] : launches) {
+      if (!dispatch->call && !launch->compiled) launch->compiled = cache_.find(dispatch->code);
+    }
+  }
+
+  Task<> load_weights(std::span<const std::pair<const Dispatch*, Launch*>> launches) {
+    for (const auto& [dispatch, launch] : launches) {
+      launch->buffers.resize(dispatch->bindings.size());
+      for (size_t i = 0; i < launch->buffers.size(); ++i) {
+        const Resource& resource = dispatch->bindings[i].resource;
+        if (resource.kind == Resource::Faults) {
+          launch->buffers[i] = place_of(provider_.queue()->fault_buffer());
+        } else if (resource.kind == Resource::Weight && !launch->buffers[i]) {
+          const Buffer* loaded = co_await provider_.weights.load(resource, *provider_.queue());
+          launch->buffers[i] = place_of(*loaded);
         }
       }
     }
   }
 
-  const Target& target_;
-  std::vector<std::list<Choice>> recent_;  // for each bundle, the last used first
-  Rooms rooms_;
+  /// Those in the workspace.
+  void find_buffers() {
+    for_each_launch([&](const Kernel& kernel, const Dispatch& dispatch, Launch& launch) {
+      for (size_t i = 0; i < launch.buffers.size(); ++i) {
+        const Resource& resource = dispatch.bindings[i].resource;
+        if (resource.kind == Resource::Scratch) {
+          const int bundle = bundle_with(bundles_, kernel.step);
+          launch.buffers[i] = place_of_block(rooms_.block_of_scratch(bundle, resource.index));
+        } else if (resource.kind == Resource::Storage &&
+                   !region_.storages[resource.index].external) {
+          launch.buffers[i] = place_of_block(rooms_.block_of_storage(resource.index));
+        }
+      }
+    });
+  }
+
+  CodeCache<Compiled>& cache_;
+  std::vector<std::list<Choice>> recent_{bundles_.size()};  // for each bundle, the last used first
+  Rooms rooms_{region_, bundles_, static_cast<uint64_t>(provider_.target().gpu.buffer_bytes)};
   std::optional<uint64_t> bound_epoch_;
 };
 

@@ -11,10 +11,11 @@ Fault::Fault(std::string origin) : origin(std::move(origin)) {
   while (number == 0) number = ++last_number;
 }
 
-void Watchlist::check(uint32_t number, int32_t index) const {
-  const auto found = faults_.find(number);
+void Watchlist::check(FaultWords words) const {
+  const auto found = faults_.find(words.number);
   if (found == faults_.end()) return;
-  fail(ErrorCode::InvalidArgument, "{}: index {} is out of range", found->second->origin, index);
+  fail(ErrorCode::InvalidArgument, "{}: index {} is out of range", found->second->origin,
+       words.index);
 }
 
 }  // namespace sanderling::gpu

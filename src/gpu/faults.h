@@ -1,5 +1,5 @@
-// A kernel that meets an index out of range cannot throw. It leaves the index and a number in the
-// device's fault buffer, which the next wait reads.
+// A kernel that meets an index out of range cannot throw. It leaves the index and a number in its
+// queue's fault buffer, which the next wait reads.
 #pragma once
 
 #include <cstdint>
@@ -16,13 +16,19 @@ struct Fault {
   uint32_t number = 0;  // never zero, which means no fault
 };
 
+/// What a fault buffer holds.
+struct FaultWords {
+  uint32_t number = 0;
+  int32_t index = 0;
+};
+
 /// The faults that the work since the last wait can report.
 class Watchlist {
  public:
   void add(const std::shared_ptr<const Fault>& fault) { faults_.try_emplace(fault->number, fault); }
   bool empty() const { return faults_.empty(); }
   /// Throws InvalidArgument if the number is listed. Any other was left by a run that had failed.
-  void check(uint32_t number, int32_t index) const;
+  void check(FaultWords words) const;
 
  private:
   std::map<uint32_t, std::shared_ptr<const Fault>> faults_;

@@ -8,7 +8,7 @@
 
 namespace sanderling::gpu {
 
-/// Rearranges a constant's elements before WebGPU uploads them. Equal names mean equal functions.
+/// Rearranges a constant's elements before they are uploaded. Equal names mean equal functions.
 struct Packing {
   std::string name;
   std::function<Tensor(const Tensor&)> pack;

@@ -6,8 +6,19 @@
 
 namespace sanderling::gpu {
 
+KernelQueue* KernelProvider::queue() {
+  Queue& own = queues_.get([&] { return memory_->open_queue(*context.statistics); });
+  return &static_cast<KernelQueue&>(own);
+}
+
+CompiledRegion KernelProvider::compile(const Region& region) {
+  return [this, catalogue = std::make_shared<Catalogue>(region)] {
+    return make_executable(*catalogue);
+  };
+}
+
 std::optional<std::string> KernelProvider::declines(const Node& node) const {
-  if (deterministic_) {
+  if (context.deterministic) {
     if (auto reason = why_not_deterministic_on_gpu(node)) return reason;
   }
   const Capabilities& gpu = target().gpu;

@@ -56,6 +56,7 @@ int64_t Constant::size() const { return element_count(shape); }
 
 struct Constants::Pool {
   Evaluator evaluator;
+  std::mutex mutex;  // for all that follows, and for Constant::resident
   std::deque<Constant> all;
   std::map<std::tuple<DType, std::vector<int64_t>, std::string_view>, const Constant*> by_value;
   /// A recipe's results, found by its operands.
@@ -64,6 +65,12 @@ struct Constants::Pool {
   std::set<const Constant*> already_read;
 
   const Constant* keep(Constant constant) { return &all.emplace_back(std::move(constant)); }
+
+  template <class Ask>
+  auto locked(const Ask& ask) {
+    const std::lock_guard lock(mutex);
+    return ask();
+  }
 };
 
 Constants::Constants(Evaluator evaluator) : pool_(std::make_unique<Pool>()) {
@@ -76,6 +83,7 @@ const Evaluator& Constants::evaluator() const { return pool_->evaluator; }
 const Constant* Constants::add(Tensor tensor) {
   const std::span bytes = tensor.bytes();
   const Constant constant{tensor.dtype(), tensor.shape(), std::move(tensor)};
+  const std::lock_guard lock(pool_->mutex);
   if (constant.dtype == DType::String) return pool_->keep(constant);
   // By value, so that a stage that is compiled again finds the constants that it made before.
   const std::string_view contents(reinterpret_cast<const char*>(bytes.data()), bytes.size());
@@ -94,11 +102,13 @@ const Constant* Constants::add(DType type, std::vector<int64_t> shape,
     fail(ErrorCode::InvalidModel, "{}{} takes {} bytes from offset {}, but its file has only {}",
          name_of(type), describe(constant.shape), stored_bytes(constant), offset, size);
   }
+  const std::lock_guard lock(pool_->mutex);
   return pool_->keep(std::move(constant));
 }
 
 std::vector<const Constant*> Constants::derive(const Op& op, std::vector<const Constant*> operands,
                                                std::span<const TensorType> results) {
+  const std::lock_guard lock(pool_->mutex);
   for (auto [known, end] = pool_->by_operands.equal_range(operands); known != end; ++known) {
     if (known->second[0]->recipe == op) return known->second;
   }
@@ -119,10 +129,11 @@ std::vector<const Constant*> Constants::derive(const Op& op, std::vector<const C
 }
 
 Task<Tensor> Constants::load(const Constant* constant) {
-  if (constant->resident) co_return constant->resident;
+  if (Tensor resident = pool_->locked([&] { return constant->resident; })) co_return resident;
   if (!constant->recipe) {
     Bytes stored = co_await constant->source->read(constant->offset, stored_bytes(*constant));
-    if (on_read && pool_->already_read.insert(constant).second) on_read(stored.span.size());
+    const bool is_new = pool_->locked([&] { return pool_->already_read.insert(constant).second; });
+    if (on_read && is_new) on_read(stored.span.size());
     co_return tensor_of(*constant, std::move(stored));
   }
   std::vector<Tensor> operands;
@@ -135,7 +146,7 @@ Task<Tensor> Constants::load(const Constant* constant) {
                                  TensorAccess::buffer(operands[0]));
   }
   std::vector<Tensor> results;
-  for (const Constant* result : pool_->results_beside[constant]) {
+  for (const Constant* result : pool_->locked([&] { return pool_->results_beside[constant]; })) {
     results.push_back(uninitialized_tensor(result->dtype, result->shape));
   }
   pool_->evaluator(*constant->recipe, operands, results);
@@ -149,6 +160,7 @@ Tensor Constants::read(const Constant* constant) {
 
 Task<> Constants::make_resident(const Constant* constant) {
   Tensor loaded = co_await load(constant);
+  const std::lock_guard lock(pool_->mutex);
   const_cast<Constant*>(constant)->resident = std::move(loaded);  // the pool owns it
 }
 

@@ -42,7 +42,8 @@ struct NeedsConstant {
   const Constant* constant;
 };
 
-/// Owns a session's constants.
+/// Owns a session's constants. Any thread may use it, but only a compile may make one resident or
+/// look at Constant::resident.
 class Constants {
  public:
   /// Constants up to this many bytes are worth keeping in memory.

@@ -96,14 +96,14 @@ Dim intern(DimNode node) {
     for (const DimNode* atom : atoms) key.push_back(atom->id);
     if (!atoms.empty()) node.table = atoms[0]->table;
   }
-  if (!node.table) return node.evaluate();
+  if (!node.table) return node.evaluate({});
 
+  const std::lock_guard lock(node.table->mutex);
   DimNode*& entry = node.table->interned[std::move(key)];
   if (!entry) {
     const Bounds bounds = bounds_of(node);
     node.low = bounds.low;
     node.high = bounds.high;
-    node.cell.value = node.evaluate();
     entry = &node.table->add(std::move(node));
   }
   return entry->dim();
@@ -115,8 +115,9 @@ Dim as_one_atom(Dim dim) { return opaque(itself, 0, {dim}); }
 
 Atoms stored(std::vector<DimNode*> atoms) {
   if (atoms.empty()) return {};
-  auto& products = atoms[0]->table->products;
-  return *products.insert(std::move(atoms)).first;
+  DimNode::Table& table = *atoms[0]->table;
+  const std::lock_guard lock(table.mutex);
+  return *table.products.insert(std::move(atoms)).first;
 }
 
 Atoms times(Atoms a, Atoms b) {
@@ -169,7 +170,9 @@ Dim product_of(Dim a, Dim b) {
 
 /// For simplified operands, of which one at least is no number.
 Dim remembered(char operation, Dim a, Dim b, Dim (*compute)(Dim, Dim)) {
-  auto& results = DimNode::of(a.is_number() ? b : a)->table->results;
+  DimNode::Table& table = *DimNode::of(a.is_number() ? b : a)->table;
+  const std::lock_guard lock(table.mutex);
+  auto& results = table.results;
   const DimPair key(operation, a, b);
   const auto known = results.find(key);
   return known == results.end() ? results[key] = compute(a, b) : simplify(known->second);
@@ -253,21 +256,22 @@ bool DimNode::ById::operator()(Atoms a, Atoms b) const {
   return std::ranges::lexicographical_compare(a, b, *this);
 }
 
-int64_t DimNode::evaluate() const {
-  const int64_t a = arguments[0].value();
-  const int64_t b = arguments[1].value();
+int64_t DimNode::evaluate(std::span<const Cell> cells) const {
+  const auto argument = [&](int i) {
+    return arguments[i].node_ ? cells[arguments[i].node_->id].value : arguments[i].constant_;
+  };
   switch (kind) {
-    case Kind::Symbol: return cell.value;
-    case Kind::FloorDiv: return divide_down(a, b);
-    case Kind::Min: return std::min(a, b);
-    case Kind::Max: return std::max(a, b);
-    case Kind::Opaque: return function(function_id, a, b, arguments[2].value());
+    case Kind::FloorDiv: return divide_down(argument(0), argument(1));
+    case Kind::Min: return std::min(argument(0), argument(1));
+    case Kind::Max: return std::max(argument(0), argument(1));
+    case Kind::Opaque: return function(function_id, argument(0), argument(1), argument(2));
+    case Kind::Symbol:
     case Kind::Polynomial: break;
   }
   int64_t sum = 0;
   for (const auto& [atoms, coefficient] : terms) {
     int64_t term = coefficient;
-    for (const DimNode* factor : atoms) term = wrapping_mul(term, factor->cell.value);
+    for (const DimNode* factor : atoms) term = wrapping_mul(term, cells[factor->id].value);
     sum = wrapping_add(sum, term);
   }
   return sum;
@@ -288,13 +292,16 @@ size_t DimPair::Hash::operator()(const DimPair& pair) const {
 Dim simplify(Dim dim) {
   DimNode* node = DimNode::of(dim);
   if (!node) return dim;
-  if (node->is_stale) {
+  if (node->state == DimNode::State::Fresh) return node->simplified;
+  const std::lock_guard lock(node->table->mutex);
+  if (node->state == DimNode::State::Stale) {
     // Set first, so that a rebuild that arrives at this node again stops here.
-    node->is_stale = false;
+    node->state.store(DimNode::State::Rebuilding);
     node->simplified = dim;
     node->simplified = node->replacement ? simplify(*node->replacement) : rebuild(*node);
     DimNode* simpler = DimNode::of(node->simplified);
     if (simpler && simpler != node) simpler->dependents.push_back(node);
+    node->state.store(DimNode::State::Fresh);
   }
   return node->simplified;
 }
@@ -303,7 +310,7 @@ Polynomial polynomial_of(Dim dim) {
   dim = simplify(dim);
   DimNode* node = DimNode::of(dim);
   if (!node) return dim.value() == 0 ? Polynomial() : Polynomial{{{}, dim.value()}};
-  return node->kind == Kind::Polynomial ? node->terms : Polynomial{{Atoms(&node->cell.node, 1), 1}};
+  return node->kind == Kind::Polynomial ? node->terms : Polynomial{{Atoms(&node->self, 1), 1}};
 }
 
 Dim dim_of(Polynomial terms) {
@@ -314,12 +321,12 @@ Dim dim_of(Polynomial terms) {
   return simplify(intern({.kind = Kind::Polynomial, .terms = std::move(terms)}));
 }
 
-bool Dim::is_constant() const { return !current_ || !simplify(*this).current_; }
+bool Dim::is_constant() const { return !node_ || !simplify(*this).node_; }
 std::string Dim::text() const { return text_of(simplify(*this), 0); }
 
 bool operator==(Dim a, Dim b) {
   if (a.value() != b.value()) return false;
-  return a.current_ == b.current_ || simplify(a).current_ == simplify(b).current_;
+  return a.node_ == b.node_ || simplify(a).node_ == simplify(b).node_;
 }
 
 Dim operator+(Dim a, Dim b) {

@@ -1,6 +1,9 @@
 // Symbolic dimensions. A Dim is an integer expression over symbols, and always has a value: the one
 // it takes for the inputs at hand. What the expression does not settle is decided from that value,
 // and the decision is recorded as a guard that later inputs must pass.
+//
+// Each seat (base/seat.h) has values of its own, so the runs of a session share one compiled stage.
+// They may all make new expressions. Only a compile may decide outside Symbols::record.
 #pragma once
 
 #include <array>
@@ -20,11 +23,11 @@ class Dim {
   Dim(int64_t constant = 0) : constant_(constant) {}  // NOLINT(google-explicit-constructor)
 
   /// The value now. It records no guard, so only sizes, messages and kernels at run time use it.
-  int64_t value() const { return current_ ? *current_ : constant_; }
+  int64_t value() const { return node_ ? value_of_node() : constant_; }
   /// Whether the guards so far leave it only one value.
   bool is_constant() const;
   /// Whether it has no symbol in it at all.
-  bool is_number() const { return !current_; }
+  bool is_number() const { return !node_; }
   /// As an expression, such as "2*seq + 1".
   std::string text() const;
 
@@ -33,7 +36,9 @@ class Dim {
 
  private:
   friend struct DimNode;
-  const int64_t* current_ = nullptr;  // the first member of a DimNode
+  int64_t value_of_node() const;
+
+  DimNode* node_ = nullptr;
   int64_t constant_ = 0;
 };
 
@@ -101,10 +106,10 @@ class Symbols {
   /// A length is never negative; any other symbol may have any 64 bits.
   Dim add_length(std::string name, int64_t value);
   Dim add_scalar(std::string name, int64_t value);
-  /// Gives the symbols new values, in the order they were added. Returns whether any changed.
-  bool assign(std::span<const int64_t> values);
+  /// Gives the symbols new values in this seat, in the order they were added.
+  void assign(std::span<const int64_t> values);
   /// The same for symbols by name, such as those that a plan adds to a stage's.
-  bool assign(std::span<const Dim> symbols, std::span<const int64_t> values);
+  void assign(std::span<const Dim> symbols, std::span<const int64_t> values);
   /// Changes whenever the values do, so that what was derived from them can be kept until then.
   uint64_t epoch() const;
 

@@ -3,10 +3,12 @@
 
 #include <deque>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <unordered_map>
 
+#include "base/seat.h"
 #include "graph/dim.h"
 
 namespace sanderling {
@@ -29,18 +31,27 @@ struct DimNode {
   /// Sorted by their atoms.
   using Polynomial = std::vector<Term>;
 
-  /// What Dim::current_ points to.
+  /// A node and its value in one seat.
   struct Cell {
-    int64_t value = 0;
-    DimNode* node = nullptr;
-  } cell;
+    const DimNode* node;
+    int64_t value;
+  };
+
+  /// Whether `simplified` is up to date. It is read without the table's lock.
+  enum class State : uint8_t { Fresh, Stale, Rebuilding };
+  struct AtomicState : std::atomic<State> {
+    AtomicState() : atomic(State::Fresh) {}
+    AtomicState(const AtomicState& other) : atomic(other.load()) {}
+  };
+
   Table* table = nullptr;
-  int id = 0;
+  int id = 0;  // its place in the table
   Kind kind = Kind::Symbol;
   /// Bounds on the value, as doubles so that working them out cannot overflow.
   double low = 0, high = 0;
 
   std::string name;              // Symbol
+  int64_t first_value = 0;       // Symbol: what it has in a seat until it is assigned
   Polynomial terms;              // Polynomial
   std::array<Dim, 3> arguments;  // the other kinds
   DimFunction function = nullptr;
@@ -50,19 +61,19 @@ struct DimNode {
   std::optional<Dim> replacement;
   /// This node with all replacements made, unless a later one has made that stale.
   Dim simplified;
-  bool is_stale = false;
+  AtomicState state;
+  DimNode* self = nullptr;  // for Atoms to point to
   /// The nodes that go stale with this one: those that read it, or were simplified to it.
   std::vector<DimNode*> dependents;
 
-  static DimNode* of(Dim dim) {
-    return dim.current_ ? reinterpret_cast<const Cell*>(dim.current_)->node : nullptr;
-  }
+  static DimNode* of(Dim dim) { return dim.node_; }
   Dim dim() const {
     Dim result;
-    result.current_ = &cell.value;
+    result.node_ = self;
     return result;
   }
-  int64_t evaluate() const;
+  /// From the cells of the nodes that it reads. Not for a Symbol.
+  int64_t evaluate(std::span<const Cell> cells) const;
   void replace_by(Dim equal);
 
   /// The expression as it stands, with no replacement made.
@@ -83,18 +94,39 @@ struct DimPair {
 };
 
 struct Symbols::Table {
-  std::deque<DimNode> nodes;  // each after those that it reads
+  struct Recording {
+    Guards guards;
+    std::set<DimPair> comparisons;  // that those have
+  };
+  /// What one seat has of its own.
+  struct alignas(64) Frame {
+    /// For the first so many nodes. The rest are added when one of them is asked for.
+    std::vector<DimNode::Cell> cells;
+    uint64_t epoch = 1;
+    Recording* recording = nullptr;  // in place of `compile`
+  };
+
+  std::array<Frame, kMostSeats> frames;
+  // Only the compile changes these two.
   std::vector<DimNode*> symbols;
+  Recording compile;
+
+  /// Guards all that follows.
+  std::recursive_mutex mutex;
+  std::deque<DimNode> nodes;  // each after those that it reads
   std::map<std::vector<int64_t>, DimNode*> interned;
   std::set<std::vector<DimNode*>, DimNode::ById> products;  // what terms' atoms point into
   /// Sums and products. Each pass over a graph asks for the same ones again.
   std::unordered_map<DimPair, Dim, DimPair::Hash> results;
-  uint64_t epoch = 1;
-  Guards compile_guards;
-  Guards* recording = &compile_guards;
-  std::set<DimPair> recorded;  // the comparisons that `recording` has
 
+  Frame& frame() { return frames[current_seat()]; }
+  int64_t& value_of(const DimNode& node) {
+    Frame& own = frame();
+    if (node.id >= std::ssize(own.cells)) add_cells(own);
+    return own.cells[node.id].value;
+  }
   DimNode& add(DimNode node);
+  void add_cells(Frame& frame);
   void evaluate_all();
 };
 

@@ -61,7 +61,7 @@ void DimNode::replace_by(Dim equal) {
   for (std::vector<DimNode*> pending = {this}; !pending.empty();) {
     DimNode* node = pending.back();
     pending.pop_back();
-    if (std::exchange(node->is_stale, true)) continue;
+    if (node->state.exchange(State::Stale) == State::Stale) continue;
     pending.insert(pending.end(), node->dependents.begin(), node->dependents.end());
   }
 }
@@ -70,8 +70,9 @@ bool DimNode::guard(Table& table, Dim a, Dim b, bool less) {
   const bool outcome = less ? a.value() < b.value() : a.value() == b.value();
   a = simplify(a);
   b = simplify(b);
-  if (table.recorded.emplace(less, a, b).second) {
-    table.recording->guards_.push_back({a, b, less, outcome});
+  Table::Recording& recording = table.frame().recording ? *table.frame().recording : table.compile;
+  if (recording.comparisons.emplace(less, a, b).second) {
+    recording.guards.guards_.push_back({a, b, less, outcome});
   }
   return outcome;
 }
@@ -83,7 +84,7 @@ bool decide_equal(Dim a, Dim b) {
   if (known_less_equal(1, difference) || known_less_equal(difference, -1)) return false;
   DimNode::Table& table = table_of(a, b);
   const bool equal = DimNode::guard(table, a, b, false);
-  if (equal && table.recording == &table.compile_guards) learn(difference);
+  if (equal && !table.frame().recording) learn(difference);
   return equal;
 }
 
@@ -107,6 +108,8 @@ int64_t pin(Dim a) {
   return a.value();
 }
 
+int64_t Dim::value_of_node() const { return node_->table->value_of(*node_); }
+
 bool Guards::Guard::holds() const {
   return (less ? a.value() < b.value() : a.value() == b.value()) == outcome;
 }
@@ -123,9 +126,9 @@ std::string Guards::first_failure() const {
 
 DimNode& Symbols::Table::add(DimNode node) {
   DimNode& added = nodes.emplace_back(std::move(node));
-  added.cell.node = &added;
+  added.self = &added;
   added.table = this;
-  added.id = static_cast<int>(nodes.size());
+  added.id = static_cast<int>(nodes.size()) - 1;
   added.simplified = added.dim();  // as its parts are
   if (added.kind == DimNode::Kind::Symbol) symbols.push_back(&added);
   for (const Dim argument : added.arguments) {
@@ -137,9 +140,21 @@ DimNode& Symbols::Table::add(DimNode node) {
   return added;
 }
 
+void Symbols::Table::add_cells(Frame& frame) {
+  const std::lock_guard lock(mutex);
+  while (frame.cells.size() < nodes.size()) {
+    const DimNode& node = nodes[frame.cells.size()];
+    const bool is_symbol = node.kind == DimNode::Kind::Symbol;
+    frame.cells.push_back({&node, is_symbol ? node.first_value : node.evaluate(frame.cells)});
+  }
+}
+
 void Symbols::Table::evaluate_all() {
-  for (DimNode& node : nodes) node.cell.value = node.evaluate();
-  ++epoch;
+  Frame& own = frame();
+  for (auto& [node, value] : own.cells) {
+    if (node->kind != DimNode::Kind::Symbol) value = node->evaluate(own.cells);
+  }
+  ++own.epoch;
 }
 
 Symbols::Symbols() : table_(std::make_unique<Table>()) {}
@@ -147,49 +162,43 @@ Symbols::~Symbols() = default;
 
 Dim Symbols::add_length(std::string name, int64_t value) {
   constexpr auto kLongest = static_cast<double>(kMaxTensorBytes);
-  return table_->add({.cell = {value}, .low = 0, .high = kLongest, .name = std::move(name)}).dim();
+  return table_->add({.high = kLongest, .name = std::move(name), .first_value = value}).dim();
 }
 
 Dim Symbols::add_scalar(std::string name, int64_t value) {
   constexpr double kAny = std::numeric_limits<double>::infinity();
-  return table_->add({.cell = {value}, .low = -kAny, .high = kAny, .name = std::move(name)}).dim();
+  return table_->add({.low = -kAny, .high = kAny, .name = std::move(name), .first_value = value})
+      .dim();
 }
 
-bool Symbols::assign(std::span<const int64_t> values) {
+void Symbols::assign(std::span<const int64_t> values) {
   bool changed = false;
   for (size_t i = 0; i < values.size(); ++i) {
-    changed |= std::exchange(table_->symbols[i]->cell.value, values[i]) != values[i];
+    changed |= std::exchange(table_->value_of(*table_->symbols[i]), values[i]) != values[i];
   }
   if (changed) table_->evaluate_all();
-  return changed;
 }
 
-bool Symbols::assign(std::span<const Dim> symbols, std::span<const int64_t> values) {
+void Symbols::assign(std::span<const Dim> symbols, std::span<const int64_t> values) {
   bool changed = false;
   for (size_t i = 0; i < values.size(); ++i) {
-    changed |= std::exchange(DimNode::of(symbols[i])->cell.value, values[i]) != values[i];
+    changed |= std::exchange(table_->value_of(*DimNode::of(symbols[i])), values[i]) != values[i];
   }
   if (changed) table_->evaluate_all();
-  return changed;
 }
 
-uint64_t Symbols::epoch() const { return table_->epoch; }
-const Guards& Symbols::guards() const { return table_->compile_guards; }
+uint64_t Symbols::epoch() const { return table_->frame().epoch; }
+const Guards& Symbols::guards() const { return table_->compile.guards; }
 
 Guards Symbols::record(const std::function<void()>& choose) {
-  Guards guards;
+  Table::Recording recording;
   struct Restore {
-    Table& table;
-    Guards* outer;
-    std::set<DimPair> recorded;
-    ~Restore() {
-      table.recording = outer;
-      table.recorded = std::move(recorded);
-    }
-  } restore{*table_, std::exchange(table_->recording, &guards),
-            std::exchange(table_->recorded, {})};
+    Table::Frame& frame;
+    Table::Recording* outer;
+    ~Restore() { frame.recording = outer; }
+  } restore{table_->frame(), std::exchange(table_->frame().recording, &recording)};
   choose();
-  return guards;
+  return std::move(recording.guards);
 }
 
 }  // namespace sanderling

@@ -69,11 +69,11 @@ CacheGroup::CacheGroup(Symbols& symbols, Dim past_length, Dim length)
       copies(symbols.add_length("copies", 1)) {}
 
 std::vector<CachePlace> place_caches(const CacheGroup& group, std::span<const Tensor> pasts,
-                                     bool kept, Symbols& symbols, HostPool& pool) {
+                                     bool kept, Symbols& symbols, HostPool& pool, Queue* queue) {
   std::vector<CachePlace> places(pasts.size());
   const std::optional<int64_t> past_capacity = find_storages(group, pasts, places);
   for (size_t i = 0; !past_capacity && i < pasts.size(); ++i) {
-    places[i].past = TensorAccess::buffer(dense(pasts[i]));
+    places[i].past = TensorAccess::buffer(dense(pasts[i], queue));
   }
   const bool in_place = kept && past_capacity && extend_all(group, pasts, places);
   const int64_t length = group.length.value();
@@ -82,8 +82,8 @@ std::vector<CachePlace> place_caches(const CacheGroup& group, std::span<const Te
     const CacheGroup::Cache& cache = group.caches[i];
     const auto rows = static_cast<size_t>(cache.rows.value());
     const size_t pitch = row_bytes(cache, capacity);
-    const std::shared_ptr<DeviceMemory> memory = cache.writer->memory();
-    places[i].present = memory ? memory->allocate(rows * pitch) : pool.allocate(rows * pitch);
+    places[i].present =
+        cache.writer->memory() ? queue->allocate(rows * pitch) : pool.allocate(rows * pitch);
     places[i].prefix = Prefix::start({places[i].present, rows, row_bytes(cache, length), pitch});
   }
   symbols.assign(std::array{group.past_capacity, group.capacity, group.copies},

@@ -38,6 +38,6 @@ struct CachePlace {
 /// Finds a place for each cache and sets the group's symbols. Presents get room to grow only if
 /// they are `kept`: given to the caller where they are, or to the next round of a loop.
 std::vector<CachePlace> place_caches(const CacheGroup& group, std::span<const Tensor> pasts,
-                                     bool kept, Symbols& symbols, HostPool& pool);
+                                     bool kept, Symbols& symbols, HostPool& pool, Queue* queue);
 
 }  // namespace sanderling

@@ -1,7 +1,7 @@
 // Runs the work between two stages, and reports it as the CPU's.
 #pragma once
 
-#include "runtime/plan.h"
+#include "runtime/bound_plan.h"
 
 namespace sanderling {
 

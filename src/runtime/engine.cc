@@ -1,11 +1,14 @@
 #include "runtime/engine.h"
 
+#include <algorithm>
 #include <set>
 
+#include "base/seat.h"
 #include "base/string_tensors.h"
 #include "runtime/calls.h"
 #include "runtime/compile.h"
 #include "runtime/registers.h"
+#include "runtime/warm_plans.h"
 
 namespace sanderling {
 namespace {
@@ -15,16 +18,57 @@ constexpr int kStagesBetweenWaits = 256;
 /// Up to this size, a transfer costs the same whatever it moves.
 constexpr size_t kMostBytesPerRound = 4096;
 
-}  // namespace
+/// The caller may write to an output, so none shares memory with an input, a constant or another.
+void make_independent(AnyValue& output, Queue* queue) {
+  for (Tensor& tensor : tensors_in(output)) {
+    const std::shared_ptr<Buffer>& buffer = TensorAccess::buffer(tensor);
+    if (buffer.use_count() == 1 && !buffer->is_view) continue;
+    if (tensor.dtype() == DType::String) {
+      tensor = copy_strings(tensor);
+    } else if (!buffer->memory) {
+      tensor = Tensor::copy_of(tensor.dtype(), tensor.shape(), tensor.bytes());
+    } else if (queue && queue->memory == buffer->memory && buffer->memory->has_addresses() &&
+               !buffer->prefix) {
+      tensor = copy_on_device(tensor, *queue);
+    }
+  }
+}
 
-struct Engine::State {
+/// Has the queue heed the inputs that are on its device, and returns their buffers.
+std::vector<const Buffer*> heed_inputs(std::span<const Register> registers, Queue& queue) {
+  std::vector<const Buffer*> buffers;
+  const auto heed = [&](const Tensor& tensor) {
+    if (!tensor || TensorAccess::buffer(tensor)->memory != queue.memory) return;
+    buffers.push_back(TensorAccess::buffer(tensor).get());
+    queue.heed(*buffers.back());
+  };
+  for (const Register& contents : registers) {
+    if (const auto* tensor = std::get_if<Tensor>(&contents.value)) {
+      heed(*tensor);
+    } else if (std::holds_alternative<Sequence>(contents.value)) {
+      AnyValue sequence = contents.value.any();
+      std::ranges::for_each(tensors_in(sequence), heed);
+    }
+  }
+  return buffers;
+}
+
+bool is_on_device(AnyValue& value) {
+  return std::ranges::any_of(tensors_in(value), [](const Tensor& tensor) {
+    return TensorAccess::buffer(tensor)->memory != nullptr;
+  });
+}
+
+/// What one seat keeps from run to run.
+struct Seat {
   const FrontEnd& model;
-  ProviderContext context;
-  EngineOptions options;
-  HostPool pool;
-  Variants variants{model, context, options, pool};
+  const ProviderContext& context;
+  const EngineOptions& options;
+  HostPool& pool;
+  WarmPlans plans;
+  Queue* queue = options.primary->queue();
   /// The stages that the last run reached, in that order.
-  std::vector<std::weak_ptr<Variant>> latest;
+  std::vector<std::weak_ptr<BoundPlan>> latest;
   uint64_t started_runs = 0;
   std::vector<Destination> destinations;  // kept to spare each round of a loop an allocation
 
@@ -43,37 +87,37 @@ struct Engine::State {
 
   /// Moves large inputs to where a loop's stage reads them. The plan would else transfer the whole
   /// of a scanned tensor in every round.
-  Task<> settle_inputs(const Variant& variant, std::vector<Register>& registers) const {
-    for (const int index : variant.device_inputs) {
+  Task<> settle_inputs(const Plan& plan, std::vector<Register>& registers) const {
+    for (const int index : plan.device_inputs) {
       auto& tensor = std::get<Tensor>(registers[index].value);
       const Buffer& buffer = *TensorAccess::buffer(tensor);
       if (buffer.host && !registers[index].literal && tensor.bytes().size() > kMostBytesPerRound) {
-        tensor = to_device(tensor, *options.primary->memory());
+        tensor = to_device(tensor, *queue);
       }
     }
-    for (const int index : variant.host_inputs) {
+    for (const int index : plan.host_inputs) {
       auto& tensor = std::get<Tensor>(registers[index].value);
       if (byte_count(tensor.dtype(), tensor.shape()) > kMostBytesPerRound) {
-        tensor = co_await to_host(tensor);
+        tensor = co_await to_host(tensor, queue);
       }
     }
   }
 
   /// `values` is empty before and after.
-  Task<> run_stage(Variant& variant, RunState& state, const std::vector<bool>& stays_on_device,
+  Task<> run_stage(BoundPlan& bound, RunState& state, const std::vector<bool>& stays_on_device,
                    std::vector<Register>& values) {
-    const Stage& stage = variant.stage;
+    const Stage& stage = bound.plan->stage;
     std::vector<Tensor> outputs;
     if (!stage.writes.empty()) {
       find_destinations(stage, stays_on_device);
-      outputs = co_await variant.plan->run(state, stage, destinations);
+      outputs = co_await bound.run(state, destinations);
     }
     // What a register holds owns its strings, so that those of earlier rounds can go.
     for (Tensor& output : outputs) {
       if (output.dtype() == DType::String) output = copy_strings(output);
     }
     state.strings.clear();
-    write_registers(variant, outputs, state.registers, values);
+    write_registers(*bound.plan, outputs, state.registers, values);
     take_arguments(stage, state.registers, values);
     if (!stage.call) co_return;
 
@@ -83,25 +127,25 @@ struct Engine::State {
     if (stage.call->rearrange) {
       rearrange(*stage.call, values);
     } else {
-      co_await compute_on_cpu(variant, values, state);
+      co_await compute_on_cpu(bound, values, state);
     }
     give_results(*stage.call, values, state.registers);
   }
 
-  Task<> compute_on_cpu(Variant& variant, std::vector<Register>& values, RunState& state) {
-    const Call& call = *variant.stage.call;
+  Task<> compute_on_cpu(BoundPlan& bound, std::vector<Register>& values, RunState& state) {
+    const Call& call = *bound.plan->stage.call;
     if (!options.cpu_fallback) {
       refuse_fallback(std::vector{text("{}: {}", describe_origin(call), call.reason)});
     }
     std::vector<AnyValue> arguments;
     for (const Register& argument : values) {
       for (Tensor& tensor : tensors_in(arguments.emplace_back(argument.value.any()))) {
-        tensor = dense(tensor);
+        if (!TensorAccess::buffer(tensor)->memory) tensor = dense(tensor);
       }
     }
     co_await bring_to_host(arguments, {});
     std::vector<AnyValue> results = compute(call, arguments, state);
-    variant.call_result = describe_result(results.at(0));
+    bound.call_result = describe_result(results.at(0));
     values.clear();
     // The data decided a result's shape, so the next run will likely see another.
     for (AnyValue& result : results) values.push_back({std::move(result), nullptr, ~0U});
@@ -109,76 +153,96 @@ struct Engine::State {
 
   /// Waits for the device, and in the same trip reads back each value that is not to stay there.
   Task<> bring_to_host(std::span<AnyValue> values, std::vector<bool> stays_on_device) {
-    const std::shared_ptr<DeviceMemory> memory = options.primary->memory();
     stays_on_device.resize(values.size());
-    std::vector<DeviceMemory::Download> downloads;
+    std::vector<Download> downloads;
     std::vector<Tensor> sources;
     for (size_t i = 0; i < values.size(); ++i) {
       if (stays_on_device[i]) continue;
       for (Tensor& tensor : tensors_in(values[i])) {
         if (!TensorAccess::buffer(tensor)->memory) continue;
-        sources.push_back(dense(tensor));
+        sources.push_back(dense(tensor, queue));
         tensor = pool.tensor(tensor.dtype(), tensor.shape());
         downloads.push_back({TensorAccess::buffer(sources.back()).get(), tensor.bytes()});
       }
     }
-    if (memory) co_await memory->finish(downloads);
+    if (queue) co_await queue->finish(downloads);
   }
 
-  /// The caller may write to an output, so none shares memory with an input, a constant or another.
-  static void make_independent(std::span<AnyValue> outputs) {
-    for (AnyValue& output : outputs) {
-      for (Tensor& tensor : tensors_in(output)) {
-        const std::shared_ptr<Buffer>& buffer = TensorAccess::buffer(tensor);
-        const bool is_shared = buffer.use_count() > 1 || buffer->borrowed;
-        if (is_shared && tensor.dtype() == DType::String) {
-          tensor = copy_strings(tensor);
-        } else if (is_shared && !buffer->memory) {
-          tensor = Tensor::copy_of(tensor.dtype(), tensor.shape(), tensor.bytes());
-        } else if (is_shared && buffer->memory->has_addresses() && !buffer->prefix) {
-          const size_t bytes = byte_count(tensor.dtype(), tensor.shape());
-          std::shared_ptr<Buffer> copy = buffer->memory->allocate(bytes);
-          buffer->memory->copy_rows(*buffer, *copy, 1, bytes, bytes);
-          tensor = TensorAccess::make(tensor.dtype(), tensor.shape(), std::move(copy));
-        }
-      }
-    }
-  }
-
-  Task<std::vector<AnyValue>> run(RunRequest request) {
-    RunState state{std::move(request.registers), {}, request.checkpoint, request.profile};
-    state.targets = std::move(request.targets);
-    mark_targets(state.registers, state.targets);
+  Task<> run_stages(RunState& state, const std::vector<bool>& stays_on_device) {
     std::vector<Register> values;
     latest.clear();
     ++started_runs;
     for (int entry = 0, stages = 0; entry != Stage::kEnd;) {
       if (state.checkpoint) co_await (*state.checkpoint)();
-      const std::shared_ptr<Variant> variant = co_await variants.find(entry, state.registers);
-      if (std::exchange(variant->latest_run, started_runs) != started_runs) {
-        latest.push_back(variant);
-      } else if (options.primary != options.cpu) {
-        co_await settle_inputs(*variant, state.registers);
+      const std::shared_ptr<BoundPlan> bound = co_await plans.find(entry, state);
+      if (std::exchange(bound->latest_run, started_runs) != started_runs) {
+        latest.push_back(bound);
+      } else if (queue) {
+        co_await settle_inputs(*bound->plan, state.registers);
       }
-      co_await run_stage(*variant, state, request.stays_on_device, values);
-      entry = variant->stage.next;
+      co_await run_stage(*bound, state, stays_on_device, values);
+      entry = bound->plan->stage.next;
       stages = (stages + 1) % kStagesBetweenWaits;
-      if (stages == 0) co_await bring_to_host({}, {});
+      if (stages == 0 && queue) co_await queue->finish({});
     }
+  }
+
+  Task<std::vector<AnyValue>> run(RunRequest request) {
+    RunState state{std::move(request.registers), {}, request.checkpoint, request.profile, queue};
+    state.targets = std::move(request.targets);
+    mark_targets(state.registers, state.targets);
+    std::vector<const Buffer*> inputs;
+    if (queue) inputs = heed_inputs(state.registers, *queue);
+    co_await run_stages(state, request.stays_on_device);
+
     std::vector<AnyValue> outputs;
+    bool waits = request.waits;
     for (const int index : model.output_registers()) {
       const Register& contents = register_at(state.registers, index);
+      const bool stays = request.stays_on_device[outputs.size()];
       outputs.push_back(contents.value.any());
       if (contents.constant) outputs.back() = co_await context.constants->load(contents.constant);
+      waits = waits || (!stays && is_on_device(outputs.back()));
     }
-    co_await bring_to_host(outputs, request.stays_on_device);
+    std::shared_ptr<const Verdict> verdict;
+    if (waits) {
+      co_await bring_to_host(outputs, request.stays_on_device);
+    } else if (queue) {
+      verdict = co_await queue->submit();
+    }
+
     state.registers.clear();
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const auto* tensor = state.targets.empty() ? nullptr : std::get_if<Tensor>(&outputs[i]);
-      if (!tensor || !share_memory(*tensor, state.targets[i])) make_independent({&outputs[i], 1});
+      const auto* whole = state.targets.empty() ? nullptr : std::get_if<Tensor>(&outputs[i]);
+      const bool in_place = whole && share_memory(*whole, state.targets[i]);
+      if (!in_place) make_independent(outputs[i], queue);
+      for (const Tensor& tensor : tensors_in(outputs[i])) {
+        Buffer& buffer = *TensorAccess::buffer(tensor);
+        // An input that is only passed on may be other threads' too, and has its own verdict.
+        const bool is_written = in_place || (verdict && !std::ranges::count(inputs, &buffer));
+        if (buffer.memory && is_written) buffer.verdict = verdict;
+      }
     }
     ++context.statistics->runs;
     co_return outputs;
+  }
+};
+
+}  // namespace
+
+struct Engine::State {
+  const FrontEnd& model;
+  ProviderContext context;
+  EngineOptions options;
+  HostPool pool;
+  Variants variants{model, context, options};
+  PerSeat<Seat> seats;
+
+  Seat& seat() {
+    return seats.get([&] {
+      return std::unique_ptr<Seat>(
+          new Seat{model, context, options, pool, {variants, context, options, pool}});
+    });
   }
 };
 
@@ -188,22 +252,26 @@ Engine::Engine(const FrontEnd& model, const ProviderContext& context, EngineOpti
 Engine::~Engine() = default;
 
 Task<> Engine::prepare(std::vector<Register> registers) {
-  const std::shared_ptr<Variant> variant = co_await state_->variants.find(0, registers);
-  if (!variant) co_return;
-  state_->latest = {variant};
-  co_await variant->plan->bind();
+  Seat& seat = state_->seat();
+  RunState state{.registers = std::move(registers), .queue = seat.queue};
+  const std::shared_ptr<BoundPlan> bound = co_await seat.plans.find(0, state);
+  if (!bound) co_return;
+  seat.latest = {bound};
+  co_await bound->bind();
+  if (seat.queue) co_await seat.queue->submit();
 }
 
 Task<std::vector<AnyValue>> Engine::run(RunRequest request) {
+  Seat& seat = state_->seat();
   std::exception_ptr failure;
   try {
-    co_return co_await state_->run(std::move(request));
+    co_return co_await seat.run(std::move(request));
   } catch (...) {
     failure = std::current_exception();
   }
   // What the failed run left queued must not fail the next one.
   try {
-    co_await state_->bring_to_host({}, {});
+    if (seat.queue) co_await seat.queue->finish({});
   } catch (const Error& later) {
     state_->context.log.write(LogLevel::Info, later.what());
   }
@@ -212,16 +280,18 @@ Task<std::vector<AnyValue>> Engine::run(RunRequest request) {
 
 std::vector<StepInfo> Engine::steps() const {
   std::vector<StepInfo> steps;
-  const bool has_other = state_->options.primary != state_->options.cpu;
-  for (int stage = 0; stage < std::ssize(state_->latest); ++stage) {
-    const std::shared_ptr<Variant> variant = state_->latest[stage].lock();
-    if (!variant) continue;
-    variant->plan->describe_steps(stage, steps);
-    const std::optional<Call>& call = variant->stage.call;
+  const Seat* seat = state_->seats.find();
+  for (int stage = 0; seat && stage < std::ssize(seat->latest); ++stage) {
+    const std::shared_ptr<BoundPlan> bound = seat->latest[stage].lock();
+    if (!bound) continue;
+    bound->describe_steps(stage, steps);
+    const std::optional<Call>& call = bound->plan->stage.call;
     if (!call || call->rearrange) continue;
-    steps.push_back(describe_step(*call, stage, variant->call_result, has_other));
+    steps.push_back(describe_step(*call, stage, bound->call_result, seat->queue != nullptr));
   }
   return steps;
 }
+
+void Engine::vacate() { state_->seats.vacate(); }
 
 }  // namespace sanderling

@@ -12,6 +12,8 @@ struct EngineOptions {
   bool optimize = true;
   bool cpu_fallback = true;
   bool compute_in_f32 = false;
+  /// While the workspaces take less than this, a seat keeps any number of variants bound.
+  uint64_t warm_bytes = 256 << 20;
 };
 
 struct RunRequest {
@@ -24,9 +26,11 @@ struct RunRequest {
   /// Empty, or for each output the tensor in which the caller will store it, if there is one. A run
   /// may overwrite these, and leave an output in its own.
   std::vector<Tensor> targets;
+  /// Off, a run that has nothing to read back only submits its work.
+  bool waits = true;
 };
 
-/// One run at a time.
+/// Each seat (base/seat.h) may have one run going.
 class Engine {
  public:
   Engine(const FrontEnd& model, const ProviderContext& context, EngineOptions options);
@@ -37,7 +41,10 @@ class Engine {
   Task<> prepare(std::vector<Register> registers);
   /// Returns the model's outputs.
   Task<std::vector<AnyValue>> run(RunRequest request);
+  /// Those of the current seat's latest run.
   std::vector<StepInfo> steps() const;
+  /// Frees what the current seat has bound.
+  void vacate();
 
  private:
   struct State;

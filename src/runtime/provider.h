@@ -1,10 +1,9 @@
 // What the runtime needs from a device.
 #pragma once
 
-#include "base/buffer.h"
+#include "base/device.h"
 #include "base/log.h"
 #include "runtime/region.h"
-#include "sanderling/info.h"
 
 namespace sanderling {
 
@@ -14,7 +13,7 @@ struct ProviderContext {
   Log log;
   int threads = 0;  // zero: one for each core
   /// Providers add their GPU counts, their binds, and the bytes that they hold.
-  Statistics* statistics = nullptr;
+  Counters* statistics = nullptr;
   /// Off, a provider takes no algorithm that rearranges the arithmetic, such as Winograd's.
   bool optimize = true;
   /// If so, no choice that bears on rounding is made by timing.
@@ -41,7 +40,7 @@ struct RunContext {
   std::vector<Tensor>* keep = nullptr;
 };
 
-/// A region that one provider has taken.
+/// A region as one seat (base/seat.h) runs it. Only that seat calls it.
 class Executable {
  public:
   virtual ~Executable() = default;
@@ -53,14 +52,18 @@ class Executable {
   /// and whenever those change; it does little if what is bound still fits. After a failure it can
   /// be called again.
   virtual Task<> bind() = 0;
-  /// Computes the region, or queues that on the provider's DeviceMemory. A step whose results are
-  /// empty is skipped.
+  /// Computes the region, or adds that to the provider's queue. A step whose results are empty is
+  /// skipped.
   virtual Task<> run(const RunContext& context) = 0;
   /// The variant that is bound for a step.
   virtual std::string kernel_name(int step) const = 0;
 };
 
-/// The questions may decide on dimensions, which guards the compiled stage.
+/// A region that a provider has taken. It holds what the seats share, and each calls it for an
+/// Executable of its own.
+using CompiledRegion = std::function<std::unique_ptr<Executable>()>;
+
+/// The questions may decide on dimensions, which guards the compiled stage. All seats call it.
 class Provider {
  public:
   virtual ~Provider() = default;
@@ -68,6 +71,10 @@ class Provider {
   virtual const DeviceInfo& device() const = 0;
   /// Null for the CPU.
   virtual std::shared_ptr<DeviceMemory> memory() const = 0;
+  /// The current seat's. Null for the CPU.
+  virtual Queue* queue() = 0;
+  /// Frees what it keeps for the current seat, which has no Executable left.
+  virtual void vacate() {}
   /// The largest tensor that a kernel can address.
   virtual int64_t max_tensor_bytes() const { return kMaxTensorBytes; }
   /// A graph provider compiles a region as a whole, for fixed shapes. Its nodes are not fused, a
@@ -91,7 +98,7 @@ class Provider {
   virtual bool writes(const Node& node, const Layout& layout) const = 0;
 
   /// The region and its graph outlive the result, and so does the provider.
-  virtual std::unique_ptr<Executable> compile(const Region& region) = 0;
+  virtual CompiledRegion compile(const Region& region) = 0;
 };
 
 }  // namespace sanderling

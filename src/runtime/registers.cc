@@ -46,9 +46,9 @@ Register& register_at(std::vector<Register>& registers, int index) {
   return registers[index];
 }
 
-void write_registers(const Variant& variant, std::span<Tensor> outputs,
-                     std::vector<Register>& registers, std::vector<Register>& values) {
-  const Stage& stage = variant.stage;
+void write_registers(const Plan& plan, std::span<Tensor> outputs, std::vector<Register>& registers,
+                     std::vector<Register>& values) {
+  const Stage& stage = plan.stage;
   for (const auto& [to, from] : stage.moves) {
     values.push_back(from < 0 ? Register() : register_at(registers, from));
   }
@@ -60,7 +60,7 @@ void write_registers(const Variant& variant, std::span<Tensor> outputs,
     register_at(registers, stage.writes[i].index) =
         register_for(std::move(outputs[i]), stage.graph->outputs[i], stage.writes[i].varies);
   }
-  for (const auto& [write, value] : variant.literals) {
+  for (const auto& [write, value] : plan.literals) {
     Register& contents = register_at(registers, write.index);
     contents = register_for(rewritten(*value.as<op::Literal>(), contents), value, write.varies);
   }

@@ -2,7 +2,7 @@
 // round, so it allocates little: `values` is a vector that the caller keeps for the whole run.
 #pragma once
 
-#include "runtime/variants.h"
+#include "runtime/plan.h"
 
 namespace sanderling {
 
@@ -10,8 +10,8 @@ namespace sanderling {
 Register& register_at(std::vector<Register>& registers, int index);
 
 /// The stage's moves and writes, given the outputs of its plan. Leaves `values` empty.
-void write_registers(const Variant& variant, std::span<Tensor> outputs,
-                     std::vector<Register>& registers, std::vector<Register>& values);
+void write_registers(const Plan& plan, std::span<Tensor> outputs, std::vector<Register>& registers,
+                     std::vector<Register>& values);
 /// The stage's releases. If it has a call, `values` gets the arguments.
 void take_arguments(const Stage& stage, std::vector<Register>& registers,
                     std::vector<Register>& values);

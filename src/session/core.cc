@@ -24,6 +24,9 @@ constexpr struct {
     {"session.function_expansion_node_limit", "", "the limits on a model are fixed"},
 };
 
+/// Workspaces that are kept only in case may take this part of a memory limit.
+constexpr uint64_t kLimitPerWarmByte = 8;
+
 }  // namespace
 
 SessionCore::SessionCore(SessionOptions options)
@@ -38,6 +41,12 @@ SessionCore::SessionCore(SessionOptions options)
                &statistics_,
                options_.optimize,
                is_set("session.use_deterministic_compute") || options_.deterministic} {
+  if (options_.on_log) {
+    context_.log.sink = [this](LogLevel level, const std::string& message) {
+      const std::lock_guard lock(calling_back_);
+      options_.on_log(level, message);
+    };
+  }
   constexpr int kMaxThreads = 1024;
   if (options_.threads < 0 || options_.threads > kMaxThreads) {
     fail(ErrorCode::InvalidArgument, "the thread count must be from 0 to {}, not {}", kMaxThreads,
@@ -63,6 +72,8 @@ bool SessionCore::is_set(const char* config_key) const {
 void SessionCore::report_progress(uint64_t done) {
   done = std::min(done, model().weight_bytes);
   if (done <= loaded_bytes_) return;
+  const std::lock_guard lock(calling_back_);
+  if (done <= loaded_bytes_) return;
   loaded_bytes_ = done;
   if (options_.on_progress) options_.on_progress(done, model().weight_bytes);
 }
@@ -83,10 +94,17 @@ void SessionCore::start(std::unique_ptr<Provider> accelerator) {
   cpu_ = cpu::make_provider(context_);
   statistics_.weight_bytes = 0;
   context_.log.write(LogLevel::Info, text("running on {}", primary().device().name));
-  for (Runner& runner : runners_) {
-    runner.start(context_,
-                 {&primary(), cpu_.get(), options_.optimize, cpu_fallback_, compute_in_f32_});
+  EngineOptions how{&primary(), cpu_.get(), options_.optimize, cpu_fallback_, compute_in_f32_};
+  if (options_.memory_limit > 0) {
+    how.warm_bytes = std::min(how.warm_bytes, options_.memory_limit / kLimitPerWarmByte);
   }
+  for (Runner& runner : runners_) runner.start(context_, how);
+}
+
+void SessionCore::vacate() {
+  for (Runner& runner : runners_) runner.vacate();
+  if (accelerator_) accelerator_->vacate();
+  cpu_->vacate();
 }
 
 Task<> SessionCore::prepare() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <mutex>
 
 #include "session/choice.h"
 #include "session/runner.h"
@@ -24,7 +25,7 @@ class SessionCore {
   virtual Task<> prepare();
   /// Inputs are on the CPU or the primary's device. Returns each output that was asked for: on the
   /// CPU, unless it has an entry in `options.output_devices`, and then where it was computed. The
-  /// front heeds `options.cancel`, in its checkpoint.
+  /// front heeds `options.cancel`, in its checkpoint. Each seat may have one run going.
   virtual Task<std::vector<AnyValue>> run(const Feeds& inputs, const RunOptions& options,
                                           const Checkpoint* checkpoint);
 
@@ -34,8 +35,11 @@ class SessionCore {
   bool flushes_denormals() const { return flush_denormals_ && cpu_ && !accelerator_; }
   const std::map<std::string, std::string>& config() const { return options_.config; }
   Provider& primary() const { return accelerator_ ? *accelerator_ : *cpu_; }
-  const Statistics& statistics() const { return statistics_; }
+  Statistics statistics() const { return statistics_.now(); }
+  /// Those of the current seat's latest run.
   std::vector<StepInfo> steps() const { return runners_.front().steps(); }
+  /// Frees all that is kept for the current seat.
+  void vacate();
 
  protected:
   virtual bool trains() const { return false; }
@@ -48,12 +52,14 @@ class SessionCore {
 
   SessionOptions options_;
   bool cpu_fallback_, compute_in_f32_, flush_denormals_;
-  Statistics statistics_;
+  /// The caller's callbacks are never called on two threads at once.
+  std::recursive_mutex calling_back_;
+  Counters statistics_;
   Constants constants_;
   ProviderContext context_;
   std::unique_ptr<Provider> cpu_, accelerator_;
   std::list<Runner> runners_;
-  uint64_t loaded_bytes_ = 0;
+  std::atomic<uint64_t> loaded_bytes_ = 0;
 };
 
 }  // namespace sanderling

@@ -68,6 +68,8 @@ Task<std::vector<AnyValue>> Runner::run(const Feeds& inputs, const RunOptions& o
   RunRequest request{registers_for(inputs, state),
                      std::vector<bool>(info_.outputs.size(), !wanted.empty()), checkpoint,
                      options.profile};
+  // State is replaced only by a run that is known to have succeeded.
+  request.waits = options.wait || !state.empty();
   request.stays_on_device.resize(model_->output_registers().size(), true);
   for (const size_t index : wanted) request.stays_on_device[index] = false;
   for (const auto& [name, device] : options.output_devices) {

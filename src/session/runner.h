@@ -22,6 +22,7 @@ class Runner {
   void start(const ProviderContext& context, const EngineOptions& options);
   /// Lets go of all that it has on its providers.
   void stop() { engine_.reset(); }
+  void vacate() { engine_->vacate(); }
 
   /// Checks the inputs.
   std::vector<Register> registers_for(const Feeds& inputs, std::span<const Register> state) const;

@@ -119,10 +119,10 @@ void Trainer::start_course(Course course) {
 }
 
 Tensor Trainer::placed(const Tensor& tensor) const {
-  const std::shared_ptr<DeviceMemory> memory = primary().memory();
-  if (!memory || !tensor || TensorAccess::buffer(tensor)->memory) return tensor;
+  Queue* queue = primary().queue();
+  if (!queue || !tensor || TensorAccess::buffer(tensor)->memory) return tensor;
   const bool fits = std::ssize(tensor.bytes()) <= primary().max_tensor_bytes();
-  return fits ? to_device(tensor, *memory) : tensor;
+  return fits ? to_device(tensor, *queue) : tensor;
 }
 
 Task<> Trainer::prepare() {
@@ -239,17 +239,17 @@ Task<> Trainer::optimize() {
 /// Replaces each with a copy on the host, in one trip.
 Task<> Trainer::fetch(std::vector<Tensor*> tensors) const {
   std::vector<Tensor> sources;
-  std::vector<DeviceMemory::Download> downloads;
+  std::vector<Download> downloads;
+  Queue* queue = primary().queue();
   for (Tensor* tensor : tensors) {
     if (!*tensor) continue;
-    *tensor = dense(*tensor);
+    *tensor = dense(*tensor, queue);
     if (!TensorAccess::buffer(*tensor)->memory) continue;
     sources.push_back(
         std::exchange(*tensor, uninitialized_tensor(tensor->dtype(), tensor->shape())));
     downloads.push_back({TensorAccess::buffer(sources.back()).get(), tensor->bytes()});
   }
-  if (const std::shared_ptr<DeviceMemory> memory = primary().memory())
-    co_await memory->finish(downloads);
+  if (queue) co_await queue->finish(downloads);
 }
 
 std::vector<ValueInfo> Trainer::parameter_infos(bool trainable_only) const {

@@ -1,48 +1,14 @@
 #include <gmock/gmock.h>
 
-#include <protozero/pbf_writer.hpp>
 #include <thread>
 
 #include "api/expect_error.h"
-#include "sanderling/sanderling.h"
+#include "api/tiny_models.h"
 
 namespace sanderling {
 namespace {
 
-using protozero::pbf_writer;
 using testing::ElementsAre;
-
-/// A ValueInfoProto of type float[n].
-void write_vector(pbf_writer value, const char* name) {
-  value.add_string(1, name);
-  pbf_writer type(value, 2);
-  pbf_writer tensor(type, 1);
-  tensor.add_int32(1, static_cast<int>(DType::F32));
-  pbf_writer shape(tensor, 2);
-  pbf_writer(shape, 1).add_string(2, "n");
-}
-
-void write_node(pbf_writer node, const char* op_type, const char* input, const char* output) {
-  node.add_string(1, input);
-  node.add_string(2, output);
-  node.add_string(4, op_type);
-}
-
-/// An ONNX file that computes y = Relu(negated), where negated = Neg(x).
-std::string tiny_model() {
-  std::string bytes;
-  pbf_writer model(bytes);
-  model.add_int64(1, 10);
-  pbf_writer(model, 8).add_int64(2, 21);
-  {
-    pbf_writer graph(model, 7);
-    write_node({graph, 1}, "Neg", "x", "negated");
-    write_node({graph, 1}, "Relu", "negated", "y");
-    write_vector({graph, 11}, "x");
-    write_vector({graph, 12}, "y");
-  }
-  return bytes;
-}
 
 std::vector<float> floats_of(const Tensor& tensor) {
   const Tensor on_cpu = tensor.to({});

@@ -33,6 +33,21 @@ TEST(ThreadPool, TasksThatOverlapHaveDifferentThreadNumbers) {
   });
 }
 
+TEST(ThreadPool, UsesNoMoreThreadsThanItsWidth) {
+  ThreadPool pool(4);
+  for (const int width : {2, 4, 1, 3}) {
+    pool.set_width(width);
+    // Each task waits for the others, so it takes that many threads.
+    std::atomic<int> arrived = 0;
+    pool.run(width, [&](int64_t, int) {
+      for (++arrived; arrived < width;) std::this_thread::yield();
+    });
+    EXPECT_EQ(arrived, width);
+  }
+  pool.set_width(1);
+  pool.run(100, [](int64_t, int thread) { EXPECT_EQ(thread, 0); });
+}
+
 TEST(ThreadPool, OneThreadIsTheCallers) {
   ThreadPool pool(1);
   const std::thread::id caller = std::this_thread::get_id();

@@ -15,6 +15,7 @@ class Limited : public Provider {
  public:
   const DeviceInfo& device() const override { return gpu->device(); }
   std::shared_ptr<DeviceMemory> memory() const override { return gpu->memory(); }
+  Queue* queue() override { return gpu->queue(); }
   int64_t max_tensor_bytes() const override { return max_bytes; }
   std::optional<std::string> declines(const Node& node) const override {
     if (describe_op(node).find(lacks) != std::string::npos) return "it lacks " + lacks;
@@ -22,9 +23,7 @@ class Limited : public Provider {
   }
   bool reads(const Node&, int, const Layout&) const override { return false; }
   bool writes(const Node&, const Layout&) const override { return false; }
-  std::unique_ptr<Executable> compile(const Region& region) override {
-    return gpu->compile(region);
-  }
+  CompiledRegion compile(const Region& region) override { return gpu->compile(region); }
 
   Provider* gpu = nullptr;
   std::string lacks = "nothing";

@@ -48,7 +48,7 @@ class Rig : public FrontEnd {
   const std::vector<int>& output_registers() const override { return outputs_; }
   Stage trace(Tracer& tracer, int entry) const override { return trace_(tracer, entry); }
 
-  Statistics statistics;
+  Counters statistics;
   Constants constants{cpu::make_evaluator()};
   ProviderContext context{&constants, {}, 1, &statistics};
   std::unique_ptr<Provider> cpu = cpu::make_provider(context);

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "base/seat.h"
 #include "engine/rig.h"
 
 namespace sanderling::test {
@@ -41,6 +42,54 @@ TEST_P(Stages, EachSideOfAGuardIsCompiledOnce) {
     EXPECT_THAT(rig.run({vector_of({1, 2, 3})}), ElementsAre(2, 3, 4));
   }
   EXPECT_EQ(rig.statistics.compiles, 2);
+}
+
+/// A model that is compiled for each length.
+Value times_its_length(Value x) { return x * static_cast<double>(pin(x.dim(0))); }
+
+TEST_P(Stages, ManyVariantsInRotationAreCompiledAndBoundOnce) {
+  start([](Value x) { return slice(x, 0, 0, std::min<int64_t>(pin(x.dim(0)), 2)) + 1; });
+  uint64_t binds = 0;
+  for (int round = 0; round < 2; ++round) {
+    binds = rig.statistics.binds;
+    for (size_t length = 2; length < 42; ++length) {
+      EXPECT_THAT(rig.run({vector_of(std::vector<float>(length, 1))}), ElementsAre(2, 2));
+    }
+  }
+  EXPECT_EQ(rig.statistics.compiles, 40);
+  EXPECT_EQ(rig.statistics.binds, binds);
+}
+
+TEST(Variants, ARotationOfMoreVariantsThanAreKeptSeldomCompiles) {
+  constexpr uint64_t kVariants = 135, kRounds = 4;
+  Rig rig;
+  rig.start(times_its_length);
+  for (uint64_t run = 0; run < kVariants * kRounds; ++run) {
+    const size_t length = 1 + run % kVariants;
+    EXPECT_EQ(rig.run({vector_of(std::vector<float>(length, 1))}).at(0), length);
+  }
+  EXPECT_GT(rig.statistics.compiles, kVariants);
+  EXPECT_LT(rig.statistics.compiles, kVariants * 3 / 2);
+}
+
+TEST_P(Stages, SeatsShareThePlanAndKeepTheirOwnLengths) {
+  start([](Value x) { return flip(x - reduce(op::Reduce::Max, x, {0}), 0) * x.dim(0); });
+  const auto run_in = [&](int seat, const std::vector<float>& x) {
+    const InSeat in_seat(seat);
+    return rig.run({vector_of(x)});
+  };
+  EXPECT_THAT(run_in(0, {1, 2}), ElementsAre(0, -2));
+  const uint64_t one_seat = rig.statistics.plan_bytes, pipelines = rig.statistics.pipelines;
+  EXPECT_THAT(run_in(5, {1, 2, 3}), ElementsAre(0, -3, -6));
+  EXPECT_THAT(run_in(0, {5, 2}), ElementsAre(-6, 0));
+  EXPECT_EQ(rig.statistics.compiles, 1);
+  EXPECT_EQ(rig.statistics.pipelines, pipelines);
+  EXPECT_GT(rig.statistics.plan_bytes, one_seat);
+
+  const InSeat in_seat(5);
+  rig.engine->vacate();
+  rig.cpu->vacate();
+  EXPECT_EQ(rig.statistics.plan_bytes, one_seat);
 }
 
 TEST_P(Stages, AnElementOfAnInputBecomesASymbol) {

@@ -211,6 +211,20 @@ TEST_P(Conv, Types) {
   }
 }
 
+TEST_P(Conv, WithABiasAndRelu6) {
+  const Case stem = {.x = {2, 12, 12, 3}, .size = {3}, .outputs = 32, .stride = {2}, .pad = {1}};
+  for (const Case& c : {stem, kDense}) {
+    for (DType type : {F32, F16}) {
+      Args args = c.args(type);
+      args.push_back(Arg(type, {c.outputs}).constant());
+      check(args, [&](const Values& in) {
+        const Value y = in[0].graph().add(op::Conv{c.window(in[0]), 1}, {in[0], in[1]});
+        return minimum(maximum(y + in[2], 0), 1.5);
+      });
+    }
+  }
+}
+
 TEST_P(Conv, Integers) {
   const Case rgb = {.x = {1, 9, 8, 3}, .size = {3}, .outputs = 5, .stride = {2}, .pad = {1}};
   const Case grouped = {.x = {1, 11, 12}, .size = {3}, .outputs = 4, .pad = {2}, .groups = 2};

@@ -15,28 +15,38 @@ constexpr int kTuring = 75, kBlackwell = 120;
 constexpr int kCores = 132;
 
 struct IdleRoutine : cuda::Routine {
-  void enqueue(std::span<const cuda::Address>, cuda::Stream) const override {}
+  void enqueue(std::span<const cuda::Address>, cuda::Stream, cuda::GpuQueue&) const override {}
 };
 
-struct IdleMemory : DeviceMemory, std::enable_shared_from_this<IdleMemory> {
-  Device device() const override { return {DeviceKind::Cuda}; }
+struct IdleQueue : gpu::KernelQueue {
+  using KernelQueue::KernelQueue;
+
   std::shared_ptr<Buffer> allocate(size_t bytes) override {
     auto buffer = std::make_shared<Buffer>();
     buffer->size = bytes;
-    buffer->memory = shared_from_this();
+    buffer->memory = memory;
     return buffer;
   }
+  std::shared_ptr<Buffer> allocate_lasting(size_t bytes) override { return allocate(bytes); }
   void upload(std::span<const std::byte>, const Buffer&) override {}
   void copy_rows(const Buffer&, const Buffer&, size_t, size_t, size_t) override {}
-  Task<> finish(std::span<const Download> downloads) override {
+  void send() override {}
+  Task<> wait(std::span<const Download> downloads) override {
     for (const Download& download : downloads) std::ranges::fill(download.to, std::byte{0});
     co_return;
   }
 };
 
-class CompiledRegion : public Executable {
+struct IdleMemory : DeviceMemory {
+  Device device() const override { return {DeviceKind::Cuda}; }
+  std::unique_ptr<Queue> open_queue(Counters& counters) override {
+    return std::make_unique<IdleQueue>(*this, counters);
+  }
+};
+
+class OnlyCompiled : public Executable {
  public:
-  explicit CompiledRegion(const Region& region) : region_(region) {}
+  explicit OnlyCompiled(const Region& region) : region_(region) {}
 
   Task<> bind() override {
     for (const gpu::Bundle bundle : gpu::bundles_of(region_)) {
@@ -68,23 +78,23 @@ class CompiledRegion : public Executable {
 
 class CudaCompiler : public gpu::KernelProvider {
  public:
-  CudaCompiler() : KernelProvider(false) {}
+  explicit CudaCompiler(const ProviderContext& session)
+      : KernelProvider(session, {.device = {DeviceKind::Cuda}}, std::make_shared<IdleMemory>()) {}
 
-  const DeviceInfo& device() const override { return info_; }
-  std::shared_ptr<DeviceMemory> memory() const override { return memory_; }
   const gpu::Target& target() const override { return target_; }
-  std::unique_ptr<Executable> compile(const Region& region) override {
-    return std::make_unique<CompiledRegion>(region);
-  }
 
  private:
-  std::shared_ptr<DeviceMemory> memory_ = std::make_shared<IdleMemory>();
+  std::unique_ptr<Executable> make_executable(gpu::Catalogue& catalogue) override {
+    return std::make_unique<OnlyCompiled>(catalogue.region);
+  }
+
   cuda::CudaTarget target_{kCores, true};
-  DeviceInfo info_ = {.device = {DeviceKind::Cuda}};
 };
 
 }  // namespace
 
-std::unique_ptr<Provider> make_cuda_compiler() { return std::make_unique<CudaCompiler>(); }
+std::unique_ptr<Provider> make_cuda_compiler(const ProviderContext& context) {
+  return std::make_unique<CudaCompiler>(context);
+}
 
 }  // namespace sanderling::test

@@ -30,7 +30,7 @@ uint64_t next_seed() {
 }
 
 std::unique_ptr<Provider> make_gpu(Setting setting, const ProviderContext& context) {
-  if (setting == Setting::CudaCompiled) return make_cuda_compiler();
+  if (setting == Setting::CudaCompiled) return make_cuda_compiler(context);
   if (setting == Setting::Cuda) return cuda::start_provider(context, {});
   std::map<std::string, std::string> options;
   if (setting == Setting::WebGpuDefaultLimits) options["limits"] = "default";
@@ -141,7 +141,7 @@ struct Model::State {
   Build build;
   ModelOptions options;
 
-  Statistics statistics, stand_in_statistics;
+  Counters statistics, stand_in_statistics;
   Constants constants{cpu::make_evaluator()};
   ProviderContext context = {.constants = &constants,
                              .threads = 3,
@@ -260,7 +260,7 @@ std::vector<std::string> Model::ops() const {
   return names;
 }
 
-const Statistics& Model::statistics() const { return state_->statistics; }
+Statistics Model::statistics() const { return state_->statistics.now(); }
 
 std::vector<TensorType> result_types(const Args& args, const Build& build) {
   const PlainGraph plain(args, generate(args), build);

@@ -83,7 +83,7 @@ class Model {
   std::vector<StepInfo> steps() const;
   /// StepInfo::op of each step.
   std::vector<std::string> ops() const;
-  const Statistics& statistics() const;
+  Statistics statistics() const;
 
  private:
   struct State;

@@ -29,7 +29,7 @@ TEST_P(SteadyRun, IsOnePassAndMakesNothing) {
   constexpr uint64_t kRuns = 4;
   for (uint64_t run = 0; run < kRuns; ++run) model.check(layer_args(20));
 
-  const Statistics& now = model.statistics();
+  const Statistics now = model.statistics();
   EXPECT_EQ(now.buffers, first.buffers);
   EXPECT_EQ(now.bind_groups, first.bind_groups);
   EXPECT_EQ(now.pipelines, first.pipelines);

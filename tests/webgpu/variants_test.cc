@@ -51,7 +51,7 @@ class Variants : public testing::Test {
   webgpu::Capabilities& capabilities() { return gpu_; }
 
  private:
-  Statistics statistics_;
+  Counters statistics_;
   std::unique_ptr<Provider> provider_ = webgpu::start_provider({.statistics = &statistics_}, {});
   webgpu::Capabilities& gpu_ =
       static_cast<webgpu::GpuMemory&>(*provider_->memory()).gpu().capabilities;

@@ -10,6 +10,15 @@ namespace {
 
 thread_local std::shared_ptr<Budget> current;
 
+void add_within(std::atomic<uint64_t>& total, uint64_t bytes, uint64_t limit, const char* name) {
+  uint64_t used = total;
+  while (used <= limit && bytes <= limit - used) {
+    if (total.compare_exchange_weak(used, used + bytes)) return;
+  }
+  fail(ErrorCode::OutOfMemory, "{} bytes more, with {} in use, would pass {} of {}", bytes, used,
+       name, limit);
+}
+
 }  // namespace
 
 Spending::Spending(std::shared_ptr<Budget> budget)
@@ -27,26 +36,16 @@ uint64_t usable_memory() {
 std::shared_ptr<void> charge_host_memory(size_t bytes) {
   if (!current) return nullptr;
   const uint64_t limit = current->limit > 0 ? current->limit : usable_memory();
-  const uint64_t used = current->used;
-  if (used > limit || bytes > limit - used) {
-    fail(ErrorCode::OutOfMemory, "{} bytes more, with {} in use, would pass {} of {}", bytes, used,
-         current->limit > 0 ? "the session's memory limit"
-                            : "the container's or the machine's memory",
-         limit);
-  }
-  current->used += bytes;
+  add_within(current->used, bytes, limit,
+             current->limit > 0 ? "the session's memory limit"
+                                : "the container's or the machine's memory");
   return {current.get(), [budget = current, bytes](void*) { budget->used -= bytes; }};
 }
 
 std::shared_ptr<void> charge_device_memory(size_t bytes) {
   if (!current) return nullptr;
-  const uint64_t used = current->device_used;
-  if (bytes > current->device_limit - used) {
-    fail(ErrorCode::OutOfMemory, "{} bytes more, with {} in use, would pass gpu_mem_limit of {}",
-         bytes, used, current->device_limit);
-  }
   std::shared_ptr<void> in_all = current->limit > 0 ? charge_host_memory(bytes) : nullptr;
-  current->device_used += bytes;
+  add_within(current->device_used, bytes, current->device_limit, "gpu_mem_limit");
   return {current.get(), [budget = current, bytes, in_all = std::move(in_all)](void*) {
             budget->device_used -= bytes;
           }};

@@ -2,32 +2,33 @@
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
+#include <vector>
 
 namespace sanderling {
 
 constexpr int kCopyThreads = 8;
-constexpr size_t kPieceBytes = 32 << 10;
+constexpr size_t kTaskBytes = 32 << 10;
 
 Copier::Copier(size_t bytes_worth_threads)
     : bytes_worth_threads_(bytes_worth_threads),
-      threads_(std::min(available_cores(), kCopyThreads)) {}
+      helpers_(std::min(available_cores(), kCopyThreads)) {}
 
-void Copier::add(std::byte* to, const std::byte* from, size_t count) {
-  for (size_t done = 0; done < count; done += kPieceBytes) {
-    pieces_.push_back({to + done, from + done, std::min(kPieceBytes, count - done)});
+void Copier::copy(std::span<const Piece> pieces) {
+  const auto copy_one = [](const Piece& piece) { std::memcpy(piece.to, piece.from, piece.count); };
+  size_t bytes = 0;
+  for (const Piece& piece : pieces) bytes += piece.count;
+  std::unique_lock lock(helpers_busy_, std::defer_lock);
+  if (bytes < bytes_worth_threads_ || !lock.try_lock()) {
+    std::ranges::for_each(pieces, copy_one);
+    return;
   }
-  bytes_ += count;
-}
-
-void Copier::run() {
-  const std::vector<Piece> pieces = std::exchange(pieces_, {});
-  const auto copy = [&](int64_t i, int) {
-    std::memcpy(pieces[i].to, pieces[i].from, pieces[i].count);
-  };
-  if (std::exchange(bytes_, 0) >= bytes_worth_threads_)
-    return threads_.run(std::ssize(pieces), copy);
-  for (int64_t i = 0; i < std::ssize(pieces); ++i) copy(i, 0);
+  std::vector<Piece> tasks;
+  for (const auto& [to, from, count] : pieces) {
+    for (size_t done = 0; done < count; done += kTaskBytes) {
+      tasks.push_back({to + done, from + done, std::min(kTaskBytes, count - done)});
+    }
+  }
+  helpers_.run(std::ssize(tasks), [&](int64_t task, int) { copy_one(tasks[task]); });
 }
 
 }  // namespace sanderling

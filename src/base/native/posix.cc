@@ -68,6 +68,8 @@ bool ends_without_abort(const std::function<void()>& call) {
   return true;
 }
 
+void nap(std::chrono::microseconds time) { std::this_thread::sleep_for(time); }
+
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
   pthread_atfork(before, in_parent, in_child);
 }

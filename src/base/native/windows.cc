@@ -56,6 +56,18 @@ bool ends_without_abort(const std::function<void()>& call) {
 
 int available_cores() { return static_cast<int>(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS)); }
 
+// Sleep() lasts until the system's next tick, which may be 15 ms away.
+void nap(std::chrono::microseconds time) {
+  constexpr DWORD kHighResolution = 2;
+  const HANDLE timer = CreateWaitableTimerExW(nullptr, nullptr, kHighResolution, TIMER_ALL_ACCESS);
+  if (!timer) return Sleep(1);
+  // Negative for a time from now, in units of 100 ns.
+  const LARGE_INTEGER due{.QuadPart = -10 * time.count()};
+  if (SetWaitableTimer(timer, &due, 0, nullptr, nullptr, FALSE))
+    WaitForSingleObject(timer, INFINITE);
+  CloseHandle(timer);
+}
+
 // Large pages take a privilege that programs seldom have.
 int64_t huge_page_bytes() { return 0; }
 void use_huge_pages(std::byte*, size_t) {}

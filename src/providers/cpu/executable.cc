@@ -3,6 +3,7 @@
 
 #include <chrono>
 
+#include "base/counted.h"
 #include "runtime/memory_plan.h"
 
 namespace sanderling::cpu {
@@ -53,6 +54,10 @@ class Replay : public Executable {
   Replay(const Region& region, Resources& resources)
       : region_(region),
         resources_(resources),
+        workspace_(resources.workspaces.get([&] {
+          const ProviderContext& context = resources.context;
+          return std::make_unique<Workspace>(context.threads, &context.statistics->plan_bytes);
+        })),
         arena_(&resources.context.statistics->plan_bytes),
         room_(region.storages.size()),
         addresses_(region.storages.size()) {
@@ -71,13 +76,14 @@ class Replay : public Executable {
       if (bound.values && std::ranges::equal(bound.dims, *bound.values, {}, &Dim::value)) continue;
       changed |= co_await bind_step(region_.steps[i], bound);
     }
-    resources_.context.statistics->binds += changed;
+    if (changed) ++resources_.context.statistics->binds;
   }
 
   Task<> run(const RunContext& context) override {
     for (size_t i = 0; i < addresses_.size(); ++i) {
       if (region_.storages[i].external) addresses_[i] = context.buffers[i]->host;
     }
+    const Counted running(resources_.running_seats);
     using Clock = std::chrono::steady_clock;
     const Clock::time_point start = context.times ? Clock::now() : Clock::time_point();
     const auto elapsed = [&] {
@@ -88,6 +94,7 @@ class Replay : public Executable {
       if (context.checkpoint && i > 0) co_await (*context.checkpoint)();
       if (!steps_[i].kernel) continue;
       const double before = context.times ? elapsed() : 0;
+      workspace_.share_threads(resources_.running_seats);
       run_step(region_.steps[i], steps_[i], context);
       if (!context.times) continue;
       const double duration = elapsed() - before;
@@ -142,8 +149,7 @@ class Replay : public Executable {
     bound.kernel = make_kernel_for(step);
     bool changed = false;
     if (const Kernel* kernel = bound.kernel.get()) {
-      changed = resources_.workspace.make_room_for(*kernel) || !previous ||
-                previous->name != kernel->name;
+      changed = workspace_.make_room_for(*kernel) || !previous || previous->name != kernel->name;
       for (size_t i = 0; i < step.operands.size(); ++i) {
         const Operand& operand = step.operands[i];
         if (!operand.constant) continue;
@@ -153,7 +159,7 @@ class Replay : public Executable {
           bound.constants[i] = co_await resources_.weights.plain(operand.constant);
         } else {
           bound.pointers[i] = co_await resources_.weights.packed(
-              operand.constant, operand.layout.offset.value(), packing->second);
+              operand.constant, operand.layout.offset.value(), packing->second, workspace_.pool);
         }
       }
     }
@@ -165,7 +171,7 @@ class Replay : public Executable {
     Spec spec = {.op = &step.node->op,
                  .epilogue = step.node->epilogue,
                  .own_operands = step.node->own_operands,
-                 .threads = resources_.workspace.pool.size(),
+                 .threads = workspace_.pool.size(),
                  .constant_operands = constant_operands(step),
                  .optimize = resources_.context.optimize};
     std::ranges::transform(step.operands, std::back_inserter(spec.operands), view_of);
@@ -191,8 +197,8 @@ class Replay : public Executable {
       }
     }
     const std::span pointers(bound.pointers);
-    Call call = resources_.workspace.call(pointers.first(step.operands.size()),
-                                          pointers.last(step.results.size()));
+    Call call =
+        workspace_.call(pointers.first(step.operands.size()), pointers.last(step.results.size()));
     call.keep = context.keep;
     if (step.node->as<op::Random>()) call.run_number = resources_.random_steps++;
     try {
@@ -204,6 +210,7 @@ class Replay : public Executable {
 
   const Region& region_;
   Resources& resources_;
+  Workspace& workspace_;
   std::vector<BoundStep> steps_;
   Memory arena_;
   bool laid_out_ = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -11,7 +12,7 @@ namespace sanderling::cpu {
 class Memory {
  public:
   /// `counter` may be null.
-  explicit Memory(uint64_t* counter) : counter_(counter) {}
+  explicit Memory(std::atomic<uint64_t>* counter) : counter_(counter) {}
   Memory(const Memory&) = delete;
   ~Memory() { release(); }
 
@@ -23,7 +24,7 @@ class Memory {
  private:
   void release();
 
-  uint64_t* counter_;
+  std::atomic<uint64_t>* counter_;
   std::shared_ptr<const void> owner_;
   std::byte* data_ = nullptr;
   int64_t bytes_ = 0;

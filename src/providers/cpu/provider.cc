@@ -12,6 +12,8 @@ class CpuProvider : public Provider {
 
   const DeviceInfo& device() const override { return device_; }
   std::shared_ptr<DeviceMemory> memory() const override { return nullptr; }
+  Queue* queue() override { return nullptr; }
+  void vacate() override { resources_.workspaces.vacate(); }
 
   std::optional<std::string> declines(const Node& node) const override {
     if (node.own_operands == 0) return {};
@@ -34,8 +36,8 @@ class CpuProvider : public Provider {
   bool reads(const Node&, int, const Layout&) const override { return true; }
   bool writes(const Node&, const Layout&) const override { return true; }
 
-  std::unique_ptr<Executable> compile(const Region& region) override {
-    return make_executable(region, resources_);
+  CompiledRegion compile(const Region& region) override {
+    return [this, &region] { return make_executable(region, resources_); };
   }
 
  private:

@@ -1,6 +1,18 @@
 #include "providers/cpu/weights.h"
 
 namespace sanderling::cpu {
+namespace {
+
+/// Null if it is not there.
+template <class Table>
+Table::mapped_type look_up(std::mutex& mutex, const Table& table,
+                           const typename Table::key_type& key) {
+  const std::lock_guard lock(mutex);
+  const auto found = table.find(key);
+  return found == table.end() ? typename Table::mapped_type() : found->second;
+}
+
+}  // namespace
 
 Weights::~Weights() { count(-bytes_); }
 
@@ -23,27 +35,33 @@ std::byte* Weights::allocate(int64_t bytes) {
 }
 
 Task<std::byte*> Weights::plain(const Constant* constant) {
-  if (!plain_.contains(constant)) {
-    Tensor tensor = co_await context_.constants->load(constant);
-    plain_[constant] = std::move(tensor);
+  Tensor tensor = look_up(tables_, plain_, constant);
+  if (tensor) co_return TensorAccess::buffer(tensor)->host;
+  const std::lock_guard loading(loading_);
+  tensor = look_up(tables_, plain_, constant);
+  if (!tensor) {
+    tensor = co_await context_.constants->load(constant);
     count(static_cast<int64_t>(constant->bytes()));
+    const std::lock_guard lock(tables_);
+    plain_[constant] = tensor;
   }
-  co_return TensorAccess::buffer(plain_[constant])->host;
+  co_return TensorAccess::buffer(tensor)->host;
 }
 
-Task<std::byte*> Weights::packed(const Constant* constant, int64_t offset, const Packing& packing) {
+Task<std::byte*> Weights::packed(const Constant* constant, int64_t offset, const Packing& packing,
+                                 ThreadPool& pool) {
   std::pair key = {constant, packing.key};
   key.second.push_back(offset);
-  if (const auto known = packed_.find(key); known != packed_.end()) co_return known->second;
-  Tensor source;
-  if (plain_.contains(constant)) {
-    source = plain_[constant];
-  } else {
-    source = co_await context_.constants->load(constant);
-  }
+  if (std::byte* known = look_up(tables_, packed_, key)) co_return known;
+  const std::lock_guard loading(loading_);
+  if (std::byte* known = look_up(tables_, packed_, key)) co_return known;
+
+  Tensor source = look_up(tables_, plain_, constant);
+  if (!source) source = co_await context_.constants->load(constant);
   std::byte* data = allocate(packing.bytes);
   const auto size = static_cast<int64_t>(size_of(constant->dtype));
-  packing.pack(TensorAccess::buffer(source)->host + offset * size, data, pool_);
+  packing.pack(TensorAccess::buffer(source)->host + offset * size, data, pool);
+  const std::lock_guard lock(tables_);
   co_return packed_[key] = data;
 }
 

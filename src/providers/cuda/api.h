@@ -198,7 +198,6 @@ struct Cudnn final : Library {
   const char* describe(int status) const override;
 
   Call<Handle*> create{this, "cudnnCreate"};
-  Call<Handle> destroy{this, "cudnnDestroy"};
   Call<Handle, Stream> set_stream{this, "cudnnSetStream"};
   Call<int, Handle*> create_descriptor{this, "cudnnBackendCreateDescriptor"};
   Call<Handle, int, int, int64_t, const void*> set{this, "cudnnBackendSetAttribute"};

@@ -8,14 +8,13 @@ constexpr size_t kBlockAlignment = 256;
 void Arena::allocate(const std::vector<Block>& blocks) {
   ArenaPlan plan = plan_arena(blocks, kBlockAlignment);
   release();
-  buffer_ = gpu_.allocate(plan.bytes);
+  buffer_ = queue_.allocate_lasting(plan.bytes);
   offsets_ = std::move(plan.offsets);
-  statistics_.plan_bytes += buffer_->size;
-  ++statistics_.buffers;
+  queue_.counters.plan_bytes += buffer_->size;
 }
 
 void Arena::release() {
-  if (buffer_) statistics_.plan_bytes -= buffer_->size;
+  if (buffer_) queue_.counters.plan_bytes -= buffer_->size;
   buffer_.reset();
 }
 

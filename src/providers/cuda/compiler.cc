@@ -1,14 +1,10 @@
 #include "providers/cuda/compiler.h"
 
-#include <algorithm>
-
 #include "base/fail.h"
 #include "base/thread_pool.h"
 #include "providers/cuda/dialect.h"
 
 namespace sanderling::cuda {
-
-constexpr size_t kMostFunctions = 1024;
 
 std::string compile(const std::string& code, int architecture) {
   const std::string whole = prelude(architecture) + code;
@@ -32,33 +28,18 @@ std::string compile(const std::string& code, int architecture) {
   return fetch(nvrtc().binary_size, nvrtc().binary);
 }
 
-std::vector<Owned> Compiler::functions(std::span<const std::string* const> codes,
-                                       const std::function<void(size_t)>& on_compile) {
-  std::vector<const std::string*> missing;
-  for (size_t i = 0; i < codes.size(); ++i) {
-    const auto same = [&](const std::string* other) { return *other == *codes[i]; };
-    if (loaded_.contains(*codes[i]) || std::ranges::any_of(missing, same)) continue;
-    missing.push_back(codes[i]);
-    on_compile(i);
-  }
-  std::vector<std::string> binaries(missing.size());
-  ThreadPool().run(std::ssize(missing),
-                   [&](int64_t i, int) { binaries[i] = compile(*missing[i], architecture_); });
-  for (size_t i = 0; i < missing.size(); ++i) {
-    const Owned module = create(driver().load_module, driver().unload_module, binaries[i].data());
+std::vector<Owned> load_functions(std::span<const std::string* const> codes, int architecture) {
+  std::vector<std::string> binaries(codes.size());
+  ThreadPool().run(std::ssize(codes),
+                   [&](int64_t i, int) { binaries[i] = compile(*codes[i], architecture); });
+  std::vector<Owned> functions;
+  for (const std::string& binary : binaries) {
+    const Owned module = create(driver().load_module, driver().unload_module, binary.data());
     Handle function = nullptr;
     driver().find_function(&function, module.get(), "kernel");
-    loaded_[*missing[i]] = Owned(module, function);
+    functions.emplace_back(module, function);
   }
-
-  std::vector<Owned> found;
-  for (const std::string* code : codes) found.push_back(loaded_.at(*code));
-  return found;
-}
-
-void Compiler::trim() {
-  if (loaded_.size() <= kMostFunctions) return;
-  std::erase_if(loaded_, [](const auto& entry) { return entry.second.use_count() == 1; });
+  return functions;
 }
 
 }  // namespace sanderling::cuda

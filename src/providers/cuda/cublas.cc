@@ -49,7 +49,8 @@ struct Product : Routine {
     if (has_bias) set(cublas().set_product, product, kBiasAddress, gemm.ending.bias->alignment);
   }
 
-  void enqueue(std::span<const Address> at, Stream stream) const override {
+  void enqueue(std::span<const Address> at, Stream stream, GpuQueue&) const override {
+    const std::lock_guard lock(*calling_);
     const float one = 1, residual_weight = has_residual ? 1 : 0;
     if (has_bias) set(cublas().set_product, product, kBiasAddress, at[has_residual ? 4 : 3]);
     cublas().multiply(library, product.get(), &one, at[1], left.get(), at[0], right.get(),

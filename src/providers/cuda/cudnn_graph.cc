@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "providers/cuda/constants.h"
+#include "providers/cuda/queue.h"
 #include "sanderling/error.h"
 
 namespace sanderling::cuda {
@@ -82,7 +83,7 @@ std::vector<Owned> suggestions(const Owned& graph, int mode) {
 }
 
 struct Engine : Routine {
-  void enqueue(std::span<const Address> addresses, Stream stream) const override {
+  void enqueue(std::span<const Address> addresses, Stream stream, GpuQueue& queue) const override {
     std::vector<const void*> pointers(addresses.begin(), addresses.end() - 1);
     if (number) pointers.push_back(&*number);
     const Owned pack = Descriptor(kPack)
@@ -90,11 +91,12 @@ struct Engine : Routine {
                            .set(kPackAddresses, kPointer, pointers)
                            .set(kPackWorkspace, kPointer, addresses.back())
                            .finish();
+    const Handle library = queue.cudnn_handle();
+    const std::lock_guard lock(*calling_);
     cudnn().set_stream(library, stream);
     cudnn().execute(library, plan.get(), pack.get());
   }
 
-  Handle library = nullptr;
   Owned plan;
   std::vector<int64_t> ids;
   std::optional<float> number;
@@ -219,7 +221,6 @@ Routines CudnnGraph::routines(size_t most, bool may_compile) const {
                           .set(kGraphOperations, kDescriptor, handles_of(operations_))
                           .try_finish();
   Engine engine;
-  engine.library = library_;
   engine.ids = tensor_ids_;
   engine.number = number_;
   if (number_) engine.ids.push_back(kNumberId);

@@ -38,67 +38,9 @@ int64_t reach_of(const Array& array) {
   return reach;
 }
 
-}  // namespace
-
-std::shared_ptr<const Routine> Libraries::find(const Problem& problem, Search search) {
-  const bool is_worth_racing = !std::holds_alternative<Attending>(problem.work) &&
-                               reach_of(arrays_of(problem)[2]) >= kElementsWorthRacing;
-  const bool race = search == Search::Race
-                        ? is_worth_racing
-                        : search == Search::EarlierRace && fastest_.contains(problem);
-  auto& chosen = race ? fastest_ : first_;
-  if (const auto known = chosen.find(problem); known != chosen.end()) return known->second;
-  if (chosen.size() > kMostProblems) {
-    driver().wait_for_stream(gpu_.stream());
-    std::erase_if(chosen, [](const auto& entry) { return entry.second.use_count() <= 1; });
-  }
-  const Routines routines = candidates(problem, race ? kRacers : 1);
-  if (routines.size() > 1) return chosen[problem] = fastest(problem, routines);
-  return chosen[problem] = routines.empty() ? nullptr : routines[0];
-}
-
-Routines Libraries::candidates(const Problem& problem, size_t most) {
-  if (std::holds_alternative<Gemm>(problem.work)) {
-    if (!cublas_) cublas_ = create(cublas().create, cublas().destroy);
-    return cublas_routines(cublas_.get(), problem, most);
-  }
-  if (!cudnn_) cudnn_ = create(cudnn().create, cudnn().destroy);
-  Routines routines = cudnn_routines(cudnn_.get(), problem, most);
-  const auto* work = std::get_if<Convolution>(&problem.work);
-  if (!work || work->ending.relu || problem.type == DType::F32 || routines.empty()) return routines;
-  routines = keeping_infinities(problem, std::move(routines));
-  if (!routines.empty()) return routines;
-  routines = keeping_infinities(problem, cudnn_routines(cudnn_.get(), problem, kMostTried));
-  routines.resize(std::min(routines.size(), most));
-  return routines;
-}
-
-/// Some of cuDNN's engines for halves give zero for minus infinity, and no note says which.
-Routines Libraries::keeping_infinities(const Problem& problem, Routines routines) {
-  const std::vector<std::shared_ptr<Buffer>> buffers = buffers_for(problem, routines);
-  if (buffers.empty()) return routines;
-  const std::vector<Address> addresses = addresses_of(buffers);
-  const auto bits_of_half = [&](double value) {
-    uint16_t bits = 0;
-    store_scalar(problem.type, from_real(value), &bits);
-    return bits;
-  };
-  driver().fill_halves(addresses[0], bits_of_half(-INFINITY), buffers[0]->size / 2, gpu_.stream());
-  driver().fill_halves(addresses[1], bits_of_half(1), buffers[1]->size / 2, gpu_.stream());
-  std::vector<uint16_t> start(std::min(buffers[2]->size / 2, kElementsProbed));
-  std::erase_if(routines, [&](const std::shared_ptr<const Routine>& routine) {
-    driver().fill_halves(addresses[2], 0, start.size(), gpu_.stream());
-    routine->enqueue(addresses, gpu_.stream());
-    const DeviceMemory::Download download{buffers[2].get(),
-                                          std::as_writable_bytes(std::span(start))};
-    gpu_.finish({&download, 1}).get();
-    return std::ranges::count(start, bits_of_half(-INFINITY)) == 0;
-  });
-  return routines;
-}
-
-std::vector<std::shared_ptr<Buffer>> Libraries::buffers_for(const Problem& problem,
-                                                            const Routines& routines) {
+/// Buffers of zeros for the problem's tensors and the routines' scratch. None if there is no room.
+std::vector<std::shared_ptr<Buffer>> buffers_for(const Problem& problem, const Routines& routines,
+                                                 GpuQueue& queue) {
   if (routines.empty()) return {};
   std::vector<size_t> sizes;
   for (const Array& array : arrays_of(problem)) {
@@ -111,35 +53,121 @@ std::vector<std::shared_ptr<Buffer>> Libraries::buffers_for(const Problem& probl
   std::vector<std::shared_ptr<Buffer>> buffers;
   for (const size_t bytes : sizes) {
     try {
-      buffers.push_back(gpu_.allocate(bytes));
+      buffers.push_back(queue.gpu.allocate(bytes));
     } catch (const Error& error) {
       if (error.code() != ErrorCode::OutOfMemory) throw;
       return {};
     }
-    driver().fill(gpu_.address_of(*buffers.back()), 0, bytes, gpu_.stream());
+    driver().fill(queue.gpu.address_of(*buffers.back()), 0, bytes, queue.gpu.stream());
   }
   return buffers;
 }
 
-std::vector<Address> Libraries::addresses_of(
-    std::span<const std::shared_ptr<Buffer>> buffers) const {
+std::vector<Address> addresses_of(std::span<const std::shared_ptr<Buffer>> buffers,
+                                  GpuQueue& queue) {
   std::vector<Address> addresses;
   for (const std::shared_ptr<Buffer>& buffer : buffers)
-    addresses.push_back(gpu_.address_of(*buffer));
+    addresses.push_back(queue.gpu.address_of(*buffer));
   return addresses;
 }
 
-std::shared_ptr<const Routine> Libraries::fastest(const Problem& problem,
-                                                  const Routines& routines) {
-  const std::vector<std::shared_ptr<Buffer>> buffers = buffers_for(problem, routines);
+/// Some of cuDNN's engines for halves give zero for minus infinity, and no note says which.
+Routines keeping_infinities(const Problem& problem, Routines routines, GpuQueue& queue) {
+  const std::vector<std::shared_ptr<Buffer>> buffers = buffers_for(problem, routines, queue);
+  if (buffers.empty()) return routines;
+  const std::vector<Address> addresses = addresses_of(buffers, queue);
+  const auto bits_of_half = [&](double value) {
+    uint16_t bits = 0;
+    store_scalar(problem.type, from_real(value), &bits);
+    return bits;
+  };
+  driver().fill_halves(addresses[0], bits_of_half(-INFINITY), buffers[0]->size / 2,
+                       queue.gpu.stream());
+  driver().fill_halves(addresses[1], bits_of_half(1), buffers[1]->size / 2, queue.gpu.stream());
+  std::vector<uint16_t> start(std::min(buffers[2]->size / 2, kElementsProbed));
+  std::erase_if(routines, [&](const std::shared_ptr<const Routine>& routine) {
+    driver().fill_halves(addresses[2], 0, start.size(), queue.gpu.stream());
+    const Stream side = queue.side_stream();
+    routine->enqueue(addresses, side, queue);
+    driver().wait_for_stream(side);
+    const Download download{buffers[2].get(), std::as_writable_bytes(std::span(start))};
+    queue.finish({&download, 1}).get();
+    return std::ranges::count(start, bits_of_half(-INFINITY)) == 0;
+  });
+  return routines;
+}
+
+std::shared_ptr<const Routine> fastest(const Problem& problem, const Routines& routines,
+                                       GpuQueue& queue) {
+  const std::vector<std::shared_ptr<Buffer>> buffers = buffers_for(problem, routines, queue);
   if (buffers.empty()) return routines[0];
-  const std::vector<Address> addresses = addresses_of(buffers);
+  const std::vector<Address> addresses = addresses_of(buffers, queue);
   // A first call loads the routine's kernels.
-  for (const auto& routine : routines) routine->enqueue(addresses, gpu_.stream());
-  const std::vector<double> times = gpu_.time(routines.size(), [&](size_t i, Stream stream) {
-    for (int lap = 0; lap < kLaps; ++lap) routines[i]->enqueue(addresses, stream);
+  const Stream side = queue.side_stream();
+  for (const auto& routine : routines) routine->enqueue(addresses, side, queue);
+  driver().wait_for_stream(side);
+  const std::vector<double> times = queue.time(routines.size(), [&](size_t i, Stream stream) {
+    for (int lap = 0; lap < kLaps; ++lap) routines[i]->enqueue(addresses, stream, queue);
   });
   return routines[std::ranges::min_element(times) - times.begin()];
+}
+
+}  // namespace
+
+std::shared_ptr<const Routine> Libraries::find(const Problem& problem, Search search,
+                                               GpuQueue& queue) {
+  // Now, as the routine may first be called while a graph is being captured.
+  if (!std::holds_alternative<Gemm>(problem.work)) queue.cudnn_handle();
+  const bool is_worth_racing = !std::holds_alternative<Attending>(problem.work) &&
+                               reach_of(arrays_of(problem)[2]) >= kElementsWorthRacing;
+  std::unique_lock lock(mutex_);
+  const bool race = search == Search::Race
+                        ? is_worth_racing
+                        : search == Search::EarlierRace && fastest_.contains(problem);
+  Chosen& chosen = race ? fastest_ : first_;
+  if (const auto known = chosen.find(problem); known != chosen.end()) return known->second;
+  lock.unlock();
+
+  trim(chosen, queue);
+  const Routines routines = candidates(problem, race ? kRacers : 1, queue);
+  std::shared_ptr<const Routine> best = routines.empty() ? nullptr : routines[0];
+  if (routines.size() > 1) best = fastest(problem, routines, queue);
+  lock.lock();
+  return chosen.try_emplace(problem, std::move(best)).first->second;
+}
+
+/// If there are many, drops those that no session holds, once none of them can be running.
+void Libraries::trim(Chosen& chosen, GpuQueue& queue) {
+  Routines unused;
+  {
+    const std::lock_guard lock(mutex_);
+    if (chosen.size() <= kMostProblems) return;
+    std::erase_if(chosen, [&](const auto& entry) {
+      if (entry.second.use_count() > 1) return false;
+      unused.push_back(entry.second);
+      return true;
+    });
+  }
+  driver().wait_for_stream(queue.gpu.stream());
+}
+
+Routines Libraries::candidates(const Problem& problem, size_t most, GpuQueue& queue) {
+  if (std::holds_alternative<Gemm>(problem.work)) {
+    {
+      const std::lock_guard lock(starting_cublas_);
+      if (!cublas_) cublas_ = create(cublas().create, cublas().destroy);
+    }
+    return cublas_routines(cublas_.get(), problem, most);
+  }
+  const Handle library = queue.cudnn_handle();
+  Routines routines = cudnn_routines(library, problem, most);
+  const auto* work = std::get_if<Convolution>(&problem.work);
+  if (!work || work->ending.relu || problem.type == DType::F32 || routines.empty()) return routines;
+  routines = keeping_infinities(problem, std::move(routines), queue);
+  if (!routines.empty()) return routines;
+  routines = keeping_infinities(problem, cudnn_routines(library, problem, kMostTried), queue);
+  routines.resize(std::min(routines.size(), most));
+  return routines;
 }
 
 }  // namespace sanderling::cuda

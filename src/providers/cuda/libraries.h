@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "providers/cuda/gpu.h"
+#include "providers/cuda/queue.h"
 #include "providers/cuda/routines.h"
 
 namespace sanderling::cuda {
@@ -16,25 +16,20 @@ class Libraries {
     EarlierRace,  // the fastest if that is known, and else the first choice
   };
 
-  explicit Libraries(Gpu& gpu) : gpu_(gpu) {}
-
-  /// Null if there is none.
-  std::shared_ptr<const Routine> find(const Problem& problem, Search search);
+  /// Null if there is none. Any thread may ask, and none waits for another's search.
+  std::shared_ptr<const Routine> find(const Problem& problem, Search search, GpuQueue& queue);
 
  private:
-  Routines candidates(const Problem& problem, size_t most);
-  /// Buffers of zeros for the problem's tensors and the routines' scratch. None if there is no
-  /// room.
-  std::vector<std::shared_ptr<Buffer>> buffers_for(const Problem& problem,
-                                                   const Routines& routines);
-  std::vector<Address> addresses_of(std::span<const std::shared_ptr<Buffer>> buffers) const;
-  Routines keeping_infinities(const Problem& problem, Routines routines);
-  std::shared_ptr<const Routine> fastest(const Problem& problem, const Routines& routines);
+  using Chosen = std::map<Problem, std::shared_ptr<const Routine>>;
 
-  Gpu& gpu_;
-  Owned cublas_, cudnn_;
+  Routines candidates(const Problem& problem, size_t most, GpuQueue& queue);
+  void trim(Chosen& chosen, GpuQueue& queue);
+
+  std::mutex starting_cublas_;
+  Owned cublas_;      // serves all threads at once
+  std::mutex mutex_;  // for the two tables
   /// Apart, so that no session gets what one with other options has chosen.
-  std::map<Problem, std::shared_ptr<const Routine>> first_, fastest_;
+  Chosen first_, fastest_;
 };
 
 }  // namespace sanderling::cuda

@@ -3,10 +3,10 @@
 #include "base/fork.h"
 #include "base/native/budget.h"
 #include "base/native/platform.h"
-#include "gpu/provider.h"
 #include "providers/cuda/executable.h"
 #include "providers/cuda/libraries.h"
 #include "providers/cuda/options.h"
+#include "providers/cuda/target.h"
 
 namespace sanderling::cuda {
 namespace {
@@ -23,9 +23,7 @@ int device_count() {
 }
 
 struct Opened {
-  explicit Opened(int index) : gpu(std::make_shared<Gpu>(index)), libraries(*gpu) {
-    guard_exit_of_children();
-  }
+  explicit Opened(int index) : gpu(std::make_shared<Gpu>(index)) { guard_exit_of_children(); }
   std::shared_ptr<Gpu> gpu;
   Libraries libraries;
 };
@@ -77,34 +75,34 @@ DeviceInfo info_of(int index) {
 
 class CudaProvider : public KernelProvider {
  public:
-  CudaProvider(const ProviderContext& context, Opened& opened, const Options& options)
-      : KernelProvider(context.deterministic),
-        info_(info_of(options.device)),
-        shared_{opened.gpu, context, CudaTarget(opened.gpu->cores(), context.optimize)} {
+  CudaProvider(const ProviderContext& session, Opened& opened, const Options& options)
+      : KernelProvider(session, info_of(options.device), opened.gpu), gpu_(*opened.gpu) {
     limit_device_memory(options.memory_limit);
     const bool race = options.race && !context.deterministic;
-    shared_.target.tf32 = options.tf32;
-    shared_.target.routine_for = [this, &opened, race](const Problem& problem) {
+    target_.tf32 = options.tf32;
+    target_.routine_for = [this, &opened, race](const Problem& problem) {
       using enum Libraries::Search;
-      const auto search = shared_.earlier_binds < kBindsThatRace ? Race : EarlierRace;
-      return opened.libraries.find(problem, race ? search : Heuristic);
+      const auto search = earlier_binds_[current_seat()] < kBindsThatRace ? Race : EarlierRace;
+      return opened.libraries.find(problem, race ? search : Heuristic,
+                                   static_cast<GpuQueue&>(*queue()));
     };
   }
   ~CudaProvider() override {
-    shared_.weights.clear();
-    shared_.gpu->leave();
+    weights.clear();
+    gpu_.leave();
   }
 
-  const DeviceInfo& device() const override { return info_; }
-  std::shared_ptr<DeviceMemory> memory() const override { return shared_.gpu; }
-  const Target& target() const override { return shared_.target; }
-  std::unique_ptr<Executable> compile(const Region& region) override {
-    return make_executable(region, shared_);
-  }
+  const Target& target() const override { return target_; }
 
  private:
-  DeviceInfo info_;
-  Shared shared_;
+  std::unique_ptr<Executable> make_executable(Catalogue& catalogue) override {
+    return cuda::make_executable(*this, catalogue, earlier_binds_[current_seat()]);
+  }
+
+  Gpu& gpu_;
+  CudaTarget target_{gpu_.cores(), context.optimize};
+  /// Of the region that each seat is binding.
+  std::array<uint64_t, kMostSeats> earlier_binds_ = {};
 };
 
 }  // namespace
@@ -136,11 +134,6 @@ std::unique_ptr<Provider> start_provider(const ProviderContext& context,
 
 std::shared_ptr<DeviceMemory> memory_of(int index) { return open(index).gpu; }
 
-void synchronize(int index) {
-  Gpu& gpu = *open(index).gpu;
-  const std::lock_guard turn(gpu.turn);  // the wait would spoil a capture on another thread
-  const Current current(gpu.context());
-  driver().wait_for_device();
-}
+void synchronize(int index) { open(index).gpu->synchronize(); }
 
 }  // namespace sanderling::cuda

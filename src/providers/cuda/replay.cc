@@ -9,12 +9,12 @@ namespace sanderling::cuda {
 constexpr size_t kMostRecordings = 16;
 constexpr Driver::LaunchAttribute kMayStartEarly = {cu::kStartsEarly, {1}};
 
-void Script::enqueue(std::span<const Line> some, Gpu& gpu, Stream stream) const {
-  const bool overlaps = overlaps_kernels(gpu.compiler().architecture());
+void Script::enqueue(std::span<const Line> some, GpuQueue& queue, Stream stream) const {
+  const bool overlaps = overlaps_kernels(queue.gpu.architecture());
   for (const Line& line : some) {
     const std::span arguments = std::span(addresses).subspan(line.first_address, line.addresses);
     if (line.routine) {
-      line.routine->enqueue(arguments, stream);
+      line.routine->enqueue(arguments, stream, queue);
       continue;
     }
     const Driver::LaunchConfig config{.groups = {line.groups, 1, 1},
@@ -27,20 +27,20 @@ void Script::enqueue(std::span<const Line> some, Gpu& gpu, Stream stream) const 
   }
 }
 
-size_t Replay::run(const Script& script, Gpu& gpu) {
-  const auto enqueue = [&](Stream stream) { script.enqueue(script.lines, gpu, stream); };
+size_t Replay::run(const Script& script, GpuQueue& queue) {
+  const auto enqueue = [&](Stream stream) { script.enqueue(script.lines, queue, stream); };
   const bool known = script.lines.size() > 1 && bring_forward(recent_, [&](const Recording& old) {
                        return old.script == script;
                      });
   if (!known) {
-    enqueue(gpu.stream());
+    enqueue(queue.gpu.stream());
     if (script.lines.size() > 1) recent_.push_front({script, nullptr});
     if (recent_.size() > kMostRecordings) recent_.pop_back();
     return script.lines.size();
   }
   Owned& graph = recent_.front().graph;
-  if (!graph) graph = gpu.capture(enqueue);
-  driver().launch_graph(graph.get(), gpu.stream());
+  if (!graph) graph = queue.capture(enqueue);
+  driver().launch_graph(graph.get(), queue.gpu.stream());
   return 1;
 }
 

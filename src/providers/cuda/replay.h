@@ -4,7 +4,7 @@
 
 #include <list>
 
-#include "providers/cuda/gpu.h"
+#include "providers/cuda/queue.h"
 #include "providers/cuda/routines.h"
 
 namespace sanderling::cuda {
@@ -19,7 +19,7 @@ struct Script {
     bool operator==(const Line&) const = default;
   };
 
-  void enqueue(std::span<const Line> some, Gpu& gpu, Stream stream) const;
+  void enqueue(std::span<const Line> some, GpuQueue& queue, Stream stream) const;
   bool operator==(const Script&) const = default;
 
   std::vector<Address> addresses;
@@ -29,7 +29,7 @@ struct Script {
 class Replay {
  public:
   /// Queues the script on the GPU's stream. Returns how many launches that took.
-  size_t run(const Script& script, Gpu& gpu);
+  size_t run(const Script& script, GpuQueue& queue);
 
  private:
   struct Recording {

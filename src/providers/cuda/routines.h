@@ -2,6 +2,7 @@
 #pragma once
 
 #include <compare>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <variant>
@@ -63,14 +64,21 @@ struct Problem {
   auto operator<=>(const Problem&) const = default;
 };
 
-/// One algorithm for one problem.
+class GpuQueue;
+
+/// One algorithm for one problem. Any thread may use it.
 class Routine {
  public:
   virtual ~Routine() = default;
   /// After the problem's tensors comes the workspace.
-  virtual void enqueue(std::span<const Address> addresses, Stream stream) const = 0;
+  virtual void enqueue(std::span<const Address> addresses, Stream stream,
+                       GpuQueue& queue) const = 0;
 
   size_t workspace_bytes = 0;
+
+ protected:
+  /// A call writes to the library's descriptors, which copies of a routine share.
+  std::shared_ptr<std::mutex> calling_ = std::make_shared<std::mutex>();
 };
 
 using Routines = std::vector<std::shared_ptr<const Routine>>;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "providers/cuda/constants.h"
 
 namespace sanderling::cuda {
@@ -9,15 +10,15 @@ namespace {
 
 constexpr size_t kPinnedBytes = 32 << 20;
 constexpr size_t kPieceBytes = 2 << 20;
-constexpr size_t kBytesWorthThreads = 96 << 10;
+constexpr size_t kBytesWorthAnEvent = 64 << 10;
 constexpr size_t kAlignment = 256;
 
 }  // namespace
 
-Staging::Staging(Stream stream)
+Staging::Staging(Stream stream, Copier& copier)
     : stream_(stream),
       pinned_(create(driver().allocate_pinned, driver().release_pinned, kPinnedBytes, 0U)),
-      copier_(kBytesWorthThreads) {}
+      copier_(copier) {}
 
 std::byte* Staging::take(size_t bytes) {
   if (used_ + bytes > kPinnedBytes) drain();
@@ -26,14 +27,32 @@ std::byte* Staging::take(size_t bytes) {
   return start;
 }
 
+Handle Staging::record_event() {
+  if (events_used_ == events_.size()) {
+    events_.push_back(create(driver().create_event, driver().destroy_event, cu::kUntimedEvent));
+  }
+  const Handle event = events_[events_used_++].get();
+  driver().record_event(event, stream_, 0);
+  return event;
+}
+
+/// Not by a wait for the stream, on which other threads go on putting their work.
 void Staging::drain() {
   const std::vector<Piece> pieces = std::exchange(arriving_, {});
-  for (size_t i = 0; i < pieces.size(); ++i) {
-    driver().wait_for_event(events_[i].get());
-    copier_.add(pieces[i].to.data(), pieces[i].pinned, pieces[i].to.size());
-    copier_.run();
+  const bool has_last = !pieces.empty() && pieces.back().arrival;
+  const Handle last = has_last ? pieces.back().arrival : record_event();
+  events_used_ = 0;
+  std::vector<Copier::Piece> small;
+  for (const auto& [pinned, to, arrival] : pieces) {
+    if (!arrival) {
+      small.push_back({to.data(), pinned, to.size()});
+      continue;
+    }
+    driver().wait_for_event(arrival);
+    copier_.copy({to.data(), pinned, to.size()});
   }
-  driver().wait_for_stream(stream_);
+  if (!has_last) driver().wait_for_event(last);
+  copier_.copy(small);
   used_ = 0;
 }
 
@@ -41,8 +60,7 @@ void Staging::upload(std::span<const std::byte> from, Address to) {
   for (size_t done = 0; done < from.size(); done += kPieceBytes) {
     const size_t bytes = std::min(kPieceBytes, from.size() - done);
     std::byte* pinned = take(bytes);
-    copier_.add(pinned, from.data() + done, bytes);
-    copier_.run();
+    copier_.copy({pinned, from.data() + done, bytes});
     driver().upload(to + done, pinned, bytes, stream_);
   }
 }
@@ -55,13 +73,9 @@ void Staging::finish(std::span<const Read> reads) {
       for (size_t done = 0; done < to.size(); done += kPieceBytes) {
         const std::span piece = to.subspan(done, std::min(kPieceBytes, to.size() - done));
         std::byte* pinned = take(piece.size());
-        if (events_.size() == arriving_.size()) {
-          events_.push_back(
-              create(driver().create_event, driver().destroy_event, cu::kUntimedEvent));
-        }
         driver().download(pinned, from + done, piece.size(), stream_);
-        driver().record_event(events_[arriving_.size()].get(), stream_, 0);
-        arriving_.push_back({pinned, piece});
+        arriving_.push_back(
+            {pinned, piece, piece.size() < kBytesWorthAnEvent ? nullptr : record_event()});
       }
     }
   } catch (...) {

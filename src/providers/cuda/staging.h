@@ -17,19 +17,21 @@ class Staging {
     std::span<std::byte> to;
   };
 
-  explicit Staging(Stream stream);
+  Staging(Stream stream, Copier& copier);
 
   /// `from` may change as soon as this returns.
   void upload(std::span<const std::byte> from, Address to);
-  /// Waits for all of the stream's work.
+  /// Waits for all that is on the stream by now.
   void finish(std::span<const Read> reads);
 
  private:
   struct Piece {
     std::byte* pinned;
     std::span<std::byte> to;
+    Handle arrival;  // an event; null for a small piece, which waits for the last
   };
 
+  Handle record_event();
   std::byte* take(size_t bytes);
   void drain();
 
@@ -37,8 +39,9 @@ class Staging {
   Owned pinned_;
   size_t used_ = 0;
   std::vector<Piece> arriving_;
-  std::vector<Owned> events_;  // that follow the arriving pieces
-  Copier copier_;
+  std::vector<Owned> events_;
+  size_t events_used_ = 0;
+  Copier& copier_;
 };
 
 }  // namespace sanderling::cuda

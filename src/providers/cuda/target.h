@@ -43,5 +43,7 @@ bool add_call(Kernel& kernel, const std::vector<View>& tensors,
 View dense_copy(Kernel& kernel, const View& view);
 /// Adds a dispatch that makes the step's result of the op's own: it applies any epilogue.
 void finish_result(Kernel& kernel, const View& plain);
+/// Adds a dispatch that applies a program of one input to the step's dense result, in place.
+void map_result(Kernel& kernel, const Program& program);
 
 }  // namespace sanderling::cuda

@@ -24,23 +24,29 @@ size_t padded_size(size_t bytes) { return round_up(std::max<size_t>(bytes, 1), 3
 
 void BufferPool::set_mode(CacheMode mode) {
   const std::scoped_lock lock(mutex_);
-  if (std::exchange(mode_, mode) != mode) trim(0, 0);
+  if (mode_.exchange(mode) != mode) trim(0, 0);
 }
 
-std::shared_ptr<GpuBuffer> BufferPool::take(size_t bytes) {
+size_t BufferPool::size_for(size_t bytes) const {
+  const size_t size = padded_size(bytes);
+  if (mode_ != CacheMode::Bucket) return size;
+  return std::max(size, std::min<size_t>(bucket_of(size), gpu_.capabilities.buffer_bytes));
+}
+
+std::shared_ptr<GpuBuffer> BufferPool::take(size_t size, const void* queue) {
   const std::scoped_lock lock(mutex_);
-  size_t size = padded_size(bytes);
-  if (mode_ == CacheMode::Bucket) {
-    size = std::max(size, std::min<size_t>(bucket_of(size), gpu_.capabilities.buffer_bytes));
-  }
   // The oldest match: a steady caller then meets the same buffers in the same places, and their
-  // bind groups are ready.
+  // bind groups are ready. For the same reason a queue's own come before those of others.
+  const auto rank = [&](const Idle& idle) {
+    return std::pair(idle.buffer->last_user != queue, idle.buffer->id);
+  };
   auto best = idle_.end();
   for (auto idle = idle_.begin(); idle != idle_.end(); ++idle) {
     if (idle->buffer->size != size) continue;
-    if (best == idle_.end() || idle->buffer->id < best->buffer->id) best = idle;
+    if (idle->buffer.use_count() > 1 && idle->buffer->last_user != queue) continue;
+    if (best == idle_.end() || rank(*idle) < rank(*best)) best = idle;
   }
-  if (best == idle_.end() || mode_ == CacheMode::LazyRelease) return create(size);
+  if (best == idle_.end() || mode_ == CacheMode::LazyRelease) return nullptr;
   std::shared_ptr<GpuBuffer> buffer = std::move(best->buffer);
   idle_.erase(best);
   idle_bytes_ -= size;
@@ -69,19 +75,19 @@ void BufferPool::clear() {
   trim(0, 0);
 }
 
-std::shared_ptr<GpuBuffer> BufferPool::create(size_t bytes) {
+std::shared_ptr<GpuBuffer> BufferPool::create(size_t bytes, Access access) {
   if (bytes > static_cast<size_t>(gpu_.capabilities.buffer_bytes)) {
     fail(ErrorCode::Unsupported, "a tensor of {} bytes is past this WebGPU device's limit of {}",
          bytes, gpu_.capabilities.buffer_bytes);
   }
   try {
-    return gpu_.create_buffer(padded_size(bytes), Access::Write);
+    return gpu_.create_buffer(padded_size(bytes), access);
   } catch (const Error& error) {
     const std::scoped_lock lock(mutex_);
     if (error.code() != ErrorCode::OutOfMemory || idle_.empty()) throw;
     trim(0, 0);
-    return create(bytes);
   }
+  return gpu_.create_buffer(padded_size(bytes), access);
 }
 
 void BufferPool::trim(size_t bytes, size_t count) {

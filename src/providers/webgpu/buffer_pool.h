@@ -19,26 +19,29 @@ enum class CacheMode {
 /// Every buffer ends on a whole group of four elements, which kernels read and write as one.
 size_t padded_size(size_t bytes);
 
-/// Buffers may come back on any thread.
+/// Any thread may use it.
 class BufferPool {
  public:
   explicit BufferPool(Gpu& gpu) : gpu_(gpu) {}
 
   void set_mode(CacheMode mode);
-  std::shared_ptr<GpuBuffer> take(size_t bytes);
+  /// The size of the buffer for a tensor of so many bytes.
+  size_t size_for(size_t bytes) const;
+  /// Null if none of that size is idle, but for those on which another queue has unsent work.
+  std::shared_ptr<GpuBuffer> take(size_t size, const void* queue);
   void give_back(std::shared_ptr<GpuBuffer> buffer);
   void on_finished();
   /// Frees the idle buffers.
   void clear();
   /// A buffer that is not pooled. If memory has run out, frees the idle ones and tries again.
-  std::shared_ptr<GpuBuffer> create(size_t bytes);
+  std::shared_ptr<GpuBuffer> create(size_t bytes, Access access);
 
  private:
   void trim(size_t bytes, size_t count);
 
   Gpu& gpu_;
-  std::recursive_mutex mutex_;
-  CacheMode mode_ = CacheMode::Bucket;
+  std::mutex mutex_;
+  std::atomic<CacheMode> mode_ = CacheMode::Bucket;
   struct Idle {
     std::shared_ptr<GpuBuffer> buffer;
     uint64_t since;

@@ -2,7 +2,6 @@
 #include "providers/webgpu/executable.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "gpu/binder.h"
 #include "providers/webgpu/uniforms.h"
@@ -20,7 +19,7 @@ struct CachedGroup {
 
 /// What a Dispatch needs on the GPU.
 struct Launch {
-  std::shared_ptr<const Pipeline> pipeline;
+  std::shared_ptr<const Pipeline> compiled;
   std::vector<const GpuBuffer*> buffers;  // for each binding
   std::optional<int> uniforms;            // their place
   std::list<CachedGroup> groups;          // the last used first
@@ -37,21 +36,16 @@ Shader shader_of(const Dispatch& dispatch) {
 
 class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
  public:
-  GpuExecutable(const Region& region, Shared& shared)
-      : Binder(region, shared.target, *shared.context.statistics),
-        shared_(shared),
-        memory_(*shared.memory),
-        workspace_(memory_, statistics_),
-        uniforms_(memory_) {}
+  GpuExecutable(KernelProvider& provider, Catalogue& catalogue, GpuQueue& queue)
+      : Binder(provider, catalogue, queue.device.pipelines()), queue_(queue) {}
 
   Task<> run(const RunContext& context) override {
-    if (context.times) co_await memory_.finish({});
-    memory_.flush_if_long();
+    if (context.times) co_await queue_.finish({});
     std::vector<Command> commands;
     std::vector<int> steps;  // of each command
     for_each_launch([&](const Kernel& kernel, const Dispatch& dispatch, Launch& launch) {
       if (dispatch.groups.value() <= 0) return;
-      if (kernel.fault) memory_.watch(kernel.fault);
+      if (kernel.fault) queue_.watch(kernel.fault);
       commands.push_back(command_for(dispatch, launch, context));
       if (context.times) steps.push_back(step_of(kernel));
     });
@@ -60,59 +54,34 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
     } else {
       enqueue(std::move(commands), context);
     }
-    memory_.charge(&statistics_);
   }
 
  private:
-  /// A launch that has no pipeline yet.
-  struct Pending {
-    const Kernel& kernel;
-    const Dispatch& dispatch;
-    Launch& launch;
-    Shader shader;
-  };
-
   void allocate(std::vector<Block> blocks) override { workspace_.allocate(std::move(blocks)); }
 
-  Task<> compile() override {
-    if (uniforms_.is_crowded(bundles_.size())) uniforms_.clear();
-    std::vector<Pending> pending;
-    for_each_launch([&](const Kernel& kernel, const Dispatch& dispatch, Launch& launch) {
-      if (!dispatch.uniforms.empty()) launch.uniforms = uniforms_.place_of(dispatch);
-      if (!launch.pipeline) pending.push_back({kernel, dispatch, launch, shader_of(dispatch)});
-    });
-    std::vector<const Shader*> shaders;
-    for (const Pending& each : pending) shaders.push_back(&each.shader);
-
-    const Log& log = shared_.context.log;
-    const auto announce = [&](size_t i) {
-      log.write(LogLevel::Verbose,
-                text("compiling a pipeline for {}:\n{}", pending[i].kernel.name, shaders[i]->code));
-    };
-    const GpuMemory::OnCompile on_compile =
-        log.wants(LogLevel::Verbose) ? announce : GpuMemory::OnCompile();
-    const Meanwhile meanwhile = [&] { return load_weights(pending); };
-    const auto pipelines = co_await memory_.pipelines(shaders, meanwhile, on_compile);
-    for (size_t i = 0; i < pending.size(); ++i) pending[i].launch.pipeline = pipelines[i];
+  Task<std::vector<Compiled>> compile(std::span<const Dispatch* const> dispatches,
+                                      const Meanwhile& meanwhile) override {
+    device_.pipelines().take_unused();
+    std::vector<Shader> shaders;
+    for (const Dispatch* dispatch : dispatches) shaders.push_back(shader_of(*dispatch));
+    if (!shaders.empty()) co_return co_await device_.gpu().create_pipelines(shaders, meanwhile);
+    co_await meanwhile();
+    co_return {};
   }
 
-  Task<> load_weights(std::span<const Pending> pending) {
-    for (const Pending& each : pending) {
-      for (const Binding& binding : each.dispatch.bindings) {
-        if (binding.resource.kind == Resource::Weight) co_await place_of_weight(binding.resource);
-      }
-    }
+  const GpuBuffer* place_of(const Buffer& buffer) override {
+    return device_.buffer_of(buffer).get();
   }
-
   const GpuBuffer* place_of_block(size_t block) override { return workspace_.buffer_of(block); }
-  Task<const GpuBuffer*> place_of_weight(const Resource& weight) override {
-    co_return (co_await shared_.weights.load(weight)).get();
-  }
-  const GpuBuffer* place_of_faults() override { return memory_.fault_buffer().get(); }
 
-  void update_uniforms() override {
+  void update_uniforms(bool launches_changed) override {
+    if (launches_changed) {
+      if (uniforms_.is_crowded(kKernelsPerBundle * bundles_.size())) uniforms_.clear();
+      for_each_launch([&](const Kernel&, const Dispatch& dispatch, Launch& launch) {
+        if (!dispatch.uniforms.empty()) launch.uniforms = uniforms_.place_of(dispatch);
+      });
+    }
     uniforms_.write();
-    memory_.charge(&statistics_);
   }
 
   const std::shared_ptr<const BindGroup>& bind_group(const Dispatch& dispatch, Launch& launch,
@@ -121,7 +90,7 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
     for (size_t i = 0; i < launch.buffers.size(); ++i) {
       const GpuBuffer* buffer = launch.buffers[i];
       const int storage = dispatch.bindings[i].resource.index;
-      if (!buffer) buffer = memory_.buffer_of(*context.buffers[storage]).get();
+      if (!buffer) buffer = place_of(*context.buffers[storage]);
       ranges_.push_back({buffer, 0, buffer->size});
     }
     if (launch.uniforms) ranges_.push_back(uniforms_.range(*launch.uniforms));
@@ -130,14 +99,15 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
     for (const BufferRange& range : ranges_) key_.push_back(range.buffer->id);
 
     if (!bring_forward(launch.groups, [&](const CachedGroup& old) { return old.key == key_; })) {
-      launch.groups.push_front({key_, memory_.gpu().create_bind_group(launch.pipeline, ranges_)});
+      ++statistics_.bind_groups;
+      launch.groups.push_front({key_, device_.gpu().create_bind_group(launch.compiled, ranges_)});
       if (launch.groups.size() > kBindGroupsPerDispatch) launch.groups.pop_back();
     }
     return launch.groups.front().group;
   }
 
   Command command_for(const Dispatch& dispatch, Launch& launch, const RunContext& context) {
-    if (dispatch.draws) uniforms_.write_first_word(*launch.uniforms, shared_.draws++);
+    if (dispatch.draws) uniforms_.write_first_word(*launch.uniforms, provider_.draws++);
     const int64_t rows = parts(dispatch.groups.value(), kMostGroups);
     return {bind_group(dispatch, launch, context),
             static_cast<uint32_t>(parts(dispatch.groups.value(), rows)),
@@ -146,32 +116,16 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
 
   void enqueue(std::vector<Command> commands, const RunContext& context) {
     for (size_t i = 0; i < region_.storages.size(); ++i) {
-      if (region_.storages[i].external) memory_.keep(memory_.buffer_of(*context.buffers[i]));
+      if (region_.storages[i].external) queue_.use(*context.buffers[i]);
     }
-    memory_.keep(workspace_.owner());
-    memory_.keep(uniforms_.buffer());
-    for (Command& command : commands) memory_.enqueue(std::move(command));
-  }
-
-  /// Without timestamps the host's clock has to do, and each time includes a trip to the GPU.
-  Task<std::vector<Interval>> time_on_host(std::span<const Command> commands) {
-    const auto now = [start = std::chrono::steady_clock::now()] {
-      return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start);
-    };
-    std::vector<Interval> intervals;
-    for (const Command& command : commands) {
-      const double start = now().count();
-      co_await memory_.gpu().finish({&command, 1}, {});
-      intervals.push_back({start, now().count()});
-    }
-    co_return intervals;
+    queue_.keep(workspace_.owner());
+    queue_.keep(uniforms_.buffer());
+    queue_.enqueue(std::move(commands));
   }
 
   Task<> time(std::span<const Command> commands, std::span<const int> steps,
               std::vector<StepTime>& times) {
-    Gpu& gpu = memory_.gpu();
-    auto timing = gpu.capabilities.timestamps ? gpu.time(commands) : time_on_host(commands);
-    const std::vector<Interval> intervals = co_await timing;
+    const std::vector<Interval> intervals = co_await queue_.time(commands);
     for (size_t i = 0; i < steps.size(); ++i) {
       if (i == 0 || steps[i] != steps[i - 1]) {
         times.push_back({steps[i], kernel_name(steps[i]), intervals[i].start_us, 0});
@@ -180,10 +134,10 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
     }
   }
 
-  Shared& shared_;
-  GpuMemory& memory_;
-  Workspace workspace_;
-  Uniforms uniforms_;
+  GpuQueue& queue_;
+  GpuMemory& device_ = queue_.device;
+  Workspace workspace_{queue_};
+  Uniforms uniforms_{queue_};
 
   // Kept to spare each dispatch two allocations.
   std::vector<BufferRange> ranges_;
@@ -192,8 +146,9 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
 
 }  // namespace
 
-std::unique_ptr<Executable> make_executable(const Region& region, Shared& shared) {
-  return std::make_unique<GpuExecutable>(region, shared);
+std::unique_ptr<Executable> make_executable(KernelProvider& provider, Catalogue& catalogue) {
+  return std::make_unique<GpuExecutable>(provider, catalogue,
+                                         static_cast<GpuQueue&>(*provider.queue()));
 }
 
 }  // namespace sanderling::webgpu

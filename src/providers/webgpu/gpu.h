@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "base/counters.h"
 #include "base/task.h"
 #include "providers/webgpu/capabilities.h"
-#include "sanderling/info.h"
 
 namespace sanderling::webgpu {
 
@@ -35,6 +35,8 @@ class GpuObject {
 struct GpuBuffer : GpuObject {
   using GpuObject::GpuObject;
   size_t size = 0;
+  /// The queue that last took it, or asked for work on it.
+  mutable std::atomic<const void*> last_user = nullptr;
 };
 struct Pipeline : GpuObject {};
 /// Buffers for one pipeline, which it holds.
@@ -72,10 +74,26 @@ struct Interval {
   double start_us, end_us;
 };
 
-/// Work to do while pipelines compile. It may use the Gpu.
-using Meanwhile = std::function<Task<>()>;
+/// One thread's way to the device's queue. It counts its submits and readbacks.
+class Sender {
+ public:
+  virtual ~Sender() = default;
 
-/// One device and its queue, used by one thread at a time. Every failure is an Error.
+  /// Fills the start of a buffer, after all that was submitted and before all that it will submit.
+  virtual void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) = 0;
+  /// Copies rows that start `pitch` apart to the start of `to`, without the gaps, in the same order
+  /// as a write. Both sizes are multiples of 4 unless there is one row.
+  virtual void copy_rows(const GpuBuffer& from, const GpuBuffer& to, size_t rows, size_t row_bytes,
+                         size_t pitch) = 0;
+  /// As one compute pass.
+  virtual void submit(std::span<const Command> commands) = 0;
+  /// Submits the commands, waits for them and all before, and reads the start of each buffer.
+  virtual Task<> finish(std::span<const Command> commands, std::span<const Readback> reads) = 0;
+  /// Runs the commands and times each by the GPU's clock. Needs Capabilities::timestamps.
+  virtual Task<std::vector<Interval>> time(std::span<const Command> commands) = 0;
+};
+
+/// One device, which any thread may use. Every failure, here and in a Sender, is an Error.
 class Gpu {
  public:
   /// Uniform ranges start at multiples of this.
@@ -85,28 +103,15 @@ class Gpu {
 
   /// For uniforms if `access` says so, else for storage. `bytes` is a multiple of 4.
   virtual std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) = 0;
+  /// Calls `meanwhile` while they compile.
   virtual Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
-      std::span<const Shader* const> shaders, const Meanwhile& meanwhile) = 0;
+      std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) = 0;
   virtual std::shared_ptr<const BindGroup> create_bind_group(
       std::shared_ptr<const Pipeline> pipeline, std::span<const BufferRange> ranges) = 0;
-
-  /// Fills the start of a buffer, after all that was submitted and before all that will be.
-  virtual void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) = 0;
-  /// Copies rows that start `pitch` apart to the start of `to`, without the gaps, in the same order
-  /// as a write. Both sizes are multiples of 4 unless there is one row.
-  virtual void copy_rows(const GpuBuffer& from, const GpuBuffer& to, size_t rows, size_t row_bytes,
-                         size_t pitch) = 0;
-  /// As one compute pass.
-  virtual void submit(std::span<const Command> commands) = 0;
-  /// Submits the commands, waits for all work, and reads the start of each buffer.
-  virtual Task<> finish(std::span<const Command> commands, std::span<const Readback> reads) = 0;
-  /// Runs the commands and times each by the GPU's clock. Needs Capabilities::timestamps.
-  virtual Task<std::vector<Interval>> time(std::span<const Command> commands) = 0;
+  virtual std::unique_ptr<Sender> open_sender(Counters& counters) = 0;
   virtual bool lost() const = 0;
 
   Capabilities capabilities;
-  /// The GPU work since someone last took these counts.
-  Statistics counts;
 };
 
 }  // namespace sanderling::webgpu

@@ -2,25 +2,22 @@
 
 #include <algorithm>
 
-#include "gpu/provider.h"
 #include "providers/webgpu/executable.h"
+#include "providers/webgpu/target.h"
 
 namespace sanderling::webgpu {
 namespace {
 
 class GpuProvider : public KernelProvider {
  public:
-  GpuProvider(const ProviderContext& context, DeviceInfo info, std::shared_ptr<GpuMemory> memory,
-              std::vector<std::string> cpu_nodes)
-      : KernelProvider(context.deterministic),
-        info_(std::move(info)),
-        shared_{std::move(memory), context},
+  GpuProvider(const ProviderContext& session, DeviceInfo info,
+              const std::shared_ptr<GpuMemory>& memory, std::vector<std::string> cpu_nodes)
+      : KernelProvider(session, std::move(info), memory),
+        device_(*memory),
         cpu_nodes_(std::move(cpu_nodes)) {}
-  ~GpuProvider() override { shared_.memory->leave(shared_.context.statistics); }
+  ~GpuProvider() override { device_.pool().clear(); }
 
-  const DeviceInfo& device() const override { return info_; }
-  std::shared_ptr<DeviceMemory> memory() const override { return shared_.memory; }
-  const Target& target() const override { return shared_.target; }
+  const Target& target() const override { return target_; }
 
   std::optional<std::string> declines(const Node& node) const override {
     for (const Origin* origin : node.origins) {
@@ -29,23 +26,23 @@ class GpuProvider : public KernelProvider {
     return KernelProvider::declines(node);
   }
 
-  std::unique_ptr<Executable> compile(const Region& region) override {
-    return make_executable(region, shared_);
+ private:
+  std::unique_ptr<Executable> make_executable(Catalogue& catalogue) override {
+    return webgpu::make_executable(*this, catalogue);
   }
 
- private:
-  DeviceInfo info_;
-  Shared shared_;
+  GpuMemory& device_;
+  Target target_ = target_for(device_.gpu().capabilities, context.optimize);
   std::vector<std::string> cpu_nodes_;
 };
 
 }  // namespace
 
 std::unique_ptr<Provider> make_provider(const ProviderContext& context, DeviceInfo info,
-                                        std::shared_ptr<GpuMemory> memory, const Options& options) {
+                                        const std::shared_ptr<GpuMemory>& memory,
+                                        const Options& options) {
   if (options.cache_mode) memory->pool().set_mode(*options.cache_mode);
-  return std::make_unique<GpuProvider>(context, std::move(info), std::move(memory),
-                                       options.cpu_nodes);
+  return std::make_unique<GpuProvider>(context, std::move(info), memory, options.cpu_nodes);
 }
 
 }  // namespace sanderling::webgpu

@@ -7,6 +7,7 @@
 namespace sanderling::webgpu {
 
 std::unique_ptr<Provider> make_provider(const ProviderContext& context, DeviceInfo info,
-                                        std::shared_ptr<GpuMemory> memory, const Options& options);
+                                        const std::shared_ptr<GpuMemory>& memory,
+                                        const Options& options);
 
 }  // namespace sanderling::webgpu

@@ -27,18 +27,18 @@ void Uniforms::write() {
   if (words_.empty()) return;
   const std::span bytes = std::as_bytes(std::span(words_));
   if (!buffer_ || buffer_->size < bytes.size()) {
-    buffer_ = memory_.gpu().create_buffer(std::max(2 * bytes.size(), kLeastBytes), Access::Uniform);
+    buffer_ = queue_.create_buffer(std::max(2 * bytes.size(), kLeastBytes), Access::Uniform);
   }
   for (const Place& place : places_) {
     size_t word = place.offset;
     for (const Dim value : place.dims) words_[word++] = static_cast<uint32_t>(value.value());
   }
-  memory_.write(bytes, buffer_);
+  queue_.write(bytes, buffer_);
 }
 
 void Uniforms::write_first_word(int place, uint32_t word) {
   words_[places_[place].offset] = word;
-  memory_.write(std::as_bytes(std::span(words_)), buffer_);
+  queue_.write(std::as_bytes(std::span(words_)), buffer_);
 }
 
 BufferRange Uniforms::range(int place) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "providers/webgpu/memory.h"
+#include "providers/webgpu/queue.h"
 #include "providers/webgpu/target.h"
 
 namespace sanderling::webgpu {
@@ -9,7 +9,7 @@ namespace sanderling::webgpu {
 /// which never moves, so a change of kernel in one step leaves the others' bind groups good.
 class Uniforms {
  public:
-  explicit Uniforms(GpuMemory& memory) : memory_(memory) {}
+  explicit Uniforms(GpuQueue& queue) : queue_(queue) {}
 
   /// The number of the place for a dispatch that has uniforms.
   int place_of(const Dispatch& dispatch);
@@ -21,7 +21,7 @@ class Uniforms {
   BufferRange range(int place) const;
   const std::shared_ptr<GpuBuffer>& buffer() const { return buffer_; }
   /// Whether so many places have come that most must be those of kernels which are gone.
-  bool is_crowded(size_t steps) const { return places_.size() > 16 * steps + 64; }
+  bool is_crowded(size_t kernels) const { return places_.size() > 2 * kernels + 64; }
   void clear();
 
  private:
@@ -31,7 +31,7 @@ class Uniforms {
     size_t offset, words;
   };
 
-  GpuMemory& memory_;
+  GpuQueue& queue_;
   std::vector<Place> places_;
   std::vector<uint32_t> words_;
   std::shared_ptr<GpuBuffer> buffer_;

@@ -9,8 +9,8 @@ void Workspace::allocate(std::vector<Block> blocks) {
   release();
   buffers_ = std::make_shared<std::vector<std::shared_ptr<GpuBuffer>>>();
   for (const size_t bytes : plan.slot_bytes) {
-    buffers_->push_back(memory_.pool().create(bytes));
-    statistics_.plan_bytes += buffers_->back()->size;
+    buffers_->push_back(queue_.create_buffer(bytes));
+    queue_.counters.plan_bytes += buffers_->back()->size;
   }
   for (const int slot : plan.slots) of_blocks_.push_back((*buffers_)[slot].get());
 }
@@ -18,7 +18,7 @@ void Workspace::allocate(std::vector<Block> blocks) {
 void Workspace::release() {
   of_blocks_.clear();
   if (!buffers_) return;
-  for (const auto& buffer : *buffers_) statistics_.plan_bytes -= buffer->size;
+  for (const auto& buffer : *buffers_) queue_.counters.plan_bytes -= buffer->size;
   buffers_.reset();
 }
 

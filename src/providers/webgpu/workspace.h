@@ -1,6 +1,6 @@
 #pragma once
 
-#include "providers/webgpu/memory.h"
+#include "providers/webgpu/queue.h"
 #include "runtime/memory_plan.h"
 
 namespace sanderling::webgpu {
@@ -9,7 +9,7 @@ namespace sanderling::webgpu {
 /// buffers, since a dispatch may not read and write the same one.
 class Workspace {
  public:
-  Workspace(GpuMemory& memory, Statistics& statistics) : memory_(memory), statistics_(statistics) {}
+  explicit Workspace(GpuQueue& queue) : queue_(queue) {}
   ~Workspace() { release(); }
 
   /// Replaces them all.
@@ -21,8 +21,7 @@ class Workspace {
  private:
   void release();
 
-  GpuMemory& memory_;
-  Statistics& statistics_;
+  GpuQueue& queue_;
   std::vector<const GpuBuffer*> of_blocks_;
   std::shared_ptr<std::vector<std::shared_ptr<GpuBuffer>>> buffers_;
 };

@@ -1,8 +1,11 @@
 #include "session/native/blocking.h"
 
+#include <charconv>
 #include <new>
 
+#include "base/counted.h"
 #include "base/denormals.h"
+#include "base/threads.h"
 #include "sanderling/process.h"
 #include "session/native/providers.h"
 #include "session/native/targets.h"
@@ -10,10 +13,13 @@
 namespace sanderling {
 namespace {
 
-/// It holds copies, so that listing the sessions touches none of them.
 struct Roll {
+  struct Entry {
+    LiveSession facts;
+    const Blocking* session;
+  };
   ForkSafe<std::mutex> mutex;
-  std::map<uint64_t, LiveSession> sessions;
+  std::map<uint64_t, Entry> sessions;
   uint64_t last_id = 0;
 };
 
@@ -26,32 +32,57 @@ Roll& roll() {
 /// Before any fork can find it half made.
 [[maybe_unused]] const Roll& kRoll = roll();
 
-struct Raised {
-  explicit Raised(std::atomic<bool>& flag) : flag(flag) { flag = true; }
-  Raised(const Raised&) = delete;
-  ~Raised() { flag = false; }
-  std::atomic<bool>& flag;
-};
+/// More runs than cores would only slow each other. A GPU is kept busy by a few, and each has a
+/// workspace in its memory.
+int seat_count_for(const SessionCore& core) {
+  constexpr const char* kKey = "session.max_concurrent_runs";
+  constexpr int kMostOnGpu = 4;
+  const auto entry = core.config().find(kKey);
+  if (entry == core.config().end()) {
+    return std::clamp(available_cores(), 2, core.primary().memory() ? kMostOnGpu : kMostSeats);
+  }
+  const std::string& given = entry->second;
+  int count = 0;
+  const char* end = std::from_chars(given.data(), given.data() + given.size(), count).ptr;
+  if (end != given.data() + given.size() || count < 1 || count > kMostSeats) {
+    fail(ErrorCode::InvalidArgument, "{} must be from 1 to {}, not '{}'", kKey, kMostSeats, given);
+  }
+  return count;
+}
 
 }  // namespace
 
 std::vector<LiveSession> live_sessions() {
   const std::lock_guard lock(roll().mutex);
   std::vector<LiveSession> sessions;
-  for (const auto& [id, session] : roll().sessions) sessions.push_back(session);
+  for (const auto& [id, entry] : roll().sessions) {
+    sessions.emplace_back(entry.facts).statistics = entry.session->statistics();
+  }
   return sessions;
 }
 
+Blocking::Threads::Threads(Blocking& session, int seat_count)
+    : seats(seat_count, [this, &session] {
+        int seat = current_seat();
+        session.latest_seat_.compare_exchange_strong(seat, 0);
+        session.work_in_seat(*this, [&] { session.core().vacate(); });
+      }) {}
+
 Blocking::Blocking(std::unique_ptr<SessionCore> core, uint64_t memory_limit)
-    : core_(core.release()), budget_(new Budget{memory_limit}) {}
+    : threads_(new Threads(*this, seat_count_)),
+      core_(core.release()),
+      budget_(new Budget{memory_limit}) {}
 
 Blocking::~Blocking() {
-  if (!in_use_ && !(memory_ && is_inherited(memory_->device().kind))) {
-    const auto device_turn = hold_device();
-    delete &core();
+  {
+    const std::lock_guard lock(roll().mutex);
+    roll().sessions.erase(id_);
   }
-  const std::lock_guard lock(roll().mutex);
-  roll().sessions.erase(id_);
+  const Threads* threads = threads_;
+  const bool is_parents = threads->forks != fork_count();
+  if (inheritance_ == Inheritance::HalfChanged || (is_parents && threads->working > 0)) return;
+  if (!is_parents) delete threads;
+  if (!(memory_ && is_inherited(memory_->device().kind))) delete &core();
 }
 
 void Blocking::open(const std::function<Task<>()>& load,
@@ -61,52 +92,58 @@ void Blocking::open(const std::function<Task<>()>& load,
     core().start(start_accelerator(providers, core()));
   });
   memory_ = core().primary().memory();
+  if (reload) seat_count_ = seat_count_for(core());
+  delete threads_.exchange(new Threads(*this, seat_count_));
   exclusively([&] { core().prepare().get(); });
 
   const std::lock_guard lock(roll().mutex);
   id_ = ++roll().last_id;
-  roll().sessions[id_] = {id_, path.empty() ? core().model().graph_name : path,
-                          core().primary().device(), core().statistics()};
+  roll().sessions[id_] = {
+      {id_, path.empty() ? core().model().graph_name : path, core().primary().device()}, this};
 }
 
-/// Sessions on one GPU share its queue.
-std::unique_lock<std::recursive_mutex> Blocking::hold_device() const {
-  return memory_ ? std::unique_lock(memory_->turn) : std::unique_lock<std::recursive_mutex>();
-}
-
-/// The thread that held it at a fork is not there to give it back.
-void Blocking::renew_turn() {
-  const std::lock_guard lock(roll().mutex);
-  if (turn_forks_ == fork_count()) return;
-  std::construct_at(&turn_);
-  turn_forks_ = fork_count();
-}
-
-/// The old core is left as it lies, which also keeps references to its model valid.
-void Blocking::replace_core() {
-  if (!reload) {
-    fail(ErrorCode::Unsupported,
-         "this process was forked in the middle of a long step of this session: start processes "
-         "with 'spawn' or 'forkserver'");
-  }
-  budget_.reset(new Budget{budget_->limit});
-  const Spending spending(budget_);
-  std::unique_ptr<SessionCore> core = reload();
-  core->start(nullptr);
-  core_ = core.release();
-}
-
-void Blocking::exclusively(const std::function<void()>& work) {
+Blocking::Threads& Blocking::threads() {
   if (memory_) claim_driver(memory_->device().kind);
-  if (turn_forks_ != fork_count()) renew_turn();
-  const std::lock_guard session_turn(turn_);
-  const auto device_turn = hold_device();
+  if (threads_.load()->forks != fork_count()) {
+    const std::lock_guard lock(roll().mutex);
+    if (const Threads* parents = threads_; parents->forks != fork_count()) {
+      const bool is_whole = parents->working == 0 && inheritance_ != Inheritance::HalfChanged;
+      inheritance_ = is_whole ? Inheritance::Whole : Inheritance::HalfChanged;
+      threads_ = new Threads(*this, seat_count_);
+    }
+  }
+  Threads& own = *threads_;
+  if (inheritance_ != Inheritance::Settled) take_over_from_parent(own);
+  return own;
+}
+
+/// A core that is half changed is left as it lies, which also keeps references to its model valid.
+void Blocking::take_over_from_parent(Threads& threads) {
+  const Seats::Ticket all = threads.seats.take_all(nullptr);
+  if (inheritance_ == Inheritance::Whole) {
+    threads.seats.vacate_others();
+  } else if (inheritance_ == Inheritance::HalfChanged) {
+    if (!reload) {
+      fail(ErrorCode::Unsupported,
+           "this process was forked in the middle of a long step of this session: start processes "
+           "with 'spawn' or 'forkserver'");
+    }
+    budget_.reset(new Budget{budget_->limit});
+    work_in_seat(threads, [&] {
+      std::unique_ptr<SessionCore> core = reload();
+      core->start(nullptr);
+      core_ = core.release();
+    });
+  }
+  inheritance_ = Inheritance::Settled;
+}
+
+void Blocking::work_in_seat(Threads& threads, const std::function<void()>& work) {
   // No child can use a session that is on a GPU.
   std::optional<ForkDelay> delay;
   if (!memory_) delay.emplace(reload ? ForkDelay::Brief : ForkDelay::Long);
   try {
-    if (in_use_) replace_core();
-    const Raised in_use(in_use_);
+    const Counted working(threads.working);
     const Spending spending(budget_);
     std::optional<Denormals> denormals;
     if (core().flushes_denormals()) denormals.emplace(true);
@@ -116,13 +153,43 @@ void Blocking::exclusively(const std::function<void()>& work) {
   } catch (const std::logic_error& error) {
     fail(ErrorCode::Internal, "internal error: {}", error.what());
   }
-  const std::lock_guard lock(roll().mutex);
-  if (id_ != 0) roll().sessions.at(id_).statistics = core().statistics();
+}
+
+void Blocking::exclusively(const std::function<void()>& work) {
+  Threads& own = threads();
+  const Seats::Ticket all = own.seats.take_all(nullptr);
+  work_in_seat(own, work);
+}
+
+/// A run that finds no room beside the others is tried again alone.
+void Blocking::run_in_seat(const std::function<void()>& run, const Feeds& inputs,
+                           const RunOptions& options) {
+  Threads& own = threads();
+  const size_t profiled = options.profile ? options.profile->size() : 0;
+  const auto attempt = [&] {
+    if (latest_seat_ != current_seat()) latest_seat_ = current_seat();
+    work_in_seat(own, run);
+  };
+  int crowd = 1;
+  {
+    const Seats::Ticket seat = own.seats.take_one(options.cancel);
+    try {
+      return attempt();
+    } catch (const Error& error) {
+      crowd = own.seats.warm_count();
+      const bool is_crowded_out = error.code() == ErrorCode::OutOfMemory && crowd > 1;
+      if (!is_crowded_out || overwrites_an_input(inputs, options)) throw;
+    }
+  }
+  const Seats::Ticket all = own.seats.take_all(options.cancel);
+  own.seats.vacate_others();
+  if (options.profile) options.profile->resize(profiled);
+  attempt();
+  own.seats.limit_for_now(crowd - 1);
 }
 
 std::vector<AnyValue> Blocking::run(const Feeds& inputs, const RunOptions& options,
                                     const ModelInfo& model, const Run& run) {
-  // Another device is read under its own lock, and before this one's is taken.
   const auto is_foreign = [&](const Tensor& tensor) {
     return tensor && TensorAccess::buffer(tensor)->memory &&
            TensorAccess::buffer(tensor)->memory != memory_;
@@ -148,9 +215,9 @@ std::vector<AnyValue> Blocking::run(const Feeds& inputs, const RunOptions& optio
     co_return;
   };
   std::vector<AnyValue> outputs;
-  exclusively([&] {
-    outputs = run(fetched ? *fetched : inputs, options.cancel ? &checkpoint : nullptr).get();
-  });
+  const Feeds& feeds = fetched ? *fetched : inputs;
+  run_in_seat([&] { outputs = run(feeds, options.cancel ? &checkpoint : nullptr).get(); }, feeds,
+              options);
   store_in_targets(outputs, options, model);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = options.outputs.empty() ? model.outputs[i].name : options.outputs[i];
@@ -165,14 +232,11 @@ std::vector<AnyValue> Blocking::run(const Feeds& inputs, const RunOptions& optio
 
 std::vector<StepInfo> Blocking::steps() {
   std::vector<StepInfo> steps;
-  exclusively([&] { steps = core().steps(); });
+  exclusively([&] {
+    const InSeat latest(latest_seat_);
+    steps = core().steps();
+  });
   return steps;
-}
-
-Statistics Blocking::statistics() {
-  Statistics statistics;
-  exclusively([&] { statistics = core().statistics(); });
-  return statistics;
 }
 
 std::shared_ptr<const Source> source_in_memory(std::span<const std::byte> bytes,

@@ -1,10 +1,11 @@
-// What a native session adds to its core: turns for threads, a memory limit, tensors on any device,
+// What a native session adds to its core: seats for threads, a memory limit, tensors on any device,
 // and a life after a fork.
 #pragma once
 
 #include "base/fork.h"
 #include "base/native/budget.h"
 #include "session/core.h"
+#include "session/native/seats.h"
 
 namespace sanderling {
 
@@ -22,27 +23,42 @@ class Blocking {
   /// For what does not change once it is open, and for the work that these functions are given.
   SessionCore& core() const { return *core_.load(); }
 
+  /// Waits until no other call is going, and keeps them waiting.
   void exclusively(const std::function<void()>& work);
   /// Takes the inputs from wherever they are, and leaves the outputs where the options say.
   std::vector<AnyValue> run(const Feeds& inputs, const RunOptions& options, const ModelInfo& model,
                             const Run& run);
   std::vector<StepInfo> steps();
-  Statistics statistics();
+  Statistics statistics() const { return core().statistics(); }
 
  protected:
   /// Gives another core with the model loaded, for a child whose parent forked during a call. A
-  /// session that has state cannot, and a fork waits for its calls.
+  /// session that has state cannot: a fork waits for its calls, and they take turns.
   std::function<std::unique_ptr<SessionCore>()> reload;
 
  private:
-  std::unique_lock<std::recursive_mutex> hold_device() const;
-  void renew_turn();
-  void replace_core();
+  /// What a forked child cannot take over, as its threads are gone.
+  struct Threads {
+    Threads(Blocking& session, int seat_count);
 
-  std::mutex turn_;
-  std::atomic<uint32_t> turn_forks_ = fork_count();  // those before `turn_` was made
-  /// Set during a turn. So whoever finds it set is in a child, and has a core that is half changed.
-  std::atomic<bool> in_use_ = false;
+    const uint32_t forks = fork_count();  // those before it was made
+    /// Calls that have begun to change the core. A child that finds any has it half changed.
+    std::atomic<int> working = 0;
+    Seats seats;
+  };
+
+  Threads& threads();
+  void take_over_from_parent(Threads& threads);
+  void work_in_seat(Threads& threads, const std::function<void()>& work);
+  void run_in_seat(const std::function<void()>& run, const Feeds& inputs,
+                   const RunOptions& options);
+
+  int seat_count_ = 1;
+  std::atomic<Threads*> threads_;  // owned
+  /// What a child has yet to do with the core that it has inherited.
+  enum class Inheritance : uint8_t { Settled, Whole, HalfChanged };
+  std::atomic<Inheritance> inheritance_ = Inheritance::Settled;
+  std::atomic<int> latest_seat_ = 0;
   std::atomic<SessionCore*> core_;  // owned
   std::shared_ptr<Budget> budget_;
   std::shared_ptr<DeviceMemory> memory_;

@@ -21,9 +21,9 @@ std::shared_ptr<DeviceMemory> memory_of(Device device) {
   fail(ErrorCode::InvalidArgument, "there is no CPU with index {}", device.index);
 }
 
-std::unique_lock<std::recursive_mutex> hold(DeviceMemory& memory) {
+std::unique_ptr<Queue> queue_on(DeviceMemory& memory) {
   claim_driver(memory.device().kind);
-  return std::unique_lock(memory.turn);
+  return memory.open_queue();
 }
 
 void require_elements(const Tensor& tensor) {
@@ -38,11 +38,30 @@ bool grows_on_device(const Tensor& tensor) {
 }
 
 Tensor dense_on_device(const Tensor& tensor) {
-  DeviceMemory& memory = *TensorAccess::buffer(tensor)->memory;
-  const auto turn = hold(memory);
-  Tensor whole = dense(tensor);
-  memory.finish({}).get();
+  const Buffer& buffer = *TensorAccess::buffer(tensor);
+  const std::unique_ptr<Queue> queue = queue_on(*buffer.memory);
+  queue->heed(buffer);
+  Tensor whole = dense(tensor, queue.get());
+  queue->finish({}).get();
   return whole;
+}
+
+void store_on_device(const Tensor& source, const Tensor& target, bool waits) {
+  const Buffer& from = *TensorAccess::buffer(source);
+  Buffer& to = *TensorAccess::buffer(target);
+  const std::unique_ptr<Queue> queue = queue_on(*to.memory);
+  if (from.memory) {
+    const size_t count = byte_count(source.dtype(), source.shape());
+    queue->heed(from);
+    queue->copy_rows(*TensorAccess::buffer(dense(source, queue.get())), to, 1, count, count);
+  } else {
+    queue->upload(source.bytes(), to);
+  }
+  if (waits) {
+    to.verdict = from.verdict;  // for if the wait throws
+    queue->finish({}).get();
+  }
+  to.verdict = waits ? nullptr : queue->submit().get();
 }
 
 void synchronize(Device device) {
@@ -52,17 +71,19 @@ void synchronize(Device device) {
 Tensor Tensor::to(Device target) const {
   require_elements(*this);
   if (device() == target) return *this;
-  if (buffer_->memory) {
-    auto turn = hold(*buffer_->memory);
-    const Tensor on_host = to_host(*this).get();
-    turn.unlock();
-    return on_host.to(target);
-  }
-  const std::shared_ptr<DeviceMemory> memory = memory_of(target);
-  const auto turn = hold(*memory);
-  Tensor copy = to_device(*this, *memory);
-  memory->finish({}).get();
+  if (buffer_->memory) return to_host(*this, queue_on(*buffer_->memory).get()).get().to(target);
+  const std::unique_ptr<Queue> queue = queue_on(*memory_of(target));
+  Tensor copy = to_device(*this, *queue);
+  queue->finish({}).get();
   return copy;
+}
+
+void Tensor::wait() const {
+  require_elements(*this);
+  if (!buffer_->memory) return;
+  const std::unique_ptr<Queue> queue = queue_on(*buffer_->memory);
+  queue->heed(*buffer_);
+  queue->finish({}).get();
 }
 
 Tensor Tensor::view_of(DType type, std::vector<int64_t> shape, Device device, void* address,
@@ -98,17 +119,8 @@ void Tensor::assign(const Tensor& source) const {
   }
   if (source.buffer_ == buffer_) return;
   const Tensor ready = source.buffer_->memory == buffer_->memory ? source : source.to({});
-  const size_t count = byte_count(dtype_, shape_);
-  if (!buffer_->memory) return void(std::copy_n(ready.bytes().data(), count, bytes().data()));
-  DeviceMemory& memory = *buffer_->memory;
-  const auto turn = hold(memory);
-  if (ready.buffer_->memory) {
-    const size_t padded = memory.has_addresses() ? count : (count + 3) / 4 * 4;
-    memory.copy_rows(*dense(ready).buffer_, *buffer_, 1, padded, padded);
-  } else {
-    memory.upload(ready.bytes(), *buffer_);
-  }
-  memory.finish({}).get();
+  if (buffer_->memory) return store_on_device(ready, *this, true);
+  std::ranges::copy(ready.bytes(), bytes().begin());
 }
 
 }  // namespace sanderling

@@ -11,4 +11,7 @@ bool grows_on_device(const Tensor& tensor);
 /// device.
 Tensor dense_on_device(const Tensor& tensor);
 
+/// Overwrites a tensor on a GPU from one like it, on that GPU or on the host.
+void store_on_device(const Tensor& source, const Tensor& target, bool waits);
+
 }  // namespace sanderling

@@ -12,7 +12,8 @@ namespace sanderling {
 namespace {
 
 using Inputs = std::map<std::string, SharedValue>;
-using Results = std::optional<std::vector<SharedValue>>;
+using Values = std::vector<SharedValue>;
+using Results = std::optional<Values>;
 /// Where an output goes: to new memory on a device, or into a target.
 using Output = std::variant<Device, SharedValue>;
 
@@ -157,6 +158,10 @@ void IoBinding::synchronize_outputs() const {
     if (target) devices.push_back(target->tensor().device());
   }
   synchronize_each(devices);
+  for (const SharedValue& result : state().copy_of(state().results).value_or(Values())) {
+    AnyValue value = result.get();
+    for (const Tensor& tensor : tensors_in(value)) tensor.wait();
+  }
 }
 
 void IoBinding::run(Session& session, RunOptions options) {

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "runtime/fixed_caches.h"
+#include "session/native/device_tensors.h"
 
 namespace sanderling {
 namespace {
@@ -23,15 +24,33 @@ void check_fits(const std::string& name, const AnyValue& output, const Tensor& t
 void make_independent(Tensor& tensor) {
   const std::shared_ptr<Buffer>& buffer = TensorAccess::buffer(tensor);
   if (!buffer->memory || buffer->prefix || buffer.use_count() == 1) return;
-  const std::lock_guard turn(buffer->memory->turn);
-  Tensor copy =
-      TensorAccess::make(tensor.dtype(), tensor.shape(),
-                         buffer->memory->allocate(byte_count(tensor.dtype(), tensor.shape())));
-  copy.assign(tensor);
+  Tensor copy = copy_on_device(tensor, *buffer->memory->open_queue());
+  TensorAccess::buffer(copy)->verdict = buffer->verdict;
   tensor = std::move(copy);
 }
 
+void store(const Tensor& output, const Tensor& target, bool waits) {
+  const Buffer& from = *TensorAccess::buffer(output);
+  Buffer& to = *TensorAccess::buffer(target);
+  if (share_memory(output, target)) {
+    if (to.verdict != from.verdict) to.verdict = from.verdict;
+  } else if (to.memory && to.memory == from.memory) {
+    store_on_device(output, target, waits);
+  } else {
+    target.assign(output);
+  }
+}
+
 }  // namespace
+
+bool overwrites_an_input(const Feeds& inputs, const RunOptions& options) {
+  return std::ranges::any_of(inputs, [&](const auto& input) {
+    const auto* tensor = std::get_if<Tensor>(&input.second);
+    return tensor && std::ranges::any_of(options.output_tensors, [&](const auto& target) {
+             return share_memory(*tensor, target.second);
+           });
+  });
+}
 
 void store_in_targets(std::span<AnyValue> outputs, const RunOptions& options,
                       const ModelInfo& model) {
@@ -49,7 +68,7 @@ void store_in_targets(std::span<AnyValue> outputs, const RunOptions& options,
     std::ranges::for_each(tensors_in(outputs[i]), make_independent);
   }
   for (const auto& [output, target] : stores) {
-    if (!share_memory(*output, *target)) target->assign(*output);
+    store(*output, *target, options.wait);
     *output = *target;
   }
 }

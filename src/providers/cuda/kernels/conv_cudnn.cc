@@ -103,7 +103,7 @@ bool plan_cudnn_convolution(Kernel& kernel, const op::Window& window, int64_t gr
   if (!is_packed(x)) x = dense_copy(kernel, x);
   const View w = filter_of(kernel, groups, transposed);
 
-  return call_library(kernel, "cuDNN conv", x.dtype, [&](const View& y, Terms terms) {
+  const Attempt attempt = [&](const View& y, Terms terms) {
     if (!is_packed(y) || (terms.residual && !is_packed(*terms.residual))) return false;
     if (!terms.empty() && (transposed || !terms.bias)) return false;
     if (terms.bias) std::fill_n(terms.bias->layout.shape.begin(), y.rank() - 1, 1);
@@ -116,7 +116,11 @@ bool plan_cudnn_convolution(Kernel& kernel, const op::Window& window, int64_t gr
       work.ending.relu = terms.relu;
       return work;
     });
-  });
+  };
+  // Some of the fastest engines for halves turn -inf into zero, which only a Relu makes right.
+  const bool wants_relu = x.dtype != DType::F32 && kernel.result().dtype == x.dtype;
+  return (wants_relu && call_below_ceiling(kernel, "cuDNN conv", attempt)) ||
+         call_library(kernel, "cuDNN conv", x.dtype, attempt);
 }
 
 }  // namespace sanderling::cuda

@@ -30,4 +30,14 @@ void finish_result(Kernel& kernel, const View& plain) {
   transfer(kernel, code, plain);
 }
 
+void map_result(Kernel& kernel, const Program& program) {
+  Node node = kernel.node;
+  node.operands.resize(node.own_operands);
+  node.epilogue = program;
+  const View result = kernel.result();
+  Code code(kernel);
+  code.write_result({&node, {}, kernel.step.results}, "to", all_axes(result), 4);
+  transfer(kernel, code, result);
+}
+
 }  // namespace sanderling::cuda

@@ -35,8 +35,9 @@ bool gather_addends(const Kernel& kernel, int at, Terms& terms, int& own) {
   return !std::exchange(place, operand);
 }
 
-/// Nothing if the epilogue is not of that form, or computes in another type.
-std::optional<Terms> terms_of(const Kernel& kernel, DType type) {
+/// The terms that give the result of one of the epilogue's instructions, by default the last.
+/// Nothing if it is not of that form, or the epilogue computes in another type.
+std::optional<Terms> terms_of(const Kernel& kernel, DType type, std::optional<int> at = {}) {
   const Program& program = kernel.node.epilogue;
   Terms terms;
   if (program.empty()) return terms;
@@ -45,12 +46,13 @@ std::optional<Terms> terms_of(const Kernel& kernel, DType type) {
   };
   if (!std::ranges::all_of(program, fits)) return {};
 
-  int sum = static_cast<int>(program.size()) - 1, own = 0;
-  for (int side = 0; side < 2 && program.back().opcode == Opcode::Max; ++side) {
-    const Instruction& floor = program[program.back().args[side]];
+  int sum = at.value_or(static_cast<int>(program.size()) - 1), own = 0;
+  const Instruction& last = program[sum];
+  for (int side = 0; side < 2 && last.opcode == Opcode::Max; ++side) {
+    const Instruction& floor = program[last.args[side]];
     if (floor.opcode != Opcode::Immediate || floor.immediate != from_real(0)) continue;
     terms.relu = true;
-    sum = program.back().args[1 - side];
+    sum = last.args[1 - side];
   }
   if (!gather_addends(kernel, sum, terms, own)) return {};
   return terms;
@@ -80,6 +82,25 @@ bool call_library(Kernel& kernel, const std::string& name, DType type, const Att
   finish_result(kernel, plain);
   kernel.name += "+map";
   return true;
+}
+
+bool call_below_ceiling(Kernel& kernel, const std::string& name, const Attempt& attempt) {
+  const Program& program = kernel.node.epilogue;
+  const View result = kernel.result();
+  const bool is_dense = result.layout == Layout::dense(result.shape());
+  if (program.empty() || program.back().opcode != Opcode::Min || !is_dense) return false;
+  for (int side = 0; side < 2; ++side) {
+    const Instruction& ceiling = program[program.back().args[side]];
+    if (ceiling.opcode != Opcode::Immediate) continue;
+    const std::optional<Terms> terms =
+        terms_of(kernel, result.dtype, program.back().args[1 - side]);
+    if (!terms || !terms->relu || !attempt(result, *terms)) continue;
+    map_result(kernel,
+               {{Opcode::Input, result.dtype}, ceiling, {Opcode::Min, result.dtype, {0, 1}}});
+    kernel.name = name + "+min";
+    return true;
+  }
+  return false;
 }
 
 bool call_product(Kernel& kernel, const std::string& name, DType type, const Attempt& attempt) {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "providers/webgpu/native/objects.h"
+#include "providers/webgpu/native/native_gpu.h"
 
 namespace sanderling::webgpu {
 namespace {
@@ -141,7 +141,7 @@ std::unique_ptr<Gpu> open_gpu(int index, bool default_limits) {
                                  .callback = note_loss,
                                  .userdata1 = lost.get()},
       .uncapturedErrorCallbackInfo = {.callback = note_error}};
-  return make_native_gpu(open_device(adapter, descriptor), capabilities, lost);
+  return std::make_unique<NativeGpu>(open_device(adapter, descriptor), capabilities, lost);
 }
 
 }  // namespace sanderling::webgpu

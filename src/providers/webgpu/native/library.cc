@@ -1,9 +1,7 @@
 #include "providers/webgpu/native/library.h"
 
 #include <algorithm>
-#include <chrono>
 #include <optional>
-#include <thread>
 
 #include "base/fork.h"
 #include "base/native/platform.h"
@@ -112,7 +110,7 @@ void discard(WGPUCommandBuffer commands) {
 }
 
 bool survives(const std::function<void()>& call) { return ends_without_abort(call); }
-void poll_device(WGPUDevice device, bool block) { wgpuDevicePoll(device, block, nullptr); }
+void poll_device(WGPUDevice device) { wgpuDevicePoll(device, false, nullptr); }
 double timestamp_nanoseconds(WGPUQueue queue) { return wgpuQueueGetTimestampPeriod(queue); }
 
 #else
@@ -132,10 +130,7 @@ bool survives(const std::function<void()>& call) {
   return true;
 }
 
-void poll_device(WGPUDevice, bool block) {
-  process_events();
-  if (block) std::this_thread::sleep_for(std::chrono::microseconds(100));
-}
+void poll_device(WGPUDevice) { process_events(); }
 
 double timestamp_nanoseconds(WGPUQueue) { return 1; }
 

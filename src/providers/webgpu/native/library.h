@@ -34,8 +34,8 @@ void discard(WGPUCommandBuffer commands);
 /// lost, and then this returns false.
 bool survives(const std::function<void()>& call);
 
-/// Calls back for what is done. With `block` it may wait for the device.
-void poll_device(WGPUDevice device, bool block);
+/// Calls back for what is done. It does not wait: wgpu would hold a lock that every submit needs.
+void poll_device(WGPUDevice device);
 double timestamp_nanoseconds(WGPUQueue queue);
 
 }  // namespace sanderling::webgpu

@@ -59,10 +59,4 @@ void note_error(const WGPUDevice*, WGPUErrorType type, WGPUStringView message, v
 /// Throws the first error that this thread has caused since the last check.
 void check_errors(std::string_view action);
 
-/// Set when the device is lost.
-using LostFlag = std::shared_ptr<std::atomic<bool>>;
-
-std::unique_ptr<Gpu> make_native_gpu(OwnedDevice device, const Capabilities& capabilities,
-                                     LostFlag lost);
-
 }  // namespace sanderling::webgpu

@@ -1,11 +1,13 @@
 #include "providers/webgpu/native/staging.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace sanderling::webgpu {
 namespace {
 
 constexpr size_t kCacheLine = 64;
+constexpr size_t kMostIdle = 12;
 
 WGPUBufferUsage usage_for(WGPUMapMode mode) {
   return mode == WGPUMapMode_Read ? WGPUBufferUsage_MapRead | WGPUBufferUsage_CopyDst
@@ -53,6 +55,37 @@ BufferRange StagingBuffer::take(size_t wanted) {
   const BufferRange range{this, used, std::min(wanted, size - used)};
   used += (range.size + kCacheLine - 1) / kCacheLine * kCacheLine;
   return range;
+}
+
+std::unique_ptr<StagingBuffer> StagingPool::take(const Sender* sender) {
+  const std::lock_guard lock(mutex_);
+  const auto best = std::ranges::min_element(idle_, {}, [&](const auto& buffer) {
+    return std::tuple(buffer->waiting(), buffer->last_sender != sender, buffer->id);
+  });
+  if (best == idle_.end() || (*best)->waiting()) return nullptr;
+  std::unique_ptr<StagingBuffer> buffer = std::move(*best);
+  idle_.erase(best);
+  buffer->last_sender = sender;
+  return buffer;
+}
+
+void StagingPool::give_back(std::unique_ptr<StagingBuffer> buffer) {
+  std::unique_ptr<StagingBuffer> surplus;  // destroyed outside the lock
+  const std::lock_guard lock(mutex_);
+  idle_.push_back(std::move(buffer));
+  if (idle_.size() <= kMostIdle) return;
+  const auto newest = std::ranges::max_element(
+      idle_, {}, [](const auto& idle) { return std::pair(!idle->waiting(), idle->id); });
+  if ((*newest)->waiting()) return;
+  surplus = std::move(*newest);
+  idle_.erase(newest);
+}
+
+size_t StagingPool::count_waiting(const Sender* sender) {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::count_if(idle_, [&](const auto& buffer) {
+    return buffer->last_sender == sender && buffer->waiting();
+  });
 }
 
 }  // namespace sanderling::webgpu

@@ -2,7 +2,8 @@
 // from run to run: making one costs more than filling it.
 #pragma once
 
-#include "base/native/copier.h"
+#include <mutex>
+
 #include "providers/webgpu/native/objects.h"
 
 namespace sanderling::webgpu {
@@ -25,6 +26,7 @@ class StagingBuffer : public NativeBuffer {
   BufferRange take(size_t wanted);
   bool full() const { return used == size; }
   size_t used = 0;
+  const Sender* last_sender = nullptr;
 
  private:
   enum class State { Unmapped, Waiting, Mapped };
@@ -32,6 +34,22 @@ class StagingBuffer : public NativeBuffer {
   WGPUMapMode mode_;
   // Shared with the callback, which may come after the buffer is gone.
   std::shared_ptr<std::atomic<State>> state_ = std::make_shared<std::atomic<State>>();
+};
+
+/// The idle staging buffers of one direction, for all of a device's senders.
+class StagingPool {
+ public:
+  /// One that is not waiting, or null. A steady sender gets the same ones in the same order, so
+  /// that its work can be encoded ahead of time.
+  std::unique_ptr<StagingBuffer> take(const Sender* sender);
+  /// It may still be waiting to be mapped.
+  void give_back(std::unique_ptr<StagingBuffer> buffer);
+  /// How many that this sender gave back are still waiting.
+  size_t count_waiting(const Sender* sender);
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<StagingBuffer>> idle_;
 };
 
 }  // namespace sanderling::webgpu

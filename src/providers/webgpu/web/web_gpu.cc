@@ -24,10 +24,10 @@ struct WebBindGroup : BindGroup {
   Value handle;
 };
 
-Value pack_shader(const Shader* shader) {
-  const std::string_view bindings(reinterpret_cast<const char*>(shader->bindings.data()),
-                                  shader->bindings.size());
-  return Value::record({{"code", shader->code}, {"bindings", bindings}});
+Value pack_shader(const Shader& shader) {
+  const std::string_view bindings(reinterpret_cast<const char*>(shader.bindings.data()),
+                                  shader.bindings.size());
+  return Value::record({{"code", shader.code}, {"bindings", bindings}});
 }
 
 Value pack_range(const BufferRange& range) {
@@ -60,6 +60,47 @@ Capabilities capabilities_of(const Value& offered) {
   return capabilities;
 }
 
+class WebSender : public Sender {
+ public:
+  WebSender(const Value& bridge, Counters& counters) : bridge_(bridge), counters_(counters) {}
+
+  void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) override {
+    if (!from.empty()) bridge_.call("write", {handle_of(*to), Value::view(from)});
+  }
+
+  void copy_rows(const GpuBuffer& from, const GpuBuffer& to, size_t rows, size_t row_bytes,
+                 size_t pitch) override {
+    bridge_.call("copyRows", {handle_of(from), handle_of(to), rows, row_bytes, pitch});
+  }
+
+  void submit(std::span<const Command> commands) override {
+    if (!commands.empty()) bridge_.call("submit", {counted(commands)});
+  }
+
+  Task<> finish(std::span<const Command> commands, std::span<const Readback> reads) override {
+    counters_.readbacks += reads.empty() ? 0 : 1;
+    co_await bridge_.call("finish", {counted(commands), Value::array(reads, pack_read)});
+  }
+
+  Task<std::vector<Interval>> time(std::span<const Command> commands) override {
+    const Value times = co_await bridge_.call("time", {counted(commands)});
+    std::vector<Interval> intervals;
+    for (const Value& time : times.items()) {
+      intervals.push_back({time["startUs"].number(), time["endUs"].number()});
+    }
+    co_return intervals;
+  }
+
+ private:
+  Value counted(std::span<const Command> commands) {
+    ++counters_.submits;
+    return Value::array(commands, pack_command);
+  }
+
+  const Value& bridge_;
+  Counters& counters_;
+};
+
 class WebGpu : public Gpu {
  public:
   explicit WebGpu(Value to) : bridge(std::move(to)) {
@@ -67,7 +108,6 @@ class WebGpu : public Gpu {
   }
 
   std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) override {
-    ++counts.buffers;
     auto buffer = std::make_shared<WebBuffer>();
     buffer->size = bytes;
     buffer->handle = bridge.call("createBuffer", {bytes, access == Access::Uniform});
@@ -76,10 +116,8 @@ class WebGpu : public Gpu {
   }
 
   Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
-      std::span<const Shader* const> shaders, const Meanwhile& meanwhile) override {
-    counts.pipelines += shaders.size();
+      std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) override {
     std::vector<std::shared_ptr<const Pipeline>> pipelines;
-    if (shaders.empty()) co_return pipelines;
     const Value creating = bridge.call("createPipelines", {Value::array(shaders, pack_shader)});
     co_await meanwhile();
     const Value created = co_await creating;
@@ -93,7 +131,6 @@ class WebGpu : public Gpu {
 
   std::shared_ptr<const BindGroup> create_bind_group(std::shared_ptr<const Pipeline> pipeline,
                                                      std::span<const BufferRange> ranges) override {
-    ++counts.bind_groups;
     auto group = std::make_shared<WebBindGroup>();
     group->handle = bridge.call(
         "createBindGroup",
@@ -101,44 +138,13 @@ class WebGpu : public Gpu {
     return group;
   }
 
-  void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) override {
-    if (!from.empty()) bridge.call("write", {handle_of(*to), Value::view(from)});
-  }
-
-  void copy_rows(const GpuBuffer& from, const GpuBuffer& to, size_t rows, size_t row_bytes,
-                 size_t pitch) override {
-    bridge.call("copyRows", {handle_of(from), handle_of(to), rows, row_bytes, pitch});
-  }
-
-  void submit(std::span<const Command> commands) override {
-    if (!commands.empty()) bridge.call("submit", {counted(commands)});
-  }
-
-  Task<> finish(std::span<const Command> commands, std::span<const Readback> reads) override {
-    counts.readbacks += reads.empty() ? 0 : 1;
-    co_await bridge.call("finish", {counted(commands), Value::array(reads, pack_read)});
-  }
-
-  Task<std::vector<Interval>> time(std::span<const Command> commands) override {
-    const Value times = co_await bridge.call("time", {counted(commands)});
-    std::vector<Interval> intervals;
-    for (const Value& time : times.items()) {
-      intervals.push_back({time["startUs"].number(), time["endUs"].number()});
-    }
-    co_return intervals;
+  std::unique_ptr<Sender> open_sender(Counters& counters) override {
+    return std::make_unique<WebSender>(bridge, counters);
   }
 
   bool lost() const override { return bridge["lost"].exists(); }
 
   const Value bridge;
-
- private:
-  Value counted(std::span<const Command> commands) {
-    ++counts.submits;
-    counts.passes += commands.empty() ? 0 : 1;
-    counts.dispatches += commands.size();
-    return Value::array(commands, pack_command);
-  }
 };
 
 }  // namespace

@@ -11,8 +11,8 @@ namespace {
 
 class GraphExecutable : public Executable {
  public:
-  GraphExecutable(const Region& region, Memory& memory, const ProviderContext& context)
-      : region_(region), memory_(memory), context_(context) {}
+  GraphExecutable(const Region& region, Queue& queue, const ProviderContext& context)
+      : region_(region), queue_(queue), context_(context) {}
 
   ~GraphExecutable() override {
     if (graph_.exists()) graph_["native"].call("destroy");
@@ -43,7 +43,7 @@ class GraphExecutable : public Executable {
     const auto start = std::chrono::steady_clock::now();
     const auto input_slot = [&](const Input& input) {
       if (!input.literal) return slot_of(*context.buffers[input.storage]);
-      memory_.upload(tensor_of(*input.literal).bytes(), *input.buffer);
+      queue_.upload(tensor_of(*input.literal).bytes(), *input.buffer);
       return slot_of(*input.buffer);
     };
     const auto output_slot = [&](int storage) { return slot_of(*context.buffers[storage]); };
@@ -55,9 +55,8 @@ class GraphExecutable : public Executable {
     if (!context.times) co_return;
 
     const std::shared_ptr<Buffer> probe = allocate_host(region_.storages[outputs_[0]].bytes());
-    const DeviceMemory::Download download{context.buffers[outputs_[0]].get(),
-                                          {probe->host, probe->size}};
-    co_await memory_.finish({&download, 1});
+    const Download download{context.buffers[outputs_[0]].get(), {probe->host, probe->size}};
+    co_await queue_.finish({&download, 1});
     const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
     context.times->push_back({0, kernel_name(0), 0, time.count()});
   }
@@ -95,7 +94,7 @@ class GraphExecutable : public Executable {
 
   Input input_for(Value value, const Step& reader) {
     if (const auto* literal = value.as<op::Literal>()) {
-      return {.literal = literal, .buffer = memory_.allocate(Storage::bytes_of(value.type()))};
+      return {.literal = literal, .buffer = queue_.allocate(Storage::bytes_of(value.type()))};
     }
     const auto operand = std::ranges::find(reader.node->operands, value, without_views);
     return {reader.operands[operand - reader.node->operands.begin()].storage};
@@ -125,7 +124,8 @@ class GraphExecutable : public Executable {
   }
 
   const Region& region_;
-  Memory& memory_;
+  Queue& queue_;
+  Memory& memory_ = static_cast<Memory&>(*queue_.memory);
   const ProviderContext& context_;
   js::Value graph_;
   std::vector<Input> inputs_;
@@ -135,9 +135,9 @@ class GraphExecutable : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> make_executable(const Region& region, Memory& memory,
+std::unique_ptr<Executable> make_executable(const Region& region, Queue& queue,
                                             const ProviderContext& context) {
-  return std::make_unique<GraphExecutable>(region, memory, context);
+  return std::make_unique<GraphExecutable>(region, queue, context);
 }
 
 }  // namespace sanderling::webnn

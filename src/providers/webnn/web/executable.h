@@ -6,7 +6,7 @@
 namespace sanderling::webnn {
 
 /// The region as one MLGraph.
-std::unique_ptr<Executable> make_executable(const Region& region, Memory& memory,
+std::unique_ptr<Executable> make_executable(const Region& region, Queue& queue,
                                             const ProviderContext& context);
 
 }  // namespace sanderling::webnn

@@ -10,10 +10,31 @@ struct SlotBuffer : Buffer {
   js::Value slot;
 };
 
-js::Value pack_download(const DeviceMemory::Download& download) {
+js::Value pack_download(const Download& download) {
   return js::Value::record(
       {{"from", slot_of(*download.from)}, {"to", js::Value::view(download.to)}});
 }
+
+class SlotQueue : public Queue {
+ public:
+  explicit SlotQueue(Memory& device) : Queue(device), device_(device) {}
+
+  std::shared_ptr<Buffer> allocate(size_t bytes) override {
+    return device_.adopt(device_.bridge.call("slot"), bytes);
+  }
+  void upload(std::span<const std::byte> from, const Buffer& to) override {
+    device_.bridge.call("write", {slot_of(to), js::Value::view(from)});
+  }
+  void copy_rows(const Buffer&, const Buffer&, size_t, size_t, size_t) override {
+    fail(ErrorCode::Internal, "tensors of fixed shapes have no gaps to close");
+  }
+  Task<> finish(std::span<const Download> downloads) override {
+    co_await device_.bridge.call("read", {js::Value::array(downloads, pack_download)});
+  }
+
+ private:
+  Memory& device_;
+};
 
 }  // namespace
 
@@ -25,17 +46,7 @@ std::shared_ptr<Buffer> Memory::adopt(js::Value slot, size_t bytes) {
   return buffer;
 }
 
-void Memory::upload(std::span<const std::byte> from, const Buffer& to) {
-  bridge.call("write", {slot_of(to), js::Value::view(from)});
-}
-
-void Memory::copy_rows(const Buffer&, const Buffer&, size_t, size_t, size_t) {
-  fail(ErrorCode::Internal, "tensors of fixed shapes have no gaps to close");
-}
-
-Task<> Memory::finish(std::span<const Download> downloads) {
-  co_await bridge.call("read", {js::Value::array(downloads, pack_download)});
-}
+std::unique_ptr<Queue> Memory::open_queue(Counters&) { return std::make_unique<SlotQueue>(*this); }
 
 const js::Value& slot_of(const Buffer& buffer) {
   return static_cast<const SlotBuffer&>(buffer).slot;

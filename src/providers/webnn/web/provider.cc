@@ -17,6 +17,7 @@ class GraphProvider : public Provider {
 
   const DeviceInfo& device() const override { return info_; }
   std::shared_ptr<DeviceMemory> memory() const override { return memory_; }
+  Queue* queue() override { return queue_.get(); }
   bool takes_graphs() const override { return true; }
 
   std::optional<std::string> declines(const Node& node) const override {
@@ -35,14 +36,15 @@ class GraphProvider : public Provider {
   bool reads(const Node&, int, const Layout&) const override { return true; }
   bool writes(const Node&, const Layout&) const override { return false; }
 
-  std::unique_ptr<Executable> compile(const Region& region) override {
-    return make_executable(region, *memory_, context_);
+  CompiledRegion compile(const Region& region) override {
+    return [this, &region] { return make_executable(region, *queue_, context_); };
   }
 
  private:
   ProviderContext context_;
   DeviceInfo info_;
   std::shared_ptr<Memory> memory_;
+  std::unique_ptr<Queue> queue_ = memory_->open_queue(*context_.statistics);
 };
 
 }  // namespace

@@ -1,0 +1,28 @@
+#include "gpu/weights.h"
+
+namespace sanderling::gpu {
+
+/// A browser keeps a copy of all that is written until the GPU has taken it.
+constexpr size_t kMostBytesInFlight = 256 << 20;
+
+Task<const Buffer*> Weights::load(const Resource& weight, KernelQueue& queue) {
+  const Constant* same_bytes =
+      weight.packing.pack ? weight.constant : with_same_bytes(weight.constant);
+  std::shared_ptr<Buffer>& cached = buffers_[{same_bytes, weight.packing.name}];
+  if (cached) co_return cached.get();
+
+  Tensor elements = co_await constants_->load(weight.constant);
+  if (weight.packing.pack) elements = weight.packing.pack(elements);
+  std::shared_ptr<Buffer> buffer = queue.allocate_lasting(elements.bytes().size());
+  queue.upload(elements.bytes(), *buffer);
+  cached = std::move(buffer);
+  queue.counters.weight_bytes += cached->size;
+  bytes_in_flight_ += cached->size;
+  if (bytes_in_flight_ > kMostBytesInFlight) {
+    bytes_in_flight_ = 0;
+    co_await queue.finish({});
+  }
+  co_return cached.get();
+}
+
+}  // namespace sanderling::gpu

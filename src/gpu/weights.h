@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+
+#include "gpu/kernel.h"
+#include "gpu/queue.h"
+
+namespace sanderling::gpu {
+
+/// A session's constants on the GPU: one buffer for each constant and packing, and no host copy.
+class Weights {
+ public:
+  explicit Weights(Constants* constants) : constants_(constants) {}
+
+  /// Another queue may read the buffer once this one has sent its work.
+  Task<const Buffer*> load(const Resource& weight, KernelQueue& queue);
+  void clear() { buffers_.clear(); }
+
+ private:
+  Constants* constants_;
+  std::map<std::pair<const Constant*, std::string>, std::shared_ptr<Buffer>> buffers_;
+  size_t bytes_in_flight_ = 0;
+};
+
+}  // namespace sanderling::gpu

@@ -1,0 +1,49 @@
+// The Gpu on webgpu.h.
+#pragma once
+
+#include "base/native/copier.h"
+#include "providers/webgpu/native/staging.h"
+
+namespace sanderling::webgpu {
+
+/// Set when the device is lost.
+using LostFlag = std::shared_ptr<std::atomic<bool>>;
+
+class NativeGpu : public Gpu {
+ public:
+  NativeGpu(OwnedDevice device, const Capabilities& offered, LostFlag lost);
+  ~NativeGpu() override;
+
+  std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) override;
+  Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
+      std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) override;
+  std::shared_ptr<const BindGroup> create_bind_group(std::shared_ptr<const Pipeline> pipeline,
+                                                     std::span<const BufferRange> ranges) override;
+  std::unique_ptr<Sender> open_sender(Counters& counters) override;
+  bool lost() const override { return *lost_; }
+
+  // ---- For its senders
+
+  WGPUDevice device() const { return device_.get(); }
+  WGPUQueue queue() const { return queue_.get(); }
+  void check_not_lost() const;
+  void submit(OwnedCommands commands);
+  /// Polls the device, which calls back for what is done, until this holds.
+  void wait_until(const std::function<bool()>& is_done);
+  /// For all that has been submitted so far.
+  void wait_for_work();
+
+ private:
+  void unless_lost(const std::function<void()>& call);
+
+  LostFlag lost_;  // outlives the device, whose callback writes to it
+  OwnedDevice device_;
+  Owned<WGPUQueue, wgpuQueueRelease> queue_;
+  std::mutex polling_;
+
+ public:
+  Copier copier;
+  StagingPool upload_buffers, download_buffers;
+};
+
+}  // namespace sanderling::webgpu

@@ -1,0 +1,99 @@
+#include "providers/webgpu/queue.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace sanderling::webgpu {
+
+/// Past this many commands, the GPU should start on them.
+constexpr size_t kMostQueued = 4096;
+
+std::shared_ptr<GpuBuffer> GpuQueue::create_buffer(size_t bytes, Access access) {
+  ++counters.buffers;
+  return device.pool().create(bytes, access);
+}
+
+std::shared_ptr<Buffer> GpuQueue::allocate(size_t bytes) {
+  const size_t size = device.pool().size_for(bytes);
+  std::shared_ptr<GpuBuffer> on_gpu = device.pool().take(size, this);
+  if (!on_gpu) on_gpu = create_buffer(size);
+  on_gpu->last_user = this;
+  std::shared_ptr<Buffer> buffer = device.wrap(std::move(on_gpu), bytes);
+  GpuMemory::set_pooled(*buffer, true);
+  return buffer;
+}
+
+std::shared_ptr<Buffer> GpuQueue::allocate_lasting(size_t bytes) {
+  return device.wrap(create_buffer(bytes), padded_size(bytes));
+}
+
+void GpuQueue::upload(std::span<const std::byte> from, const Buffer& to) {
+  write(from, device.buffer_of(to));
+}
+
+void GpuQueue::write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) {
+  // The write would overtake commands that are still queued here.
+  if (!commands_.empty()) send();
+  to->last_user = this;
+  sender_->write(from, std::move(to));
+}
+
+void GpuQueue::copy_rows(const Buffer& from, const Buffer& to, size_t rows, size_t row_bytes,
+                         size_t pitch) {
+  if (!commands_.empty()) send();
+  sender_->copy_rows(*device.buffer_of(from), *device.buffer_of(to), rows, row_bytes, pitch);
+}
+
+void GpuQueue::use(const Buffer& buffer) {
+  const std::shared_ptr<GpuBuffer>& on_gpu = device.buffer_of(buffer);
+  on_gpu->last_user = this;
+  keep(on_gpu);
+}
+
+void GpuQueue::enqueue(std::vector<Command> commands) {
+  if (commands_.empty()) {
+    commands_ = std::move(commands);
+  } else {
+    std::ranges::move(commands, std::back_inserter(commands_));
+  }
+  if (commands_.size() > kMostQueued) send();
+}
+
+std::vector<Command> GpuQueue::take_commands() {
+  counters.passes += commands_.empty() ? 0 : 1;
+  counters.dispatches += commands_.size();
+  return std::exchange(commands_, {});
+}
+
+void GpuQueue::send() {
+  const auto kept = std::exchange(kept_, {});
+  sender_->submit(take_commands());
+}
+
+Task<> GpuQueue::wait(std::span<const Download> downloads) {
+  const std::vector<Command> commands = take_commands();
+  const auto kept = std::exchange(kept_, {});
+  std::vector<Readback> reads;
+  for (const auto& [from, to] : downloads) reads.push_back({device.buffer_of(*from).get(), to});
+  co_await sender_->finish(commands, reads);
+  device.pool().on_finished();
+}
+
+Task<std::vector<Interval>> GpuQueue::time(std::span<const Command> commands) {
+  counters.passes += commands.size();
+  counters.dispatches += commands.size();
+  if (device.gpu().capabilities.timestamps) co_return co_await sender_->time(commands);
+  // The host's clock has to do, and each time includes a trip to the GPU.
+  const auto now = [start = std::chrono::steady_clock::now()] {
+    return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start);
+  };
+  std::vector<Interval> intervals;
+  for (const Command& command : commands) {
+    const double start = now().count();
+    co_await sender_->finish({&command, 1}, {});
+    intervals.push_back({start, now().count()});
+  }
+  co_return intervals;
+}
+
+}  // namespace sanderling::webgpu

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "gpu/queue.h"
+#include "providers/webgpu/memory.h"
+
+namespace sanderling::webgpu {
+
+/// Gathers commands, so that a run is one submission.
+class GpuQueue : public gpu::KernelQueue {
+ public:
+  GpuQueue(GpuMemory& on, Counters& charged)
+      : KernelQueue(on, charged), device(on), sender_(on.gpu().open_sender(charged)) {}
+
+  std::shared_ptr<Buffer> allocate(size_t bytes) override;
+  std::shared_ptr<Buffer> allocate_lasting(size_t bytes) override;
+  void upload(std::span<const std::byte> from, const Buffer& to) override;
+  void copy_rows(const Buffer& from, const Buffer& to, size_t rows, size_t row_bytes,
+                 size_t pitch) override;
+  void keep(std::shared_ptr<const void> resource) override { kept_.push_back(std::move(resource)); }
+  void send() override;
+
+  std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access = Access::Write);
+  void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to);
+  /// For each tensor that the commands use. Until they are sent, no other queue gets its buffer.
+  void use(const Buffer& buffer);
+  void enqueue(std::vector<Command> commands);
+  /// Runs the commands by themselves, and times each.
+  Task<std::vector<Interval>> time(std::span<const Command> commands);
+
+  GpuMemory& device;
+
+ private:
+  Task<> wait(std::span<const Download> downloads) override;
+  std::vector<Command> take_commands();
+
+  std::unique_ptr<Sender> sender_;
+  std::vector<Command> commands_;
+  std::vector<std::shared_ptr<const void>> kept_;
+};
+
+}  // namespace sanderling::webgpu
