@@ -102,8 +102,8 @@ def measure(trial: Trial) -> Iterator[Figures]:
     server.serve_for(1, 0)
     is_ours = trial.runtime == "sanderling"
     figures = server.cost_of_second_caller() if is_ours else {}
+    server.serve_for(max(CALLERS), 0)
     for callers in CALLERS:
-        server.serve_for(callers, 0)
         start = time.perf_counter()
         times = server.serve_for(callers, trial.seconds)
         figures[f"rate{callers}"] = len(times) / (time.perf_counter() - start)

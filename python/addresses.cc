@@ -44,7 +44,7 @@ Tensor from_dlpack(const OnCuda& array) {
 }
 
 std::shared_ptr<void> address_of(const Tensor& tensor) {
-  const nb::gil_scoped_release released;
+  const Unlocked released;
   return tensor.address();
 }
 

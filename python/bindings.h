@@ -9,24 +9,50 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <thread>
+
 #include "sanderling/sanderling.h"
 
 namespace sanderling {
 
 namespace nb = nanobind;
 
-/// Every call that takes a session's lock gives up the GIL first, because a running session may
-/// need the GIL to let go of a borrowed array.
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+/// Before version 3.14, Python ends a daemon thread that asks for the GIL at exit by unwinding its
+/// stack, which aborts the process at the first destructor. Such a thread sleeps here instead.
+template <class TakeGil>
+auto unless_exiting(const TakeGil& take_gil) {
+  try {
+    return take_gil();
+  } catch (...) {
+    while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
 
-/// So does its destructor, which waits for its turn on the GPU.
+/// Gives up the GIL for as long as it lives.
+class Unlocked {
+ public:
+  Unlocked() = default;
+  Unlocked(const Unlocked&) = delete;
+  ~Unlocked() {
+    unless_exiting([&] { PyEval_RestoreThread(state_); });
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
+/// Every call that may wait for a session gives up the GIL first, because a running session may
+/// need the GIL to let go of a borrowed array.
+using WithoutGil = nb::call_guard<Unlocked>;
+
+/// So does its destructor, which may wait for the GPU.
 template <class AnySession>
 struct Held : AnySession {
   explicit Held(AnySession session) : AnySession(std::move(session)) {}
   Held(Held&&) = default;
   ~Held() {
     if (!*this) return;
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     AnySession::operator=(AnySession());
   }
 };

@@ -58,8 +58,9 @@ Borrowed borrow(nb::handle object) {
   if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_SIMPLE) != 0) throw nb::python_error();
   auto release = [view](const void*) mutable {
     if (!nb::is_alive()) return;
-    const nb::gil_scoped_acquire gil;
+    const PyGILState_STATE gil = unless_exiting(PyGILState_Ensure);
     PyBuffer_Release(&view);
+    PyGILState_Release(gil);
   };
   return {{static_cast<std::byte*>(view.buf), static_cast<size_t>(view.len)},
           std::shared_ptr<const void>(view.obj, release)};
@@ -195,13 +196,13 @@ SessionOptions session_options(const std::vector<std::pair<std::string, Strings>
 
 Held<Session> from_path(const nb::bytes& path, const SessionOptions& options) {
   const std::filesystem::path file = path_of(path);
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return Held(Session(file, options));
 }
 
 Held<Session> from_bytes(const nb::bytes& model, const SessionOptions& options) {
   const Borrowed borrowed = borrow(model);
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return Held(Session(borrowed.bytes, options, borrowed.owner));
 }
 

@@ -17,21 +17,21 @@ File file_of(const GivenFile& given) {
 Trainer from_model(const GivenFile& model, const GivenFile& checkpoint,
                    const TrainingOptions& training, const SessionOptions& options) {
   const File files[] = {file_of(model), file_of(checkpoint)};
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return Trainer(TrainingSession(files[0], training, options, files[1]));
 }
 
 Trainer from_artifacts(const std::vector<GivenFile>& files, const SessionOptions& options) {
   const Artifacts artifacts{file_of(files.at(0)), file_of(files.at(1)), file_of(files.at(2)),
                             file_of(files.at(3))};
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return Trainer(TrainingSession(artifacts, options));
 }
 
 nb::bytes made(const std::function<std::vector<std::byte>()>& make) {
   std::vector<std::byte> bytes;
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     bytes = make();
   }
   return nb::bytes(bytes.data(), bytes.size());
@@ -96,13 +96,13 @@ void bind_training(nb::module_& m) {
       .def("save_checkpoint",
            [](Trainer& self, const nb::bytes& path) {
              const std::filesystem::path file = path_of(path);
-             const nb::gil_scoped_release unlocked;
+             const Unlocked unlocked;
              self.save_checkpoint(file);
            })
       .def("save_model",
            [](Trainer& self, const nb::bytes& path, const Names& outputs) {
              const std::filesystem::path file = path_of(path);
-             const nb::gil_scoped_release unlocked;
+             const Unlocked unlocked;
              self.save_model(file, outputs);
            })
       .def("steps", &Trainer::steps, WithoutGil())

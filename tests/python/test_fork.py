@@ -169,7 +169,7 @@ def after_a_gpu(provider, folder):
         default = sanderling.InferenceSession(large)
         for refused in (
             lambda: busy.run(None, {"x": X}),
-            lambda: held["session"].get_statistics(),
+            lambda: held["session"].get_steps(),
             lambda: held["tensor"].numpy(),
             lambda: sanderling.InferenceSession(model, providers=["cpu"]).run(
                 None, {"x": held["tensor"]}

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import tiny_models
 
 import sanderling
+from tests.hardening.apart import apart
+from tests.python import tiny_models
 
 FOREVER = {"trips": np.array(1 << 62), "x": np.ones(1, np.float32)}
 THREE_TRIPS = {"trips": np.array(3), "x": np.ones(1, np.float32)}
@@ -66,6 +67,22 @@ def test_a_queued_run_is_cancelled_while_the_one_ahead_goes_on(open_session, pro
 def test_the_number_of_seats_is_checked(open_session, count):
     with pytest.raises(sanderling.InvalidArgument, match="max_concurrent_runs must be from 1 to"):
         open_session(tiny_models.dense(), "cpu", options=with_seats(count))
+
+
+def exit_with_daemons_at_work(provider):
+    session = sanderling.InferenceSession(tiny_models.dense().SerializeToString(), None, [provider])
+
+    def serve():
+        while True:
+            session.run(None, {"x": tiny_models.X})
+
+    for _ in range(3):
+        threading.Thread(target=serve, daemon=True).start()
+    wait_until(lambda: session.get_statistics().runs > 100)
+
+
+def test_the_process_exits_cleanly_while_daemon_threads_run(provider):
+    apart(exit_with_daemons_at_work, provider)
 
 
 def outer_maximum():

@@ -39,7 +39,13 @@ size_t Replay::run(const Script& script, GpuQueue& queue) {
     return script.lines.size();
   }
   Owned& graph = recent_.front().graph;
-  if (!graph) graph = queue.capture(enqueue);
+  try {
+    if (!graph) graph = queue.capture(enqueue);
+  } catch (const Error&) {
+    // Another library's wait for the whole device spoils a capture. Any other failure comes again.
+    enqueue(queue.gpu.stream());
+    return script.lines.size();
+  }
   driver().launch_graph(graph.get(), queue.gpu.stream());
   return 1;
 }

@@ -32,14 +32,15 @@ Roll& roll() {
 /// Before any fork can find it half made.
 [[maybe_unused]] const Roll& kRoll = roll();
 
-/// More runs than cores would only slow each other. A GPU is kept busy by a few, and each has a
-/// workspace in its memory.
+/// A few more than the cores keep those busy while a seat changes hands; many more would only slow
+/// each other. A GPU needs few, and each has a workspace in its memory.
 int seat_count_for(const SessionCore& core) {
   constexpr const char* kKey = "session.max_concurrent_runs";
   constexpr int kMostOnGpu = 4;
   const auto entry = core.config().find(kKey);
   if (entry == core.config().end()) {
-    return std::clamp(available_cores(), 2, core.primary().memory() ? kMostOnGpu : kMostSeats);
+    const int cores = available_cores();
+    return std::min(cores + (cores + 3) / 4, core.primary().memory() ? kMostOnGpu : kMostSeats);
   }
   const std::string& given = entry->second;
   int count = 0;
