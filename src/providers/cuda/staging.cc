@@ -8,21 +8,22 @@
 namespace sanderling::cuda {
 namespace {
 
-constexpr size_t kPinnedBytes = 32 << 20;
+constexpr size_t kMostPinnedBytes = 32 << 20;
 constexpr size_t kPieceBytes = 2 << 20;
 constexpr size_t kBytesWorthAnEvent = 64 << 10;
 constexpr size_t kAlignment = 256;
 
 }  // namespace
 
-Staging::Staging(Stream stream, Copier& copier)
-    : stream_(stream),
-      pinned_(create(driver().allocate_pinned, driver().release_pinned, kPinnedBytes, 0U)),
-      copier_(copier) {}
-
 std::byte* Staging::take(size_t bytes) {
-  if (used_ + bytes > kPinnedBytes) drain();
-  std::byte* start = static_cast<std::byte*>(pinned_.get()) + used_;
+  // No piece lies across two blocks.
+  if (used_ % kPieceBytes + bytes > kPieceBytes) used_ += kPieceBytes - used_ % kPieceBytes;
+  if (used_ + bytes > kMostPinnedBytes) drain();
+  if (used_ / kPieceBytes == blocks_.size()) {
+    blocks_.push_back(create(driver().allocate_pinned, driver().release_pinned, kPieceBytes, 0U));
+  }
+  auto* block = static_cast<std::byte*>(blocks_[used_ / kPieceBytes].get());
+  std::byte* start = block + used_ % kPieceBytes;
   used_ += (bytes + kAlignment - 1) / kAlignment * kAlignment;
   return start;
 }
@@ -80,7 +81,7 @@ void Staging::finish(std::span<const Read> reads) {
     }
   } catch (...) {
     arriving_.clear();
-    used_ = kPinnedBytes;
+    used_ = kMostPinnedBytes;
     throw;
   }
   drain();

@@ -17,7 +17,7 @@ class Staging {
     std::span<std::byte> to;
   };
 
-  Staging(Stream stream, Copier& copier);
+  Staging(Stream stream, Copier& copier) : stream_(stream), copier_(copier) {}
 
   /// `from` may change as soon as this returns.
   void upload(std::span<const std::byte> from, Address to);
@@ -36,7 +36,7 @@ class Staging {
   void drain();
 
   Stream stream_;
-  Owned pinned_;
+  std::vector<Owned> blocks_;  // pinned; as many as have been needed at once
   size_t used_ = 0;
   std::vector<Piece> arriving_;
   std::vector<Owned> events_;
