@@ -1,7 +1,7 @@
 /* Sanderling's inference API in C, for other languages. Functions are only ever added to it.
  *
  * Text is UTF-8. A function that can fail returns null, or an error for the caller to release.
- * Every release function takes null. Threads may share a session, and their runs take turns. */
+ * Every release function takes null. Threads may share a session, and run side by side. */
 #ifndef SANDERLING_C_API_H
 #define SANDERLING_C_API_H
 

@@ -2,7 +2,7 @@
 import { isHalfByte, viewAs, byteLengthOf, type NumericType } from './element-types.js';
 import { fail } from './errors.js';
 import type { Address, Entries, PackedTensor } from './protocol.js';
-import { Queue } from './queue.js';
+import type { Queue } from './queue.js';
 import type { Runtime } from './runtime.js';
 import { Remote, sizeOf, Tensor, type DeviceOutput } from './tensor.js';
 import { whenUnreachable } from './unreachable.js';
@@ -19,8 +19,8 @@ export abstract class Accelerator {
   abstract readonly name: string;
   /** In the buffers or tensors that it has made. */
   protected abstract readonly bytes: number;
-  /** The core has one list of queued work for each device. */
-  readonly queue = new Queue();
+  /** Set if its sessions must take turns. */
+  readonly queue?: Queue;
   protected readonly runtime: Runtime;
   private readonly device: object;
   private sessions = 0;
@@ -53,8 +53,6 @@ export abstract class Accelerator {
 
   /** Gives the session a provider with no plan and no weights. */
   abstract start(session: Address, options: Entries<string>): void;
-  /** Throws what the work so far has failed with. */
-  abstract settle(): Promise<void>;
   /** Waits for the device to answer every call so far, whether or not anyone needs the answer. */
   drain?(): Promise<void>;
   /** Takes over an output that a run left on the device. */
@@ -111,7 +109,6 @@ export abstract class Accelerator {
       }
       return viewAs(type as NumericType, to);
     };
-    resource(); // now, while an input that it only passes on is sure to be there
     let isHandedOut = false;
     const handOut = (): Resource => {
       isHandedOut = true;

@@ -110,7 +110,7 @@ export class LocalEngine implements Engine {
 
     this.choice = await chooseBackend(settings, this.session, runtime);
     const { accelerator, passedOver } = this.choice;
-    if (accelerator) this.queue = accelerator.queue;
+    this.queue = accelerator?.queue ?? this.queue;
     const { threads } = settings.core;
     const placement: Description['placement'] = accelerator
       ? { backend: accelerator.backend, device: accelerator.name, passedOver }
@@ -129,7 +129,6 @@ export class LocalEngine implements Engine {
     await this.queue.add(async () => {
       this.start();
       await runtime.call('prepareSession', this.session);
-      await accelerator?.settle();
     });
     this.checkpoint = undefined;
   }

@@ -57,11 +57,20 @@ Value report_passed_over(const PassedOver& provider) {
   return Value::record({{"key", provider.name}, {"value", provider.reason}});
 }
 
-Value pack_output(SessionCore& session, const AnyValue& output, bool on_device) {
+/// For an output that is to stay on the device.
+void leave_on_device(const std::string& name, AnyValue& output, Queue& queue) try {
+  auto* tensor = std::get_if<Tensor>(&output);
+  if (!tensor) return;
+  if (!TensorAccess::buffer(*tensor)->memory) *tensor = to_device(*tensor, queue);
+  // One that only passes an input on must not die with the caller's buffer.
+  if (TensorAccess::buffer(*tensor)->is_view) *tensor = copy_on_device(*tensor, queue);
+} catch (const Error& error) {
+  fail(error.code(), "output '{}': {}", name, error.what());
+}
+
+Value pack_output(const AnyValue& output) {
   const auto* tensor = std::get_if<Tensor>(&output);
-  if (!tensor) return {};
-  const bool is_there = TensorAccess::buffer(*tensor)->memory != nullptr;
-  return pack(on_device && !is_there ? to_device(*tensor, *session.primary().queue()) : *tensor);
+  return tensor ? pack(*tensor) : Value();
 }
 
 }  // namespace
@@ -119,15 +128,16 @@ Task<Value> serve_run(const Value& request, Run run) {
     if (output["onDevice"].flag()) options.output_devices[name] = session.primary().device().device;
   }
   const Checkpoint checkpoint = [&]() -> Task<> { co_await request.call("checkpoint"); };
-  const std::vector<AnyValue> outputs = co_await run(
+  std::vector<AnyValue> outputs = co_await run(
       session, inputs, options, request["checkpoint"].exists() ? &checkpoint : nullptr);
 
-  std::vector<Value> packed;
-  for (size_t i = 0; i < options.outputs.size(); ++i) {
-    packed.push_back(
-        pack_output(session, outputs[i], options.output_devices.contains(options.outputs[i])));
+  outputs.resize(options.outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!options.output_devices.contains(options.outputs[i])) continue;
+    leave_on_device(options.outputs[i], outputs[i], *session.primary().queue());
   }
-  co_return Value::record({{"outputs", packed}, {"kernels", Value::array(kernels, report_kernel)}});
+  co_return Value::record({{"outputs", Value::array(outputs, pack_output)},
+                           {"kernels", Value::array(kernels, report_kernel)}});
 }
 
 SANDERLING_EXPORT(loadSession, const Value& request) {
@@ -152,7 +162,10 @@ SANDERLING_EXPORT(startOnCpu, const Value& session) {
 }
 
 SANDERLING_EXPORT(prepareSession, const Value& session) {
-  co_await object_at<SessionCore>(session).prepare();
+  auto& core = object_at<SessionCore>(session);
+  co_await core.prepare();
+  // A browser tells of a failure only to those who wait.
+  if (Queue* queue = core.primary().queue()) co_await queue->finish({});
   co_return Value();
 }
 

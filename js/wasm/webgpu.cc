@@ -55,10 +55,7 @@ SANDERLING_EXPORT(borrowBuffer, const Value& request) {
 SANDERLING_EXPORT(bufferOfTensor, const Value& address) {
   auto& tensor = object_at<Tensor>(address);
   auto& memory = static_cast<GpuMemory&>(*TensorAccess::buffer(tensor)->memory);
-  const std::unique_ptr<Queue> queue = memory.open_queue();
-  tensor = dense(tensor, queue.get());
-  // An output that only passes an input on must not die with the caller's buffer.
-  if (TensorAccess::buffer(tensor)->is_view) tensor = copy_on_device(tensor, *queue);
+  if (TensorAccess::buffer(tensor)->prefix) tensor = dense(tensor, memory.open_queue().get());
   co_return webgpu::handle_of(*memory.buffer_of(*TensorAccess::buffer(tensor)));
 }
 

@@ -125,7 +125,8 @@ TEST(BufferPool, KeepsABufferFromOtherQueuesUntilItsWorkIsSent) {
 
 TEST(Gpu, InvalidWorkIsAnErrorThatLeavesItUsable) {
   const auto memory = open({{"limits", "default"}});
-  Gpu& gpu = memory->gpu();
+  const auto queue = memory->open_queue();
+  Channel& gpu = static_cast<GpuQueue&>(*queue).channel();
   const auto compile = [&](const std::string& code) {
     const Shader shader{code};
     return gpu.create_pipelines({&shader, 1}, []() -> Task<> { co_return; }).get()[0];
@@ -135,7 +136,6 @@ TEST(Gpu, InvalidWorkIsAnErrorThatLeavesItUsable) {
             ErrorCode::DeviceFailure);
 
   const auto group = gpu.create_bind_group(compile("@compute @workgroup_size(1) fn main() {}"), {});
-  const auto queue = memory->open_queue();
   const auto dispatch = [&](uint32_t groups) {
     static_cast<GpuQueue&>(*queue).enqueue({{group, groups, 1}});
     queue->finish({}).get();

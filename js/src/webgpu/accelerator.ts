@@ -30,10 +30,6 @@ export class GpuAccelerator extends Accelerator {
     this.runtime.now('startOnGpu', { session, gpu: this.gpu, name: this.name, options });
   }
 
-  settle(): Promise<void> {
-    return this.bridge.finish([], []);
-  }
-
   /** Dawn aborts Node if a worker ends while the device owes it an answer. */
   override drain(): Promise<void> {
     return this.bridge.drain();
@@ -43,7 +39,7 @@ export class GpuAccelerator extends Accelerator {
     return this.wrap(
       packed,
       (address) => this.runtime.now('bufferOfTensor', address),
-      (from, to) => this.bridge.finish([], [{ from, to }]),
+      (from, to) => this.bridge.openChannel().finish([], [{ from, to }]),
     );
   }
 

@@ -1,14 +1,17 @@
 import { fail } from '../errors.js';
+import type { Queue } from '../queue.js';
 import { awaitLoss, lossOf } from './devices.js';
 
-/** Collects what a device has to say about our calls, and about nobody else's. */
+/** Collects what a device has to say about some calls, and about nobody else's. */
 export class ErrorScopes {
   private readonly device: GPUDevice;
+  private readonly background: Queue;
   private readonly verdicts: Promise<GPUError | null>[] = [];
   private readonly shortages: Promise<GPUError | null>[] = [];
 
-  constructor(device: GPUDevice) {
+  constructor(device: GPUDevice, background: Queue) {
     this.device = device;
+    this.background = background;
   }
 
   watch<T>(calls: () => T): T {
@@ -18,14 +21,12 @@ export class ErrorScopes {
     try {
       return calls();
     } finally {
-      this.shortages.push(device.popErrorScope().catch(() => null));
-      this.verdicts.push(device.popErrorScope().catch(() => null));
+      const shortage = device.popErrorScope().catch(() => null);
+      const verdict = device.popErrorScope().catch(() => null);
+      this.shortages.push(shortage);
+      this.verdicts.push(verdict);
+      this.background.include(Promise.all([shortage, verdict]));
     }
-  }
-
-  /** Leaves the errors for `settle` to throw. */
-  async drain(): Promise<void> {
-    await Promise.all([...this.shortages, ...this.verdicts]);
   }
 
   /** Waits for the work, and throws the first cause of its failure or of an earlier call's. */

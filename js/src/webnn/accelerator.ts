@@ -4,6 +4,7 @@ import { viewAs, type NumericType } from '../element-types.js';
 import { fail } from '../errors.js';
 import { loadFirst } from '../modules.js';
 import type { Address, FoundDevice, PackedTensor } from '../protocol.js';
+import { Queue } from '../queue.js';
 import type { Runtime } from '../runtime.js';
 import type { Backend } from '../settings.js';
 import { sizeOf, Tensor } from '../tensor.js';
@@ -68,6 +69,8 @@ class NeuralAccelerator extends Accelerator {
   readonly backend = 'webnn';
   readonly location = 'ml-tensor';
   readonly name: string;
+  /** Its bridge has one list of work, and one first failure. */
+  override readonly queue = new Queue();
   private readonly bridge: Bridge;
   private readonly memory: Address;
 
@@ -92,10 +95,6 @@ class NeuralAccelerator extends Accelerator {
 
   start(session: Address): void {
     this.runtime.now('startOnWebNN', { session, memory: this.memory, name: this.name });
-  }
-
-  settle(): Promise<void> {
-    return this.bridge.read([]);
   }
 
   async tensorOf(packed: PackedTensor): Promise<Tensor> {

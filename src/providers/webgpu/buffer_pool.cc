@@ -75,19 +75,19 @@ void BufferPool::clear() {
   trim(0, 0);
 }
 
-std::shared_ptr<GpuBuffer> BufferPool::create(size_t bytes, Access access) {
+std::shared_ptr<GpuBuffer> BufferPool::create(size_t bytes, Access access, Channel& channel) {
   if (bytes > static_cast<size_t>(gpu_.capabilities.buffer_bytes)) {
     fail(ErrorCode::Unsupported, "a tensor of {} bytes is past this WebGPU device's limit of {}",
          bytes, gpu_.capabilities.buffer_bytes);
   }
   try {
-    return gpu_.create_buffer(padded_size(bytes), access);
+    return channel.create_buffer(padded_size(bytes), access);
   } catch (const Error& error) {
     const std::scoped_lock lock(mutex_);
     if (error.code() != ErrorCode::OutOfMemory || idle_.empty()) throw;
     trim(0, 0);
   }
-  return gpu_.create_buffer(padded_size(bytes), access);
+  return channel.create_buffer(padded_size(bytes), access);
 }
 
 void BufferPool::trim(size_t bytes, size_t count) {

@@ -34,7 +34,7 @@ class BufferPool {
   /// Frees the idle buffers.
   void clear();
   /// A buffer that is not pooled. If memory has run out, frees the idle ones and tries again.
-  std::shared_ptr<GpuBuffer> create(size_t bytes, Access access);
+  std::shared_ptr<GpuBuffer> create(size_t bytes, Access access, Channel& channel);
 
  private:
   void trim(size_t bytes, size_t count);

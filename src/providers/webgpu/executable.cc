@@ -64,7 +64,7 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
     device_.pipelines().take_unused();
     std::vector<Shader> shaders;
     for (const Dispatch* dispatch : dispatches) shaders.push_back(shader_of(*dispatch));
-    if (!shaders.empty()) co_return co_await device_.gpu().create_pipelines(shaders, meanwhile);
+    if (!shaders.empty()) co_return co_await queue_.channel().create_pipelines(shaders, meanwhile);
     co_await meanwhile();
     co_return {};
   }
@@ -100,7 +100,8 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
 
     if (!bring_forward(launch.groups, [&](const CachedGroup& old) { return old.key == key_; })) {
       ++statistics_.bind_groups;
-      launch.groups.push_front({key_, device_.gpu().create_bind_group(launch.compiled, ranges_)});
+      launch.groups.push_front(
+          {key_, queue_.channel().create_bind_group(launch.compiled, ranges_)});
       if (launch.groups.size() > kBindGroupsPerDispatch) launch.groups.pop_back();
     }
     return launch.groups.front().group;

@@ -74,10 +74,19 @@ struct Interval {
   double start_us, end_us;
 };
 
-/// One thread's way to the device's queue. It counts its submits and readbacks.
-class Sender {
+/// One queue's calls to the device. Each failure is an Error, which no other channel hears of. What
+/// it makes serves them all. It counts its submits and readbacks.
+class Channel {
  public:
-  virtual ~Sender() = default;
+  virtual ~Channel() = default;
+
+  /// For uniforms if `access` says so, else for storage. `bytes` is a multiple of 4.
+  virtual std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) = 0;
+  /// Calls `meanwhile` while they compile.
+  virtual Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
+      std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) = 0;
+  virtual std::shared_ptr<const BindGroup> create_bind_group(
+      std::shared_ptr<const Pipeline> pipeline, std::span<const BufferRange> ranges) = 0;
 
   /// Fills the start of a buffer, after all that was submitted and before all that it will submit.
   virtual void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) = 0;
@@ -93,7 +102,7 @@ class Sender {
   virtual Task<std::vector<Interval>> time(std::span<const Command> commands) = 0;
 };
 
-/// One device, which any thread may use. Every failure, here and in a Sender, is an Error.
+/// One device, which any thread may use.
 class Gpu {
  public:
   /// Uniform ranges start at multiples of this.
@@ -101,14 +110,7 @@ class Gpu {
 
   virtual ~Gpu() = default;
 
-  /// For uniforms if `access` says so, else for storage. `bytes` is a multiple of 4.
-  virtual std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) = 0;
-  /// Calls `meanwhile` while they compile.
-  virtual Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
-      std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) = 0;
-  virtual std::shared_ptr<const BindGroup> create_bind_group(
-      std::shared_ptr<const Pipeline> pipeline, std::span<const BufferRange> ranges) = 0;
-  virtual std::unique_ptr<Sender> open_sender(Counters& counters) = 0;
+  virtual std::unique_ptr<Channel> open_channel(Counters& counters) = 0;
   virtual bool lost() const = 0;
 
   Capabilities capabilities;

@@ -10,7 +10,7 @@ constexpr size_t kMostQueued = 4096;
 
 std::shared_ptr<GpuBuffer> GpuQueue::create_buffer(size_t bytes, Access access) {
   ++counters.buffers;
-  return device.pool().create(bytes, access);
+  return device.pool().create(bytes, access, *channel_);
 }
 
 std::shared_ptr<Buffer> GpuQueue::allocate(size_t bytes) {
@@ -35,13 +35,13 @@ void GpuQueue::write(std::span<const std::byte> from, std::shared_ptr<const GpuB
   // The write would overtake commands that are still queued here.
   if (!commands_.empty()) send();
   to->last_user = this;
-  sender_->write(from, std::move(to));
+  channel_->write(from, std::move(to));
 }
 
 void GpuQueue::copy_rows(const Buffer& from, const Buffer& to, size_t rows, size_t row_bytes,
                          size_t pitch) {
   if (!commands_.empty()) send();
-  sender_->copy_rows(*device.buffer_of(from), *device.buffer_of(to), rows, row_bytes, pitch);
+  channel_->copy_rows(*device.buffer_of(from), *device.buffer_of(to), rows, row_bytes, pitch);
 }
 
 void GpuQueue::use(const Buffer& buffer) {
@@ -67,7 +67,7 @@ std::vector<Command> GpuQueue::take_commands() {
 
 void GpuQueue::send() {
   const auto kept = std::exchange(kept_, {});
-  sender_->submit(take_commands());
+  channel_->submit(take_commands());
 }
 
 Task<> GpuQueue::wait(std::span<const Download> downloads) {
@@ -75,14 +75,14 @@ Task<> GpuQueue::wait(std::span<const Download> downloads) {
   const auto kept = std::exchange(kept_, {});
   std::vector<Readback> reads;
   for (const auto& [from, to] : downloads) reads.push_back({device.buffer_of(*from).get(), to});
-  co_await sender_->finish(commands, reads);
+  co_await channel_->finish(commands, reads);
   device.pool().on_finished();
 }
 
 Task<std::vector<Interval>> GpuQueue::time(std::span<const Command> commands) {
   counters.passes += commands.size();
   counters.dispatches += commands.size();
-  if (device.gpu().capabilities.timestamps) co_return co_await sender_->time(commands);
+  if (device.gpu().capabilities.timestamps) co_return co_await channel_->time(commands);
   // The host's clock has to do, and each time includes a trip to the GPU.
   const auto now = [start = std::chrono::steady_clock::now()] {
     return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start);
@@ -90,7 +90,7 @@ Task<std::vector<Interval>> GpuQueue::time(std::span<const Command> commands) {
   std::vector<Interval> intervals;
   for (const Command& command : commands) {
     const double start = now().count();
-    co_await sender_->finish({&command, 1}, {});
+    co_await channel_->finish({&command, 1}, {});
     intervals.push_back({start, now().count()});
   }
   co_return intervals;

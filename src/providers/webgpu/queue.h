@@ -9,7 +9,7 @@ namespace sanderling::webgpu {
 class GpuQueue : public gpu::KernelQueue {
  public:
   GpuQueue(GpuMemory& on, Counters& charged)
-      : KernelQueue(on, charged), device(on), sender_(on.gpu().open_sender(charged)) {}
+      : KernelQueue(on, charged), device(on), channel_(on.gpu().open_channel(charged)) {}
 
   std::shared_ptr<Buffer> allocate(size_t bytes) override;
   std::shared_ptr<Buffer> allocate_lasting(size_t bytes) override;
@@ -27,13 +27,15 @@ class GpuQueue : public gpu::KernelQueue {
   /// Runs the commands by themselves, and times each.
   Task<std::vector<Interval>> time(std::span<const Command> commands);
 
+  Channel& channel() { return *channel_; }
+
   GpuMemory& device;
 
  private:
   Task<> wait(std::span<const Download> downloads) override;
   std::vector<Command> take_commands();
 
-  std::unique_ptr<Sender> sender_;
+  std::unique_ptr<Channel> channel_;
   std::vector<Command> commands_;
   std::vector<std::shared_ptr<const void>> kept_;
 };

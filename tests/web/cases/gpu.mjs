@@ -125,6 +125,59 @@ export default {
     equal(await cache.getData(true), rows());
   },
 
+  async 'a step of a cache is one submit, and copies nothing'({ open, floats, newDevice }) {
+    const device = await newDevice();
+    const session = await open('append', { ...on(device), ...ON_GPU });
+    let past = floats([], [2, 0, 4]);
+    const step = async () => {
+      const { present } = await session.run({ past, x: floats(new Array(8).fill(1), [2, 1, 4]) });
+      past.dispose();
+      past = present;
+    };
+    for (let i = 0; i < 4; ++i) await step();
+
+    const calls = { submit: 0, copyBufferToBuffer: 0 };
+    const count = (object, name) => {
+      const original = object[name].bind(object);
+      object[name] = (...parts) => (++calls[name], original(...parts));
+      return object;
+    };
+    count(device.queue, 'submit');
+    const createEncoder = device.createCommandEncoder.bind(device);
+    device.createCommandEncoder = () => count(createEncoder(), 'copyBufferToBuffer');
+    for (let i = 0; i < 5; ++i) await step();
+    equal(calls, { submit: 5, copyBufferToBuffer: 0 });
+    equal(await past.getData(true), new Array(72).fill(1));
+  },
+
+  async 'a session runs while another waits for its pipelines'({ open, floats, newDevice }) {
+    const device = await newDevice();
+    const running = await open('fixed', on(device));
+    const createPipeline = device.createComputePipelineAsync.bind(device);
+    let results;
+    const runMeanwhile = async () => (await running.run({ x: floats([1, 2, 3]) })).y.data;
+    device.createComputePipelineAsync = async (descriptor) => {
+      await (results ??= runMeanwhile());
+      return createPipeline(descriptor);
+    };
+    await open('large', on(device));
+    equal(await results, [-1, -2, -3]);
+  },
+
+  async "a session does not hear of another's errors"({ ort, open, floats, newDevice }) {
+    const device = await newDevice();
+    const [good, bad] = [await open('fixed', on(device)), await open('fixed', on(device))];
+    const destroyed = upload(device, [1, 2, 3, 4]);
+    destroyed.destroy();
+    const succeed = async () =>
+      equal((await good.run({ x: floats([1, 2, 3]) })).y.data, [-1, -2, -3]);
+    const fail = () =>
+      fails('device_failure', /destroyed/, () =>
+        bad.run({ x: ort.Tensor.fromGpuBuffer(destroyed, { dims: [3] }) }),
+      );
+    await Promise.all([succeed(), fail(), succeed(), fail(), succeed()]);
+  },
+
   async "the caller's device and buffers are used in place"({ ort, open, newDevice }) {
     const device = await newDevice();
     const session = await open('affine', on(device));

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <chrono>
-#include <future>
+#include <thread>
 #include <tuple>
 
-#include "base/native/budget.h"
-#include "providers/webgpu/native/sender.h"
+#include "providers/webgpu/native/channel.h"
 
 namespace sanderling::webgpu {
 namespace {
@@ -31,41 +30,8 @@ NativeGpu::~NativeGpu() {
   if (*lost_) std::ignore = device_.release();
 }
 
-std::shared_ptr<GpuBuffer> NativeGpu::create_buffer(size_t bytes, Access access) {
-  check_not_lost();
-  std::shared_ptr<void> charge = charge_device_memory(bytes);
-  const WGPUBufferUsage usage = access == Access::Uniform
-                                    ? WGPUBufferUsage_Uniform
-                                    : WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc;
-  auto buffer = std::make_shared<NativeBuffer>(device(), bytes, usage | WGPUBufferUsage_CopyDst);
-  buffer->charge = std::move(charge);
-  return buffer;
-}
-
-Task<std::vector<std::shared_ptr<const Pipeline>>> NativeGpu::create_pipelines(
-    std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) {
-  check_not_lost();
-  const auto compile = [this, shaders] {
-    std::vector<std::shared_ptr<const Pipeline>> pipelines(shaders.size());
-    ThreadPool threads(std::min(available_cores(), static_cast<int>(shaders.size())));
-    threads.run(std::ssize(shaders), [&](int64_t i, int) {
-      pipelines[i] = std::make_shared<NativePipeline>(device(), shaders[i]);
-    });
-    return pipelines;
-  };
-  auto compiled = std::async(std::launch::async, compile);
-  co_await meanwhile();
-  co_return compiled.get();
-}
-
-std::shared_ptr<const BindGroup> NativeGpu::create_bind_group(
-    std::shared_ptr<const Pipeline> pipeline, std::span<const BufferRange> ranges) {
-  check_not_lost();
-  return std::make_shared<NativeBindGroup>(device(), std::move(pipeline), ranges);
-}
-
-std::unique_ptr<Sender> NativeGpu::open_sender(Counters& counters) {
-  return make_sender(*this, counters);
+std::unique_ptr<Channel> NativeGpu::open_channel(Counters& counters) {
+  return make_channel(*this, counters);
 }
 
 void NativeGpu::submit(OwnedCommands commands) {
@@ -94,17 +60,15 @@ void NativeGpu::wait_until(const std::function<bool()>& is_done) {
 }
 
 void NativeGpu::wait_for_work() {
-  // Shared with the callback, which may come after a wait has failed.
-  using Flag = std::shared_ptr<std::atomic<bool>>;
+  using Answer = Parcel<std::atomic<bool>>;
   // Newer versions of webgpu.h put a message before the two pointers.
   const auto raise = [](auto... arguments) {
-    void* pointer = std::get<sizeof...(arguments) - 2>(std::tuple(arguments...));
-    **std::unique_ptr<Flag>(static_cast<Flag*>(pointer)) = true;
+    *Answer::open(std::get<sizeof...(arguments) - 2>(std::tuple(arguments...))) = true;
   };
-  const Flag done = std::make_shared<std::atomic<bool>>(false);
-  wgpuQueueOnSubmittedWorkDone(
-      queue(),
-      {.mode = WGPUCallbackMode_AllowSpontaneous, .callback = raise, .userdata1 = new Flag(done)});
+  const auto done = std::make_shared<std::atomic<bool>>(false);
+  wgpuQueueOnSubmittedWorkDone(queue(), {.mode = WGPUCallbackMode_AllowSpontaneous,
+                                         .callback = raise,
+                                         .userdata1 = Answer::send(done)});
   wait_until([&] { return done->load(); });
 }
 

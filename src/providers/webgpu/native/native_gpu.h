@@ -14,15 +14,10 @@ class NativeGpu : public Gpu {
   NativeGpu(OwnedDevice device, const Capabilities& offered, LostFlag lost);
   ~NativeGpu() override;
 
-  std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) override;
-  Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
-      std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) override;
-  std::shared_ptr<const BindGroup> create_bind_group(std::shared_ptr<const Pipeline> pipeline,
-                                                     std::span<const BufferRange> ranges) override;
-  std::unique_ptr<Sender> open_sender(Counters& counters) override;
+  std::unique_ptr<Channel> open_channel(Counters& counters) override;
   bool lost() const override { return *lost_; }
 
-  // ---- For its senders
+  // ---- For its channels
 
   WGPUDevice device() const { return device_.get(); }
   WGPUQueue queue() const { return queue_.get(); }

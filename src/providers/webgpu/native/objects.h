@@ -51,6 +51,28 @@ inline WGPUBuffer handle_of(const GpuBuffer& buffer) {
   return static_cast<const NativeBuffer&>(buffer).handle.get();
 }
 
+/// What a callback is given. That comes on whichever thread polls, and maybe after its asker is
+/// gone.
+template <class T>
+class Parcel {
+ public:
+  static void* send(std::shared_ptr<T> contents) {
+    auto* parcel = new Parcel;
+    parcel->contents_ = std::move(contents);
+    parcel->is_sealed_ = true;
+    return parcel;
+  }
+  static std::shared_ptr<T> open(void* sent) {
+    const std::unique_ptr<Parcel> parcel(static_cast<Parcel*>(sent));
+    return parcel->is_sealed_ ? std::move(parcel->contents_) : nullptr;
+  }
+
+ private:
+  std::shared_ptr<T> contents_;
+  /// Orders the two threads, as the library's own locks do where a sanitizer cannot see them.
+  std::atomic<bool> is_sealed_ = false;
+};
+
 std::string string_of(WGPUStringView view);
 
 /// The device's callback. wgpu reports an error on the thread that caused it, before the call that

@@ -20,16 +20,15 @@ StagingBuffer::StagingBuffer(WGPUDevice device, WGPUMapMode mode)
     : NativeBuffer(device, kBytes, usage_for(mode)), mode_(mode) {}
 
 void StagingBuffer::map() {
-  using Shared = std::shared_ptr<std::atomic<State>>;
-  const auto answer = [](WGPUMapAsyncStatus status, WGPUStringView, void* shared, void*) {
-    const std::unique_ptr<Shared> state(static_cast<Shared*>(shared));
-    **state = status == WGPUMapAsyncStatus_Success ? State::Mapped : State::Unmapped;
+  using Answer = Parcel<std::atomic<State>>;
+  const auto answer = [](WGPUMapAsyncStatus status, WGPUStringView, void* sent, void*) {
+    *Answer::open(sent) = status == WGPUMapAsyncStatus_Success ? State::Mapped : State::Unmapped;
   };
   *state_ = State::Waiting;
   wgpuBufferMapAsync(handle.get(), mode_, 0, size,
                      {.mode = WGPUCallbackMode_AllowSpontaneous,
                       .callback = answer,
-                      .userdata1 = new Shared(state_)});
+                      .userdata1 = Answer::send(state_)});
 }
 
 std::byte* StagingBuffer::bytes() const {
@@ -57,15 +56,15 @@ BufferRange StagingBuffer::take(size_t wanted) {
   return range;
 }
 
-std::unique_ptr<StagingBuffer> StagingPool::take(const Sender* sender) {
+std::unique_ptr<StagingBuffer> StagingPool::take(const Channel* channel) {
   const std::lock_guard lock(mutex_);
   const auto best = std::ranges::min_element(idle_, {}, [&](const auto& buffer) {
-    return std::tuple(buffer->waiting(), buffer->last_sender != sender, buffer->id);
+    return std::tuple(buffer->waiting(), buffer->last_channel != channel, buffer->id);
   });
   if (best == idle_.end() || (*best)->waiting()) return nullptr;
   std::unique_ptr<StagingBuffer> buffer = std::move(*best);
   idle_.erase(best);
-  buffer->last_sender = sender;
+  buffer->last_channel = channel;
   return buffer;
 }
 
@@ -81,10 +80,10 @@ void StagingPool::give_back(std::unique_ptr<StagingBuffer> buffer) {
   idle_.erase(newest);
 }
 
-size_t StagingPool::count_waiting(const Sender* sender) {
+size_t StagingPool::count_waiting(const Channel* channel) {
   const std::lock_guard lock(mutex_);
   return std::ranges::count_if(idle_, [&](const auto& buffer) {
-    return buffer->last_sender == sender && buffer->waiting();
+    return buffer->last_channel == channel && buffer->waiting();
   });
 }
 

@@ -26,26 +26,25 @@ class StagingBuffer : public NativeBuffer {
   BufferRange take(size_t wanted);
   bool full() const { return used == size; }
   size_t used = 0;
-  const Sender* last_sender = nullptr;
+  const Channel* last_channel = nullptr;
 
  private:
   enum class State { Unmapped, Waiting, Mapped };
 
   WGPUMapMode mode_;
-  // Shared with the callback, which may come after the buffer is gone.
   std::shared_ptr<std::atomic<State>> state_ = std::make_shared<std::atomic<State>>();
 };
 
-/// The idle staging buffers of one direction, for all of a device's senders.
+/// The idle staging buffers of one direction, for all of a device's channels.
 class StagingPool {
  public:
-  /// One that is not waiting, or null. A steady sender gets the same ones in the same order, so
+  /// One that is not waiting, or null. A steady channel gets the same ones in the same order, so
   /// that its work can be encoded ahead of time.
-  std::unique_ptr<StagingBuffer> take(const Sender* sender);
+  std::unique_ptr<StagingBuffer> take(const Channel* channel);
   /// It may still be waiting to be mapped.
   void give_back(std::unique_ptr<StagingBuffer> buffer);
-  /// How many that this sender gave back are still waiting.
-  size_t count_waiting(const Sender* sender);
+  /// How many that this channel gave back are still waiting.
+  size_t count_waiting(const Channel* channel);
 
  private:
   std::mutex mutex_;

@@ -60,30 +60,61 @@ Capabilities capabilities_of(const Value& offered) {
   return capabilities;
 }
 
-class WebSender : public Sender {
+class WebChannel : public Channel {
  public:
-  WebSender(const Value& bridge, Counters& counters) : bridge_(bridge), counters_(counters) {}
+  WebChannel(const Value& bridge, Counters& counters) : bridge_(bridge), counters_(counters) {}
+
+  std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) override {
+    auto buffer = std::make_shared<WebBuffer>();
+    buffer->size = bytes;
+    buffer->handle = channel_.call("createBuffer", {bytes, access == Access::Uniform});
+    buffer->bridge = bridge_;
+    return buffer;
+  }
+
+  Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
+      std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) override {
+    std::vector<std::shared_ptr<const Pipeline>> pipelines;
+    const Value creating = channel_.call("createPipelines", {Value::array(shaders, pack_shader)});
+    co_await meanwhile();
+    const Value created = co_await creating;
+    for (Value& handle : created.items()) {
+      auto pipeline = std::make_shared<WebPipeline>();
+      pipeline->handle = std::move(handle);
+      pipelines.push_back(std::move(pipeline));
+    }
+    co_return pipelines;
+  }
+
+  std::shared_ptr<const BindGroup> create_bind_group(std::shared_ptr<const Pipeline> pipeline,
+                                                     std::span<const BufferRange> ranges) override {
+    auto group = std::make_shared<WebBindGroup>();
+    group->handle = channel_.call(
+        "createBindGroup",
+        {static_cast<const WebPipeline&>(*pipeline).handle, Value::array(ranges, pack_range)});
+    return group;
+  }
 
   void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) override {
-    if (!from.empty()) bridge_.call("write", {handle_of(*to), Value::view(from)});
+    if (!from.empty()) channel_.call("write", {handle_of(*to), Value::view(from)});
   }
 
   void copy_rows(const GpuBuffer& from, const GpuBuffer& to, size_t rows, size_t row_bytes,
                  size_t pitch) override {
-    bridge_.call("copyRows", {handle_of(from), handle_of(to), rows, row_bytes, pitch});
+    channel_.call("copyRows", {handle_of(from), handle_of(to), rows, row_bytes, pitch});
   }
 
   void submit(std::span<const Command> commands) override {
-    if (!commands.empty()) bridge_.call("submit", {counted(commands)});
+    if (!commands.empty()) channel_.call("submit", {counted(commands)});
   }
 
   Task<> finish(std::span<const Command> commands, std::span<const Readback> reads) override {
     counters_.readbacks += reads.empty() ? 0 : 1;
-    co_await bridge_.call("finish", {counted(commands), Value::array(reads, pack_read)});
+    co_await channel_.call("finish", {counted(commands), Value::array(reads, pack_read)});
   }
 
   Task<std::vector<Interval>> time(std::span<const Command> commands) override {
-    const Value times = co_await bridge_.call("time", {counted(commands)});
+    const Value times = co_await channel_.call("time", {counted(commands)});
     std::vector<Interval> intervals;
     for (const Value& time : times.items()) {
       intervals.push_back({time["startUs"].number(), time["endUs"].number()});
@@ -98,6 +129,7 @@ class WebSender : public Sender {
   }
 
   const Value& bridge_;
+  const Value channel_ = bridge_.call("openChannel");
   Counters& counters_;
 };
 
@@ -107,39 +139,8 @@ class WebGpu : public Gpu {
     capabilities = capabilities_of(bridge["capabilities"]);
   }
 
-  std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) override {
-    auto buffer = std::make_shared<WebBuffer>();
-    buffer->size = bytes;
-    buffer->handle = bridge.call("createBuffer", {bytes, access == Access::Uniform});
-    buffer->bridge = bridge;
-    return buffer;
-  }
-
-  Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
-      std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) override {
-    std::vector<std::shared_ptr<const Pipeline>> pipelines;
-    const Value creating = bridge.call("createPipelines", {Value::array(shaders, pack_shader)});
-    co_await meanwhile();
-    const Value created = co_await creating;
-    for (Value& handle : created.items()) {
-      auto pipeline = std::make_shared<WebPipeline>();
-      pipeline->handle = std::move(handle);
-      pipelines.push_back(std::move(pipeline));
-    }
-    co_return pipelines;
-  }
-
-  std::shared_ptr<const BindGroup> create_bind_group(std::shared_ptr<const Pipeline> pipeline,
-                                                     std::span<const BufferRange> ranges) override {
-    auto group = std::make_shared<WebBindGroup>();
-    group->handle = bridge.call(
-        "createBindGroup",
-        {static_cast<const WebPipeline&>(*pipeline).handle, Value::array(ranges, pack_range)});
-    return group;
-  }
-
-  std::unique_ptr<Sender> open_sender(Counters& counters) override {
-    return std::make_unique<WebSender>(bridge, counters);
+  std::unique_ptr<Channel> open_channel(Counters& counters) override {
+    return std::make_unique<WebChannel>(bridge, counters);
   }
 
   bool lost() const override { return bridge["lost"].exists(); }

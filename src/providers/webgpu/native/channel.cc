@@ -1,8 +1,10 @@
-// Each sender fills staging buffers and encodes commands by itself. Only the submit is shared.
-#include "providers/webgpu/native/sender.h"
+// Each channel fills staging buffers and encodes commands by itself. Only the submit is shared.
+#include "providers/webgpu/native/channel.h"
 
 #include <algorithm>
+#include <future>
 
+#include "base/native/budget.h"
 #include "providers/webgpu/native/encoder.h"
 
 namespace sanderling::webgpu {
@@ -13,10 +15,44 @@ constexpr size_t kUploadsInFlight = 8;
 /// A query set holds 4096 timestamps.
 constexpr size_t kTimedAtOnce = 2048;
 
-class NativeSender : public Sender {
+class NativeChannel : public Channel {
  public:
-  NativeSender(NativeGpu& gpu, Counters& counters)
+  NativeChannel(NativeGpu& gpu, Counters& counters)
       : gpu_(gpu), counters_(counters), encoder_(gpu.device()) {}
+
+  std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) override {
+    gpu_.check_not_lost();
+    std::shared_ptr<void> charge = charge_device_memory(bytes);
+    const WGPUBufferUsage usage = access == Access::Uniform
+                                      ? WGPUBufferUsage_Uniform
+                                      : WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc;
+    auto buffer =
+        std::make_shared<NativeBuffer>(gpu_.device(), bytes, usage | WGPUBufferUsage_CopyDst);
+    buffer->charge = std::move(charge);
+    return buffer;
+  }
+
+  Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
+      std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) override {
+    gpu_.check_not_lost();
+    const auto compile = [this, shaders] {
+      std::vector<std::shared_ptr<const Pipeline>> pipelines(shaders.size());
+      ThreadPool threads(std::min(available_cores(), static_cast<int>(shaders.size())));
+      threads.run(std::ssize(shaders), [&](int64_t i, int) {
+        pipelines[i] = std::make_shared<NativePipeline>(gpu_.device(), shaders[i]);
+      });
+      return pipelines;
+    };
+    auto compiled = std::async(std::launch::async, compile);
+    co_await meanwhile();
+    co_return compiled.get();
+  }
+
+  std::shared_ptr<const BindGroup> create_bind_group(std::shared_ptr<const Pipeline> pipeline,
+                                                     std::span<const BufferRange> ranges) override {
+    gpu_.check_not_lost();
+    return std::make_shared<NativeBindGroup>(gpu_.device(), std::move(pipeline), ranges);
+  }
 
   void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) override {
     gpu_.check_not_lost();
@@ -106,7 +142,7 @@ class NativeSender : public Sender {
   std::unique_ptr<StagingBuffer> new_buffer(WGPUMapMode mode) {
     ++counters_.buffers;
     auto buffer = std::make_unique<StagingBuffer>(gpu_.device(), mode);
-    buffer->last_sender = this;
+    buffer->last_channel = this;
     return buffer;
   }
 
@@ -165,8 +201,8 @@ class NativeSender : public Sender {
 
 }  // namespace
 
-std::unique_ptr<Sender> make_sender(NativeGpu& gpu, Counters& counters) {
-  return std::make_unique<NativeSender>(gpu, counters);
+std::unique_ptr<Channel> make_channel(NativeGpu& gpu, Counters& counters) {
+  return std::make_unique<NativeChannel>(gpu, counters);
 }
 
 }  // namespace sanderling::webgpu

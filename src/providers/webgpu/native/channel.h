@@ -4,6 +4,6 @@
 
 namespace sanderling::webgpu {
 
-std::unique_ptr<Sender> make_sender(NativeGpu& gpu, Counters& counters);
+std::unique_ptr<Channel> make_channel(NativeGpu& gpu, Counters& counters);
 
 }  // namespace sanderling::webgpu
