@@ -96,7 +96,7 @@ test-sanitized: env ## Run the C++ tests under ASan and UBSan
 	$(BIN)/cmake --preset sanitize
 	$(BIN)/cmake --build build/sanitize --target $(SANITIZED:%=%_tests)
 	printf '%s\n' $(SANITIZED) | $(ON_LAVAPIPE) $(SANITIZERS) xargs -P $(JOBS) -I % \
-	  build/sanitize/tests/%_tests --gtest_brief=1 --gtest_filter='-*/webgpu*:*/nvrtc'
+	  env build/sanitize/tests/%_tests --gtest_brief=1 --gtest_filter='-*/webgpu*:*/nvrtc'
 
 test-python: build artifacts-env
 	$(BIN)/cmake --build $(BUILD) --target faulty_driver
