@@ -195,11 +195,17 @@ export default {
 
   async 'graphs are kept for a bounded number of shapes, and empty tensors work'({ open, floats }) {
     const [graphs, session] = [spyOn(globalThis.MLGraph), await open('affine', WITH_CPU)];
-    for (const rows of [...Array(20).keys(), 19, 12]) {
-      const { y } = await session.run({ x: floats(new Float32Array(2 * rows).fill(1), [rows, 2]) });
-      equal(y.data, Array(rows).fill([4, 6]).flat());
+    async function runUpTo(end) {
+      for (const rows of Array(end).keys()) {
+        const x = floats(new Float32Array(2 * rows).fill(1), [rows, 2]);
+        equal((await session.run({ x })).y.data, Array(rows).fill([4, 6]).flat());
+      }
+      return [session.statistics.pipelines, session.statistics.pipelines - graphs.destroy.length];
     }
-    equal([session.statistics.pipelines, 19 - graphs.destroy.length], [19, 12]);
+    for (let round = 0; round < 2; ++round) equal(await runUpTo(20), [19, 19]);
+    // The empty run has a plan but no graph, and the latest 12 stay even if their lot is drawn.
+    const [built, kept] = await runUpTo(170);
+    equal([built, kept >= 127 && kept < 128 + 12], [169, true]);
   },
 
   async 'tensors are reused between runs, and destroyed on release'({ open, floats }) {
