@@ -66,11 +66,11 @@ export async function serve(routes, { headers = ISOLATION, port = 0 } = {}) {
 }
 
 /** With WebGPU on, through a software adapter if the machine has no other. */
-export async function launchChromium({ webgpu = true } = {}) {
+export async function launchChromium({ webgpu = true, args = [] } = {}) {
   const { chromium } = await import('playwright-core');
   return chromium.launch({
     executablePath: execFileSync(join(ROOT, 'scripts/find-chromium'), { encoding: 'utf8' }).trim(),
-    args: webgpu ? ['--enable-unsafe-webgpu'] : [],
+    args: webgpu ? ['--enable-unsafe-webgpu', ...args] : args,
   });
 }
 

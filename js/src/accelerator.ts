@@ -1,17 +1,13 @@
 // A GPUDevice or an MLContext, as the sessions and tensors of one runtime share it.
 import { isHalfByte, viewAs, byteLengthOf, type NumericType } from './element-types.js';
-import { fail } from './errors.js';
+import type { TensorHolder } from './engine.js';
 import type { Address, Entries, PackedTensor } from './protocol.js';
 import type { Queue } from './queue.js';
 import type { Runtime } from './runtime.js';
-import { Remote, sizeOf, Tensor, type DeviceOutput } from './tensor.js';
+import { addressOf, Remote, sizeOf, Tensor, type DeviceOutput } from './tensor.js';
 import { whenUnreachable } from './unreachable.js';
 
-function addressOf(output: DeviceOutput): Address {
-  return output.address ?? fail('invalid_argument', 'the tensor has been disposed of');
-}
-
-export abstract class Accelerator {
+export abstract class Accelerator implements TensorHolder {
   private static readonly open = new Set<Accelerator>();
 
   abstract readonly backend: 'webgpu' | 'webnn';
@@ -55,9 +51,10 @@ export abstract class Accelerator {
   abstract start(session: Address, options: Entries<string>): void;
   /** Waits for the device to answer every call so far, whether or not anyone needs the answer. */
   drain?(): Promise<void>;
+  /** If a run need not wait here: throws what the device has refused of the session's calls. */
+  settleUnwaited?(session: Address): Promise<void>;
   /** Takes over an output that a run left on the device. */
   abstract tensorOf(packed: PackedTensor): Tensor | Promise<Tensor>;
-  /** Copies a result into the caller's tensor. Both are here, and of one type and shape. */
   abstract copy(result: Tensor, target: Tensor): void | Promise<void>;
   /** The core's tensor on the caller's memory. */
   protected abstract borrow(tensor: Tensor): Address;
@@ -72,7 +69,6 @@ export abstract class Accelerator {
     return type !== 'string' && !isHalfByte(type);
   }
 
-  /** Whether a run can read the tensor where it is. */
   reaches({ remote, type }: Tensor): boolean {
     if (remote?.location !== this.location || !this.holds(type)) return false;
     return !remote.output || remote.output.device === this.device;
@@ -95,7 +91,7 @@ export abstract class Accelerator {
   protected wrap<Resource>(
     { type, dims, address }: PackedTensor,
     resourceAt: (address: Address) => Resource,
-    read: (from: Resource, to: Uint8Array) => Promise<void>,
+    read: (from: Resource, to: Uint8Array) => Promise<unknown>,
   ): Tensor {
     const output: DeviceOutput = { owner: this, device: this.device, address };
     const resource = (): Resource => resourceAt(addressOf(output));

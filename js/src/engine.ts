@@ -1,6 +1,5 @@
 // A session as the public class sees it, whether it runs on this thread or in a worker.
 import type { InferenceSession } from '../types/index.js';
-import type { Accelerator } from './accelerator.js';
 import type { Commands, Signature, WantedOutput } from './protocol.js';
 import type { Tensor } from './tensor.js';
 
@@ -19,6 +18,8 @@ export interface Run {
   feeds: [name: string, tensor: Tensor][];
   outputs: WantedOutput[];
   profile: boolean;
+  /** Off, it may end before the GPU has done its work. */
+  waits: boolean;
   /** Whether it is a training session's eval step. */
   evaluates?: boolean;
   signal?: AbortSignal;
@@ -29,10 +30,19 @@ export interface RunResult {
   kernels: InferenceSession.KernelTime[];
 }
 
+/** Where else than on the CPU an engine takes and leaves tensors. */
+export interface TensorHolder {
+  readonly location: 'gpu-buffer' | 'ml-tensor';
+  holds(type: string): boolean;
+  /** Whether a run can read the tensor where it is. */
+  reaches(tensor: Tensor): boolean;
+  /** Copies a result into the caller's tensor. Both are here, and of one type and shape. */
+  copy(result: Tensor, target: Tensor): void | Promise<void>;
+}
+
 export interface Engine {
   readonly description: Description;
-  /** Where else than on the CPU it takes and leaves tensors. */
-  readonly accelerator?: Accelerator;
+  readonly accelerator?: TensorHolder;
   /** Takes the inputs before it returns. */
   run(run: Run): Promise<RunResult>;
   /** In its turn among the runs. */

@@ -1,11 +1,16 @@
 import type * as api from '../types/index.js';
 
+export type Particulars = Pick<api.SanderlingError, 'url' | 'status'>;
+
 export class SanderlingError extends Error implements api.SanderlingError {
   readonly code: api.ErrorCode;
+  declare readonly url?: string;
+  declare readonly status?: number;
 
-  constructor(code: api.ErrorCode, message: string, options?: ErrorOptions) {
+  constructor(code: api.ErrorCode, message: string, options?: ErrorOptions & Particulars) {
     super(message, options);
     this.code = code;
+    if (options?.url) Object.assign(this, { url: options.url, status: options.status });
     this.name = code === 'cancelled' ? 'AbortError' : 'SanderlingError';
   }
 }

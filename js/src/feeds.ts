@@ -1,7 +1,7 @@
 // Makes a caller's inputs fit for an engine, and fills the outputs that the caller brought.
 import type * as api from '../types/index.js';
-import type { Accelerator } from './accelerator.js';
 import { bytesOf } from './element-types.js';
+import type { TensorHolder } from './engine.js';
 import { about, fail } from './errors.js';
 import { Tensor } from './tensor.js';
 
@@ -18,7 +18,7 @@ export function tensorOf(value: unknown): Tensor {
   return new Tensor(other.type, other.data, other.dims);
 }
 
-function isReachable(tensor: Tensor, accelerator: Accelerator | undefined): boolean {
+function isReachable(tensor: Tensor, accelerator: TensorHolder | undefined): boolean {
   return !tensor.remote || Boolean(tensor.cpuData ?? accelerator?.reaches(tensor));
 }
 
@@ -35,7 +35,7 @@ type Feeds = [name: string, tensor: Tensor][];
 /** Not a promise unless an input has to be downloaded. */
 export function feedsOf(
   given: unknown,
-  accelerator: Accelerator | undefined,
+  accelerator: TensorHolder | undefined,
 ): Feeds | Promise<Feeds> {
   if (typeof given !== 'object' || !given || Array.isArray(given) || given instanceof Tensor) {
     fail('invalid_argument', 'feeds should be an object with a Tensor for each input');
@@ -57,7 +57,7 @@ export function feedsOf(
 export function fill(
   target: Tensor,
   result: Tensor,
-  accelerator: Accelerator | undefined,
+  accelerator: TensorHolder | undefined,
 ): void | Promise<void> {
   const describe = ({ type, dims }: Tensor): string => `${type}[${dims.join(', ')}]`;
   if (describe(target) !== describe(result)) {

@@ -1,13 +1,14 @@
 // The entry point with every backend.
 import { library } from './library.js';
 
-export const { Tensor, SanderlingError, env, memoryUsage } = library;
+export const { Tensor, SanderlingError, env, memoryUsage, storedFiles } = library;
 
 // Bundlers find the files by this very pattern.
 export const InferenceSession = library.sessionFactory({
+  name: 'sanderling',
   fixed: () => new URL('./sanderling.wasm', import.meta.url),
   relaxed: () => new URL('./sanderling-relaxed.wasm', import.meta.url),
   webnn: () => new URL('./sanderling-webnn.mjs', import.meta.url),
 });
 
-export default { InferenceSession, Tensor, SanderlingError, env, memoryUsage };
+export default { InferenceSession, Tensor, SanderlingError, env, memoryUsage, storedFiles };

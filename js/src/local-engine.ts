@@ -33,7 +33,11 @@ export class LocalEngine implements Engine {
     settings: Settings,
     hooks: Hooks,
   ): Promise<LocalEngine> {
-    const files = new ModelFiles(settings.model, settings.externalData, hooks.onProgress);
+    const files = new ModelFiles(settings.model, settings.externalData, {
+      storage: settings.storage,
+      logLevel: settings.core.logLevel,
+      onProgress: hooks.onProgress,
+    });
     const stopDownloads = (): void => files.abortDownloads();
     hooks.signal?.addEventListener('abort', stopDownloads);
     let engine: LocalEngine | undefined;
@@ -116,7 +120,11 @@ export class LocalEngine implements Engine {
       ? { backend: accelerator.backend, device: accelerator.name, passedOver }
       : {
           backend: 'cpu',
-          device: `WebAssembly, ${threads} thread${threads > 1 ? 's' : ''}`,
+          // A worker's refusal may come after the session is made.
+          get device() {
+            const count = Math.min(threads, runtime.threads.mostThatWork);
+            return `WebAssembly, ${count} thread${count > 1 ? 's' : ''}`;
+          },
           passedOver,
         };
     this.description = {
@@ -143,15 +151,24 @@ export class LocalEngine implements Engine {
     const others = Object.entries(settings.training?.files ?? {}).map(
       ([key, file]) => [key, file, files.open(file)] as const,
     );
+    let missing: unknown;
     const request = {
       ...settings.core,
       source: stoppable(await files.main),
-      openExternal: async (name: string) => stoppable(await files.openExternal(name)),
+      openExternal: async (name: string) => {
+        const opening = files.openExternal(name);
+        opening.catch((error: unknown) => (missing = error));
+        return stoppable(await opening);
+      },
       log,
       progress: (loaded: number, total: number) =>
         onProgress?.({ phase: 'weights', loaded, total }),
     };
-    if (!settings.training) return runtime.call('loadSession', request);
+    // The core would pass on only a code that it knows, and the message.
+    const explain = (error: unknown): never => {
+      throw missing instanceof SanderlingError && missing.url ? missing : error;
+    };
+    if (!settings.training) return runtime.call('loadSession', request).catch(explain);
     if (!runtime.has('loadTraining'))
       fail('provider_unavailable', 'env.wasm names a module that does not train');
     const named: Calls['loadTraining'][0]['files'] = {};
@@ -162,11 +179,8 @@ export class LocalEngine implements Engine {
       const name = typeof file === 'string' ? file.slice(0, 200) : '';
       named[key] = { source: await source, name };
     }
-    return runtime.call('loadTraining', {
-      ...request,
-      files: named,
-      training: settings.training.options,
-    });
+    const training = settings.training.options;
+    return runtime.call('loadTraining', { ...request, files: named, training }).catch(explain);
   }
 
   /** Starts with no plan and no weights. */
@@ -179,6 +193,7 @@ export class LocalEngine implements Engine {
   private async runInTurn(run: Run, turn: Promise<unknown>): Promise<RunResult> {
     const { runtime } = this;
     const borrowed: Address[] = [];
+    const waits = run.waits || !this.accelerator?.settleUnwaited;
     let running;
     try {
       running = runtime.call(run.evaluates ? 'runEval' : 'runSession', {
@@ -190,13 +205,17 @@ export class LocalEngine implements Engine {
         outputs: run.outputs,
         turn: runtime.threads.needEventLoop ? turn.then(() => platform.nextTask()) : turn,
         profile: run.profile,
+        waits,
         checkpoint: run.signal && checkpointFor(run.signal),
       });
     } finally {
       for (const address of borrowed) runtime.free('deleteTensor', address);
     }
-    const { outputs, kernels } = await running;
-    return { outputs: await this.unpackOutputs(run, outputs), kernels };
+    const releases = run.feeds.map(([, tensor]) => tensor.remote?.hold?.());
+    const { outputs, kernels } = await running.finally(() => {
+      for (const release of releases) release?.();
+    });
+    return { outputs: await this.unpackOutputs(run, outputs, waits), kernels };
   }
 
   private packInput(tensor: Tensor, borrowed: Address[]): PackedTensor {
@@ -207,10 +226,15 @@ export class LocalEngine implements Engine {
   }
 
   /** If one cannot be given, none is left holding the device's memory. */
-  private async unpackOutputs(run: Run, packed: (PackedTensor | undefined)[]): Promise<Tensor[]> {
+  private async unpackOutputs(
+    run: Run,
+    packed: (PackedTensor | undefined)[],
+    waited: boolean,
+  ): Promise<Tensor[]> {
     const { accelerator } = this;
     const tensors: Tensor[] = [];
     try {
+      if (!waited) await accelerator?.settleUnwaited?.(this.session);
       for (const [i, output] of packed.entries()) {
         const tensor = about(`output '${run.outputs[i].name}'`, () => {
           if (!output) fail('unsupported', 'JavaScript has no sequences and no empty optionals');

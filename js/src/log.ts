@@ -1,4 +1,5 @@
 export const INFO = 1;
+export const WARNING = 2;
 
 const METHODS = ['log', 'log', 'warn', 'error', 'error'] as const;
 

@@ -1,9 +1,13 @@
 // A model's files. They stay outside the WebAssembly heap, which reads a tensor at a time.
 import { platform } from '#platform';
-import type { FileType, InferenceSession } from '../types/index.js';
-import { explained, fail } from './errors.js';
+import type { FileType, InferenceSession, StoragePolicy } from '../types/index.js';
+import { Download } from './download.js';
+import { explained, fail, messageOf, SanderlingError } from './errors.js';
+import { log, WARNING } from './log.js';
 import type { Store } from './platform/platform.js';
+import { DownloadProgress, type FileProgress } from './progress.js';
 import type { Source } from './source.js';
+import { canStore, throughStorage } from './stored-files.js';
 
 /** An absolute URL, a Blob, or bytes that are ours. A worker can be sent any of them. */
 export type ModelFile = string | Blob | Uint8Array;
@@ -68,23 +72,26 @@ function beside(model: string, name: string): URL {
 
 const withoutDot = (path: string): string => path.replace(/^\.\//, '');
 
+interface How {
+  storage?: StoragePolicy;
+  logLevel: number;
+  onProgress?: (progress: InferenceSession.Progress) => void;
+}
+
 export class ModelFiles {
   private readonly model: ModelFile;
   private readonly external: [path: string, source: Promise<Source>][];
   private readonly store = platform.newStore?.();
   private readonly downloads = new AbortController();
-  private readonly progress = { phase: 'download' as const, loaded: 0, total: 0 };
-  private readonly onProgress?: (progress: InferenceSession.Progress) => void;
+  private readonly progress: DownloadProgress;
+  private readonly how: How;
   readonly main: Promise<Source>;
 
   /** Starts on all the files at once. */
-  constructor(
-    model: ModelFile,
-    external: readonly { path: string; data: ModelFile }[],
-    onProgress?: (progress: InferenceSession.Progress) => void,
-  ) {
+  constructor(model: ModelFile, external: readonly { path: string; data: ModelFile }[], how: How) {
     this.model = model;
-    this.onProgress = onProgress;
+    this.how = how;
+    this.progress = new DownloadProgress(how.onProgress);
     this.main = this.open(model);
     this.external = external.map(({ path, data }) => [withoutDot(path), this.open(data)]);
   }
@@ -120,48 +127,58 @@ export class ModelFiles {
     if (file instanceof Blob) return fromBlob(file, this.store);
     if (typeof file !== 'string') return inMemory(file);
     if (this.store && file.startsWith('file:')) return this.store.addFile(new URL(file), model);
+    const progress = this.progress.addFile();
     try {
-      return await this.download(file);
+      const stored = await this.fromStorage(file, progress);
+      const source = await (stored ? fromBlob(stored) : this.download(file, progress));
+      progress(source.size, source.size);
+      return source;
     } catch (error) {
-      throw explained(error, 'no_such_file', `cannot download '${file.slice(0, 200)}'`);
+      throw explained(error, 'download_failed', `cannot download '${file.slice(0, 200)}'`);
     }
   }
 
-  private async download(url: string): Promise<Source> {
-    let response = await fetch(url, { signal: this.downloads.signal });
-    if (!response.ok) throw new Error(`the server answered ${response.status}`);
-    const size = Number(response.headers.get('content-length'));
-    if (this.onProgress) response = this.counted(response, size);
-    if (this.store && response.body) return this.store.add(response.body, size);
-    return size > 0 && size <= LARGEST_IN_MEMORY
-      ? inMemory(new Uint8Array(await response.arrayBuffer()))
-      : fromBlob(await response.blob());
+  /** Gives nothing if the file is not to be stored, or cannot be. */
+  private async fromStorage(url: string, progress: FileProgress): Promise<Blob | undefined> {
+    const { storage: policy, logLevel } = this.how;
+    if (!policy || !url.startsWith('http')) return undefined;
+    const warn = (error: unknown): void => {
+      if (logLevel <= WARNING) log(WARNING, `'${url}' is not stored: ${messageOf(error)}`);
+    };
+    try {
+      if (!canStore()) throw new Error('that takes a browser, and https or localhost');
+      return await throughStorage(url, { policy, signal: this.downloads.signal, progress, warn });
+    } catch (error) {
+      if (error instanceof SanderlingError || this.downloads.signal.aborted) throw error;
+      warn(error);
+      return undefined;
+    }
   }
 
-  private counted(response: Response, announced: number): Response {
-    const { progress } = this;
-    // The length of a compressed body says little, so its total is known only at the end.
-    const expected = response.headers.has('content-encoding') ? 0 : announced;
-    let received = 0;
-    const report = (): void => {
-      this.onProgress?.({
-        ...progress,
-        total: progress.total < progress.loaded ? 0 : progress.total,
-      });
-    };
-    progress.total += expected;
-    const counter = new TransformStream<Uint8Array, Uint8Array>({
-      transform(chunk, stream) {
-        received += chunk.length;
-        progress.loaded += chunk.length;
-        report();
-        stream.enqueue(chunk);
-      },
-      flush() {
-        progress.total += received - expected;
-        if (received !== expected) report();
+  private async download(url: string, progress: FileProgress): Promise<Source> {
+    const download = await Download.start(url, { signal: this.downloads.signal });
+    const { size } = download;
+    let failure: unknown;
+    const body = new ReadableStream<Uint8Array>({
+      async pull(stream) {
+        try {
+          const chunk = await download.read();
+          if (!chunk) return stream.close();
+          progress(download.position, size);
+          stream.enqueue(chunk);
+        } catch (error) {
+          throw (failure = error);
+        }
       },
     });
-    return new Response(response.body?.pipeThrough(counter));
+    if (this.store) return this.store.add(body, size);
+    try {
+      return size > 0 && size <= LARGEST_IN_MEMORY
+        ? inMemory(new Uint8Array(await new Response(body).arrayBuffer()))
+        : await fromBlob(await new Response(body).blob());
+    } catch (error) {
+      // A Response has its own, empty words for whatever its body failed with.
+      throw failure ?? error;
+    }
   }
 }

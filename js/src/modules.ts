@@ -5,9 +5,10 @@ import { explained } from './errors.js';
 
 /** An entry point's files. They are functions so that importing the package resolves no URL. */
 export interface ModuleUrls {
-  fixed(): URL;
-  relaxed(): URL;
-  webnn?(): URL;
+  name: string;
+  fixed: () => URL;
+  relaxed: () => URL;
+  webnn?: () => URL;
 }
 
 /** A module whose one function is i8x16.relaxed_swizzle on two splats. */
@@ -17,6 +18,9 @@ const RELAXED_PROBE = new Uint8Array([
 ]);
 /** ONNX Runtime's modules, which its clients hand to whoever stands in its place, are larger. */
 const LARGEST_OF_OURS = 4 << 20;
+
+/** A classic script is known only while it first runs. */
+const script = (globalThis.document as Document | undefined)?.currentScript?.getAttribute('src');
 
 const compiled = new Map<unknown, Promise<WebAssembly.Module>>();
 
@@ -52,6 +56,15 @@ function compileAt(places: URL[]): Promise<WebAssembly.Module> {
   return loadFirst(places, (url) => platform.compile(url));
 }
 
+/** A bundle that is no module has lost `import.meta`. Its files are beside it, or beside the page. */
+function urlOf(file: string, besideModule: () => URL): URL {
+  try {
+    return besideModule();
+  } catch {
+    return new URL(file, platform.resolve(script ?? file));
+  }
+}
+
 function placesOf(url: URL, wasmPaths: Env.WebAssemblyFlags['wasmPaths']): URL[] {
   const file = url.pathname.replace(/.*\//, '');
   // Before version 8, Vite's development server moves a package's script and leaves its files.
@@ -67,7 +80,7 @@ function placesOf(url: URL, wasmPaths: Env.WebAssemblyFlags['wasmPaths']): URL[]
 
 export function webnnUrls(urls: ModuleUrls, flags: Env.WebAssemblyFlags): string[] {
   return urls.webnn && 'MLContext' in globalThis
-    ? placesOf(urls.webnn(), flags.wasmPaths).map(String)
+    ? placesOf(urlOf('sanderling-webnn.mjs', urls.webnn), flags.wasmPaths).map(String)
     : [];
 }
 
@@ -88,6 +101,8 @@ export function loadModule(
     return once(String(named), () => compileAt([platform.resolve(named)]));
   }
   const relaxed = simd !== false && simd !== 'fixed' && WebAssembly.validate(RELAXED_PROBE);
-  const url = relaxed ? urls.relaxed() : urls.fixed();
+  const url = relaxed
+    ? urlOf(`${urls.name}-relaxed.wasm`, urls.relaxed)
+    : urlOf(`${urls.name}.wasm`, urls.fixed);
   return once(url.href, () => compileAt(placesOf(url, wasmPaths)));
 }

@@ -2,6 +2,7 @@
 import type { InferenceSession } from '../types/index.js';
 import type { Source } from './source.js';
 import type { Bridge } from './webgpu/bridge.js';
+import type { Channel } from './webgpu/channel.js';
 import type { Bridge as WebNNBridge } from './webnn/bridge.js';
 import type { Slot } from './webnn/tensors.js';
 
@@ -90,6 +91,7 @@ interface RunRequest {
   /** The inputs are read at once, and the run starts when this resolves. */
   turn: Promise<unknown>;
   profile: boolean;
+  waits: boolean;
   checkpoint?: () => Promise<void> | undefined;
 }
 
@@ -137,6 +139,9 @@ export interface Calls extends Commands {
     Address,
   ];
   bufferOfTensor: [Address, GPUBuffer];
+  /** Throws what the run that wrote it has failed with, if that did not wait. */
+  checkTensor: [Address, undefined];
+  channelOfSession: [Address, Channel];
   deleteUnpooled: [Address, undefined];
   openWebNN: [WebNNBridge, Address];
   deleteWebNN: [Address, undefined];

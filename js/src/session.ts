@@ -1,8 +1,7 @@
 // The public session: ONNX Runtime's calling conventions, on an engine.
 import type * as api from '../types/index.js';
-import type { Accelerator } from './accelerator.js';
 import { abortable, throwIfAborted } from './cancellation.js';
-import type { Engine, RunResult } from './engine.js';
+import type { Engine, RunResult, TensorHolder } from './engine.js';
 import { handleOf, weakly } from './engine-handle.js';
 import { callersDevice, env } from './env.js';
 import { about, attempt, fail } from './errors.js';
@@ -50,9 +49,6 @@ function outputsOnDevice(
     if (location === here) names.add(name);
   }
   const { accelerator } = engine;
-  if (names.size > 0 && !accelerator) {
-    fail('invalid_argument', 'under env.wasm.proxy outputs cannot stay on the GPU or in WebNN');
-  }
   const staying = outputs.filter(
     ({ name, type }) => names.has(name) && type && accelerator?.holds(type),
   );
@@ -128,6 +124,7 @@ export class InferenceSession implements api.InferenceSession {
         feeds: Array.isArray(inputs) ? inputs : await inputs,
         outputs,
         profile,
+        waits: options.wait !== false || targets.some(Boolean),
         signal,
       });
     });
@@ -182,7 +179,7 @@ export class InferenceSession implements api.InferenceSession {
     fetches: Fetches,
     targets: (Tensor | null)[],
     outputs: Tensor[],
-    accelerator: Accelerator | undefined,
+    accelerator: TensorHolder | undefined,
   ): Promise<Record<string, api.Tensor>> {
     const names = [...fetches.keys()];
     for (const [i, target] of targets.entries()) {

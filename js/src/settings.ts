@@ -1,6 +1,6 @@
 // Reads a caller's options and `env` into plain data, which a worker can be sent too.
 import { platform } from '#platform';
-import type { Env, FileType, InferenceSession } from '../types/index.js';
+import type { Env, FileType, InferenceSession, StoragePolicy } from '../types/index.js';
 import { fail } from './errors.js';
 import { modelFileOf, type ModelFile } from './model-files.js';
 import type { CoreOptions, Entries } from './protocol.js';
@@ -27,6 +27,7 @@ export interface Settings {
   training?: Training<ModelFile>;
   model: ModelFile;
   externalData: { path: string; data: ModelFile }[];
+  storage?: StoragePolicy;
   core: CoreOptions;
   /** Those that the caller named. With none, the core chooses. */
   backends: Backend[];
@@ -77,6 +78,12 @@ function logLevelOf(options: InferenceSession.SessionOptions, env: Env): number 
   return fail('invalid_argument', `the log level is 0 to 4, or one of ${LOG_LEVELS.join(', ')}`);
 }
 
+function storageOf(options: InferenceSession.SessionOptions, env: Env): StoragePolicy | undefined {
+  const policy = options.storeFiles ?? env.storeFiles;
+  if (!policy || ['revalidate', 'trust'].includes(policy)) return policy || undefined;
+  return fail('invalid_argument', `storeFiles is 'revalidate', 'trust' or false, not ${policy}`);
+}
+
 function backendOf(config: InferenceSession.ExecutionProviderConfig, device?: GPUDevice): Backend {
   const given = typeof config === 'string' ? { name: config } : config;
   if (typeof given?.name !== 'string') {
@@ -120,6 +127,7 @@ export function settingsOf(
       const { path, data } = typeof file === 'string' ? { path: file, data: file } : file;
       return { path, data: modelFileOf(data, `the external data '${path}'`) };
     }),
+    storage: storageOf(options, env),
     core: {
       threads: threadsOf(options, env),
       optimize: options.graphOptimizationLevel !== 'disabled',

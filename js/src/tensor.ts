@@ -1,7 +1,18 @@
 import type * as api from '../types/index.js';
-import { elementsOf, inferType, isTensorType, lengthOf } from './element-types.js';
+import {
+  byteLengthOf,
+  elementsOf,
+  inferType,
+  isTensorType,
+  lengthOf,
+  viewAs,
+} from './element-types.js';
+import { env } from './env.js';
 import { fail } from './errors.js';
-import { imageDataOf, pixelsOf, dataUrlOf } from './images.js';
+import { dataUrlOf, imageDataOf, pixelsOf, put, type Canvas } from './images/on-cpu.js';
+import { Studio } from './images/studio.js';
+import { toCanvas } from './images/to-canvas.js';
+import { toGpu } from './images/to-gpu.js';
 import type { Address } from './protocol.js';
 
 type Type = api.Tensor.Type;
@@ -10,11 +21,15 @@ type Dims = readonly number[];
 
 /** A tensor that the core holds on a device. It has no address once it is disposed of. */
 export interface DeviceOutput {
-  /** The accelerator in whose runtime the address is. */
+  /** The accelerator in whose runtime the address is, or the worker. */
   readonly owner: object;
   /** The GPUDevice or MLContext. */
   readonly device: object;
   address?: Address;
+}
+
+export function addressOf(output: DeviceOutput): Address {
+  return output.address ?? fail('invalid_argument', 'the tensor has been disposed of');
 }
 
 /** Elements that are not on the CPU. */
@@ -23,14 +38,17 @@ export class Remote {
   /** Gives the GPUBuffer, MLTensor or texture. */
   readonly resource: () => unknown;
   readonly download?: () => Promise<Data>;
-  /** Set if a run of ours made them. */
+  /** Set if the package made them. */
   readonly output?: DeviceOutput;
+  /** For a run that reads them: keeps them, disposed of or not, until the result is called. */
+  readonly hold?: () => () => void;
 
   constructor(parts: Remote) {
     this.location = parts.location;
     this.resource = parts.resource;
     this.download = parts.download;
     this.output = parts.output;
+    this.hold = parts.hold;
   }
 }
 
@@ -85,6 +103,7 @@ export class Tensor implements api.Tensor {
     image: unknown,
     options: api.TensorFromImageOptions = {},
   ): Promise<Tensor> {
+    if (options.location === 'gpu-buffer') return imageOnGpu(image, options);
     const { data, dims } = await pixelsOf(image, options);
     return new Tensor(data, dims);
   }
@@ -122,8 +141,8 @@ export class Tensor implements api.Tensor {
     return this.resourceAt('gpu-buffer') as GPUBuffer;
   }
 
-  get mlTensor(): unknown {
-    return this.resourceAt('ml-tensor');
+  get mlTensor(): api.Tensor.MLTensorType {
+    return this.resourceAt('ml-tensor') as api.Tensor.MLTensorType;
   }
 
   get texture(): WebGLTexture {
@@ -157,6 +176,18 @@ export class Tensor implements api.Tensor {
 
   toDataURL(options: api.TensorToImageOptions = {}): string {
     return dataUrlOf(imageDataOf(this, options));
+  }
+
+  async draw(canvas: unknown, options: api.TensorToImageOptions = {}): Promise<void> {
+    const { remote } = this;
+    const device = remote?.output
+      ? remote.output.device
+      : remote?.location === 'gpu-buffer' && (await env.webgpu.device);
+    if (device && 'createRenderPipeline' in device) {
+      return toCanvas(this, canvas as Canvas, options, Studio.of(device as GPUDevice));
+    }
+    await this.getData();
+    put(imageDataOf(this, options), canvas as Canvas);
   }
 
   private async download(): Promise<Data> {
@@ -194,6 +225,25 @@ export class Tensor implements api.Tensor {
   private checkAlive(): void {
     if (this.dataLocation === 'none') fail('invalid_argument', 'the tensor has been disposed of');
   }
+}
+
+async function imageOnGpu(image: unknown, options: api.TensorFromImageOptions): Promise<Tensor> {
+  const device = options.device ?? (await env.webgpu.device);
+  const studio = Studio.of(device);
+  const { type, dims, buffer } = await toGpu(image, options, studio);
+  let holders = 0;
+  const hold = (): (() => void) => {
+    ++holders;
+    return () => void (--holders === 0 && studio.giveBack(buffer));
+  };
+  const remote = new Remote({
+    location: 'gpu-buffer',
+    resource: () => buffer,
+    download: async () => viewAs(type, await studio.read(buffer, byteLengthOf(type, sizeOf(dims)))),
+    output: { owner: studio, device },
+    hold,
+  });
+  return Object.assign(new Tensor(type, remote, dims), { free: hold() });
 }
 
 function callersTensor(

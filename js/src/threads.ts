@@ -16,6 +16,7 @@ export class Threads {
   private readonly workers: Thread[] = [];
   private readonly starting = new Set<Thread>();
   private used = 0;
+  private refusals = 0;
 
   /** A worker takes tens of milliseconds to start, which can pass while the model loads. */
   warm(count: number): void {
@@ -24,18 +25,27 @@ export class Threads {
       try {
         worker = platform.startWorker(THREAD_WORKER);
       } catch {
+        this.refusals = Infinity;
         return; // the page's policy forbids it, and the other threads do its share
       }
       this.workers.push(worker);
       this.starting.add(worker);
       worker.listen(() => this.starting.delete(worker));
-      worker.onFailure(() => this.starting.delete(worker));
+      worker.onFailure(() => {
+        this.starting.delete(worker);
+        ++this.refusals;
+      });
     }
   }
 
   start(start: ThreadStart): void {
     this.warm(this.used + 1);
     this.workers.at(this.used++)?.post(start);
+  }
+
+  /** The caller's own included. */
+  get mostThatWork(): number {
+    return this.refusals > 0 ? 1 + Math.max(this.workers.length - this.refusals, 0) : Infinity;
   }
 
   /** A browser starts a worker only while its parent's event loop runs. */

@@ -2,10 +2,11 @@
 import { library } from './library.js';
 import { trainingFactory } from './training-session.js';
 
-export const { Tensor, SanderlingError, env, memoryUsage } = library;
+export const { Tensor, SanderlingError, env, memoryUsage, storedFiles } = library;
 
 // Bundlers find the files by this very pattern.
 const urls = {
+  name: 'sanderling-training',
   fixed: () => new URL('./sanderling-training.wasm', import.meta.url),
   relaxed: () => new URL('./sanderling-training-relaxed.wasm', import.meta.url),
   webnn: () => new URL('./sanderling-webnn.mjs', import.meta.url),
@@ -14,4 +15,12 @@ const urls = {
 export const InferenceSession = library.sessionFactory(urls);
 export const TrainingSession = trainingFactory(urls);
 
-export default { InferenceSession, TrainingSession, Tensor, SanderlingError, env, memoryUsage };
+export default {
+  InferenceSession,
+  TrainingSession,
+  Tensor,
+  SanderlingError,
+  env,
+  memoryUsage,
+  storedFiles,
+};

@@ -1,12 +1,13 @@
 // The entry point with the CPU alone.
 import { library } from './library.js';
 
-export const { Tensor, SanderlingError, env, memoryUsage } = library;
+export const { Tensor, SanderlingError, env, memoryUsage, storedFiles } = library;
 
 // Bundlers find the files by this very pattern.
 export const InferenceSession = library.sessionFactory({
+  name: 'sanderling-cpu',
   fixed: () => new URL('./sanderling-cpu.wasm', import.meta.url),
   relaxed: () => new URL('./sanderling-cpu-relaxed.wasm', import.meta.url),
 });
 
-export default { InferenceSession, Tensor, SanderlingError, env, memoryUsage };
+export default { InferenceSession, Tensor, SanderlingError, env, memoryUsage, storedFiles };

@@ -1,4 +1,5 @@
 import type { Global } from './global.js';
+import type { StoragePolicy } from './storage.js';
 
 export declare namespace Env {
   type LogLevel = 'verbose' | 'info' | 'warning' | 'error' | 'fatal';
@@ -8,6 +9,12 @@ export declare namespace Env {
     mjs?: URL | string;
   }
 
+  type WasmPathPrefix = string;
+  type WasmPrefixOrFilePaths = WasmPathPrefix | WasmFilePaths;
+
+  /** They are accepted, and have no effect. */
+  type WebGLFlags = Record<string, unknown>;
+
   interface WebAssemblyFlags {
     /** By default half the cores, and at most 8. A page that is not cross-origin isolated has 1. */
     numThreads?: number;
@@ -16,7 +23,7 @@ export declare namespace Env {
     /** Runs the sessions that are created from now on in a worker. */
     proxy?: boolean;
     /** The module's URL as `{ wasm }`, or a folder to try if it is not beside the script. */
-    wasmPaths?: string | WasmFilePaths;
+    wasmPaths?: WasmPrefixOrFilePaths;
     wasmBinary?: ArrayBufferLike | Uint8Array;
     initTimeout?: number;
     trace?: boolean;
@@ -50,10 +57,11 @@ export declare namespace Env {
     profilingMode?: 'off' | 'default';
     powerPreference?: 'low-power' | 'high-performance';
     forceFallbackAdapter?: boolean;
-    /** The adapter to open the device on. */
-    adapter?: Global<'GPUAdapter'>;
-    /** The device that sessions use unless they name one: a promise until it is open. */
-    get device(): Global<'GPUDevice'> | Promise<Global<'GPUDevice'>>;
+    /** The adapter to open the device on. Unless it is set, it is there once the device is open. */
+    get adapter(): Global<'GPUAdapter'>;
+    set adapter(adapter: Global<'GPUAdapter'> | undefined);
+    /** The device that sessions use unless they name one. Await it: once open, it is no promise. */
+    get device(): Promise<Global<'GPUDevice'>>;
     set device(device: Global<'GPUDevice'> | undefined);
     validateInputContent?: boolean;
   }
@@ -61,6 +69,8 @@ export declare namespace Env {
 
 export interface Env {
   logLevel?: Env.LogLevel;
+  /** For the sessions that do not say. */
+  storeFiles?: StoragePolicy | false;
   debug?: boolean;
   trace?: boolean;
   /** `web` is never set: clients that see it download ONNX Runtime's own WebAssembly. */
@@ -68,10 +78,12 @@ export interface Env {
     readonly common: string;
     readonly sanderling: string;
     readonly web?: string;
+    readonly node?: string;
+    readonly 'react-native'?: string;
   };
   readonly wasm: Env.WebAssemblyFlags;
   readonly webgpu: Env.WebGpuFlags;
-  readonly webgl: Record<string, unknown>;
+  readonly webgl: Env.WebGLFlags;
   [name: string]: unknown;
 }
 

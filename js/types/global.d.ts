@@ -1,3 +1,3 @@
 /** A platform type if the program has its declarations, so that nobody needs them all. */
-export type Global<Name extends string> =
-  typeof globalThis extends Record<Name, { prototype: infer Instance }> ? Instance : unknown;
+export type Global<Name extends string, Otherwise = unknown> =
+  typeof globalThis extends Record<Name, { prototype: infer Instance }> ? Instance : Otherwise;

@@ -1,12 +1,15 @@
 // The package's public surface. Every entry point has these types; training.d.ts adds to them.
+export * from './aliases.js';
 export * from './env.js';
 export * from './session.js';
+export * from './storage.js';
 export * from './tensor.js';
 
 export type ErrorCode =
   | 'invalid_argument'
   | 'invalid_model'
   | 'no_such_file'
+  | 'download_failed'
   | 'unsupported'
   | 'provider_unavailable'
   | 'device_failure'
@@ -17,6 +20,9 @@ export type ErrorCode =
 /** Every error that the package throws. A cancelled one has the name 'AbortError'. */
 export interface SanderlingError extends Error {
   readonly code: ErrorCode;
+  /** Of a file that could not be downloaded, and the server's status if it answered with one. */
+  readonly url?: string;
+  readonly status?: number;
 }
 export declare const SanderlingError: abstract new (...parts: never[]) => SanderlingError;
 

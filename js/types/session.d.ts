@@ -1,11 +1,21 @@
 import type { Env } from './env.js';
 import type { Global } from './global.js';
+import type { StoragePolicy } from './storage.js';
 import type { Tensor } from './tensor.js';
 
 /** A URL (in Node also a path), a Blob, or bytes, which are copied. */
 export type FileType = string | URL | Blob | Uint8Array | ArrayBufferLike;
-/** `path` is the name that the model has for the file. */
-export type ExternalDataFileType = string | { path: string; data: FileType };
+export interface ExternalDataFileDescription {
+  /** The name that the model has for the file. */
+  path: string;
+  data: FileType;
+}
+export type ExternalDataFileType = string | ExternalDataFileDescription;
+
+export interface OnnxModelOptions {
+  /** Files that are not listed are looked for beside the model's URL or path. */
+  externalData?: readonly ExternalDataFileType[];
+}
 
 export declare namespace InferenceSession {
   type OnnxValueMapType = Readonly<Record<string, Tensor>>;
@@ -17,38 +27,79 @@ export declare namespace InferenceSession {
 
   interface ExecutionProviderOption {
     readonly name: string;
-    readonly [option: string]: unknown;
   }
-  interface WebGpuExecutionProviderOption extends ExecutionProviderOption {
-    readonly name: 'webgpu';
+  /** Options that a backend does not know are accepted, and have no effect. */
+  interface Provider<Name extends string> {
+    readonly name: Name;
+    [option: string]: unknown;
+  }
+  interface WebGpuExecutionProviderOption extends Provider<'webgpu'> {
     device?: Global<'GPUDevice'>;
     forceCpuNodeNames?: readonly string[];
     storageBufferCacheMode?: 'disabled' | 'lazyRelease' | 'simple' | 'bucket';
   }
-  interface WebNNExecutionProviderOption extends ExecutionProviderOption {
-    readonly name: 'webnn';
+  interface WebNNContextOptions {
     deviceType?: 'cpu' | 'gpu' | 'npu';
     powerPreference?: 'default' | 'high-performance' | 'low-power';
-    /** In place of the two above. */
+    numThreads?: number;
+  }
+  interface WebNNExecutionProviderOption extends Provider<'webnn'>, WebNNContextOptions {
+    /** In place of the options that would make one. */
     context?: Global<'MLContext'>;
   }
-  type ExecutionProviderName = 'webgpu' | 'webnn' | 'wasm' | 'cpu';
+  type WebNNExecutionProviderName = Provider<'webnn'>;
+  type WebNNOptionsWithoutMLContext = WebNNExecutionProviderOption;
+  type WebNNOptionsWithMLContext = WebNNExecutionProviderOption;
+  type WebNNOptionsWebGpu = WebNNExecutionProviderOption;
+  type WebAssemblyExecutionProviderOption = Provider<'wasm'>;
+  type CpuExecutionProviderOption = Provider<'cpu'>;
+
+  // These backends are passed over.
+  type CoreMLExecutionProviderOption = Provider<'coreml'>;
+  type CudaExecutionProviderOption = Provider<'cuda'>;
+  type DmlExecutionProviderOption = Provider<'dml'>;
+  type NnapiExecutionProviderOption = Provider<'nnapi'>;
+  type QnnExecutionProviderOption = Provider<'qnn'>;
+  type TensorRtExecutionProviderOption = Provider<'tensorrt'>;
+  type WebGLExecutionProviderOption = Provider<'webgl'>;
+  type XnnpackExecutionProviderOption = Provider<'xnnpack'>;
+
+  type ExecutionProviderName =
+    | 'webgpu'
+    | 'webnn'
+    | 'wasm'
+    | 'cpu'
+    | 'coreml'
+    | 'cuda'
+    | 'dml'
+    | 'nnapi'
+    | 'qnn'
+    | 'tensorrt'
+    | 'webgl'
+    | 'xnnpack';
+  type ExecutionProviderOptionMap = { [Name in ExecutionProviderName]: Provider<Name> } & {
+    webgpu: WebGpuExecutionProviderOption;
+    webnn: WebNNExecutionProviderOption;
+  };
   type ExecutionProviderConfig =
-    string | WebGpuExecutionProviderOption | WebNNExecutionProviderOption | ExecutionProviderOption;
+    | string
+    | ExecutionProviderOptionMap[ExecutionProviderName]
+    | Provider<string>
+    | ExecutionProviderOption;
 
   interface Progress {
     /** Files are downloaded, and then their weights are read as kernels first need them. */
     phase: 'download' | 'weights';
     loaded: number;
-    /** Zero while a server has not told a size. */
+    /** Zero while it is not known, as for a file that comes compressed. */
     total: number;
   }
 
-  interface SessionOptions {
+  interface SessionOptions extends OnnxModelOptions {
     /** In order of preference. */
     executionProviders?: readonly ExecutionProviderConfig[];
-    /** Files that are not listed are looked for beside the model's URL or path. */
-    externalData?: readonly ExternalDataFileType[];
+    /** Keeps downloaded files in the browser's storage. By default `env.storeFiles`. */
+    storeFiles?: StoragePolicy | false;
     preferredOutputLocation?: Tensor.DataLocation | Readonly<Record<string, Tensor.DataLocation>>;
     freeDimensionOverrides?: Readonly<Record<string, number>>;
     /** Only 'disabled' differs from the rest. */
@@ -82,6 +133,11 @@ export declare namespace InferenceSession {
     signal?: AbortSignal;
     /** As a signal that has been aborted. */
     terminate?: boolean;
+    /**
+     * If false, a run whose outputs all stay on the GPU resolves once their work is queued. What a
+     * kernel then fails with comes from reading them, or a result made from them.
+     */
+    wait?: boolean;
 
     // These are accepted, and have no effect.
     logSeverityLevel?: 0 | 1 | 2 | 3 | 4;
@@ -90,15 +146,16 @@ export declare namespace InferenceSession {
     extra?: Record<string, unknown>;
   }
 
-  interface TensorValueMetadata {
+  interface ValueMetadataBase {
     readonly name: string;
+  }
+  interface TensorValueMetadata extends ValueMetadataBase {
     readonly isTensor: true;
     readonly type: Tensor.Type;
     /** An open axis has its name, which may be empty. */
     readonly shape: readonly (number | string)[];
   }
-  interface NonTensorValueMetadata {
-    readonly name: string;
+  interface NonTensorValueMetadata extends ValueMetadataBase {
     readonly isTensor: false;
   }
   type ValueMetadata = TensorValueMetadata | NonTensorValueMetadata;

@@ -31,8 +31,11 @@ export declare namespace Tensor {
   type CpuPinnedDataTypes = Exclude<Type, 'string'>;
   type GpuBufferDataTypes = Exclude<Type, 'string'>;
   type MLTensorDataTypes = Exclude<Type, 'string'>;
-  type GpuBufferType = Global<'GPUBuffer'>;
-  type MLTensorType = Global<'MLTensor'>;
+  type TextureDataTypes = 'float32';
+  type GpuBufferTypeFallback = { size: number; mapState: 'unmapped' | 'pending' | 'mapped' };
+  type GpuBufferType = Global<'GPUBuffer', GpuBufferTypeFallback>;
+  type MLTensorTypeFallback = { destroy(): void };
+  type MLTensorType = Global<'MLTensor', MLTensorTypeFallback>;
   type TextureType = Global<'WebGLTexture'>;
 }
 
@@ -54,6 +57,11 @@ export interface TypedTensor<T extends Tensor.Type> {
   reshape(dims: readonly number[]): TypedTensor<T>;
   toImageData(options?: TensorToImageOptions): Global<'ImageData'>;
   toDataURL(options?: TensorToImageOptions): string;
+  /**
+   * Gives the canvas the image's size, and draws it. A tensor on the GPU is not read back, and takes
+   * a canvas that has no '2d' context.
+   */
+  draw(canvas: { width: number; height: number }, options?: TensorToImageOptions): Promise<void>;
 }
 
 export type Tensor = TypedTensor<Tensor.Type>;
@@ -69,15 +77,31 @@ export interface ImageOptions {
   norm?: { bias?: number | readonly number[]; mean?: number | readonly number[] };
 }
 
-/** A pixel is (element - bias) * mean. */
+/** Red, green, blue and alpha, from 0 to 255. */
+export type Color = readonly [number, number, number, number?];
+
+/** A pixel is (element - bias) * mean. One channel is grey. */
 export interface TensorToImageOptions extends ImageOptions {
   format?: ImageFormat;
+  /**
+   * A pixel takes the colour of its largest channel. If there is one channel, an integer names a
+   * colour, and a float blends the first two.
+   */
+  palette?: readonly Color[];
 }
 
 /** An element is (pixel + bias) / mean. */
 export interface TensorFromImageOptions extends ImageOptions {
   tensorFormat?: ImageFormat;
-  dataType?: 'float32' | 'uint8';
+  /** 'float16' only on the GPU. */
+  dataType?: 'float32' | 'float16' | 'uint8';
+  /** With 'gpu-buffer' the work is done on `device`, by default `env.webgpu.device`. */
+  location?: 'cpu' | 'gpu-buffer';
+  device?: Global<'GPUDevice'>;
+  /** 'contain' and 'cover' keep the image's proportions, and centre it. */
+  fit?: 'fill' | 'contain' | 'cover';
+  /** Around an image that is contained. Black by default. */
+  background?: Color;
   resizedHeight?: number;
   resizedWidth?: number;
   /** The same as the two above. */
@@ -85,12 +109,26 @@ export interface TensorFromImageOptions extends ImageOptions {
   width?: number;
 }
 
+export type ImageSource =
+  | string
+  | { readonly width: number; readonly height: number }
+  | { readonly displayWidth: number; readonly displayHeight: number };
+
 export interface DeviceTensorOptions<T extends Tensor.Type> {
   /** 'float32' by default. */
   dataType?: T;
   dims: readonly number[];
   download?: () => Promise<Tensor.DataTypeMap[T]>;
   dispose?: () => void;
+}
+
+export interface TensorFromTextureOptions<T extends Tensor.TextureDataTypes> extends Omit<
+  DeviceTensorOptions<T>,
+  'dims'
+> {
+  width: number;
+  height: number;
+  format?: ImageFormat;
 }
 
 type Elements<T extends Tensor.Type> =
@@ -115,11 +153,15 @@ export interface TensorConstructor {
     dims?: readonly number[],
   ): TypedTensor<TypeOf<Data>>;
 
-  /** From ImageData, a URL, or anything that a canvas can draw. */
-  fromImage(
-    image: string | { readonly width: number; readonly height: number },
-    options?: TensorFromImageOptions,
-  ): Promise<TypedTensor<'float32'> | TypedTensor<'uint8'>>;
+  /** From ImageData, a URL, or anything that a canvas can draw; on the GPU also from a GPUTexture. */
+  fromImage<Options extends TensorFromImageOptions = TensorFromImageOptions>(
+    image: ImageSource,
+    options?: Options,
+  ): Promise<
+    Options extends { dataType: 'float16' }
+      ? TypedTensor<'float16'>
+      : TypedTensor<'float32'> | TypedTensor<'uint8'>
+  >;
   /** The buffer needs the usage STORAGE, and COPY_DST to take an output. */
   fromGpuBuffer<T extends Tensor.GpuBufferDataTypes = 'float32'>(
     buffer: Tensor.GpuBufferType,
@@ -129,9 +171,9 @@ export interface TensorConstructor {
     tensor: Tensor.MLTensorType,
     options: DeviceTensorOptions<T>,
   ): TypedTensor<T>;
-  fromTexture(
+  fromTexture<T extends Tensor.TextureDataTypes = 'float32'>(
     texture: Tensor.TextureType,
-    options: { width: number; height: number } & Omit<DeviceTensorOptions<'float32'>, 'dims'>,
+    options: TensorFromTextureOptions<T>,
   ): TypedTensor<'float32'>;
   fromPinnedBuffer<T extends Tensor.CpuPinnedDataTypes>(
     type: T,

@@ -122,7 +122,8 @@ Task<Value> serve_run(const Value& request, Run run) {
 
   auto& session = object_at<SessionCore>(request["session"]);
   std::vector<KernelTime> kernels;
-  RunOptions options{.profile = request["profile"].flag() ? &kernels : nullptr};
+  RunOptions options{.wait = request["waits"].flag(),
+                     .profile = request["profile"].flag() ? &kernels : nullptr};
   for (const Value& output : request["outputs"].items()) {
     const std::string& name = options.outputs.emplace_back(output["name"].string());
     if (output["onDevice"].flag()) options.output_devices[name] = session.primary().device().device;

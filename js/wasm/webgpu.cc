@@ -2,6 +2,7 @@
 #include "base/prefix.h"
 #include "exports.h"
 #include "providers/webgpu/provider.h"
+#include "providers/webgpu/queue.h"
 #include "providers/webgpu/web/web_gpu.h"
 #include "session/core.h"
 #include "tensors.h"
@@ -55,8 +56,26 @@ SANDERLING_EXPORT(borrowBuffer, const Value& request) {
 SANDERLING_EXPORT(bufferOfTensor, const Value& address) {
   auto& tensor = object_at<Tensor>(address);
   auto& memory = static_cast<GpuMemory&>(*TensorAccess::buffer(tensor)->memory);
-  if (TensorAccess::buffer(tensor)->prefix) tensor = dense(tensor, memory.open_queue().get());
+  if (TensorAccess::buffer(tensor)->prefix) {
+    const std::shared_ptr<const Verdict> verdict = TensorAccess::buffer(tensor)->verdict;
+    tensor = dense(tensor, memory.open_queue().get());
+    TensorAccess::buffer(tensor)->verdict = verdict;
+  }
   co_return webgpu::handle_of(*memory.buffer_of(*TensorAccess::buffer(tensor)));
+}
+
+SANDERLING_EXPORT(checkTensor, const Value& address) {
+  const Buffer& buffer = *TensorAccess::buffer(object_at<Tensor>(address));
+  if (!buffer.verdict) co_return Value();
+  const std::unique_ptr<Queue> queue = buffer.memory->open_queue();
+  queue->heed(buffer);
+  co_await queue->finish({});
+  co_return Value();
+}
+
+SANDERLING_EXPORT(channelOfSession, const Value& session) {
+  auto& queue = static_cast<webgpu::GpuQueue&>(*object_at<SessionCore>(session).primary().queue());
+  co_return webgpu::handle_of(queue.channel());
 }
 
 /// As deleteTensor, for one whose buffer the caller may still be using.

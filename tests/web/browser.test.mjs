@@ -1,4 +1,4 @@
-// What is particular to a page: how the package gets there, what it downloads, and images.
+// What is particular to a page: how the package gets there, and what it downloads.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
@@ -70,7 +70,8 @@ test('a policy that forbids workers costs the threads, and the proxy says why', 
   ]) {
     const headers = { ...ISOLATION, 'content-security-policy': policy };
     await withPage(browser, (await startServer({}, { headers })).url, async (page) => {
-      assert.equal((await page.evaluate(program({ intraOpNumThreads: 2 }))).sum, SUM);
+      const { sum, device } = await page.evaluate(program({ intraOpNumThreads: 2 }));
+      assert.deepEqual([sum, device], [SUM, 'WebAssembly, 1 thread']);
       await assert.rejects(page.evaluate(program({}, 'ort.env.wasm.proxy = true')), reason);
     });
   }
@@ -142,25 +143,4 @@ test("the package runs in the caller's own worker", async () => {
     );
     assert.equal(result.sum, SUM, result);
   }
-});
-
-test('an image survives the trip through a tensor, a data URL and an element', async () => {
-  const pixels = [255, 0, 51, 255, 0, 255, 102, 255];
-  const results = await withPage(browser, isolated.url, (page) =>
-    page.evaluate(async (pixels) => {
-      const { Tensor } = await import('/package/sanderling.mjs');
-      const original = new ImageData(new Uint8ClampedArray(pixels), 2, 1);
-      const url = (await Tensor.fromImage(original)).toDataURL();
-      const element = Object.assign(new Image(), { src: url });
-      await element.decode();
-      const options = { tensorLayout: 'NHWC', norm: { bias: -128, mean: 128 } };
-      const trips = [url, element, await createImageBitmap(original)].map(async (image) => {
-        const tensor = await Tensor.fromImage(image, options);
-        return [...tensor.toImageData({ ...options, norm: { bias: -1, mean: 128 } }).data];
-      });
-      const resized = await Tensor.fromImage(original, { resizedWidth: 6, resizedHeight: 4 });
-      return [resized.dims, ...(await Promise.all(trips))];
-    }, pixels),
-  );
-  assert.deepEqual(results, [[1, 3, 4, 6], pixels, pixels, pixels]);
 });

@@ -116,6 +116,8 @@ def small_models(folder):
         onnx.save(parse(graph), folder / f"{name}.onnx")
     doubling_chain(folder / "dossier été/split.onnx", 2, 32, "poids #1 100%.bin")
     doubling_chain(folder / "inner/escapes.onnx", 1, 32, "../outside.bin")
+    (folder / "nested/data").mkdir(parents=True, exist_ok=True)
+    doubling_chain(folder / "nested/model.onnx", 1, 32, "data/weights.bin")
     doubling_chain(folder / "large.onnx", 24, 1024, "large.bin")
     doubling_chain(folder / "huge.onnx", 70, 4096, "huge.bin")
     scattered_sum(folder / "scattered", 2000)

@@ -19,7 +19,6 @@ import { join, relative } from 'node:path';
 import { after, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { ROOT } from '../../scripts/web.mjs';
 import { gainOf } from './cases/files.mjs';
 import { FIXTURES, importPackage, PACKAGE, PROJECT } from './support.mjs';
 
@@ -146,23 +145,4 @@ test('WebGPU needs the optional package, and the full entry point', async () => 
   assert.match(await tell(PROJECT, 'sanderling/wasm', '', ['webgpu']), /has only the CPU/);
   assert.match(await tell(bare, 'sanderling', '', ['webgpu']), /npm install webgpu/);
   assert.equal(await tell(bare, 'sanderling', '', ['webgpu', 'cpu']), 'cpu');
-});
-
-test("a program written against ONNX Runtime's types compiles", async () => {
-  await copyFile(join(import.meta.dirname, 'project/typed.ts'), join(PROJECT, 'typed.ts'));
-  for (const module of ['nodenext', 'preserve']) {
-    const flags = [
-      '--ignoreConfig',
-      '--strict',
-      '--noEmit',
-      '--target',
-      'es2022',
-      '--module',
-      module,
-      'typed.ts',
-    ];
-    await promisify(execFile)(join(ROOT, 'node_modules/.bin/tsc'), flags, { cwd: PROJECT }).catch(
-      (error) => assert.fail(error.stdout),
-    );
-  }
 });

@@ -1,10 +1,11 @@
 // What passes between a page and the worker that runs its sessions.
 import type { ErrorCode, InferenceSession } from '../../types/index.js';
 import type { Description } from '../engine.js';
+import type { Particulars } from '../errors.js';
 import type { Commands, PackedTensor, WantedOutput } from '../protocol.js';
 import type { Settings } from '../settings.js';
 
-/** A session goes by the id of the request that created it. */
+/** A session goes by the id of the request that created it, and a tensor that the worker keeps by its `address`. */
 export type Request =
   | {
       kind: 'create';
@@ -19,10 +20,12 @@ export type Request =
       feeds: [name: string, tensor: PackedTensor][];
       outputs: WantedOutput[];
       profile: boolean;
+      waits: boolean;
       evaluates?: boolean;
     }
   | { kind: 'ask'; session: number; name: keyof Commands; request: object }
-  | { kind: 'release'; session: number };
+  | { kind: 'release'; session: number }
+  | { kind: 'read' | 'dispose'; tensor: number };
 
 export type ToWorker =
   { id: number; request: Request; abortable: boolean } | { id: number; abort: true };
@@ -39,7 +42,7 @@ export interface Answer {
 
 export type FromWorker =
   | { id: number; answer: Answer }
-  | { id: number; error: { code: ErrorCode; message: string } }
+  | { id: number; error: { code: ErrorCode; message: string } & Particulars }
   | { id: number; progress: InferenceSession.Progress };
 
 export function buffersOf(tensors: PackedTensor[]): ArrayBuffer[] {

@@ -35,11 +35,19 @@ export class GpuAccelerator extends Accelerator {
     return this.bridge.drain();
   }
 
+  override settleUnwaited(session: Address): Promise<void> {
+    return this.runtime.now('channelOfSession', session).settle();
+  }
+
   tensorOf(packed: PackedTensor): Tensor {
     return this.wrap(
       packed,
       (address) => this.runtime.now('bufferOfTensor', address),
-      (from, to) => this.bridge.openChannel().finish([], [{ from, to }]),
+      (from, to) =>
+        Promise.all([
+          this.bridge.openChannel().finish([], [{ from, to }]),
+          this.runtime.call('checkTensor', packed.address as Address),
+        ]),
     );
   }
 

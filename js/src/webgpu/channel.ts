@@ -135,6 +135,11 @@ export class Channel {
     }
   }
 
+  /** Throws what the device has refused so far. It does not wait for the work. */
+  settle(): Promise<void> {
+    return this.errors.settle(Promise.resolve());
+  }
+
   /** Gives each command a pass of its own, between two timestamps. */
   async time(commands: Command[]): Promise<{ startUs: number; endUs: number }[]> {
     const ticks = new BigInt64Array(2 * commands.length);

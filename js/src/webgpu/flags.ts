@@ -7,6 +7,10 @@ export const UNIFORM = 0x40;
 export const STORAGE = 0x80;
 export const QUERY_RESOLVE = 0x200;
 
+export const TEXTURE_COPY_DST = 0x2;
+export const TEXTURE_BINDING = 0x4;
+export const RENDER_ATTACHMENT = 0x10;
+
 export const READ_MODE = 0x1;
 export const WRITE_MODE = 0x2;
 export const COMPUTE_STAGE = 0x4;

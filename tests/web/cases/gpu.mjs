@@ -380,6 +380,90 @@ export default {
     await fails('invalid_argument', /proxy.*GPUDevice/, async () =>
       open('fixed', on(await newDevice())),
     );
-    await fails('invalid_argument', /proxy.*stay on the GPU/, () => open('fixed', ON_GPU));
+    const { y } = await (
+      await open('fixed', ON_GPU)
+    ).run({ x: new ort.Tensor(new Float32Array(3)) });
+    await fails('invalid_argument', /proxy's worker/, () => y.gpuBuffer);
+    y.dispose();
+  },
+
+  async "a cache stays in the proxy's worker, and outlives its session"({ ort, open, floats }) {
+    const onPage = await open('append');
+    ort.env.wasm.proxy = true;
+    const session = await open('append', ON_GPU);
+    const row = (value) => floats(new Array(8).fill(value), [2, 1, 4]);
+    let past = floats([], [2, 0, 4]);
+    for (let value = 0; value < 3; ++value) {
+      const running = session.run({ past, x: row(value) });
+      past.dispose();
+      past = (await running).present;
+    }
+    equal([past.location, past.dims, session.statistics.readbacks], ['gpu-buffer', [2, 3, 4], 0]);
+
+    const rows = (...values) => [...values, ...values].flatMap((value) => new Array(4).fill(value));
+    const others = [onPage, await open('append', { executionProviders: ['wasm'], extra: {} })];
+    for (const other of others) {
+      equal((await other.run({ past, x: row(9) })).present.data, rows(0, 1, 2, 9));
+    }
+    await Promise.all([session, ...others].map((each) => each.release()));
+    const view = past.reshape([24]);
+    equal(await past.getData(true), rows(0, 1, 2));
+    await fails('invalid_argument', /disposed/, () => view.getData());
+  },
+
+  async 'a run that does not wait maps nothing, and its error follows its result'({
+    ort,
+    open,
+    floats,
+    newDevice,
+  }) {
+    const device = await newDevice();
+    let mappings = 0;
+    const createBuffer = device.createBuffer.bind(device);
+    device.createBuffer = (descriptor) => {
+      const buffer = createBuffer(descriptor);
+      const mapAsync = buffer.mapAsync.bind(buffer);
+      return Object.assign(buffer, { mapAsync: (...parts) => (++mappings, mapAsync(...parts)) });
+    };
+    const options = { ...on(device), ...ON_GPU };
+    const [session, next] = [await open('gather', options), await open('fixed', options)];
+    const pick = async (...indices) => {
+      const feeds = { x: floats([10, 20, 30]), i: new ort.Tensor('int64', indices) };
+      return (await session.run(feeds, { wait: false })).y;
+    };
+    const before = mappings;
+    const [bad, good] = [await pick(0, 7, 1), await pick(2, 1, 0)];
+    const made = (await next.run({ x: bad }, { wait: false })).y;
+    equal(mappings, before);
+    equal(await good.getData(true), [30, 20, 10]);
+    for (const work of [() => bad.getData(), () => made.getData(), () => next.run({ x: bad })]) {
+      await fails('invalid_argument', /Gather.*index 7/, work);
+    }
+    for (const tensor of [bad, made]) tensor.dispose();
+
+    const destroyed = upload(device, [1, 2, 3, 4]);
+    destroyed.destroy();
+    const x = ort.Tensor.fromGpuBuffer(destroyed, { dims: [3] });
+    await fails('device_failure', /destroyed/, () => next.run({ x }, { wait: false }));
+  },
+
+  async "an image's buffer is not used again while a run has yet to read it"({ ort, open }) {
+    const session = await open('identity');
+    const frame = async (level) => {
+      const image = { width: 2, height: 2, data: new Uint8ClampedArray(16).fill(level) };
+      return ort.Tensor.fromImage(image, { location: 'gpu-buffer', norm: { mean: 1 } });
+    };
+    const [runs, buffers] = [[], new Set()];
+    for (const level of [0, 255, 0, 255]) {
+      const image = await frame(level);
+      buffers.add(image.gpuBuffer);
+      runs.push(session.run({ x: image.reshape([12]) }));
+      image.dispose();
+    }
+    equal(
+      (await Promise.all(runs)).map(({ y }) => y.data[11]),
+      [0, 255, 0, 255],
+    );
+    check(buffers.has((await frame(0)).gpuBuffer), 'a buffer that has served before');
   },
 };

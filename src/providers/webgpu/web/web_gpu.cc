@@ -122,6 +122,8 @@ class WebChannel : public Channel {
     co_return intervals;
   }
 
+  const Value& handle() const { return channel_; }
+
  private:
   Value counted(std::span<const Command> commands) {
     ++counters_.submits;
@@ -156,6 +158,10 @@ std::unique_ptr<Gpu> make_web_gpu(Value bridge) {
 
 const Value& handle_of(const GpuBuffer& buffer) {
   return static_cast<const WebBuffer&>(buffer).handle;
+}
+
+const Value& handle_of(const Channel& channel) {
+  return static_cast<const WebChannel&>(channel).handle();
 }
 
 std::shared_ptr<GpuBuffer> callers_buffer(Gpu& gpu, const Value& handle, size_t bytes) {
