@@ -86,3 +86,45 @@ for (const [backend, options] of [
     }),
   );
 }
+
+test('the page stops, goes on from there, and starts again', () =>
+  withPage(browser, example.url, async (page) => {
+    const press = (name) => page.getByRole('button', { name, exact: true }).click();
+    const stepsDone = async (word) => {
+      await page.waitForSelector('[aria-busy=false]', { timeout: 120e3 });
+      return Number(
+        new RegExp(`^${word} after (\\d+) steps`).exec(await page.innerText('#status'))[1],
+      );
+    };
+    await page.getByLabel('Passes').fill('100');
+    await press('Train');
+    await page.getByText(/^Step \d+ of/).waitFor();
+    await press('Stop');
+    const stopped = await stepsDone('Stopped');
+    assert.ok(await page.getByText('Download').isVisible());
+
+    await page.getByLabel('Passes').fill('1');
+    await press('Train more');
+    const more = await stepsDone('Done');
+    await press('Start again');
+    await press('Train');
+    assert.equal(await stepsDone('Done'), more - stopped);
+  }));
+
+test('it names a file that does not come, and offers the CPU where there is no adapter', async () =>
+  withPage(await startBrowser({ webgpu: false }), example.url, async (page) => {
+    const outcome = async (button) => {
+      await page.getByRole('button', { name: button, exact: true }).click();
+      await page.waitForSelector('[aria-busy=false]', { timeout: 120e3 });
+      return page.innerText('#status');
+    };
+    await page.getByLabel('Passes').fill('1');
+    await page.getByLabel('Backend').selectOption('webgpu');
+    await page.route('**/digits.json', (route) => route.fulfill({ status: 503 }), { times: 1 });
+    assert.equal(
+      await outcome('Train'),
+      'Could not download digits/digits.json: the server answered 503.',
+    );
+    assert.match(await outcome('Train'), /cannot use WebGPU/);
+    assert.match(await outcome('Train on the CPU'), /^Done.*WebAssembly/);
+  }));

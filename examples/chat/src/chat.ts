@@ -20,7 +20,7 @@ export interface Chat {
 export async function openChat(
   repository: string,
   file: string,
-  onProgress: (fraction: number) => void,
+  onProgress: (fraction?: number) => void,
 ): Promise<Chat> {
   async function json<T>(name: string): Promise<T> {
     const response = await fetch(repository + name);
@@ -35,7 +35,7 @@ export async function openChat(
   ]);
   const session = await InferenceSession.create(repository + file, {
     preferredOutputLocation: 'gpu-buffer',
-    onProgress: ({ loaded, total }) => onProgress(loaded / total),
+    onProgress: ({ loaded, total }) => onProgress(total > 0 ? loaded / total : undefined),
   });
   const tokenizer = new Tokenizer(vocabulary, settings);
   const template = new Template(settings.chat_template);

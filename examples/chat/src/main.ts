@@ -50,7 +50,7 @@ async function ask(chat: Chat, text: string): Promise<void> {
 
 try {
   const chat = await openChat(repository, file, (fraction) =>
-    report(`Loading ${model}: ${Math.round(100 * fraction)}%`),
+    report(`Loading ${model}${fraction === undefined ? '…' : `: ${Math.round(100 * fraction)}%`}`),
   );
   report(`${model} is ready.`);
   setAnswering(false);

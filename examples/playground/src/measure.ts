@@ -1,12 +1,9 @@
 // Times a session, profiles it, and holds its outputs against the CPU's.
 import { InferenceSession, type Tensor } from 'sanderling';
-
-export interface Model {
-  file: File;
-  externalData: { path: string; data: File }[];
-}
+import type { Model } from './files.js';
 
 export interface Measurement {
+  feeds: Record<string, Tensor>;
   createMs: number;
   firstMs: number;
   runsMs: number[];
@@ -114,6 +111,6 @@ export function measure(job: Job): Promise<Measurement> {
       tensor,
       difference: expected && differenceOf(tensor, expected[name]),
     }));
-    return { createMs, firstMs, runsMs, kernels, placement, statistics, outputs };
+    return { feeds, createMs, firstMs, runsMs, kernels, placement, statistics, outputs };
   });
 }

@@ -5,7 +5,8 @@ import type { Measurement } from './measure.js';
 
 const NAMES = { webgpu: 'WebGPU', webnn: 'WebNN', cpu: 'CPU' };
 const SHOWN_KERNELS = 10;
-const SHOWN_ELEMENTS = 5;
+const FIRST_ELEMENTS = 10;
+const MORE_ELEMENTS = 1000;
 
 const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
 const small = (difference: number): string =>
@@ -69,23 +70,32 @@ function showLatency({ runsMs, placement }: Measurement): void {
     `each run in order, from ${duration(Math.min(...runsMs))} to ${duration(Math.max(...runsMs))}`;
 }
 
-function preview({ data }: Tensor): string {
-  const first = Array.from(data.slice(0, SHOWN_ELEMENTS) as ArrayLike<unknown>, (element) =>
-    typeof element === 'number' && !Number.isInteger(element) ? digits(element) : String(element),
-  );
-  return first.join(', ') + (data.length > first.length ? ', …' : '');
+/** The first few, and more each time that the user asks. */
+function elementsOf({ data }: Tensor): HTMLElement[] {
+  const list = make('p', {});
+  const more = make('button', { className: 'link' }, 'Show more');
+  let shown = 0;
+  const show = (count: number): void => {
+    const texts = Array.from(data.slice(shown, shown + count) as ArrayLike<unknown>, (element) =>
+      typeof element === 'number' && !Number.isInteger(element) ? digits(element) : String(element),
+    );
+    shown += texts.length;
+    // A word joiner after each minus keeps a number on one line.
+    list.append(texts.join(', ').replaceAll('-', '-\u2060') + (shown < data.length ? ', ' : ''));
+    more.hidden = shown === data.length;
+  };
+  more.onclick = () => show(MORE_ELEMENTS);
+  show(FIRST_ELEMENTS);
+  return [list, more];
 }
 
 function showOutputs({ outputs }: Measurement): void {
-  const rows = outputs.map(({ name, tensor, difference }) => ({
-    cells: [
-      name,
-      signature(tensor.type, tensor.dims),
-      preview(tensor),
-      difference === undefined ? '–' : small(difference),
-    ],
-  }));
-  fillTable('outputs', ['Name', 'Type', 'First elements', 'Difference'], rows);
+  const cards = outputs.map(({ name, tensor, difference }) => {
+    const apart = difference === undefined ? '' : `, ${small(difference)} from the CPU's`;
+    const about = make('small', {}, signature(tensor.type, tensor.dims) + apart);
+    return make('div', {}, make('strong', {}, name), about, ...elementsOf(tensor));
+  });
+  byId('outputs').replaceChildren(...cards);
 }
 
 function showKernels({ kernels }: Measurement): void {

@@ -22,9 +22,19 @@ function shuffled<T>(items: T[]): T[] {
   return keyed.sort((a, b) => a.key - b.key).map(({ item }) => item);
 }
 
-export function open(model: string, backend: string): Promise<TrainingSession> {
+/** A checkpoint carries on what another session has learnt. */
+export function open(
+  model: Blob,
+  backend: string,
+  checkpointState?: Uint8Array,
+): Promise<TrainingSession> {
   return TrainingSession.create(
-    { model, loss: 'cross_entropy', optimizer: { name: 'adamw', weightDecay: 0.01 } },
+    {
+      model,
+      checkpointState,
+      loss: 'cross_entropy',
+      optimizer: { name: 'adamw', weightDecay: 0.01 },
+    },
     { executionProviders: [backend] },
   );
 }
