@@ -62,9 +62,8 @@ def section(title: str, results: list[Result], markdown: bool) -> str:
     if "second_mb" in figures:
         parts.append(
             "A second thread adds {second_mb:.1f} MB of host memory and {workspace_mb:.1f} MB of "
-            "workspace (which on the CPU is part of that) to {weights_mb:.0f} MB of weights.".format(
-                **figures
-            )
+            "workspace (which on the CPU is part of that) to {weights_mb:.0f} MB of "
+            "weights.".format(**figures)
         )
     if "disturbed_ms" in figures:
         parts.append(

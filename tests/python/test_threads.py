@@ -86,7 +86,7 @@ def test_the_process_exits_cleanly_while_daemon_threads_run(provider):
 
 
 def outer_maximum():
-    """Needs n × n floats of workspace, and little else."""
+    """Needs n by n floats of workspace, and little else."""
     return tiny_models.parse(
         """outer (float[n, 1] a, float[1, n] b) => (float[n, 1] y) {
             all = MatMul(a, b)
@@ -165,7 +165,7 @@ def test_a_run_that_does_not_wait_fails_when_its_result_is_waited_for(open_sessi
     binding.bind_output("y", provider)
 
     binding.bind_cpu_input("ids", np.array([1, 9]))
-    with pytest.raises(sanderling.InvalidArgument, match="'pick'.*9") as failure:
+    with pytest.raises(sanderling.InvalidArgument, match=r"'pick'.*9") as failure:
         session.run_with_iobinding(binding, options)
         binding.synchronize_outputs()
     came_late = any(entry.name == "synchronize_outputs" for entry in failure.traceback)
