@@ -44,7 +44,7 @@ export CCACHE_SLOPPINESS ?= locale
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
 .PHONY: build demo test test-cpp test-python test-all test-install bench bench-serving bench-training lint format
-.PHONY: chat transcribe speak chat-page espeak training-page federated digits trainees
+.PHONY: chat transcribe speak chat-page camera-page espeak training-page federated digits trainees
 .PHONY: npm playground test-web bench-web wasm web-projects web-env chromium
 .PHONY: wheel fuzz test-cuda test-cuda-headers test-sanitized test-threads test-platforms test-git-install
 .PHONY: env export-env artifacts-env clients-env configure build-tests clean help
@@ -67,6 +67,9 @@ speak: build espeak ## Say a text into speech.wav: ARGS="'Hello there.'"
 
 chat-page: npm ## Serve a page that chats with a small language model
 	$(BIN)/node examples/serve.mjs chat $(ARGS)
+
+camera-page: npm ## Serve a page that segments what the camera sees
+	$(BIN)/node examples/serve.mjs camera $(ARGS)
 
 training-page: npm digits ## Serve a page that trains a classifier
 	$(BIN)/node examples/serve.mjs training $(ARGS)

@@ -1,4 +1,4 @@
-// Builds one of the pages and serves it: node serve.mjs playground|chat|training [PORT]
+// Builds one of the pages and serves it: node serve.mjs playground|camera|chat|training [PORT]
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { ROOT, serve } from '../scripts/web.mjs';

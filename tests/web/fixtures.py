@@ -63,6 +63,12 @@ SMALL = {
         e = MatMul(d, a)
         y = ReduceMax(e)
     }""",
+    "redness": """(float[1, 3, 24, width] image) => (float[1, 1, 24, width] mask) {
+        w = Constant<value = float[1, 3, 1, 1] {40, 0, -40}>()
+        score = Conv(image, w)
+        mask = Sigmoid(score)
+    }""",
+    "classes": "(float[1, 8, 8, 3] image) => (float[1, 8, 8, 3] scores) { scores = Neg(image) }",
     "count": """(int64 n, float[1] x) => (float[1] y) {
         y = Loop(n, , x) <body = g (int64 i, bool go, float[1] s) => (bool again, float[1] more) {
             one = Constant<value_float = 1.0>()

@@ -1,18 +1,10 @@
 // Images and frames to tensors and back, on the CPU and on the GPU.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startBrowser, startServer, withPage } from './support.mjs';
+import { startBrowser, startServer, WITH_CANVASES, withPage } from './support.mjs';
 
 const isolated = await startServer();
-// Canvases and frames reach WebGPU only if the compositor is on the same software device.
-const browser = await startBrowser({
-  args: [
-    '--enable-features=Vulkan',
-    '--use-vulkan=swiftshader',
-    '--use-angle=swiftshader',
-    '--use-webgpu-adapter=swiftshader',
-  ],
-});
+const browser = await startBrowser({ args: WITH_CANVASES });
 
 /** The work is given the package, and a canvas of 8 by 4 pixels: red on the left, and then blue. */
 const inPage = (work) =>

@@ -41,6 +41,14 @@ export async function startServer(routes = {}, options = {}) {
   return server;
 }
 
+/** Canvases and frames reach WebGPU only if the compositor is on the same software device. */
+export const WITH_CANVASES = [
+  '--enable-features=Vulkan',
+  '--use-vulkan=swiftshader',
+  '--use-angle=swiftshader',
+  '--use-webgpu-adapter=swiftshader',
+];
+
 export async function startBrowser({ webnn, ...options } = {}) {
   const browser = await (webnn ? launchWebNN() : launchChromium(options));
   after(() => browser.close());
