@@ -1,11 +1,22 @@
 // The Channel of src/providers/webgpu/gpu.h: one session's calls to a device, and their errors.
 import { fail } from '../errors.js';
-import type { Bridge } from './bridge.js';
+import type { Queue } from '../queue.js';
 import { ErrorScopes } from './errors.js';
 import * as flags from './flags.js';
 import { wholeWords } from './flags.js';
 import { MATRIX_DIRECTIVES } from './matrices.js';
-import { LARGEST_STAGING } from './spares.js';
+import { LARGEST_STAGING, type Spares } from './spares.js';
+import type { Uploads } from './uploads.js';
+
+/** What the channels of one device share. */
+interface Gpu {
+  device: GPUDevice;
+  background: Queue;
+  uploads: Uploads;
+  spares: Spares;
+  allocate(size: number, usage: number): GPUBuffer;
+  destroyBuffer(buffer: GPUBuffer): void;
+}
 
 interface Pipeline {
   pipeline: GPUComputePipeline;
@@ -33,16 +44,16 @@ const BINDING_TYPES = { r: 'read-only-storage', w: 'storage', u: 'uniform' } as 
 const TIMED_AT_ONCE = 2048;
 
 export class Channel {
-  private readonly bridge: Bridge;
+  private readonly gpu: Gpu;
   private readonly device: GPUDevice;
   private readonly errors: ErrorScopes;
   /** The latest commands that `finish` was given. */
   private last: { key: unknown[]; again?: GPUCommandBuffer } = { key: [] };
 
-  constructor(bridge: Bridge) {
-    this.bridge = bridge;
-    this.device = bridge.device;
-    this.errors = new ErrorScopes(bridge.device, bridge.background);
+  constructor(gpu: Gpu) {
+    this.gpu = gpu;
+    this.device = gpu.device;
+    this.errors = new ErrorScopes(gpu.device, gpu.background);
   }
 
   createBuffer(size: number, uniform: boolean): GPUBuffer {
@@ -59,7 +70,7 @@ export class Channel {
     );
     const settled = this.errors.settle(Promise.all(pipelines));
     // The core waits for them later, unless something else fails first.
-    this.bridge.background.include(Promise.allSettled([settled, ...pipelines]));
+    this.gpu.background.include(Promise.allSettled([settled, ...pipelines]));
     return settled;
   }
 
@@ -74,7 +85,7 @@ export class Channel {
   /** The bytes are in the core's heap, where a few more can be read. */
   write(to: GPUBuffer, bytes: Uint8Array): void {
     const words = new Uint8Array(bytes.buffer, bytes.byteOffset, wholeWords(bytes.length));
-    this.errors.watch(() => this.bridge.uploads.write(to, words));
+    this.errors.watch(() => this.gpu.uploads.write(to, words));
   }
 
   copyRows(from: GPUBuffer, to: GPUBuffer, rows: number, bytes: number, pitch: number): void {
@@ -124,14 +135,14 @@ export class Channel {
       });
       await this.errors.settle(Promise.all(mapped));
     } catch (error) {
-      for (const { staging } of batches) this.bridge.destroyBuffer(staging);
+      for (const { staging } of batches) this.gpu.destroyBuffer(staging);
       throw error;
     }
     for (const { staging, bytes, parts } of batches) {
       const contents = staging.getMappedRange(0, bytes);
       for (const { to, offset } of parts) to.set(new Uint8Array(contents, offset, to.length));
       staging.unmap();
-      this.bridge.spares.put(staging);
+      this.gpu.spares.put(staging);
     }
   }
 
@@ -158,7 +169,7 @@ export class Channel {
       const to = new Uint8Array(ticks.buffer, 16 * first, 8 * count);
       await this.finish([], [{ from: resolved, to }]).finally(() => {
         querySet.destroy();
-        this.bridge.destroyBuffer(resolved);
+        this.gpu.destroyBuffer(resolved);
       });
     }
     const sinceStart = (i: number): number => Number(ticks[i] - ticks[0]) / 1000;
@@ -166,12 +177,12 @@ export class Channel {
   }
 
   private allocate(size: number, usage: number): GPUBuffer {
-    return this.errors.watch(() => this.bridge.allocate(size, usage));
+    return this.errors.watch(() => this.gpu.allocate(size, usage));
   }
 
   private stagingFor(bytes: number): GPUBuffer {
     const room = Math.max(bytes, Math.min(2 ** Math.ceil(Math.log2(bytes)), LARGEST_STAGING));
-    return this.bridge.spares.take(bytes) ?? this.allocate(room, flags.MAP_READ | flags.COPY_DST);
+    return this.gpu.spares.take(bytes) ?? this.allocate(room, flags.MAP_READ | flags.COPY_DST);
   }
 
   private encode(add: (encoder: GPUCommandEncoder) => void): GPUCommandBuffer {
