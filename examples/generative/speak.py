@@ -24,8 +24,10 @@ def phonemes_of(sentence: str, language: str) -> str:
 
 
 class Voice:
-    def __init__(self, model: Repository, file: str = VOICE) -> None:
+    def __init__(self, model: Repository, file: str = VOICE, steady: bool = False) -> None:
         self.config = model.json(f"{file}.json")
+        if steady:
+            self.config["inference"] |= {"noise_scale": 0, "noise_w": 0}
         self.rate: int = self.config["audio"]["sample_rate"]
         self.session = model.open(file)
 
@@ -53,9 +55,10 @@ def main() -> None:
     parser.add_argument("--output", default="speech.wav")
     parser.add_argument("--model", default="rhasspy/piper-voices")
     parser.add_argument("--file", default=VOICE)
+    parser.add_argument("--steady", action="store_true", help="say it the same way each time")
     args = parser.parse_args()
 
-    voice = Voice(Repository(args.model), args.file)
+    voice = Voice(Repository(args.model), args.file, args.steady)
     sound = voice.say(args.text)
     soundfile.write(args.output, sound, voice.rate)
     print(f"Wrote {len(sound) / voice.rate:.1f} s of speech to {args.output}.")

@@ -29,8 +29,7 @@ class OpenedBy(Repository):
 
 @pytest.fixture(scope="module")
 def speech():
-    voice = Voice(OpenedBy("rhasspy/piper-voices", onnxruntime.InferenceSession))
-    voice.config["inference"] |= {"noise_scale": 0, "noise_w": 0}
+    voice = Voice(OpenedBy("rhasspy/piper-voices", onnxruntime.InferenceSession), steady=True)
     return voice.say(SENTENCE), voice.rate
 
 
@@ -79,6 +78,6 @@ def test_the_examples_speak_and_listen(tmp_path):
         return subprocess.check_output(command, text=True)
 
     path = tmp_path / "à voix haute.wav"
-    run("speak", f"Good morning. {SENTENCE}", "--output", path)
+    run("speak", f"Good morning. {SENTENCE}", "--steady", "--output", path)
     assert soundfile.info(path).duration > 2
     assert "edge of the sea" in run("transcribe", path)
