@@ -1,11 +1,11 @@
 // The page's address may name ?model=, the URL of a model that takes pixels from 0 to 1.
+import { byId } from '../../common/elements.js';
 import { openSegmenter, type Segmenter } from './segmenter.js';
 
 const PEOPLE =
   'https://huggingface.co/onnx-community/mediapipe_selfie_segmentation/resolve/main/onnx/model.onnx';
 const REPORT_EVERY_MS = 500;
 
-const byId = <T extends HTMLElement>(id: string): T => document.getElementById(id) as T;
 const video = document.querySelector('video') as HTMLVideoElement;
 
 let model: string | Blob = new URLSearchParams(location.search).get('model') ?? PEOPLE;

@@ -1,4 +1,5 @@
 // The page's address may name ?model= (on the Hub, or a folder's URL), &file= and &tokens=.
+import { byId } from '../../common/elements.js';
 import { type Chat, openChat } from './chat.js';
 
 const query = new URLSearchParams(location.search);
@@ -9,7 +10,6 @@ const repository = /^(https?:|\/)/.test(model)
 const file = query.get('file') ?? 'onnx/model_q4f16.onnx';
 const mostTokens = Number(query.get('tokens') ?? 512);
 
-const byId = <T extends HTMLElement>(id: string): T => document.getElementById(id) as T;
 const question = byId<HTMLInputElement>('question');
 const send = byId<HTMLButtonElement>('send');
 const stop = byId<HTMLButtonElement>('stop');

@@ -1,6 +1,7 @@
 // A model's inputs as a form: a field for each open axis, and one for the elements.
 import { Tensor, type InferenceSession } from 'sanderling';
-import { byId, make, signature } from './dom.js';
+import { byId } from '../../common/elements.js';
+import { make, signature } from './dom.js';
 
 type Input = InferenceSession.TensorValueMetadata;
 

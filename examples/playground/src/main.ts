@@ -1,5 +1,6 @@
 import { env, SanderlingError, type Tensor } from 'sanderling';
-import { byId, bytes, counted, make } from './dom.js';
+import { byId } from '../../common/elements.js';
+import { bytes, counted, make } from './dom.js';
 import {
   dropped,
   findLoose,

@@ -1,6 +1,7 @@
 // Shows a measurement.
 import type { InferenceSession, Tensor } from 'sanderling';
-import { byId, bytes, counted, digits, duration, make, signature } from './dom.js';
+import { byId } from '../../common/elements.js';
+import { bytes, counted, digits, duration, make, signature } from './dom.js';
 import type { Measurement } from './measure.js';
 
 const NAMES = { webgpu: 'WebGPU', webnn: 'WebNN', cpu: 'CPU' };

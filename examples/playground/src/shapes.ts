@@ -1,7 +1,8 @@
 // The bundled model, which names the shape in a drawing.
 import { Tensor } from 'sanderling';
+import { byId } from '../../common/elements.js';
 import { fetchFile } from '../../common/files.js';
-import { byId, make } from './dom.js';
+import { make } from './dom.js';
 
 const SIZE = 32;
 /** In the order of the model's output. */

@@ -1,11 +1,11 @@
 import type { TrainingSession } from 'sanderling/training';
+import { byId } from '../../common/elements.js';
 import { fetchFile } from '../../common/files.js';
 import { type Digit, guess, learn, open, stepsIn } from './learn.js';
 
 const SHOWN = 26;
 const LARGEST_LOSS = 2.5;
 
-const byId = <T extends HTMLElement>(id: string): T => document.getElementById(id) as T;
 const status = byId('status');
 const download = byId<HTMLAnchorElement>('download');
 const backend = byId<HTMLSelectElement>('backend');
