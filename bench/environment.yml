@@ -12,6 +12,7 @@ dependencies:
   - libvulkan-loader
   - pip:
       - diffusers==0.43.0
+      - gguf==0.19.0
       - onnx==1.24.0
       - onnxruntime==1.31.1
       - onnxruntime-ep-webgpu==0.4.0

@@ -8,6 +8,7 @@ import onnx
 import onnx.parser
 import onnxruntime
 
+from bench.gguf_llama import save_gguf
 from bench.llama import CapturableWriter, Writer
 from bench.suite import CHECKED_PLACES, IDLE_MODEL, PROMPT_TOKENS, Case, Llama
 
@@ -27,6 +28,7 @@ def export_llama(case: Case, llama: Llama, folder: Path) -> None:
     feed |= {f"past_key_values.{slot}": llama.cache(0) for slot in llama.slots}
     (logits,) = onnxruntime.InferenceSession(exact.SerializeToString()).run(["logits"], feed)
     np.savez(case.outputs(folder), logits=logits[0, CHECKED_PLACES])
+    save_gguf(exact, llama, case.model(folder).with_suffix(".gguf"))
 
     idle = '<ir_version: 10, opset_import: ["": 21]> g (float[4] x) => (float[4] y) { y = Neg(x) }'
     onnx.save(onnx.parser.parse_model(idle), folder / IDLE_MODEL)

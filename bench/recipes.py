@@ -23,6 +23,7 @@ from transformers import (
     WhisperModel,
 )
 
+from bench.networks import Detector, Upscaler
 from bench.suite import Case
 
 TOKENS = 128
@@ -50,8 +51,8 @@ class Traced(torch.nn.Module):  # type: ignore[misc]  # PyTorch is not there to 
         return self.call(*inputs)
 
 
-def images(batch: int) -> torch.Tensor:
-    return torch.randn(batch, 3, 224, 224)
+def images(batch: int, size: int = 224) -> torch.Tensor:
+    return torch.randn(batch, 3, size, size)
 
 
 def calibrated(network: torch.nn.Module) -> torch.nn.Module:
@@ -70,6 +71,21 @@ def calibrated(network: torch.nn.Module) -> torch.nn.Module:
 
 def convolutional(build: Callable[[], torch.nn.Module], batch: int) -> Recipe:
     return Recipe(calibrated(build()), {"images": images(batch)}, ["logits"])
+
+
+def detector(batch: int) -> Recipe:
+    return Recipe(calibrated(Detector()), {"images": images(batch, 640)}, ["detections"])
+
+
+def upscaler(batch: int) -> Recipe:
+    return Recipe(Upscaler(), {"images": images(batch, 256)}, ["upscaled"])
+
+
+def segmenter(batch: int) -> Recipe:
+    build = torchvision.models.segmentation.lraspp_mobilenet_v3_large
+    network = calibrated(build(weights_backbone=None, num_classes=1))
+    inputs = {"images": images(batch, 256)}
+    return Recipe(network, inputs, ["mask"], lambda x: network(x)["out"].sigmoid())
 
 
 def vit(batch: int) -> Recipe:
@@ -147,6 +163,9 @@ RECIPES: dict[str, Callable[[int], Recipe]] = {
     "wav2vec2": wav2vec2,
     "whisper": whisper,
     "vae": vae,
+    "detector": detector,
+    "upscaler": upscaler,
+    "segmenter": segmenter,
 }
 
 

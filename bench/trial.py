@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench.exporters import ROOT, export_python
 from bench.suite import CASES
-from bench.web.cases import write_for_node
+from bench.web.cases import write_for_scripts
 
 # Drivers keep compiled shaders on disk, which would favour whichever trial comes later.
 COLD_SHADER_CACHES = {
@@ -58,7 +58,7 @@ def command_for(trial: Trial, module: str) -> list[str]:
         return [
             "node",
             "bench/web/trial.mjs",
-            str(write_for_node(CASES[trial.case], Path(trial.folder))),
+            str(write_for_scripts(CASES[trial.case], Path(trial.folder))),
         ]
     python = sys.executable if trial.runtime == "sanderling" else export_python()
     return [python, "-m", module]

@@ -72,9 +72,9 @@ class Cases:
         (self.folder / "cases.bin").write_bytes(self.elements)
 
 
-def write_for_node(case: Case, folder: Path) -> Path:
+def write_for_scripts(case: Case, folder: Path) -> Path:
     """Returns a folder with this one case. Its outputs are known by their order."""
-    cases = Cases(folder / "node" / case.name)
+    cases = Cases(folder / "scripts" / case.name)
     inputs, outputs = (dict(np.load(file)) for file in (case.inputs(folder), case.outputs(folder)))
     cases.add(case.name, case.model(folder), inputs, outputs, tolerance=case.tolerance)
     cases.save()
