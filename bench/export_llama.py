@@ -28,7 +28,7 @@ def export_llama(case: Case, llama: Llama, folder: Path) -> None:
     feed |= {f"past_key_values.{slot}": llama.cache(0) for slot in llama.slots}
     (logits,) = onnxruntime.InferenceSession(exact.SerializeToString()).run(["logits"], feed)
     np.savez(case.outputs(folder), logits=logits[0, CHECKED_PLACES])
-    save_gguf(exact, llama, case.model(folder).with_suffix(".gguf"))
+    save_gguf(exact, llama, tokens, case.model(folder).with_suffix(".gguf"))
 
     idle = '<ir_version: 10, opset_import: ["": 21]> g (float[4] x) => (float[4] y) { y = Neg(x) }'
     onnx.save(onnx.parser.parse_model(idle), folder / IDLE_MODEL)

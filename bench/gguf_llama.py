@@ -40,13 +40,15 @@ def tensors_of(model: onnx.ModelProto, llama: Llama) -> dict[str, Array]:
         ends = np.cumsum([llama.heads, llama.kv_heads]) * llama.head_size
         q, k, v = np.split(next(matrices), ends)
         parts = {"attn_q": in_pairs(q), "attn_k": in_pairs(k), "attn_v": v}
-        parts |= {name: next(matrices) for name in ("attn_output", "ffn_gate", "ffn_up", "ffn_down")}
+        parts |= {
+            name: next(matrices) for name in ("attn_output", "ffn_gate", "ffn_up", "ffn_down")
+        }
         parts |= {name: next(gains) for name in ("attn_norm", "ffn_norm")}
         tensors |= {f"blk.{layer}.{name}": tensor for name, tensor in parts.items()}
     return tensors | {"output_norm": next(gains), "token_embd": next(matrices)}
 
 
-def save_gguf(model: onnx.ModelProto, llama: Llama, path: Path) -> None:
+def save_gguf(model: onnx.ModelProto, llama: Llama, tokens: Array, path: Path) -> None:
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_context_length(POSITIONS)
     writer.add_embedding_length(llama.hidden)
@@ -56,10 +58,13 @@ def save_gguf(model: onnx.ModelProto, llama: Llama, path: Path) -> None:
     writer.add_head_count_kv(llama.kv_heads)
     writer.add_layer_norm_rms_eps(1e-5)
     writer.add_rope_freq_base(1e5)
-    # Prompts are given as numbers, but its loader looks up a few bytes.
-    words = [f"<0x{i:02X}>" if i < 256 else f"t{i}" for i in range(llama.vocabulary)]
+    # A prompt spells token 7 as <7>. Such words are slow to look for, so only those in use are any.
+    kinds = np.full(llama.vocabulary, gguf.TokenType.NORMAL)
+    kinds[tokens] = gguf.TokenType.USER_DEFINED
     writer.add_tokenizer_model("llama")
-    writer.add_token_list(words)
+    writer.add_token_list([f"<{token}>" for token in range(llama.vocabulary)])
+    writer.add_token_types(kinds.tolist())
+    writer.add_add_space_prefix(False)
     writer.add_add_bos_token(False)
     for name, tensor in tensors_of(model, llama).items():
         kind = gguf.GGMLQuantizationType.Q4_0 if tensor.dtype == np.uint8 else None

@@ -6,6 +6,7 @@ import type { Queue } from './queue.js';
 import type { Runtime } from './runtime.js';
 import { addressOf, Remote, sizeOf, Tensor, type DeviceOutput } from './tensor.js';
 import { whenUnreachable } from './unreachable.js';
+import type { Channel } from './webgpu/channel.js';
 
 export abstract class Accelerator implements TensorHolder {
   private static readonly open = new Set<Accelerator>();
@@ -49,10 +50,10 @@ export abstract class Accelerator implements TensorHolder {
 
   /** Gives the session a provider with no plan and no weights. */
   abstract start(session: Address, options: Entries<string>): void;
-  /** Waits for the device to answer every call so far, whether or not anyone needs the answer. */
+  /** Waits for the answers that the device still owes, where it may not be left with any. */
   drain?(): Promise<void>;
-  /** If a run need not wait here: throws what the device has refused of the session's calls. */
-  settleUnwaited?(session: Address): Promise<void>;
+  /** On WebGPU, after `start`. */
+  channelOf?(session: Address): Channel;
   /** Takes over an output that a run left on the device. */
   abstract tensorOf(packed: PackedTensor): Tensor | Promise<Tensor>;
   abstract copy(result: Tensor, target: Tensor): void | Promise<void>;

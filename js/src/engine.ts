@@ -20,6 +20,10 @@ export interface Run {
   profile: boolean;
   /** Off, it may end before the GPU has done its work. */
   waits: boolean;
+  /** The longest that it may hold the GPU at a time, in milliseconds. */
+  frameBudget?: number;
+  /** For each output, the caller's tensor that it will be copied to, if it is not there already. */
+  targets?: (Tensor | null)[];
   /** Whether it is a training session's eval step. */
   evaluates?: boolean;
   signal?: AbortSignal;

@@ -69,7 +69,8 @@ export function fill(
   if (result.location === accelerator?.location) return accelerator.copy(result, target);
   if (Array.isArray(target.data)) {
     Object.assign(target.data, result.data);
-  } else {
-    bytesOf(target.data).set(bytesOf(result.data as ArrayBufferView));
+    return;
   }
+  const [to, from] = [bytesOf(target.data), bytesOf(result.data as ArrayBufferView)];
+  if (to.buffer !== from.buffer) to.set(from);
 }

@@ -3,6 +3,7 @@ import { platform } from '#platform';
 import type { InferenceSession } from '../types/index.js';
 import type { Accelerator } from './accelerator.js';
 import { chooseBackend, type Choice } from './backends.js';
+import { inOneBurst } from './bursts.js';
 import { checkpointFor } from './cancellation.js';
 import type { Description, Engine, Hooks, Run, RunResult } from './engine.js';
 import { about, fail, SanderlingError } from './errors.js';
@@ -15,6 +16,8 @@ import { Runtime } from './runtime.js';
 import type { Settings } from './settings.js';
 import type { Source } from './source.js';
 import type { Tensor } from './tensor.js';
+import type { Channel, Pace } from './webgpu/channel.js';
+import { arrayFor, Transfers } from './webgpu/transfers.js';
 
 export class LocalEngine implements Engine {
   static count = 0;
@@ -24,6 +27,8 @@ export class LocalEngine implements Engine {
   private readonly files: ModelFiles;
   private session!: Address;
   private choice?: Choice;
+  /** On WebGPU. */
+  private channel?: Channel;
   private queue = new Queue();
   /** While the session is being created. */
   private checkpoint?: () => Promise<void> | undefined;
@@ -71,6 +76,7 @@ export class LocalEngine implements Engine {
         // A browser tells of a buffer that it could not make only after the plan has kept it.
         const isFull = error instanceof SanderlingError && error.code === 'out_of_memory';
         if (isFull) await turn.then(() => this.start());
+        if (run.signal?.aborted) this.channel?.stopCompiling();
         await this.accelerator?.drain?.();
         throw error;
       }
@@ -82,7 +88,10 @@ export class LocalEngine implements Engine {
     request: Commands[Name][0],
   ): Promise<Commands[Name][1]> {
     const whole = { ...request, session: this.session } as Calls[Name][0];
-    return this.queue.add(() => this.runtime.call(name, whole));
+    return this.queue.add(() => {
+      this.setPace({});
+      return this.runtime.call(name, whole);
+    });
   }
 
   steps(): InferenceSession.Step[] {
@@ -95,6 +104,7 @@ export class LocalEngine implements Engine {
 
   release(): Promise<void> {
     return this.queue.add(async () => {
+      this.channel?.stopCompiling();
       await this.accelerator?.drain?.();
       if (this.session) this.runtime.free('deleteSession', this.session);
       this.accelerator?.leave();
@@ -136,6 +146,7 @@ export class LocalEngine implements Engine {
 
     await this.queue.add(async () => {
       this.start();
+      this.setPace({ signal: hooks.signal });
       await runtime.call('prepareSession', this.session);
     });
     this.checkpoint = undefined;
@@ -187,35 +198,65 @@ export class LocalEngine implements Engine {
   private start(): void {
     const { choice, session } = this;
     if (!choice?.accelerator) return this.runtime.now('startOnCpu', session);
-    return choice.accelerator.start(session, choice.options);
+    this.channel?.stopCompiling();
+    choice.accelerator.start(session, choice.options);
+    this.channel = choice.accelerator.channelOf?.(session);
+  }
+
+  private setPace(pace: Pace): void {
+    if (this.channel) this.channel.pace = pace;
   }
 
   private async runInTurn(run: Run, turn: Promise<unknown>): Promise<RunResult> {
-    const { runtime } = this;
-    const borrowed: Address[] = [];
-    const waits = run.waits || !this.accelerator?.settleUnwaited;
-    let running;
+    const { runtime, session, channel } = this;
+    const waits = run.waits || !channel;
+    const transfers = channel && new Transfers(runtime, session, channel);
+    const releases = run.feeds.map(([, tensor]) => tensor.remote?.hold?.());
+    let hasFailed = true;
     try {
-      running = runtime.call(run.evaluates ? 'runEval' : 'runSession', {
+      const { outputs, kernels } = await inOneBurst(() => this.call(run, turn, waits, transfers));
+      const tensors = await this.unpackOutputs(run, outputs, waits);
+      hasFailed = false;
+      return { outputs: tensors, kernels };
+    } finally {
+      for (const release of releases) release?.();
+      transfers?.end(hasFailed);
+    }
+  }
+
+  /** Takes the inputs before it returns. */
+  private call(
+    run: Run,
+    turn: Promise<unknown>,
+    waits: boolean,
+    transfers?: Transfers,
+  ): Promise<Calls['runSession'][1]> {
+    const { runtime } = this;
+    const { frameBudget, signal } = run;
+    const borrowed: Address[] = [];
+    try {
+      return runtime.call(run.evaluates ? 'runEval' : 'runSession', {
         session: this.session,
         inputs: run.feeds.map(([name, tensor]) => ({
           name,
-          tensor: about(`input '${name}'`, () => this.packInput(tensor, borrowed)),
+          tensor: about(`input '${name}'`, () => {
+            const packed = this.packInput(tensor, borrowed);
+            return transfers?.upload(name, packed) ?? packed;
+          }),
         })),
         outputs: run.outputs,
-        turn: runtime.threads.needEventLoop ? turn.then(() => platform.nextTask()) : turn,
+        turn: turn.then(() => {
+          this.setPace({ frameBudget, signal });
+          return runtime.threads.needEventLoop ? platform.nextTask() : undefined;
+        }),
         profile: run.profile,
         waits,
-        checkpoint: run.signal && checkpointFor(run.signal),
+        checkpoint: signal && checkpointFor(signal),
+        arrayFor: transfers && ((...output) => arrayFor(run, ...output)),
       });
     } finally {
       for (const address of borrowed) runtime.free('deleteTensor', address);
     }
-    const releases = run.feeds.map(([, tensor]) => tensor.remote?.hold?.());
-    const { outputs, kernels } = await running.finally(() => {
-      for (const release of releases) release?.();
-    });
-    return { outputs: await this.unpackOutputs(run, outputs, waits), kernels };
   }
 
   private packInput(tensor: Tensor, borrowed: Address[]): PackedTensor {
@@ -234,7 +275,7 @@ export class LocalEngine implements Engine {
     const { accelerator } = this;
     const tensors: Tensor[] = [];
     try {
-      if (!waited) await accelerator?.settleUnwaited?.(this.session);
+      if (!waited) await this.channel?.settle();
       for (const [i, output] of packed.entries()) {
         const tensor = about(`output '${run.outputs[i].name}'`, () => {
           if (!output) fail('unsupported', 'JavaScript has no sequences and no empty optionals');

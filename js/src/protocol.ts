@@ -93,6 +93,8 @@ interface RunRequest {
   profile: boolean;
   waits: boolean;
   checkpoint?: () => Promise<void> | undefined;
+  /** The array into which an output is read back, unless it has to pass through the heap. */
+  arrayFor?: (name: string, type: string, dims: number[]) => Uint8Array | undefined;
 }
 
 interface RunResult {
@@ -142,6 +144,11 @@ export interface Calls extends Commands {
   /** Throws what the run that wrote it has failed with, if that did not wait. */
   checkTensor: [Address, undefined];
   channelOfSession: [Address, Channel];
+  /** Gives nothing if the input is better left on the CPU. */
+  placeForInput: [
+    { session: Address; name: string; type: string; dims: readonly number[] },
+    Address | undefined,
+  ];
   deleteUnpooled: [Address, undefined];
   openWebNN: [WebNNBridge, Address];
   deleteWebNN: [Address, undefined];

@@ -1,5 +1,7 @@
 // An instance of the core, which all sessions on its module share.
 import type { ErrorCode } from '../types/index.js';
+import { breathe } from './breath.js';
+import { inOneBurst } from './bursts.js';
 import { explained, SanderlingError } from './errors.js';
 import { Host, type Handle } from './host.js';
 import { instantiate } from './instantiate.js';
@@ -61,6 +63,7 @@ export class Runtime {
       ...this.host.imports((awaiter, outcome) => {
         this.enter(() => this.exports.resume(awaiter, outcome));
       }),
+      breathe: () => this.host.hold(breathe()),
       startThread: (thread: number, stack: number, stackBytes: number) => {
         this.threads.start({ module, memory, thread, stack, stackBytes });
       },
@@ -124,7 +127,7 @@ export class Runtime {
   /** After a trap nothing in the heap can be trusted. New sessions get a new instance. */
   private enter(work: () => void): void {
     try {
-      if (!this.crash) work();
+      if (!this.crash) inOneBurst(work);
     } catch (error) {
       this.crash = explained(error, 'internal', 'the runtime crashed, and its sessions are lost');
       this.retire();

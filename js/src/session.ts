@@ -55,6 +55,15 @@ function outputsOnDevice(
   return new Set(staying.map(({ name }) => name));
 }
 
+function checkedBudget(ms: unknown): number | undefined {
+  if (ms === undefined || ms === Infinity) return undefined;
+  if (typeof ms === 'number' && ms > 0) return ms;
+  return fail(
+    'invalid_argument',
+    `frameBudget should be some milliseconds, not ${JSON.stringify(ms)}`,
+  );
+}
+
 function disposeOutputs({ outputs }: RunResult): void {
   for (const output of outputs) output.dispose();
 }
@@ -66,6 +75,7 @@ export class InferenceSession implements api.InferenceSession {
   readonly outputMetadata: readonly api.InferenceSession.ValueMetadata[];
   #engine?: Engine;
   readonly #onDevice: Set<string>;
+  readonly #frameBudget?: number;
   /** For runs whose inputs are still being downloaded, which `release` must not overtake. */
   readonly #runs = new Queue();
   #profile?: api.InferenceSession.KernelTime[];
@@ -80,6 +90,7 @@ export class InferenceSession implements api.InferenceSession {
     this.outputMetadata = outputs.map(metadataOf);
     this.#engine = engine;
     this.#onDevice = outputsOnDevice(engine, options.preferredOutputLocation);
+    this.#frameBudget = checkedBudget(options.frameBudget);
     if (options.enableProfiling) this.startProfiling();
   }
 
@@ -105,6 +116,7 @@ export class InferenceSession implements api.InferenceSession {
     const [fetches, options] = this.#fetchesAndOptions(second, third);
     const signal = options.terminate ? AbortSignal.abort() : options.signal;
     throwIfAborted(signal);
+    const frameBudget = checkedBudget(options.frameBudget ?? this.#frameBudget);
     const targets = [...fetches].map(
       ([name, given]) => given && about(`output '${name}'`, () => tensorOf(given)),
     );
@@ -124,7 +136,9 @@ export class InferenceSession implements api.InferenceSession {
         feeds: Array.isArray(inputs) ? inputs : await inputs,
         outputs,
         profile,
-        waits: options.wait !== false || targets.some(Boolean),
+        waits: options.wait !== false || targets.some(Boolean) || Boolean(frameBudget),
+        frameBudget,
+        targets,
         signal,
       });
     });

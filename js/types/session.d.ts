@@ -101,6 +101,11 @@ export declare namespace InferenceSession {
     /** Keeps downloaded files in the browser's storage. By default `env.storeFiles`. */
     storeFiles?: StoragePolicy | false;
     preferredOutputLocation?: Tensor.DataLocation | Readonly<Record<string, Tensor.DataLocation>>;
+    /**
+     * On WebGPU, a run takes the GPU for about this many milliseconds at a time, so that the page's
+     * own drawing gets its turns.
+     */
+    frameBudget?: number;
     freeDimensionOverrides?: Readonly<Record<string, number>>;
     /** Only 'disabled' differs from the rest. */
     graphOptimizationLevel?: 'disabled' | 'basic' | 'extended' | 'layout' | 'all';
@@ -138,6 +143,8 @@ export declare namespace InferenceSession {
      * kernel then fails with comes from reading them, or a result made from them.
      */
     wait?: boolean;
+    /** In place of the session's. `Infinity` is none. */
+    frameBudget?: number;
 
     // These are accepted, and have no effect.
     logSeverityLevel?: 0 | 1 | 2 | 3 | 4;

@@ -1,6 +1,7 @@
 // A session's life, as calls from JavaScript.
 #include "session.h"
 
+#include "base/web/foreign.h"
 #include "exports.h"
 #include "reports.h"
 #include "tensors.h"
@@ -129,8 +130,14 @@ Task<Value> serve_run(const Value& request, Run run) {
     if (output["onDevice"].flag()) options.output_devices[name] = session.primary().device().device;
   }
   const Checkpoint checkpoint = [&]() -> Task<> { co_await request.call("checkpoint"); };
-  std::vector<AnyValue> outputs = co_await run(
-      session, inputs, options, request["checkpoint"].exists() ? &checkpoint : nullptr);
+  const Landing landing = [&](size_t output, const Tensor& tensor) {
+    Value array = request.call("arrayFor", {session.model().outputs[output].name,
+                                            name_of(tensor.dtype()), Value::array(tensor.shape())});
+    return array.exists() ? foreign_buffer(std::move(array)) : nullptr;
+  };
+  std::vector<AnyValue> outputs =
+      co_await run(session, inputs, options, request["checkpoint"].exists() ? &checkpoint : nullptr,
+                   request["arrayFor"].exists() ? &landing : nullptr);
 
   outputs.resize(options.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -171,9 +178,10 @@ SANDERLING_EXPORT(prepareSession, const Value& session) {
 }
 
 SANDERLING_EXPORT(runSession, const Value& request) {
-  return serve_run(request,
-                   [](SessionCore& session, const Feeds& inputs, const RunOptions& options,
-                      const Checkpoint* pause) { return session.run(inputs, options, pause); });
+  return serve_run(request, [](SessionCore& session, const Feeds& inputs, const RunOptions& options,
+                               const Checkpoint* pause, const Landing* landing) {
+    return session.run(inputs, options, pause, landing);
+  });
 }
 
 SANDERLING_EXPORT(sessionSteps, const Value& session) {

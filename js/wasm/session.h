@@ -15,7 +15,7 @@ FileOpener opener_of(Value file);
 Value report_loaded(std::unique_ptr<SessionCore> session, Value eval = {});
 
 using Run = Task<std::vector<AnyValue>> (*)(SessionCore&, const Feeds&, const RunOptions&,
-                                            const Checkpoint*);
+                                            const Checkpoint*, const Landing*);
 Task<Value> serve_run(const Value& request, Run run);
 
 }  // namespace sanderling::js

@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/scalar.h"
+#include "base/web/foreign.h"
 #include "exports.h"
 
 namespace sanderling::js {
@@ -47,6 +48,8 @@ Value pack(const Tensor& tensor) {
   Value address, data;
   if (TensorAccess::buffer(tensor)->memory) {
     address = address_of(std::make_unique<Tensor>(tensor));
+  } else if (TensorAccess::buffer(tensor)->is_foreign) {
+    data = array_of(*TensorAccess::buffer(tensor));
   } else if (tensor.dtype() == DType::String) {
     data = Value::array(tensor.strings());
   } else {

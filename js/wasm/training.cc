@@ -70,7 +70,7 @@ SANDERLING_EXPORT(loadTraining, const Value& request) {
 
 SANDERLING_EXPORT(runEval, const Value& request) {
   return serve_run(request, [](SessionCore& session, const Feeds& inputs, const RunOptions& options,
-                               const Checkpoint* pause) {
+                               const Checkpoint* pause, const Landing*) {
     return static_cast<Trainer&>(session).evaluate(inputs, options, pause);
   });
 }

@@ -13,6 +13,10 @@ namespace {
 using webgpu::GpuMemory;
 using Memory = std::shared_ptr<GpuMemory>;
 
+webgpu::GpuQueue& queue_of(const Value& session) {
+  return static_cast<webgpu::GpuQueue&>(*object_at<SessionCore>(session).primary().queue());
+}
+
 }  // namespace
 
 SANDERLING_EXPORT(openGpu, const Value& bridge) {
@@ -74,8 +78,21 @@ SANDERLING_EXPORT(checkTensor, const Value& address) {
 }
 
 SANDERLING_EXPORT(channelOfSession, const Value& session) {
-  auto& queue = static_cast<webgpu::GpuQueue&>(*object_at<SessionCore>(session).primary().queue());
-  co_return webgpu::handle_of(queue.channel());
+  co_return webgpu::handle_of(queue_of(session).channel());
+}
+
+/// Gives a tensor that JavaScript is to fill at once, unless the input is better left on the CPU.
+SANDERLING_EXPORT(placeForInput, const Value& request) {
+  const auto& session = object_at<SessionCore>(request["session"]);
+  if (!session.read_only_on_device(request["name"].string())) co_return Value();
+  const DType type = dtype_named(request["type"]);
+  std::vector<int64_t> shape = shape_of(request["dims"]);
+  const size_t bytes = byte_count(type, shape);
+  if (std::cmp_greater(bytes, session.primary().max_tensor_bytes())) co_return Value();
+  webgpu::GpuQueue& queue = queue_of(request["session"]);
+  queue.send_if_queued();
+  co_return address_of(
+      std::make_unique<Tensor>(TensorAccess::make(type, std::move(shape), queue.allocate(bytes))));
 }
 
 /// As deleteTensor, for one whose buffer the caller may still be using.

@@ -34,6 +34,8 @@ class Buffer {
   bool is_view = false;
   /// It is or stands for an array of the caller's, who will want what grows from it as one too.
   bool is_callers_array = false;
+  /// Its bytes are on the host but out of our reach, as those of a JavaScript array are.
+  bool is_foreign = false;
   /// If set, it has no bytes of its own: see prefix.h.
   std::shared_ptr<Prefix> prefix;
   /// Set if the run that wrote it did not wait, and may have failed.

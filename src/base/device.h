@@ -29,6 +29,9 @@ class DeviceMemory : public std::enable_shared_from_this<DeviceMemory> {
 struct Download {
   const Buffer* from;
   std::span<std::byte> to;
+  /// If set, it is filled in place of `to`. Only a front that knows the device to reach it gives
+  /// one.
+  const Buffer* foreign = nullptr;
 };
 
 /// One thread's work for a device. It happens in the order it was asked for, and after all that

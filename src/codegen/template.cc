@@ -119,14 +119,6 @@ struct Expander {
   }
 };
 
-/// Whether `source` has `call`, a name and its opening bracket, as a whole word.
-bool calls(std::string_view source, std::string_view call) {
-  for (size_t at = 0; (at = source.find(call, at)) != std::string_view::npos; ++at) {
-    if (at == 0 || !in_name(source[at - 1])) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 std::string expand(std::string_view source, Values values, FileReader read_file) {
@@ -135,23 +127,25 @@ std::string expand(std::string_view source, Values values, FileReader read_file)
   return std::move(expander.output);
 }
 
-void link(std::string& source, std::string_view library) {
-  std::vector<std::string_view> unused;
-  for (const std::string_view paragraph : split(library, "\n\n")) {
+Library::Library(std::string_view text) {
+  for (const std::string_view paragraph : split(text, "\n\n")) {
     const size_t start = paragraph.find("fn ");
-    if (start != std::string_view::npos) unused.push_back(paragraph.substr(start));
+    if (start == std::string_view::npos) continue;
+    const std::string_view function = paragraph.substr(start);
+    functions_.emplace(function.substr(3, function.find('(') - 3), function);
   }
-  // Each round looks only at what the last one added.
-  for (size_t searched = 0; searched < source.size();) {
-    std::string added;
-    std::erase_if(unused, [&](std::string_view function) {
-      const std::string_view call = function.substr(3, function.find('(') - 2);
-      if (!calls(std::string_view(source).substr(searched), call)) return false;
-      added.append(function).append("\n");
-      return true;
-    });
-    searched = source.size();
-    source += added;
+}
+
+void Library::link(std::string& source) const {
+  std::vector<const char*> linked;
+  // The search goes on into what it appends.
+  for (size_t end = 0; (end = source.find('(', end)) != std::string::npos; ++end) {
+    size_t start = end;
+    while (start > 0 && in_name(source[start - 1])) --start;
+    const auto found = functions_.find(std::string_view(source).substr(start, end - start));
+    if (found == functions_.end() || std::ranges::count(linked, found->second.data())) continue;
+    linked.push_back(found->second.data());
+    source.append(found->second).append("\n");
   }
 }
 

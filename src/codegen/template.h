@@ -11,6 +11,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 namespace sanderling::codegen {
 
@@ -19,8 +20,15 @@ using FileReader = std::string_view (*)(std::string_view name);
 
 std::string expand(std::string_view source, Values values, FileReader read_file);
 
-/// Appends the functions of `library` that `source` calls, directly or not. Blank lines separate
-/// the library's functions.
-void link(std::string& source, std::string_view library);
+/// Functions that are separated by blank lines. The text outlives it.
+class Library {
+ public:
+  explicit Library(std::string_view text);
+  /// Appends those that `source` calls, directly or not.
+  void link(std::string& source) const;
+
+ private:
+  std::unordered_map<std::string_view, std::string_view> functions_;  // by name
+};
 
 }  // namespace sanderling::codegen

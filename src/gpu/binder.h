@@ -7,6 +7,7 @@
 
 #include <utility>
 
+#include "base/breath.h"
 #include "base/recent.h"
 #include "gpu/code_cache.h"
 #include "gpu/provider.h"
@@ -23,14 +24,17 @@ template <class Place, class Launch>
 class Binder : public Executable {
  public:
   Task<> bind() override {
-    if (is_bound()) co_return;
+    if (is_bound() && !is_provisional_) co_return;
     // After a failure nothing that was bound can be trusted.
     bool changed = !std::exchange(bound_epoch_, std::nullopt);
     const uint64_t epoch = region_.graph->symbols.epoch();
 
+    Choices choices = co_await choose_all();
+    is_provisional_ = false;
+    if (may_stand_in_ && !are_prepared(choices)) co_await find_stand_ins(choices);
     std::vector<std::span<const Dim>> scratch_bytes(bundles_.size());
     for (size_t bundle = 0; bundle < bundles_.size(); ++bundle) {
-      Choice* choice = choose(bundle);
+      Choice* choice = choices[bundle];
       if (std::exchange(active_[bundle], choice) != choice) changed = true;
       if (choice) scratch_bytes[bundle] = choice->scratch_bytes;
     }
@@ -42,6 +46,16 @@ class Binder : public Executable {
     }
     update_uniforms(changed);
     bound_epoch_ = epoch;
+  }
+
+  bool is_provisional() const override { return is_provisional_; }
+
+  Task<> foresee(bool soon) override {
+    const Choices choices = co_await choose_all();
+    co_await start_compiling(choices);
+    for (size_t bundle = 0; soon && bundle < choices.size(); ++bundle) {
+      if (choices[bundle]) rooms_.expect(bundle, choices[bundle]->scratch_bytes);
+    }
   }
 
   std::string kernel_name(int step) const override {
@@ -61,6 +75,8 @@ class Binder : public Executable {
     std::vector<Dim> scratch_bytes = kernel->scratch_bytes;  // unless `adapt` changes them
     bool is_prepared = false;                                // its code and weights are there
   };
+  /// For each bundle; null if it has nothing to compute.
+  using Choices = std::vector<Choice*>;
 
   Binder(KernelProvider& provider, Catalogue& catalogue, CodeCache<Compiled>& cache)
       : provider_(provider), catalogue_(catalogue), cache_(cache) {}
@@ -73,6 +89,9 @@ class Binder : public Executable {
   virtual void allocate(std::vector<Block> blocks) = 0;
   virtual Task<std::vector<Compiled>> compile(std::span<const Dispatch* const> dispatches,
                                               const Meanwhile& meanwhile) = 0;
+  /// These two are for a device that compiles in the background.
+  virtual bool is_ready(const Compiled& /*compiled*/) const { return true; }
+  virtual Task<> wait_until_ready(std::span<const Compiled> /*compiled*/) { co_return; }
   virtual Place place_of(const Buffer& buffer) = 0;
   virtual Place place_of_block(size_t block) = 0;
   /// Evaluates them. It is the only part that every change of a size calls for.
@@ -85,7 +104,11 @@ class Binder : public Executable {
   /// Calls `visit(kernel, dispatch, launch)` for all that a run does, in order.
   template <class Visit>
   void for_each_launch(const Visit& visit) {
-    for (Choice* choice : active_) {
+    for_each_launch(active_, visit);
+  }
+  template <class Visit>
+  static void for_each_launch(const Choices& choices, const Visit& visit) {
+    for (Choice* choice : choices) {
       for (size_t i = 0; choice && i < choice->launches.size(); ++i) {
         visit(*choice->kernel, choice->kernel->dispatches[i], choice->launches[i]);
       }
@@ -105,19 +128,23 @@ class Binder : public Executable {
   const Region& region_ = catalogue_.region;
   const std::vector<Bundle>& bundles_ = catalogue_.bundles;
   Counters& statistics_ = *provider_.context.statistics;
-  /// For each bundle; null if it has nothing to compute.
-  std::vector<Choice*> active_ = std::vector<Choice*>(bundles_.size());
+  Choices active_ = Choices(bundles_.size());
 
  private:
-  Choice* choose(size_t bundle) {
-    if (std::ranges::all_of(bundles_[bundle], is_empty)) return nullptr;
-    std::list<Choice>& choices = recent_[bundle];
+  Task<Choices> choose_all() {
     const auto fits = [&](Choice& old) { return old.kernel->guards.hold() && adapt(old); };
-    if (!bring_forward(choices, fits)) {
-      choices.push_front(choose_anew(bundle));
-      if (choices.size() > kKernelsPerBundle) choices.pop_back();
+    Choices chosen(bundles_.size());
+    for (size_t bundle = 0; bundle < bundles_.size(); ++bundle) {
+      if (std::ranges::all_of(bundles_[bundle], is_empty)) continue;
+      std::list<Choice>& choices = recent_[bundle];
+      if (!bring_forward(choices, fits)) {
+        co_await breathe();
+        choices.push_front(choose_anew(bundle));
+        if (choices.size() > kKernelsPerBundle) choices.pop_back();
+      }
+      chosen[bundle] = &choices.front();
     }
-    return &choices.front();
+    co_return chosen;
   }
 
   /// A kernel that any seat has planned, or else a new one.
@@ -147,30 +174,64 @@ class Binder : public Executable {
     return true;
   }
 
+  static bool are_prepared(const Choices& choices) {
+    return std::ranges::all_of(choices,
+                               [](const Choice* choice) { return !choice || choice->is_prepared; });
+  }
+
+  /// Replaces each choice that is still being compiled, if another that is not will do.
+  Task<> find_stand_ins(Choices& choices) {
+    co_await start_compiling(choices);
+    const auto is_compiled = [&](const Choice& choice) {
+      const auto has_code = [&](const Launch& launch) {
+        return launch.compiled && is_ready(launch.compiled);
+      };
+      return choice.is_prepared || std::ranges::all_of(choice.launches, has_code);
+    };
+    for (size_t bundle = 0; bundle < choices.size(); ++bundle) {
+      if (!choices[bundle] || is_compiled(*choices[bundle])) continue;
+      const auto other = std::ranges::find_if(recent_[bundle], [&](Choice& old) {
+        return old.kernel->guards.suffice() && is_compiled(old) && adapt(old);
+      });
+      if (other == recent_[bundle].end()) continue;
+      choices[bundle] = &*other;
+      is_provisional_ = true;
+    }
+  }
+
   /// Gets the active kernels their code and their weights.
   Task<> prepare() {
-    const auto is_ready = [](const Choice* choice) { return !choice || choice->is_prepared; };
-    if (std::ranges::all_of(active_, is_ready)) co_return;
+    if (are_prepared(active_)) co_return;
     const std::lock_guard turn(provider_.preparing);
+    const Meanwhile meanwhile = [&] { return load_weights(); };
     std::exception_ptr failure;
     try {
-      co_await compile_and_load();
+      co_await find_code(active_, meanwhile);
     } catch (...) {
       failure = std::current_exception();
     }
     // Whatever weights have come, other seats will now find them.
     provider_.queue()->send();
     if (failure) std::rethrow_exception(failure);
+
+    std::vector<Compiled> code;
+    for_each_launch(
+        [&](const Kernel&, const Dispatch&, Launch& launch) { code.push_back(launch.compiled); });
+    co_await wait_until_ready(code);
     for (Choice* choice : active_) {
       if (choice) choice->is_prepared = true;
     }
   }
 
-  Task<> compile_and_load() {
+  Task<> start_compiling(const Choices& choices) {
+    const Meanwhile nothing = []() -> Task<> { co_return; };
+    co_await find_code(choices, nothing);
+  }
+
+  /// From the cache, or else from the compiler.
+  Task<> find_code(const Choices& choices, const Meanwhile& meanwhile) {
     std::vector<const Dispatch*> missing;
-    std::vector<std::pair<const Dispatch*, Launch*>> launches;
-    for_each_launch([&](const Kernel& kernel, const Dispatch& dispatch, Launch& launch) {
-      launches.emplace_back(&dispatch, &launch);
+    for_each_launch(choices, [&](const Kernel& kernel, const Dispatch& dispatch, Launch& launch) {
       if (dispatch.call || launch.compiled) return;
       launch.compiled = cache_.find(dispatch.code);
       if (launch.compiled || std::ranges::count(missing, dispatch.code, &Dispatch::code)) return;
@@ -180,17 +241,20 @@ class Binder : public Executable {
       }
     });
     statistics_.pipelines += missing.size();
-    const Meanwhile meanwhile = [&] { return load_weights(launches); };
     std::vector<Compiled> compiled = co_await compile(missing, meanwhile);
     for (size_t i = 0; i < missing.size(); ++i) {
       compiled[i] = cache_.add(missing[i]->code, compiled[i]);
     }
-    for (const auto& [dispatch, launch] : launches) {
-      if (!dispatch->call && !launch->compiled) launch->compiled = cache_.find(dispatch->code);
-    }
+    for_each_launch(choices, [&](const Kernel&, const Dispatch& dispatch, Launch& launch) {
+      if (!dispatch.call && !launch.compiled) launch.compiled = cache_.find(dispatch.code);
+    });
   }
 
-  Task<> load_weights(std::span<const std::pair<const Dispatch*, Launch*>> launches) {
+  Task<> load_weights() {
+    std::vector<std::pair<const Dispatch*, Launch*>> launches;
+    for_each_launch([&](const Kernel&, const Dispatch& dispatch, Launch& launch) {
+      launches.emplace_back(&dispatch, &launch);
+    });
     for (const auto& [dispatch, launch] : launches) {
       launch->buffers.resize(dispatch->bindings.size());
       for (size_t i = 0; i < launch->buffers.size(); ++i) {
@@ -225,6 +289,9 @@ class Binder : public Executable {
   std::vector<std::list<Choice>> recent_{bundles_.size()};  // for each bundle, the last used first
   Rooms rooms_{region_, bundles_, static_cast<uint64_t>(provider_.target().gpu.buffer_bytes)};
   std::optional<uint64_t> bound_epoch_;
+  /// Which kernel runs, and so how it rounds, then depends on the compiler's speed.
+  const bool may_stand_in_ = provider_.compiles_in_background() && !provider_.context.deterministic;
+  bool is_provisional_ = false;
 };
 
 }  // namespace sanderling::gpu

@@ -23,6 +23,9 @@ struct Capabilities {
   /// Whether 64-bit integers are numbers of the language, rather than pairs of words.
   bool wide_integers = false;
 
+  /// Whether runs can go on while it compiles.
+  bool compiles_in_background = false;
+
   /// What a subgroup multiplies in one instruction: F16 [rows, depth] by [depth, columns], into
   /// F32.
   struct Matrices {

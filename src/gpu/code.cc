@@ -128,7 +128,13 @@ void Code::set_order(DType type, bool largest) {
 }
 
 void Code::include(std::string_view file) {
-  const std::string code = codegen::expand(dialect_.read_file(file), values_, dialect_.read_file);
+  constexpr size_t kMostExpansions = 512;
+  auto& expansions = kernel_.target.expansions;
+  if (expansions.size() > kMostExpansions) expansions.clear();
+  std::string key(file);
+  for (const auto& [name, value] : values_) ((key += '\0') += name).append("=").append(value);
+  std::string& code = expansions[key];
+  if (code.empty()) code = codegen::expand(dialect_.read_file(file), values_, dialect_.read_file);
   if (declarations_.find(code) == std::string::npos) declare(code);
 }
 

@@ -2,6 +2,8 @@
 // a Kernel, each made by a Code (code.h). kernels/pad.cc is a small one.
 #pragma once
 
+#include <unordered_map>
+
 #include "gpu/bundles.h"
 #include "gpu/capabilities.h"
 #include "gpu/faults.h"
@@ -98,6 +100,10 @@ struct Target {
   /// As in ProviderContext.
   bool optimize = true;
 
+  /// Templates as they were expanded, by their file and values: a model's layers are much alike.
+  /// Only the seat that is planning uses it.
+  mutable std::unordered_map<std::string, std::string> expansions;
+
   /// Null if there is none.
   const KernelType* kernel_for(const Op& op) const;
 };
@@ -105,8 +111,8 @@ struct Target {
 /// One way to compute a bundle. It is plain data, which holds nothing of a device or of a run.
 ///
 /// It is planned again when one of its planner's decide_* calls would come out differently, so
-/// decide coarsely. The step's results are not all empty when it is planned or run, but its
-/// operands may be.
+/// decide coarsely, and say by prefer_less what bears only on speed. The step's results are not all
+/// empty when it is planned or run, but its operands may be.
 class Kernel {
  public:
   /// Plans it for the symbols' present values. The arguments outlive it.

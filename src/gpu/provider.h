@@ -35,6 +35,7 @@ class KernelProvider : public Provider {
   KernelQueue* queue() override;
   void vacate() override { queues_.vacate(); }
   int64_t max_tensor_bytes() const override { return target().gpu.buffer_bytes; }
+  bool compiles_in_background() const override { return target().gpu.compiles_in_background; }
   std::optional<std::string> declines(const Node& node) const override;
   bool reads(const Node& node, int operand, const Layout& layout) const override;
   bool writes(const Node&, const Layout&) const override { return true; }

@@ -11,10 +11,13 @@ class KernelQueue : public Queue {
  public:
   KernelQueue(DeviceMemory& device, Counters& charged) : Queue(device), counters(charged) {}
 
+  void upload(std::span<const std::byte> from, const Buffer& to) final { upload_at(from, to, 0); }
   Task<> finish(std::span<const Download> downloads) final;
   Task<std::shared_ptr<const Verdict>> submit() final;
   void heed(const Buffer& buffer) final;
 
+  /// `offset` is a multiple of 4.
+  virtual void upload_at(std::span<const std::byte> from, const Buffer& to, size_t offset) = 0;
   /// For what a session keeps: of just that size, and never from a pool of released tensors.
   virtual std::shared_ptr<Buffer> allocate_lasting(size_t bytes) = 0;
   /// Hands the work so far to the device, so that other queues' work comes after it.

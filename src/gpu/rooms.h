@@ -18,6 +18,8 @@ class Rooms {
   /// Makes room for the present sizes, given the bytes of each bundle's scratch buffers. Returns
   /// whether any grew, which renumbers the blocks.
   bool fit(std::span<const std::span<const Dim>> scratch_bytes);
+  /// Makes room for one bundle's scratch, which the next fit() reports.
+  void expect(size_t bundle, std::span<const Dim> scratch_bytes);
   /// Their steps are bundles.
   std::vector<Block> blocks() const;
   size_t block_of_storage(int index) const { return rooms_[kStorages][index].block; }
@@ -31,10 +33,13 @@ class Rooms {
     size_t block = 0;
   };
 
+  size_t room_for(size_t bytes, bool is_fixed) const;
+
   const Region& region_;
   std::span<const Bundle> bundles_;
   uint64_t limit_;
   std::vector<std::vector<Room>> rooms_;  // the storages', and then each bundle's scratch
+  bool has_grown_ = false;
 };
 
 }  // namespace sanderling::gpu

@@ -31,8 +31,8 @@ Teams::Teams(const Layout& layout, const std::vector<int>& axes, int64_t busy_th
       turns(across ? length : ceil_div(length, 4)) {
   while (size < kThreads && should_grow(busy_threads)) size *= 2;
   // Rows are split only if they are long, and too few to keep half of the GPU busy.
-  if (decide_less(kTurnsWorthSplitting * size, turns) &&
-      decide_less(2 * size * jobs, busy_threads)) {
+  if (prefer_less(kTurnsWorthSplitting * size, turns) &&
+      prefer_less(2 * size * jobs, busy_threads)) {
     const Dim wanted = ceil_div(busy_threads, size * jobs);
     parts = min(min(wanted, ceil_div(turns, kLeastTurns * size)), kMostParts);
     split = true;
@@ -40,14 +40,14 @@ Teams::Teams(const Layout& layout, const std::vector<int>& axes, int64_t busy_th
 }
 
 bool Teams::should_grow(int64_t busy_threads) const {
-  if (decide_less_equal(turns, size)) return false;
+  if (!prefer_less(size, turns)) return false;
   if (!across && size < kCoalescedThreads) return true;
   // Across rows it is neighbouring teams that read neighbouring quads, so a group keeps several.
   const int side_by_side = kThreads / size;
-  if (across && side_by_side <= kCoalescedThreads && decide_less(side_by_side / 2, jobs)) {
+  if (across && side_by_side <= kCoalescedThreads && prefer_less(side_by_side / 2, jobs)) {
     return false;
   }
-  return decide_less(size * jobs, busy_threads);
+  return prefer_less(size * jobs, busy_threads);
 }
 
 std::string Teams::name() const {

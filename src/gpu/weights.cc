@@ -1,5 +1,7 @@
 #include "gpu/weights.h"
 
+#include "base/breath.h"
+
 namespace sanderling::gpu {
 
 /// A browser keeps a copy of all that is written until the GPU has taken it.
@@ -11,10 +13,20 @@ Task<const Buffer*> Weights::load(const Resource& weight, KernelQueue& queue) {
   std::shared_ptr<Buffer>& cached = buffers_[{same_bytes, weight.packing.name}];
   if (cached) co_return cached.get();
 
-  Tensor elements = co_await constants_->load(weight.constant);
-  if (weight.packing.pack) elements = weight.packing.pack(elements);
-  std::shared_ptr<Buffer> buffer = queue.allocate_lasting(elements.bytes().size());
-  queue.upload(elements.bytes(), *buffer);
+  Tensor packed;
+  if (weight.packing.pack) {
+    packed = co_await constants_->load(weight.constant);
+    co_await breathe();
+    packed = weight.packing.pack(packed);
+  }
+  std::shared_ptr<Buffer> buffer =
+      queue.allocate_lasting(packed ? packed.bytes().size() : weight.constant->bytes());
+  const TakePiece upload = [&](std::span<const std::byte> piece, size_t offset) {
+    queue.upload_at(piece, *buffer, offset);
+  };
+  Task<> uploading =
+      packed ? give_in_pieces(packed.bytes(), upload) : constants_->stream(weight.constant, upload);
+  co_await uploading;
   cached = std::move(buffer);
   queue.counters.weight_bytes += cached->size;
   bytes_in_flight_ += cached->size;

@@ -6,6 +6,7 @@
 #include <set>
 #include <string_view>
 
+#include "base/breath.h"
 #include "base/buffer.h"
 
 namespace sanderling {
@@ -50,6 +51,13 @@ const Constant* with_same_bytes(const Constant* constant) {
     constant = constant->operands[0];
   }
   return constant;
+}
+
+Task<> give_in_pieces(std::span<const std::byte> bytes, const TakePiece& take) {
+  for (uint64_t done = 0; done < bytes.size(); done += kBytesInOneBreath) {
+    co_await breathe();
+    take(bytes.subspan(done, std::min(kBytesInOneBreath, bytes.size() - done)), done);
+  }
 }
 
 int64_t Constant::size() const { return element_count(shape); }
@@ -156,6 +164,23 @@ Task<Tensor> Constants::load(const Constant* constant) {
 Tensor Constants::read(const Constant* constant) {
   if (first_in_source(constant)) throw NeedsConstant{constant};
   return load(constant).get();
+}
+
+Task<> Constants::stream(const Constant* constant, const TakePiece& take) {
+  constant = with_same_bytes(constant);
+  const bool is_stored_as_is = constant->source && bits_of(constant->dtype) >= 8;
+  if (!is_stored_as_is || pool_->locked([&] { return constant->resident; })) {
+    const Tensor whole = co_await load(constant);
+    co_return co_await give_in_pieces(whole.bytes(), take);
+  }
+  const bool is_new = pool_->locked([&] { return pool_->already_read.insert(constant).second; });
+  for (uint64_t done = 0; done < constant->bytes(); done += kBytesInOneBreath) {
+    co_await breathe();
+    const Bytes piece = co_await constant->source->read(
+        constant->offset + done, std::min(kBytesInOneBreath, constant->bytes() - done));
+    if (on_read && is_new) on_read(piece.span.size());
+    take(piece.span, done);
+  }
 }
 
 Task<> Constants::make_resident(const Constant* constant) {

@@ -42,6 +42,10 @@ struct NeedsConstant {
   const Constant* constant;
 };
 
+using TakePiece = std::function<void(std::span<const std::byte> piece, size_t offset)>;
+/// With a breath (base/breath.h) before each.
+Task<> give_in_pieces(std::span<const std::byte> bytes, const TakePiece& take);
+
 /// Owns a session's constants. Any thread may use it, but only a compile may make one resident or
 /// look at Constant::resident.
 class Constants {
@@ -65,6 +69,9 @@ class Constants {
   Task<Tensor> load(const Constant* constant);
   /// The same without waiting. Throws NeedsConstant.
   Tensor read(const Constant* constant);
+  /// As load(), for elements that the caller only passes on. Those in a source come in pieces, and
+  /// are never in memory all at once.
+  Task<> stream(const Constant* constant, const TakePiece& take);
   Task<> make_resident(const Constant* constant);
 
   const Evaluator& evaluator() const;

@@ -65,10 +65,12 @@ bool decide_equal(Dim a, Dim b);
 bool decide_less(Dim a, Dim b);
 inline bool decide_less_equal(Dim a, Dim b) { return !decide_less(b, a); }
 inline bool decide_multiple(Dim a, Dim factor) { return decide_equal(floor_mod(a, factor), 0); }
+/// As decide_less, for a choice that bears only on speed. See Guards::suffice.
+bool prefer_less(Dim a, Dim b);
 /// The value, guarded. The last resort: every new value costs a compile or a bind.
 int64_t pin(Dim a);
 /// A length to choose a kernel by: a constant itself, else one that stands for all the lengths
-/// from above one power of four up to the next. The guard is on that range.
+/// from above one power of four up to the next. That range is only preferred.
 int64_t typical(Dim length);
 
 using Shape = std::vector<Dim>;
@@ -83,6 +85,8 @@ std::string describe(std::span<const Dim> shape);
 class Guards {
  public:
   bool hold() const;
+  /// Whether they hold but for preferences, and none of those is far off.
+  bool suffice() const;
   /// The first that does not hold, for logs.
   std::string first_failure() const;
 
@@ -92,6 +96,7 @@ class Guards {
     Dim a, b;
     bool less;  // else equal
     bool outcome;
+    bool is_preference;
     bool holds() const;
   };
   std::vector<Guard> guards_;
@@ -110,6 +115,8 @@ class Symbols {
   void assign(std::span<const int64_t> values);
   /// The same for symbols by name, such as those that a plan adds to a stage's.
   void assign(std::span<const Dim> symbols, std::span<const int64_t> values);
+  /// All of them, in that order.
+  std::vector<Dim> all() const;
   /// Changes whenever the values do, so that what was derived from them can be kept until then.
   uint64_t epoch() const;
 

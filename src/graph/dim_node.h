@@ -79,7 +79,7 @@ struct DimNode {
   /// The expression as it stands, with no replacement made.
   static std::string written(Dim dim);
   /// Answers a comparison and records its guard in `table`.
-  static bool guard(Table& table, Dim a, Dim b, bool less);
+  static bool guard(Table& table, Dim a, Dim b, bool less, bool is_preference = false);
 };
 
 /// Tells apart pairs of expressions as they stand, and what is done with them.

@@ -144,7 +144,7 @@ class FrontEnd {
   /// Where the run leaves each of info().outputs.
   virtual const std::vector<int>& output_registers() const = 0;
   /// Traces from `entry`, which is 0 or another stage's `next`. Errors name the node.
-  virtual Stage trace(Tracer& tracer, int entry) const = 0;
+  virtual Task<Stage> trace(Tracer& tracer, int entry) const = 0;
 };
 
 }  // namespace sanderling

@@ -66,13 +66,13 @@ void DimNode::replace_by(Dim equal) {
   }
 }
 
-bool DimNode::guard(Table& table, Dim a, Dim b, bool less) {
+bool DimNode::guard(Table& table, Dim a, Dim b, bool less, bool is_preference) {
   const bool outcome = less ? a.value() < b.value() : a.value() == b.value();
   a = simplify(a);
   b = simplify(b);
   Table::Recording& recording = table.frame().recording ? *table.frame().recording : table.compile;
-  if (recording.comparisons.emplace(less, a, b).second) {
-    recording.guards.guards_.push_back({a, b, less, outcome});
+  if (recording.comparisons.emplace(less + is_preference, a, b).second) {
+    recording.guards.guards_.push_back({a, b, less, outcome, is_preference});
   }
   return outcome;
 }
@@ -88,18 +88,21 @@ bool decide_equal(Dim a, Dim b) {
   return equal;
 }
 
-bool decide_less(Dim a, Dim b) {
+static bool compare(Dim a, Dim b, bool is_preference) {
   if (known_less_equal(b, a)) return false;
   if (a.value() < b.value() && known_less_equal(a + 1, b)) return true;
-  return DimNode::guard(table_of(a, b), a, b, true);
+  return DimNode::guard(table_of(a, b), a, b, true, is_preference);
 }
+
+bool decide_less(Dim a, Dim b) { return compare(a, b, false); }
+bool prefer_less(Dim a, Dim b) { return compare(a, b, true); }
 
 int64_t typical(Dim length) {
   if (length.is_constant()) return length.value();
   int64_t bound = 1;
   while (bound < length.value()) bound *= 4;
-  decide_less_equal(length, bound);
-  if (bound > 1) decide_less_equal(length, bound / 4);
+  prefer_less(bound, length);
+  if (bound > 1) prefer_less(bound / 4, length);
   return bound <= 4 ? bound : bound / 2;
 }
 
@@ -115,6 +118,16 @@ bool Guards::Guard::holds() const {
 }
 
 bool Guards::hold() const { return std::ranges::all_of(guards_, &Guard::holds); }
+
+bool Guards::suffice() const {
+  // Further off, a kernel may take longer than it does to compile a better one.
+  constexpr int64_t kFarOff = 16;
+  return std::ranges::all_of(guards_, [](const Guard& guard) {
+    if (guard.holds()) return true;
+    const int64_t a = guard.a.value(), b = guard.b.value();
+    return guard.is_preference && std::max(a, b) / kFarOff <= std::min(a, b);
+  });
+}
 
 std::string Guards::first_failure() const {
   const auto failed = std::ranges::find_if_not(guards_, &Guard::holds);
@@ -185,6 +198,12 @@ void Symbols::assign(std::span<const Dim> symbols, std::span<const int64_t> valu
     changed |= std::exchange(table_->value_of(*DimNode::of(symbols[i])), values[i]) != values[i];
   }
   if (changed) table_->evaluate_all();
+}
+
+std::vector<Dim> Symbols::all() const {
+  std::vector<Dim> symbols;
+  for (const DimNode* symbol : table_->symbols) symbols.push_back(symbol->dim());
+  return symbols;
 }
 
 uint64_t Symbols::epoch() const { return table_->frame().epoch; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/breath.h"
 #include "onnx/assembler.h"
 #include "onnx/file/read.h"
 
@@ -59,7 +60,7 @@ class Model final : public FrontEnd {
   const ModelInfo& info() const override { return model_.info; }
   std::vector<Register> registers() const override { return registers_; }
   const std::vector<int>& output_registers() const override { return outputs_; }
-  Stage trace(Tracer& tracer, int entry) const override {
+  Task<Stage> trace(Tracer& tracer, int entry) const override {
     return onnx::trace(script_, tracer, entry);
   }
 
@@ -75,6 +76,7 @@ class Model final : public FrontEnd {
 Task<std::unique_ptr<FrontEnd>> load(std::shared_ptr<const Source> source, Constants& constants,
                                      LoadOptions options) {
   ModelDef model = co_await read_model(std::move(source), constants, options.open_external);
+  co_await breathe();
   co_return std::make_unique<Model>(std::move(model), constants, options.extra_outputs, nullptr);
 }
 

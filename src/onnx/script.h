@@ -58,6 +58,6 @@ struct Script {
 };
 
 /// Traces from the step `entry` for as long as the host can tell what comes next.
-Stage trace(const Script& script, Tracer& tracer, int entry);
+Task<Stage> trace(const Script& script, Tracer& tracer, int entry);
 
 }  // namespace sanderling::onnx

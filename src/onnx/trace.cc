@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "base/breath.h"
 #include "onnx/script.h"
 
 namespace sanderling::onnx {
@@ -12,15 +13,16 @@ class Walk {
   Walk(const Script& script, Tracer& tracer, int entry)
       : script_(script), tracer_(tracer), entry_(entry), next_scratch_(script.register_count) {}
 
-  Stage run() {
+  Task<Stage> run() {
     const int end = static_cast<int>(script_.steps.size());
     int at = entry_;
     for (bool starting = true; at != end; starting = false) {
       const Step& step = script_.steps[at];
       if (step.kind == Step::Header && !starting) break;
+      co_await breathe();
       try {
         const int next = take(step, at);
-        if (call_) return stop_to_call(at);
+        if (call_) co_return stop_to_call(at);
         forget_spent_lists(step, at);
         at = next;
       } catch (const NeedsComputing&) {
@@ -29,7 +31,7 @@ class Walk {
              describe_site(*step.site));
       }
     }
-    return stop_before(at);
+    co_return stop_before(at);
   }
 
  private:
@@ -245,8 +247,9 @@ class Walk {
 
 }  // namespace
 
-Stage trace(const Script& script, Tracer& tracer, int entry) {
-  return Walk(script, tracer, entry).run();
+Task<Stage> trace(const Script& script, Tracer& tracer, int entry) {
+  Walk walk(script, tracer, entry);
+  co_return co_await walk.run();
 }
 
 }  // namespace sanderling::onnx

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/shape_arithmetic.h"
+#include "runtime/foresight.h"
 #include "runtime/memory_plan.h"
 
 namespace sanderling {
@@ -11,6 +12,12 @@ namespace {
 /// As the buffer for a prompt's logits is, once decoding has begun.
 bool is_wasteful(size_t size, size_t needed) {
   return size > (size_t{4} << 20) && size / 16 > needed;
+}
+
+/// Whether these caches have been given room to grow, on a device that can prepare for that.
+bool will_grow(std::span<const CacheGroup> groups) {
+  return !groups.empty() && groups[0].caches[0].writer->compiles_in_background() &&
+         groups[0].capacity.value() > groups[0].length.value();
 }
 
 std::vector<std::string> node_names(const Node& node) {
@@ -66,7 +73,8 @@ Task<bool> BoundPlan::build() {
 }
 
 Task<> BoundPlan::bind() {
-  if (bound_epoch_ == graph_.symbols.epoch()) co_return;
+  const bool is_provisional = std::ranges::any_of(executables_, &Executable::is_provisional);
+  if (bound_epoch_ == graph_.symbols.epoch() && !is_provisional) co_return;
   bytes_.clear();
   for (const Schedule::Stored& stored : schedule_.storages) {
     bytes_.push_back(Storage::bytes_of(stored.type));
@@ -205,6 +213,9 @@ Task<std::vector<Tensor>> BoundPlan::run(RunState& state,
   std::vector<Buffers> present(own_.size());
   co_await fetch_inputs(state);
   gather_caches(state, of_storages, present);
+  if (bound_epoch_ == 0 && will_grow(schedule_.cache_groups)) {
+    co_await foresee_runs(schedule_.cache_groups, graph_.symbols, executables_);
+  }
   co_await bind();
   gather_leaves(state, present);
   // An output that is an input stays where it came, whatever copies the parts make of it.

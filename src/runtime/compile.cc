@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/breath.h"
 #include "passes/passes.h"
 
 namespace sanderling {
@@ -21,37 +22,35 @@ void check_no_fallback(const Schedule& schedule) {
   if (!work.empty()) refuse_fallback(work);
 }
 
-void simplify_for_kernels(Graph& graph) {
-  recognise_blocks(graph);
-  delay_dequantizing(graph);
-  multiply_quantized(graph);
-  spell_out_dequantizing(graph);
-  recognise_norms(graph);
-  recognise_gelu(graph);
-  recognise_rotary(graph);
-  recognise_attention(graph);
-  sink_permutes(graph);
-  extend_concats(graph);
-  fold_scales(graph);
-  merge_siblings(graph);
-  widen_norms(graph);
-}
+using Passes = std::vector<std::function<void(Graph&)>>;
 
-void fuse_kernels(Graph& graph, const Preference& preference) {
-  sink_reshapes(graph);
-  fuse(graph, preference);
-  fuse_prologues(graph, preference);
-}
+Passes passes_for(const EngineOptions& options, const Preference& preference) {
+  const auto given = [](auto pass, const auto& setting) {
+    return [pass, setting](Graph& graph) { pass(graph, setting); };
+  };
+  Passes passes;
+  const auto add_if = [&](bool applies, const Passes& more) {
+    if (applies) passes.insert(passes.end(), more.begin(), more.end());
+  };
+  const bool for_kernels = !options.primary->takes_graphs();
+  const int64_t limit = options.primary->max_tensor_bytes();
 
-/// Leaves out what suits only our kernels, or would hide a composite from the provider's compiler.
-void simplify_for_graphs(Graph& graph) {
-  recognise_blocks(graph);
-  delay_dequantizing(graph);
-  recognise_norms(graph);
-  recognise_gelu(graph);
-  sink_permutes(graph);
-  fold_scales(graph);
-  widen_norms(graph);
+  add_if(options.compute_in_f32, {compute_in_f32});
+  add_if(options.optimize && for_kernels,
+         {recognise_blocks, delay_dequantizing, multiply_quantized, spell_out_dequantizing,
+          recognise_norms, recognise_gelu, recognise_rotary, recognise_attention, sink_permutes,
+          extend_concats, fold_scales, merge_siblings, widen_norms});
+  // Without what suits only our kernels, or would hide a composite from the provider's compiler.
+  add_if(options.optimize && !for_kernels,
+         {recognise_blocks, delay_dequantizing, recognise_norms, recognise_gelu, sink_permutes,
+          fold_scales, widen_norms});
+  passes.emplace_back(block_sums);
+  add_if(for_kernels && limit < kMaxTensorBytes,
+         {given(split_weights, limit), given(split_activations, limit)});
+  passes.emplace_back(given(lower, preference));
+  add_if(options.optimize && for_kernels,
+         {sink_reshapes, given(fuse, preference), given(fuse_prologues, preference)});
+  return passes;
 }
 
 }  // namespace
@@ -65,28 +64,17 @@ void refuse_fallback(std::span<const std::string> work) {
        "session.disable_cpu_ep_fallback is set, but this would run on the CPU:{}", list);
 }
 
-Schedule compile(Graph& graph, const EngineOptions& options) {
+Task<Schedule> compile(Graph& graph, const EngineOptions& options) {
   const Placer placer(*options.primary, *options.cpu, options.cpu_fallback);
-  const Preference preference = [&](const Node& node) { return placer.preference(node); };
-
-  if (options.compute_in_f32) compute_in_f32(graph);
-  if (options.primary->takes_graphs()) {
-    if (options.optimize) simplify_for_graphs(graph);
-    block_sums(graph);
-    lower(graph, preference);
-  } else {
-    if (options.optimize) simplify_for_kernels(graph);
-    block_sums(graph);
-    if (const int64_t limit = options.primary->max_tensor_bytes(); limit < kMaxTensorBytes) {
-      split_weights(graph, limit);
-      split_activations(graph, limit);
-    }
-    lower(graph, preference);
-    if (options.optimize) fuse_kernels(graph, preference);
+  const Passes passes =
+      passes_for(options, [&](const Node& node) { return placer.preference(node); });
+  for (const auto& pass : passes) {
+    pass(graph);
+    co_await breathe();
   }
   Schedule schedule = make_schedule(graph, placer);
   if (!options.cpu_fallback) check_no_fallback(schedule);
-  return schedule;
+  co_return schedule;
 }
 
 }  // namespace sanderling

@@ -152,7 +152,8 @@ struct Seat {
   }
 
   /// Waits for the device, and in the same trip reads back each value that is not to stay there.
-  Task<> bring_to_host(std::span<AnyValue> values, std::vector<bool> stays_on_device) {
+  Task<> bring_to_host(std::span<AnyValue> values, std::vector<bool> stays_on_device,
+                       const Landing* landing = nullptr) {
     stays_on_device.resize(values.size());
     std::vector<Download> downloads;
     std::vector<Tensor> sources;
@@ -161,8 +162,14 @@ struct Seat {
       for (Tensor& tensor : tensors_in(values[i])) {
         if (!TensorAccess::buffer(tensor)->memory) continue;
         sources.push_back(dense(tensor, queue));
-        tensor = pool.tensor(tensor.dtype(), tensor.shape());
-        downloads.push_back({TensorAccess::buffer(sources.back()).get(), tensor.bytes()});
+        const Buffer* from = TensorAccess::buffer(sources.back()).get();
+        if (const std::shared_ptr<Buffer> foreign = landing ? (*landing)(i, tensor) : nullptr) {
+          tensor = TensorAccess::make(tensor.dtype(), tensor.shape(), foreign);
+          downloads.push_back({from, {}, foreign.get()});
+        } else {
+          tensor = pool.tensor(tensor.dtype(), tensor.shape());
+          downloads.push_back({from, tensor.bytes()});
+        }
       }
     }
     if (queue) co_await queue->finish(downloads);
@@ -206,7 +213,7 @@ struct Seat {
     }
     std::shared_ptr<const Verdict> verdict;
     if (waits) {
-      co_await bring_to_host(outputs, request.stays_on_device);
+      co_await bring_to_host(outputs, request.stays_on_device, request.landing);
     } else if (queue) {
       verdict = co_await queue->submit();
     }
@@ -290,6 +297,22 @@ std::vector<StepInfo> Engine::steps() const {
     steps.push_back(describe_step(*call, stage, bound->call_result, seat->queue != nullptr));
   }
   return steps;
+}
+
+bool Engine::read_only_on_device(int index) const {
+  const Seat* seat = state_->seats.find();
+  if (!seat) return false;
+  bool is_read = false;
+  for (const std::weak_ptr<BoundPlan>& reached : seat->latest) {
+    const std::shared_ptr<BoundPlan> bound = reached.lock();
+    if (!bound) return false;
+    const Stage& stage = bound->plan->stage;
+    if (stage.call && std::ranges::count(stage.call->arguments, index)) return false;
+    if (!std::ranges::count(stage.reads, index, &Stage::Read::index)) continue;
+    if (!std::ranges::count(bound->plan->device_inputs, index)) return false;
+    is_read = true;
+  }
+  return is_read;
 }
 
 void Engine::vacate() { state_->seats.vacate(); }

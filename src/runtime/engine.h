@@ -16,6 +16,10 @@ struct EngineOptions {
   uint64_t warm_bytes = 256 << 20;
 };
 
+/// Asked about each output that is to be read back from the device. It may give a foreign Buffer of
+/// the tensor's size for that.
+using Landing = std::function<std::shared_ptr<Buffer>(size_t output, const Tensor& tensor)>;
+
 struct RunRequest {
   /// As FrontEnd::registers, with the inputs filled in: on the host or the primary's device.
   std::vector<Register> registers;
@@ -28,6 +32,7 @@ struct RunRequest {
   std::vector<Tensor> targets;
   /// Off, a run that has nothing to read back only submits its work.
   bool waits = true;
+  const Landing* landing = nullptr;
 };
 
 /// Each seat (base/seat.h) may have one run going.
@@ -43,6 +48,8 @@ class Engine {
   Task<std::vector<AnyValue>> run(RunRequest request);
   /// Those of the current seat's latest run.
   std::vector<StepInfo> steps() const;
+  /// Whether that run needed this register's elements on the device, and nowhere else.
+  bool read_only_on_device(int index) const;
   /// Frees what the current seat has bound.
   void vacate();
 

@@ -1,5 +1,6 @@
 #include "runtime/plan.h"
 
+#include "base/breath.h"
 #include "runtime/compile.h"
 
 namespace sanderling {
@@ -46,15 +47,17 @@ void sort_inputs(Plan& plan) {
 
 }  // namespace
 
-Plan::Plan(Stage traced, const EngineOptions& options)
-    : stage(std::move(traced)),
-      literals(take_literals(stage)),
-      schedule(compile(*stage.graph, options)) {
-  for (const Schedule::Part& part : schedule.parts) {
-    regions.push_back(part.provider->compile(part.region));
+Task<std::shared_ptr<const Plan>> make_plan(Stage traced, const EngineOptions& options) {
+  const auto plan = std::make_shared<Plan>(std::move(traced));
+  plan->literals = take_literals(plan->stage);
+  plan->schedule = co_await compile(*plan->stage.graph, options);
+  co_await breathe();
+  for (const Schedule::Part& part : plan->schedule.parts) {
+    plan->regions.push_back(part.provider->compile(part.region));
   }
   // A graph provider's tensors have shapes of their own, so only a plan can make them.
-  if (options.primary->memory() && !options.primary->takes_graphs()) sort_inputs(*this);
+  if (options.primary->memory() && !options.primary->takes_graphs()) sort_inputs(*plan);
+  co_return plan;
 }
 
 }  // namespace sanderling

@@ -7,8 +7,7 @@ namespace sanderling {
 
 /// One variant of a stage, compiled. It never changes, and all seats share it.
 struct Plan {
-  /// Runs the passes, places the result and gives each region to its provider.
-  Plan(Stage traced, const EngineOptions& options);
+  explicit Plan(Stage traced) : stage(std::move(traced)) {}
   Plan(const Plan&) = delete;
 
   Stage stage;
@@ -19,5 +18,8 @@ struct Plan {
   /// The registers that only steps on the device read, and only those on the CPU.
   std::vector<int> device_inputs, host_inputs;
 };
+
+/// Runs the passes, places the result and gives each region to its provider.
+Task<std::shared_ptr<const Plan>> make_plan(Stage traced, const EngineOptions& options);
 
 }  // namespace sanderling

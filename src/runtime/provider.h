@@ -52,6 +52,12 @@ class Executable {
   /// and whenever those change; it does little if what is bound still fits. After a failure it can
   /// be called again.
   virtual Task<> bind() = 0;
+  /// Whether what is bound stands in for kernels that were still being compiled. A bind may then
+  /// find better ones, even for the same values.
+  virtual bool is_provisional() const { return false; }
+  /// Before the first bind, if its provider compiles in the background: starts on the kernels for
+  /// the symbols' present values. If those will come `soon`, it also keeps room for their scratch.
+  virtual Task<> foresee(bool /*soon*/) { co_return; }
   /// Computes the region, or adds that to the provider's queue. A step whose results are empty is
   /// skipped.
   virtual Task<> run(const RunContext& context) = 0;
@@ -80,6 +86,7 @@ class Provider {
   /// A graph provider compiles a region as a whole, for fixed shapes. Its nodes are not fused, a
   /// Concat is a step, and it computes views itself: a step's operands are the values under them.
   virtual bool takes_graphs() const { return false; }
+  virtual bool compiles_in_background() const { return false; }
 
   /// Why it cannot run the node, epilogue included, or nothing if it can. The runtime then tries
   /// the node with its narrow floats widened to F32, then its decomposition, then the CPU. Fusion

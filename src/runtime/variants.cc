@@ -36,7 +36,7 @@ Task<std::unique_lock<std::mutex>> Variants::turn_to_compile(const Checkpoint* c
   co_return turn;
 }
 
-/// Tracing and the passes cannot wait. When they need something that takes waiting they throw, and
+/// Lowerings and passes cannot wait. When they need something that takes waiting they throw, and
 /// start again once it has come.
 Task<std::shared_ptr<const Plan>> Variants::compile(int entry, std::vector<Register>& registers) {
   const bool fixes_lengths = options_.primary->takes_graphs();
@@ -48,7 +48,8 @@ Task<std::shared_ptr<const Plan>> Variants::compile(int entry, std::vector<Regis
     int needed_register = 0;
     try {
       Tracer tracer(*context_.constants, registers, model_.info().inputs, fixes_lengths);
-      const auto plan = std::make_shared<const Plan>(model_.trace(tracer, entry), options_);
+      Stage stage = co_await model_.trace(tracer, entry);
+      const std::shared_ptr<const Plan> plan = co_await make_plan(std::move(stage), options_);
       ++context_.statistics->compiles;
       publish(entry, plan);
       co_return plan;

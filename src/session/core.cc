@@ -113,8 +113,9 @@ Task<> SessionCore::prepare() {
 }
 
 Task<std::vector<AnyValue>> SessionCore::run(const Feeds& inputs, const RunOptions& options,
-                                             const Checkpoint* checkpoint) {
-  std::vector<AnyValue> outputs = co_await runners_.front().run(inputs, options, checkpoint);
+                                             const Checkpoint* checkpoint, const Landing* landing) {
+  std::vector<AnyValue> outputs =
+      co_await runners_.front().run(inputs, options, checkpoint, {}, landing);
   report_progress(model().weight_bytes);
   co_return outputs;
 }

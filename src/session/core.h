@@ -27,7 +27,12 @@ class SessionCore {
   /// CPU, unless it has an entry in `options.output_devices`, and then where it was computed. The
   /// front heeds `options.cancel`, in its checkpoint. Each seat may have one run going.
   virtual Task<std::vector<AnyValue>> run(const Feeds& inputs, const RunOptions& options,
-                                          const Checkpoint* checkpoint);
+                                          const Checkpoint* checkpoint, const Landing* landing);
+  /// Whether the current seat's latest run needed this input on the device alone. If so, a front
+  /// may as well put it there itself.
+  bool read_only_on_device(const std::string& input) const {
+    return runners_.front().read_only_on_device(input);
+  }
 
   const ModelInfo& model() const { return runners_.front().info(); }
   const ProviderContext& context() const { return context_; }

@@ -47,6 +47,12 @@ size_t Runner::output_index(const std::string& name) const {
   return found->second;
 }
 
+bool Runner::read_only_on_device(const std::string& name) const {
+  const auto input = std::ranges::find(info_.inputs, name, &ValueInfo::name);
+  return input != info_.inputs.end() &&
+         engine_->read_only_on_device(static_cast<int>(input - info_.inputs.begin()));
+}
+
 Task<> Runner::prepare(std::span<const Register> state) {
   const auto placeholders = placeholder_inputs(info_);
   if (!placeholders) co_return;
@@ -61,13 +67,14 @@ Task<> Runner::prepare(std::span<const Register> state) {
 
 Task<std::vector<AnyValue>> Runner::run(const Feeds& inputs, const RunOptions& options,
                                         const Checkpoint* checkpoint,
-                                        std::span<const Register> state) {
+                                        std::span<const Register> state, const Landing* landing) {
   std::vector<size_t> wanted;
   for (const std::string& name : options.outputs) wanted.push_back(output_index(name));
   // An output that nobody asked for is not read back.
   RunRequest request{registers_for(inputs, state),
                      std::vector<bool>(info_.outputs.size(), !wanted.empty()), checkpoint,
                      options.profile};
+  request.landing = landing;
   // State is replaced only by a run that is known to have succeeded.
   request.waits = options.wait || !state.empty();
   request.stays_on_device.resize(model_->output_registers().size(), true);

@@ -31,7 +31,10 @@ class Runner {
   /// Returns the outputs that were asked for, as SessionCore::run does, and then the state.
   Task<std::vector<AnyValue>> run(const Feeds& inputs, const RunOptions& options,
                                   const Checkpoint* checkpoint,
-                                  std::span<const Register> state = {});
+                                  std::span<const Register> state = {},
+                                  const Landing* landing = nullptr);
+  /// As Engine's, for an input.
+  bool read_only_on_device(const std::string& name) const;
 
  private:
   size_t output_index(const std::string& name) const;

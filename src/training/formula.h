@@ -20,13 +20,13 @@ class Formula final : public FrontEnd {
   std::vector<Register> registers() const override { return std::vector<Register>(inputs_); }
   const std::vector<int>& output_registers() const override { return outputs_; }
 
-  Stage trace(Tracer& tracer, int /*entry*/) const override {
+  Task<Stage> trace(Tracer& tracer, int /*entry*/) const override {
     tracer.graph().origins = {&origin_};
     std::vector<Value> inputs(inputs_);
     for (int i = 0; i < inputs_; ++i) inputs[i] = tracer.read(i);
     const std::vector<Value> results = function_(inputs);
     for (size_t i = 0; i < results.size(); ++i) tracer.write(outputs_[i], results[i]);
-    return tracer.finish(Stage::kEnd);
+    co_return tracer.finish(Stage::kEnd);
   }
 
  private:

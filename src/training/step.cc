@@ -52,14 +52,14 @@ class Step final : public FrontEnd {
   std::vector<Register> registers() const override { return forward_->registers(); }
   const std::vector<int>& output_registers() const override { return outputs_; }
 
-  Stage trace(Tracer& tracer, int entry) const override {
-    Stage stage = forward_->trace(tracer, entry);
-    if (variables_.empty()) return stage;
+  Task<Stage> trace(Tracer& tracer, int entry) const override {
+    Stage stage = co_await forward_->trace(tracer, entry);
+    if (variables_.empty()) co_return stage;
     widen_from(*stage.graph, inputs_of(*stage.graph, learners_));
     const std::vector<Value> variables = inputs_of(*stage.graph, variables_);
     if (stage.next != Stage::kEnd || stage.call) refuse_to_carry(stage, variables);
     if (stage.next == Stage::kEnd) add_gradients(stage, variables);
-    return stage;
+    co_return stage;
   }
 
  private:

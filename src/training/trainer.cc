@@ -175,7 +175,7 @@ void Trainer::set_learning_rate(double rate) {
 }
 
 Task<std::vector<AnyValue>> Trainer::run(const Feeds& inputs, const RunOptions& options,
-                                         const Checkpoint* checkpoint) {
+                                         const Checkpoint* checkpoint, const Landing* /*landing*/) {
   require_values();
   const uint64_t draws = progress().draws.value_or(0);
   std::vector<Register> registers = state();

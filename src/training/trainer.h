@@ -29,7 +29,7 @@ class Trainer final : public SessionCore {
   Task<> prepare() override;
 
   Task<std::vector<AnyValue>> run(const Feeds& inputs, const RunOptions& options,
-                                  const Checkpoint* checkpoint) override;
+                                  const Checkpoint* checkpoint, const Landing* landing) override;
   Task<std::vector<AnyValue>> evaluate(const Feeds& inputs, const RunOptions& options,
                                        const Checkpoint* checkpoint);
   Task<> optimize();

@@ -15,7 +15,7 @@ Task<std::optional<Stage>> trial_trace(const Runner& model, std::span<const Regi
       if (!inputs) break;
       const std::vector<Register> registers = model.registers_for(*inputs, state);
       Tracer tracer(constants, registers, model.info().inputs);
-      co_return model.model().trace(tracer, 0);
+      co_return co_await model.model().trace(tracer, 0);
     } catch (const NeedsConstant& need) {
       needed = need.constant;
     } catch (const NeedsRegister&) {

@@ -46,7 +46,7 @@ class Rig : public FrontEnd {
   const ModelInfo& info() const override { return info_; }
   std::vector<Register> registers() const override { return std::vector<Register>(kOutput + 1); }
   const std::vector<int>& output_registers() const override { return outputs_; }
-  Stage trace(Tracer& tracer, int entry) const override { return trace_(tracer, entry); }
+  Task<Stage> trace(Tracer& tracer, int entry) const override { co_return trace_(tracer, entry); }
 
   Counters statistics;
   Constants constants{cpu::make_evaluator()};

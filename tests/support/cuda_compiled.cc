@@ -28,7 +28,7 @@ struct IdleQueue : gpu::KernelQueue {
     return buffer;
   }
   std::shared_ptr<Buffer> allocate_lasting(size_t bytes) override { return allocate(bytes); }
-  void upload(std::span<const std::byte>, const Buffer&) override {}
+  void upload_at(std::span<const std::byte>, const Buffer&, size_t) override {}
   void copy_rows(const Buffer&, const Buffer&, size_t, size_t, size_t) override {}
   void send() override {}
   Task<> wait(std::span<const Download> downloads) override {

@@ -103,7 +103,7 @@ class LambdaFrontEnd : public FrontEnd {
   }
   const std::vector<int>& output_registers() const override { return outputs_; }
 
-  Stage trace(Tracer& tracer, int /*entry*/) const override {
+  Task<Stage> trace(Tracer& tracer, int /*entry*/) const override {
     Graph& graph = tracer.graph();
     graph.origins = {&origin_};
     Values arguments;
@@ -115,7 +115,7 @@ class LambdaFrontEnd : public FrontEnd {
     }
     const Values outputs = build_(graph, arguments);
     for (size_t i = 0; i < outputs.size(); ++i) tracer.write(outputs_[i], outputs[i]);
-    return tracer.finish(Stage::kEnd);
+    co_return tracer.finish(Stage::kEnd);
   }
 
   const Tensor& weight(size_t argument) const { return first_tensors_[argument]; }

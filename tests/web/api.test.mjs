@@ -39,6 +39,7 @@ const FILES = {
   sessions: EVERY_WAY,
   files: EVERY_WAY,
   gpu: [{ backend: 'webgpu' }],
+  pace: [{ backend: 'webgpu' }],
   memory: ['wasm', 'webgpu'].map((backend) => ({ backend, isThorough })),
 };
 

@@ -15,6 +15,8 @@ import onnxruntime
 from onnx import numpy_helper
 from random_graphs import sample
 
+from bench.llama import Writer
+from bench.suite import Llama
 from bench.web.cases import JS_TYPES, Cases, link
 from bench.zoo import MINILM, OCR, SMOLLM2
 from tests.conformance.expected_failures import EVERYWHERE, NEED_THE_CPU
@@ -22,9 +24,10 @@ from tests.conformance.onnx_cases import CASES, read_values, reason_for
 from tests.models.exporting_zoo import ExportingZoo
 from tests.models.test_speech import VOICE, phonemes
 from tests.models.test_vision import pages
-from tests.web.networks import NETWORKS
+from tests.web.networks import NETWORKS, kernels_by_length
 
 RANDOM_GRAPHS = 600
+TINY_LLAMA = Llama(2, 2, 1, 16, intermediate=64, vocabulary=64, dtype="float32", accuracy_level=0)
 SMALL = {
     "affine": """(float[batch, 2] x) => (float[batch, 2] y, float[batch, 2] z) {
         w = Constant<value = float[2, 2] {1, 2, 3, 4}>()
@@ -47,6 +50,7 @@ SMALL = {
         [negation] y = Neg(s)
     }""",
     "gather": "(float[n] x, int64[m] i) => (float[m] y) { y = Gather(x, i) }",
+    "invert": "(uint8[n] x) => (uint8[n] y) { y = BitwiseNot(x) }",
     "sequence": """(float[n] x) => (float[n] y, seq(float[n]) s) {
         y = Neg(x)
         s = SequenceConstruct(x)
@@ -134,6 +138,8 @@ def small_models(folder):
     wide = parse("(float[n, 512] x) => (float[n, 512] y) { y = MatMul(x, w) }")
     wide.graph.initializer.append(numpy_helper.from_array(np.eye(512, dtype=np.float32), "w"))
     onnx.save(wide, folder / "wide.onnx")
+    onnx.save(kernels_by_length().model(), folder / "lengths.onnx")
+    onnx.save(Writer(TINY_LLAMA).model(), folder / "llama.onnx")
 
 
 def onnx_cases(folder):

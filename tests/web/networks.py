@@ -1,4 +1,4 @@
-"""Models for the WebNN tests, with seeded weights. They need no PyTorch, and so CI has them."""
+"""Models for the web tests, with seeded weights. They need no PyTorch, and so CI has them."""
 
 import numpy as np
 import onnx
@@ -110,6 +110,20 @@ def composites():
     x = net.op("Transpose", x, perm=[0, 2, 3, 1])
     x = net.op("LayerNormalization", x, net.normal(8), net.normal(8))
     net.op("Softmax", net.op("Gelu", net.linear(x, 8, 6)))
+    return net
+
+
+def kernels_by_length():
+    """One of each kernel whose variant is only a matter of speed."""
+    net = Network(1, "length", 32)
+    x = net.op("LayerNormalization", net.linear("x", 32, 32), net.normal(32), net.normal(32))
+    scores = net.op("MatMul", x, net.op("Transpose", x, perm=[0, 2, 1]))
+    x = net.op("MatMul", net.op("Softmax", net.op("Mul", scores, net.number(0.1))), x)
+    along = net.constant([1])
+    x = net.op("Sub", x, net.op("ReduceMean", x, along))
+    sums = net.op("CumSum", net.op("Softmax", x, axis=1), net.constant(1))
+    x = net.op("Transpose", net.op("Add", x, sums), perm=[0, 2, 1])
+    net.conv(net.conv(net.op("Unsqueeze", x, net.constant([2])), 32, 32, 3, groups=32), 32, 8, 3)
     return net
 
 

@@ -127,7 +127,9 @@ def main() -> int:
     for race in races:
         write_for_scripts(race.case, args.folder)
         for setting in (each for each in args.settings if applies(each, race.case)):
-            figures = race.trials[setting] = browser.run(**job_for(setting, race.case, args.seconds))
+            figures = race.trials[setting] = browser.run(
+                **job_for(setting, race.case, args.seconds)
+            )
             outcome = figures.get("problem") or f"{figures['run_ms']:.2f} ms"
             print(f"{race.case.name}, {setting}: {outcome}", file=sys.stderr)
         check_masks(race)

@@ -64,6 +64,9 @@ export async function measure(job, figures) {
   const copy = new OffscreenCanvas(width, height).getContext('2d');
   copy.drawImage(canvas, 0, 0);
   const { data } = copy.getImageData(0, 0, width, height);
-  figures.mask = Array.from({ length: 1024 }, (_, i) => data[4 * ((61 * i) % (width * height)) + 3]);
+  figures.mask = Array.from(
+    { length: 1024 },
+    (_, i) => data[4 * ((61 * i) % (width * height)) + 3],
+  );
   figures.run_ms = frameMs;
 }

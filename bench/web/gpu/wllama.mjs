@@ -12,7 +12,7 @@ export async function measure(job, figures) {
   await llama.loadModel([await (await fetch(`/models/${job.case}.gguf`)).blob()], { n_ctx: 2048 });
   const complete = (count, options) =>
     llama.createCompletion({
-      prompt: Array.from(tokens.subarray(0, count), Number),
+      prompt: Array.from(tokens.subarray(0, count), (token) => `<${token}>`).join(''),
       ...{ max_tokens: 1, temperature: 0, cache_prompt: false, ignore_eos: true },
       ...options,
     });

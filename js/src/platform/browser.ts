@@ -25,6 +25,8 @@ export const platform: Platform = {
       : WebAssembly.compile(await response.arrayBuffer());
   },
 
+  gpuDozes: 'navigator' in globalThis && navigator.userAgent.includes('Chrome/'),
+  gpuMustAnswer: false,
   gpu() {
     if (navigator.gpu as GPU | undefined) return Promise.resolve(navigator.gpu);
     return fail(

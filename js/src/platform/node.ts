@@ -48,6 +48,8 @@ export const platform: Platform = {
       url.protocol === 'file:' ? await readFile(url) : await (await fetch(url)).arrayBuffer(),
     ),
 
+  gpuDozes: false,
+  gpuMustAnswer: true,
   gpu: () => (gpu ??= loadDawn()),
 
   nextTask: () => new Promise((resolve) => setImmediate(resolve)),

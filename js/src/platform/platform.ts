@@ -34,6 +34,10 @@ export interface Platform {
   replaceFile?(path: string | URL, bytes: Uint8Array): Promise<void>;
   compile(url: URL): Promise<WebAssembly.Module>;
   /** Throws if there is none, and says why. */
+  /** Whether its WebGPU is Chromium's, which is slow to notice finished work. */
+  readonly gpuDozes: boolean;
+  /** Dawn aborts Node if a worker ends while the device owes it an answer. */
+  readonly gpuMustAnswer: boolean;
   gpu(): Promise<GPU>;
   nextTask(): Promise<void>;
   startWorker<Sent, Received>(code: string): WorkerPort<Sent, Received>;

@@ -67,6 +67,7 @@ export class ProxyEngine implements Engine {
   }
 
   async run({ feeds, signal, ...how }: Run): Promise<RunResult> {
+    delete how.targets;
     const { connection, session, accelerator } = this;
     // Copies, so that the caller keeps the inputs and only their own bytes travel.
     const packed = feeds.map(([name, tensor]): [string, PackedTensor] => {

@@ -21,6 +21,7 @@ export type Request =
       outputs: WantedOutput[];
       profile: boolean;
       waits: boolean;
+      frameBudget?: number;
       evaluates?: boolean;
     }
   | { kind: 'ask'; session: number; name: keyof Commands; request: object }

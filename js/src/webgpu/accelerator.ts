@@ -1,3 +1,4 @@
+import { platform } from '#platform';
 import { Accelerator } from '../accelerator.js';
 import { byteLengthOf, type NumericType } from '../element-types.js';
 import { fail } from '../errors.js';
@@ -5,6 +6,7 @@ import type { Address, Entries, PackedTensor } from '../protocol.js';
 import type { Runtime } from '../runtime.js';
 import type { Tensor } from '../tensor.js';
 import { Bridge } from './bridge.js';
+import type { Channel } from './channel.js';
 import { nameOf } from './devices.js';
 import { COPY_DST, wholeWords } from './flags.js';
 
@@ -30,13 +32,12 @@ export class GpuAccelerator extends Accelerator {
     this.runtime.now('startOnGpu', { session, gpu: this.gpu, name: this.name, options });
   }
 
-  /** Dawn aborts Node if a worker ends while the device owes it an answer. */
   override drain(): Promise<void> {
-    return this.bridge.drain();
+    return platform.gpuMustAnswer ? this.bridge.drain() : Promise.resolve();
   }
 
-  override settleUnwaited(session: Address): Promise<void> {
-    return this.runtime.now('channelOfSession', session).settle();
+  override channelOf(session: Address): Channel {
+    return this.runtime.now('channelOfSession', session);
   }
 
   tensorOf(packed: PackedTensor): Tensor {
@@ -45,7 +46,7 @@ export class GpuAccelerator extends Accelerator {
       (address) => this.runtime.now('bufferOfTensor', address),
       (from, to) =>
         Promise.all([
-          this.bridge.openChannel().finish([], [{ from, to }]),
+          this.bridge.openChannel().readAtOnce({ from, to }),
           this.runtime.call('checkTensor', packed.address as Address),
         ]),
     );

@@ -2,12 +2,14 @@
 import { fail } from '../errors.js';
 import { Queue } from '../queue.js';
 import { Channel } from './channel.js';
+import { Compiler } from './compiler.js';
 import { isSoftware, lossOf } from './devices.js';
 import * as flags from './flags.js';
 import { wholeWords } from './flags.js';
 import { type Matrices, matricesOf } from './matrices.js';
 import { Spares } from './spares.js';
 import { Uploads } from './uploads.js';
+import { Vigil } from './vigil.js';
 
 export class Bridge {
   /** In the buffers that it has made and not destroyed. */
@@ -17,7 +19,12 @@ export class Bridge {
   /** Compiles, mappings and error scopes, which a failed or cancelled call leaves running. */
   readonly background = new Queue();
   readonly uploads: Uploads;
-  readonly spares = new Spares((buffer) => this.destroyBuffer(buffer));
+  readonly compiler: Compiler;
+  readonly vigil: Vigil;
+  readonly spares = new Spares(
+    (size) => this.allocate(size, flags.MAP_READ | flags.COPY_DST),
+    (buffer) => this.destroyBuffer(buffer),
+  );
   private readonly buffers = new Set<GPUBuffer>();
   private readonly callersBuffers = new WeakMap<GPUBuffer, number>();
   private callersCount = 0;
@@ -26,6 +33,8 @@ export class Bridge {
     const { limits, features, adapterInfo } = device;
     this.device = device;
     this.uploads = new Uploads(device, this.background);
+    this.compiler = new Compiler(device, this.background);
+    this.vigil = new Vigil(device, isSoftware(adapterInfo));
     this.capabilities = {
       bufferBytes: Math.min(limits.maxStorageBufferBindingSize, limits.maxBufferSize),
       storageBuffers: limits.maxStorageBuffersPerShaderStage,
@@ -60,6 +69,7 @@ export class Bridge {
   }
 
   destroyBuffer(buffer: GPUBuffer): void {
+    this.uploads.flush();
     if (this.disown(buffer)) buffer.destroy();
   }
 

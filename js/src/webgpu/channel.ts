@@ -1,59 +1,54 @@
 // The Channel of src/providers/webgpu/gpu.h: one session's calls to a device, and their errors.
+import { throwIfAborted } from '../cancellation.js';
 import { fail } from '../errors.js';
 import type { Queue } from '../queue.js';
+import { addPass, Slicer, type BindGroup, type Command } from './commands.js';
+import type { Compiled, Compiler, Pipeline } from './compiler.js';
 import { ErrorScopes } from './errors.js';
 import * as flags from './flags.js';
-import { wholeWords } from './flags.js';
-import { MATRIX_DIRECTIVES } from './matrices.js';
-import { LARGEST_STAGING, type Spares } from './spares.js';
+import { X } from './knobs.js';
+import { Readback, type Read } from './readback.js';
+import type { Spares } from './spares.js';
 import type { Uploads } from './uploads.js';
+import type { Vigil } from './vigil.js';
 
 /** What the channels of one device share. */
 interface Gpu {
   device: GPUDevice;
   background: Queue;
+  compiler: Compiler;
   uploads: Uploads;
   spares: Spares;
+  vigil: Vigil;
   allocate(size: number, usage: number): GPUBuffer;
   destroyBuffer(buffer: GPUBuffer): void;
 }
 
-interface Pipeline {
-  pipeline: GPUComputePipeline;
-  layout: GPUBindGroupLayout;
+/** What the caller has asked of the call that is under way. */
+export interface Pace {
+  frameBudget?: number;
+  signal?: AbortSignal;
 }
 
-interface BindGroup {
-  pipeline: GPUComputePipeline;
-  group: GPUBindGroup;
-}
-
-interface Command {
-  group: BindGroup;
-  x: number;
-  y: number;
-}
-
-export interface Read {
-  from: GPUBuffer;
-  to: Uint8Array;
-}
-
-const BINDING_TYPES = { r: 'read-only-storage', w: 'storage', u: 'uniform' } as const;
 /** A query set holds 4096 timestamps. */
 const TIMED_AT_ONCE = 2048;
+/** A browser's clock may be too coarse to see a slice. */
+const LEAST_SLICE_MS = 0.1;
 
 export class Channel {
+  pace: Pace = {};
   private readonly gpu: Gpu;
   private readonly device: GPUDevice;
   private readonly errors: ErrorScopes;
-  /** The latest commands that `finish` was given. */
-  private last: { key: unknown[]; again?: GPUCommandBuffer } = { key: [] };
+  private readonly slicer = new Slicer();
+  /** The latest commands that `finish` was given, and how long they took. */
+  private last: { key: unknown[]; again?: GPUCommandBuffer[] } = { key: [] };
+  private lastMs = 0;
 
   constructor(gpu: Gpu) {
     this.gpu = gpu;
     this.device = gpu.device;
-    this.errors = new ErrorScopes(gpu.device, gpu.background);
+    this.errors = new ErrorScopes(gpu.device, gpu.background, () => gpu.uploads.flush());
   }
 
   createBuffer(size: number, uniform: boolean): GPUBuffer {
@@ -63,18 +58,30 @@ export class Channel {
     );
   }
 
-  /** All compile side by side, off the page's thread. */
-  createPipelines(sources: { code: string; bindings: string }[]): Promise<Pipeline[]> {
-    const pipelines = this.errors.watch(() =>
-      sources.map(({ code, bindings }) => this.createPipeline(code, bindings)),
-    );
-    const settled = this.errors.settle(Promise.all(pipelines));
-    // The core waits for them later, unless something else fails first.
-    this.gpu.background.include(Promise.allSettled([settled, ...pipelines]));
-    return settled;
+  createPipelines(pipelines: Pipeline[]): Pipeline[] {
+    this.gpu.compiler.add(this, pipelines);
+    return pipelines;
   }
 
-  createBindGroup({ pipeline, layout }: Pipeline, ranges: GPUBufferBinding[]): BindGroup {
+  async awaitPipelines(pipelines: Pipeline[]): Promise<void> {
+    const [{ compiler }, { signal }] = [this.gpu, this.pace];
+    const interrupt = (): void => compiler.interrupt(this);
+    signal?.addEventListener('abort', interrupt);
+    if (!signal?.aborted) await compiler.wait(this, pipelines);
+    signal?.removeEventListener('abort', interrupt);
+    throwIfAborted(signal);
+    const failed = pipelines.filter(({ failure }) => failure);
+    // Whoever needs one next tries again.
+    for (const pipeline of failed) pipeline.isReady = pipeline.isStarted = false;
+    if (failed[0]?.failure) throw failed[0].failure;
+  }
+
+  stopCompiling(): void {
+    this.gpu.compiler.forget(this);
+  }
+
+  createBindGroup({ compiled }: Pipeline, ranges: GPUBufferBinding[]): BindGroup {
+    const { pipeline, layout } = compiled as Compiled;
     const entries = ranges.map((resource, binding) => ({ binding, resource }));
     return {
       pipeline,
@@ -82,10 +89,8 @@ export class Channel {
     };
   }
 
-  /** The bytes are in the core's heap, where a few more can be read. */
-  write(to: GPUBuffer, bytes: Uint8Array): void {
-    const words = new Uint8Array(bytes.buffer, bytes.byteOffset, wholeWords(bytes.length));
-    this.errors.watch(() => this.gpu.uploads.write(to, words));
+  write(to: GPUBuffer, bytes: Uint8Array, offset: number): void {
+    this.errors.watch(() => this.gpu.uploads.write(to, offset, bytes));
   }
 
   copyRows(from: GPUBuffer, to: GPUBuffer, rows: number, bytes: number, pitch: number): void {
@@ -94,7 +99,7 @@ export class Channel {
     }
     this.send((encoder) => {
       for (let row = 0; row < rows; ++row) {
-        encoder.copyBufferToBuffer(from, row * pitch, to, row * bytes, wholeWords(bytes));
+        encoder.copyBufferToBuffer(from, row * pitch, to, row * bytes, flags.wholeWords(bytes));
       }
     });
   }
@@ -105,45 +110,21 @@ export class Channel {
 
   /** Submits the commands, waits for all work, and reads the start of each buffer. */
   async finish(commands: Command[], reads: Read[]): Promise<void> {
-    const batches = inBatches(reads).map((batch) => ({
-      ...batch,
-      staging: this.stagingFor(batch.bytes),
-    }));
-    const encode = (): GPUCommandBuffer =>
-      this.encode((encoder) => {
-        if (commands.length > 0) addPass(encoder, commands);
-        for (const { staging, parts } of batches) {
-          // With nothing to read, this still makes the mapping wait for the work.
-          if (parts.length === 0) encoder.clearBuffer(staging, 0, 4);
-          for (const { from, to, offset } of parts) {
-            encoder.copyBufferToBuffer(from, 0, staging, offset, wholeWords(to.length));
-          }
-        }
-      });
-    const key = keyOf(commands, batches);
-    const { key: lastKey, again } = this.last;
-    const repeats = key.length === lastKey.length && key.every((part, i) => part === lastKey[i]);
-    try {
-      const mapped = this.errors.watch(() => {
-        this.device.queue.submit([(repeats && again) || encode()]);
-        const mappings = batches.map(({ staging, bytes }) =>
-          staging.mapAsync(flags.READ_MODE, 0, bytes),
-        );
-        // What has come twice will likely come again, so it is encoded while the GPU works.
-        if (commands.length > 0) this.last = { key, again: repeats ? encode() : undefined };
-        return mappings;
-      });
-      await this.errors.settle(Promise.all(mapped));
-    } catch (error) {
-      for (const { staging } of batches) this.gpu.destroyBuffer(staging);
-      throw error;
+    const { frameBudget, signal } = this.pace;
+    if (!frameBudget || commands.length === 0) return this.trip(commands, reads);
+    for (let done = 0; done < commands.length;) {
+      throwIfAborted(signal);
+      const slice = this.slicer.cut(commands, done, frameBudget);
+      await this.trip(slice, []);
+      this.slicer.learn(slice, Math.max(this.lastMs, LEAST_SLICE_MS));
+      done += slice.length;
     }
-    for (const { staging, bytes, parts } of batches) {
-      const contents = staging.getMappedRange(0, bytes);
-      for (const { to, offset } of parts) to.set(new Uint8Array(contents, offset, to.length));
-      staging.unmap();
-      this.gpu.spares.put(staging);
-    }
+    if (reads.length > 0) await this.trip([], reads);
+  }
+
+  /** The buffer is free to change as soon as this returns. */
+  readAtOnce(read: Read): Promise<void> {
+    return this.trip([], [read], true);
   }
 
   /** Throws what the device has refused so far. It does not wait for the work. */
@@ -167,7 +148,7 @@ export class Channel {
         encoder.resolveQuerySet(querySet, 0, count, resolved, 0);
       });
       const to = new Uint8Array(ticks.buffer, 16 * first, 8 * count);
-      await this.finish([], [{ from: resolved, to }]).finally(() => {
+      await this.trip([], [{ from: resolved, to }]).finally(() => {
         querySet.destroy();
         this.gpu.destroyBuffer(resolved);
       });
@@ -176,13 +157,57 @@ export class Channel {
     return commands.map((_, i) => ({ startUs: sinceStart(2 * i), endUs: sinceStart(2 * i + 1) }));
   }
 
-  private allocate(size: number, usage: number): GPUBuffer {
-    return this.errors.watch(() => this.gpu.allocate(size, usage));
+  private async trip(commands: Command[], reads: Read[], atOnce = false): Promise<void> {
+    const { errors, gpu } = this;
+    const readback = errors.watch(() => new Readback(reads, gpu.spares, atOnce));
+    try {
+      await errors.settle(errors.watch(() => this.runAndRead(commands, readback)));
+    } catch (error) {
+      for (const buffer of readback.staging) gpu.destroyBuffer(buffer);
+      throw error;
+    }
+    gpu.spares.put(readback.staging);
   }
 
-  private stagingFor(bytes: number): GPUBuffer {
-    const room = Math.max(bytes, Math.min(2 ** Math.ceil(Math.log2(bytes)), LARGEST_STAGING));
-    return this.gpu.spares.take(bytes) ?? this.allocate(room, flags.MAP_READ | flags.COPY_DST);
+  private async runAndRead(commands: Command[], readback: Readback): Promise<void> {
+    const start = performance.now();
+    const { pieces, staging } = readback;
+    const encode = (): GPUCommandBuffer[] => {
+      const head = commands.length > 2 * X.head ? X.head : 0;
+      const rest = this.encode((encoder) => {
+        if (commands.length > 0) addPass(encoder, commands.slice(head));
+        staging.forEach((_, piece) => readback.encode(encoder, piece));
+      });
+      return head
+        ? [this.encode((encoder) => addPass(encoder, commands.slice(0, head))), rest]
+        : [rest];
+    };
+    const key = [...commands.flatMap(({ group, x, y }) => [group, x, y]), ...readback.key, X.head];
+    const { key: lastKey, again } = this.last;
+    const repeats = key.length === lastKey.length && key.every((part, i) => part === lastKey[i]);
+    this.gpu.uploads.flush();
+    for (const buffer of (repeats && again) || encode()) this.device.queue.submit([buffer]);
+    let mapped = readback.map(0);
+    // What has come twice will likely come again, so it is encoded while the GPU works.
+    if (commands.length > 0) this.last = { key, again: repeats && X.again ? encode() : undefined };
+
+    const chores = readback.touchPages();
+    await this.gpu.vigil.wait(mapped, commands.length > 0 ? this.lastMs : 0, chores);
+    if (commands.length > 0) this.lastMs = performance.now() - start;
+    for (let next = 1; next < pieces.length; ++next) {
+      mapped = this.errors.watch(() => readback.map(next));
+      // The browser hears of a mapping only when the script pauses.
+      await Promise.resolve();
+      readback.take();
+      const refill = next - 1 + staging.length;
+      if (refill < pieces.length) this.send((encoder) => readback.encode(encoder, refill));
+      await this.gpu.vigil.wait(mapped, 0, chores);
+    }
+    readback.take();
+  }
+
+  private allocate(size: number, usage: number): GPUBuffer {
+    return this.errors.watch(() => this.gpu.allocate(size, usage));
   }
 
   private encode(add: (encoder: GPUCommandEncoder) => void): GPUCommandBuffer {
@@ -192,72 +217,9 @@ export class Channel {
   }
 
   private send(add: (encoder: GPUCommandEncoder) => void): void {
-    this.errors.watch(() => this.device.queue.submit([this.encode(add)]));
-  }
-
-  private async createPipeline(code: string, bindings: string): Promise<Pipeline> {
-    const { device } = this;
-    const layout = device.createBindGroupLayout({
-      entries: Array.from(bindings, (access, binding) => ({
-        binding,
-        visibility: flags.COMPUTE_STAGE,
-        buffer: { type: BINDING_TYPES[access as keyof typeof BINDING_TYPES] },
-      })),
+    this.errors.watch(() => {
+      this.gpu.uploads.flush();
+      this.device.queue.submit([this.encode(add)]);
     });
-    let directives = code.includes('@builtin(subgroup_size)') ? 'enable subgroups;\n' : '';
-    if (code.includes('subgroup_matrix_')) directives = MATRIX_DIRECTIVES;
-    const pipeline = await device.createComputePipelineAsync({
-      layout: device.createPipelineLayout({ bindGroupLayouts: [layout] }),
-      compute: {
-        module: device.createShaderModule({ code: directives + code }),
-        entryPoint: 'main',
-      },
-    });
-    return { pipeline, layout };
   }
-}
-
-function addPass(
-  encoder: GPUCommandEncoder,
-  commands: Command[],
-  options?: GPUComputePassDescriptor,
-): void {
-  const pass = encoder.beginComputePass(options);
-  for (const { group, x, y } of commands) {
-    pass.setPipeline(group.pipeline);
-    pass.setBindGroup(0, group.group);
-    pass.dispatchWorkgroups(x, y);
-  }
-  pass.end();
-}
-
-/** The reads that share one staging buffer. */
-interface Batch {
-  bytes: number;
-  parts: (Read & { offset: number })[];
-}
-
-/** Equal keys give equal command buffers. */
-function keyOf(commands: Command[], batches: (Batch & { staging: GPUBuffer })[]): unknown[] {
-  const key: unknown[] = [];
-  for (const { group, x, y } of commands) key.push(group, x, y);
-  for (const { staging, parts } of batches) {
-    key.push(staging);
-    for (const { from, to } of parts) key.push(from, to.length);
-  }
-  return key;
-}
-
-/** At least one batch. Each read starts on 8 bytes, from where it is copied fastest. */
-function inBatches(reads: Read[]): Batch[] {
-  const batches: Batch[] = [];
-  for (const read of reads.filter(({ to }) => to.length > 0)) {
-    const bytes = 8 * Math.ceil(read.to.length / 8);
-    let batch = batches.at(-1);
-    if (!batch || batch.bytes + bytes > LARGEST_STAGING)
-      batches.push((batch = { bytes: 0, parts: [] }));
-    batch.parts.push({ ...read, offset: batch.bytes });
-    batch.bytes += bytes;
-  }
-  return batches.length > 0 ? batches : [{ bytes: 8, parts: [] }];
 }

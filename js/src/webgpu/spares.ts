@@ -1,31 +1,32 @@
-/** A larger readback gets its buffers for that one time. */
-export const LARGEST_STAGING = 64 << 20;
-/** One for each of a few sessions that read back at once. */
-const MOST_SPARES = 3;
+/** Enough for a few sessions that read back at once. */
+const MOST_IDLE_BYTES = 32 << 20;
+const LEAST_BYTES = 256;
 
-/** Buffers that have served a readback, and can again. */
+/** Buffers for readbacks, which serve again and again. */
 export class Spares {
-  /** The smallest first. */
   private readonly idle: GPUBuffer[] = [];
+  private readonly create: (size: number) => GPUBuffer;
   private readonly destroy: (buffer: GPUBuffer) => void;
 
-  constructor(destroy: (buffer: GPUBuffer) => void) {
+  constructor(create: (size: number) => GPUBuffer, destroy: (buffer: GPUBuffer) => void) {
+    this.create = create;
     this.destroy = destroy;
   }
 
-  /** If all are too small, the new one that the caller makes takes the place of one. */
-  take(bytes: number): GPUBuffer | undefined {
-    const place = this.idle.findIndex(({ size }) => size >= bytes);
-    if (place >= 0) return this.idle.splice(place, 1)[0];
-    if (bytes <= LARGEST_STAGING) this.idle.splice(0, 1).forEach(this.destroy);
-    return undefined;
+  /** A steady caller, who gives them back in order, meets the same ones. */
+  take(bytes: number): GPUBuffer {
+    const size = 2 ** Math.ceil(Math.log2(Math.max(bytes, LEAST_BYTES)));
+    const place = this.idle.findLastIndex((buffer) => buffer.size === size);
+    return place < 0 ? this.create(size) : this.idle.splice(place, 1)[0];
   }
 
-  put(buffer: GPUBuffer): void {
-    if (buffer.size > LARGEST_STAGING || this.idle.length === MOST_SPARES) {
-      return this.destroy(buffer);
+  put(buffers: GPUBuffer[]): void {
+    const { idle } = this;
+    idle.push(...buffers.toReversed());
+    let bytes = idle.reduce((sum, { size }) => sum + size, 0);
+    while (bytes > MOST_IDLE_BYTES) {
+      bytes -= idle[0].size;
+      idle.splice(0, 1).forEach(this.destroy);
     }
-    this.idle.push(buffer);
-    this.idle.sort((a, b) => a.size - b.size);
   }
 }

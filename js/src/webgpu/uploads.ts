@@ -2,49 +2,82 @@
 // each such write, which on some drivers takes ten times as long as the copy.
 import type { Queue } from '../queue.js';
 import * as flags from './flags.js';
+import { X } from './knobs.js';
 
-const PIECE_BYTES = 4 << 20;
-const LEAST_BYTES = 1 << 20;
-const MOST_BUFFERS = 8;
+interface Piece {
+  buffer: GPUBuffer;
+  bytes: Uint8Array;
+  filled: number;
+  copies: [from: number, to: GPUBuffer, at: number, size: number][];
+}
 
 export class Uploads {
   private readonly device: GPUDevice;
   private readonly background: Queue;
   private readonly all: GPUBuffer[] = [];
   private readonly mapped: GPUBuffer[] = [];
+  private filling?: Piece;
 
   constructor(device: GPUDevice, background: Queue) {
     this.device = device;
     this.background = background;
   }
 
-  /** The GPU fetches one piece while the next is copied. */
-  write(to: GPUBuffer, words: Uint8Array): void {
-    const { device } = this;
-    let done = 0;
-    for (; words.length - done >= LEAST_BYTES; done += PIECE_BYTES) {
-      const from = this.take();
-      if (!from) break;
-      const piece = words.subarray(done, done + PIECE_BYTES);
-      new Uint8Array(from.getMappedRange(0, piece.length)).set(piece);
-      from.unmap();
-      const encoder = device.createCommandEncoder();
-      encoder.copyBufferToBuffer(from, 0, to, done, piece.length);
-      device.queue.submit([encoder.finish()]);
-      // Only a lost device or `close` fails it.
-      this.background.include(from.mapAsync(flags.WRITE_MODE).then(() => this.mapped.push(from)));
+  /** The browser takes one piece while the next is filled. The last waits for `flush`. */
+  write(to: GPUBuffer, at: number, bytes: Uint8Array): void {
+    for (let done = 0; done < bytes.length;) {
+      const piece = (this.filling ??= bytes.length - done < X.upLeast ? undefined : this.take());
+      const part = bytes.subarray(done, done + X.upPiece - (piece?.filled ?? 0));
+      const size = flags.wholeWords(part.length);
+      if (piece) {
+        piece.bytes.set(part, piece.filled);
+        piece.copies.push([piece.filled, to, at + done, size]);
+        piece.filled += size;
+        if (piece.filled === X.upPiece) this.flush();
+      } else {
+        this.device.queue.writeBuffer(to, at + done, padded(part, size));
+        if (X.upFlush && part.length > 65536) this.device.queue.submit([]);
+      }
+      done += part.length;
     }
-    if (done < words.length) device.queue.writeBuffer(to, done, words, done);
+  }
+
+  /** Comes before whatever is to see the writes so far. */
+  flush(): void {
+    if (!this.filling) return;
+    const { buffer, copies } = this.filling;
+    this.filling = undefined;
+    buffer.unmap();
+    const encoder = this.device.createCommandEncoder();
+    for (const copy of copies) encoder.copyBufferToBuffer(buffer, ...copy);
+    this.device.queue.submit([encoder.finish()]);
+    // Only a lost device or `close` fails it.
+    this.background.include(buffer.mapAsync(flags.WRITE_MODE).then(() => this.mapped.push(buffer)));
   }
 
   close(): void {
     for (const buffer of this.all) buffer.destroy();
   }
 
-  private take(): GPUBuffer | undefined {
-    if (this.mapped.length > 0 || this.all.length === MOST_BUFFERS) return this.mapped.pop();
-    const usage = flags.MAP_WRITE | flags.COPY_SRC;
-    this.all.push(this.device.createBuffer({ size: PIECE_BYTES, usage, mappedAtCreation: true }));
-    return this.all.at(-1);
+  private take(): Piece | undefined {
+    if (this.all[0] && this.all[0].size !== X.upPiece) this.all.length = 0;
+    while (this.mapped.length && this.mapped.at(-1)?.size !== X.upPiece) this.mapped.pop();
+    if (this.mapped.length === 0 && this.all.length * X.upPiece < 32 << 20) {
+      const usage = flags.MAP_WRITE | flags.COPY_SRC;
+      const added = this.device.createBuffer({ size: X.upPiece, usage, mappedAtCreation: true });
+      this.all.push(added);
+      this.mapped.push(added);
+    }
+    const buffer = this.mapped.pop();
+    return (
+      buffer && { buffer, bytes: new Uint8Array(buffer.getMappedRange()), filled: 0, copies: [] }
+    );
   }
+}
+
+function padded(bytes: Uint8Array, size: number): Uint8Array {
+  if (bytes.length === size) return bytes;
+  const longer = new Uint8Array(size);
+  longer.set(bytes);
+  return longer;
 }

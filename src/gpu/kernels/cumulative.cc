@@ -18,7 +18,7 @@ void plan(Kernel& kernel) {
   const Dim length = x.shape()[op.axis];
   const Dim lines = Slabs(x.shape(), op.axis).threads_per_position();
   const bool chunked =
-      decide_less(kShortLine, length) && decide_less(lines, kernel.gpu.busy_threads());
+      prefer_less(kShortLine, length) && prefer_less(lines, kernel.gpu.busy_threads());
   // As many chunks as each has elements keeps both of a thread's loops short.
   const Dim chunk_length = chunked ? opaque(square_root, 0, {length, 0, 0}) : length;
   Shape chunks = x.shape();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/breath.h"
 #include "onnx/file/parse.h"
 #include "onnx/file/skim.h"
 
@@ -49,6 +50,7 @@ Task<ModelDef> read_model(std::shared_ptr<const Source> source, Constants& const
   // A model could start like another format, so those are considered only after a failure.
   try {
     ModelDef model = parse_model(co_await skim(*source), weights);
+    co_await breathe();
     co_await weights.finish(open_external);
     co_return model;
   } catch (const protozero::exception&) {

@@ -38,9 +38,9 @@ std::shared_ptr<Buffer> GpuQueue::allocate_lasting(size_t bytes) {
   return gpu.allocate(bytes);
 }
 
-void GpuQueue::upload(std::span<const std::byte> from, const Buffer& to) {
+void GpuQueue::upload_at(std::span<const std::byte> from, const Buffer& to, size_t offset) {
   const Current current(gpu.context());
-  staging().upload(from, gpu.address_of(to));
+  staging().upload(from, gpu.address_of(to) + offset);
 }
 
 void GpuQueue::copy_rows(const Buffer& from, const Buffer& to, size_t rows, size_t row_bytes,
@@ -59,7 +59,7 @@ void GpuQueue::copy_rows(const Buffer& from, const Buffer& to, size_t rows, size
 Task<> GpuQueue::wait(std::span<const Download> downloads) {
   const Current current(gpu.context());
   std::vector<Staging::Read> reads;
-  for (const auto& [from, to] : downloads) reads.push_back({gpu.address_of(*from), to});
+  for (const Download& each : downloads) reads.push_back({gpu.address_of(*each.from), each.to});
   staging().finish(reads);
   send();
   co_return;

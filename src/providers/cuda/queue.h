@@ -13,7 +13,7 @@ class GpuQueue : public gpu::KernelQueue {
 
   std::shared_ptr<Buffer> allocate(size_t bytes) override { return gpu.allocate(bytes); }
   std::shared_ptr<Buffer> allocate_lasting(size_t bytes) override;
-  void upload(std::span<const std::byte> from, const Buffer& to) override;
+  void upload_at(std::span<const std::byte> from, const Buffer& to, size_t offset) override;
   void copy_rows(const Buffer& from, const Buffer& to, size_t rows, size_t row_bytes,
                  size_t pitch) override;
   void send() override { gpu.stagings.put(std::move(staging_)); }

@@ -16,9 +16,10 @@ std::string_view read_file(std::string_view name) {
   fail(ErrorCode::Internal, "there is no shader file '{}'", name);
 }
 
-std::string_view library() {
+const codegen::Library& library() {
   static const std::string functions = text("{}\n{}", read_file("float"), read_file("integer"));
-  return functions;
+  static const codegen::Library library(functions);
+  return library;
 }
 
 std::string type_of(DType type, int width) { return codegen::wgsl_type(type, width == 4 ? 4 : 1); }
@@ -67,7 +68,7 @@ std::string complete(Code& code, std::string_view file, Dim groups) {
     whole += text("struct Uniforms {{ {} }}\n", codegen::comma_list(count, member));
     whole += text("@group(0) @binding({}) var<uniform> uniforms: Uniforms;\n", number);
   }
-  codegen::link(whole, library());
+  library().link(whole);
   return whole;
 }
 

@@ -69,6 +69,11 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
     co_return {};
   }
 
+  bool is_ready(const Compiled& pipeline) const override { return pipeline->is_ready(); }
+  Task<> wait_until_ready(std::span<const Compiled> pipelines) override {
+    return queue_.channel().await_pipelines(pipelines);
+  }
+
   const GpuBuffer* place_of(const Buffer& buffer) override {
     return device_.buffer_of(buffer).get();
   }

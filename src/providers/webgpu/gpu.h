@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/buffer.h"
 #include "base/counters.h"
 #include "base/task.h"
 #include "providers/webgpu/capabilities.h"
@@ -38,7 +39,10 @@ struct GpuBuffer : GpuObject {
   /// The queue that last took it, or asked for work on it.
   mutable std::atomic<const void*> last_user = nullptr;
 };
-struct Pipeline : GpuObject {};
+struct Pipeline : GpuObject {
+  /// Whether it has been compiled, or has failed.
+  virtual bool is_ready() const { return true; }
+};
 /// Buffers for one pipeline, which it holds.
 struct BindGroup : GpuObject {};
 
@@ -68,6 +72,7 @@ struct Command {
 struct Readback {
   const GpuBuffer* from;
   std::span<std::byte> to;
+  const Buffer* foreign = nullptr;  // as in a Download
 };
 
 struct Interval {
@@ -82,14 +87,20 @@ class Channel {
 
   /// For uniforms if `access` says so, else for storage. `bytes` is a multiple of 4.
   virtual std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access) = 0;
-  /// Calls `meanwhile` while they compile.
+  /// Calls `meanwhile` while they compile. With Capabilities::compiles_in_background they need not
+  /// be ready even after that.
   virtual Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
       std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) = 0;
+  /// Waits until they are, and throws if one has failed.
+  virtual Task<> await_pipelines(std::span<const std::shared_ptr<const Pipeline>> /*pipelines*/) {
+    co_return;
+  }
   virtual std::shared_ptr<const BindGroup> create_bind_group(
       std::shared_ptr<const Pipeline> pipeline, std::span<const BufferRange> ranges) = 0;
 
-  /// Fills the start of a buffer, after all that was submitted and before all that it will submit.
-  virtual void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) = 0;
+  /// After all that was submitted, and before all that it will submit. `offset` is a multiple of 4.
+  virtual void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to,
+                     size_t offset) = 0;
   /// Copies rows that start `pitch` apart to the start of `to`, without the gaps, in the same order
   /// as a write. Both sizes are multiples of 4 unless there is one row.
   virtual void copy_rows(const GpuBuffer& from, const GpuBuffer& to, size_t rows, size_t row_bytes,

@@ -27,20 +27,20 @@ std::shared_ptr<Buffer> GpuQueue::allocate_lasting(size_t bytes) {
   return device.wrap(create_buffer(bytes), padded_size(bytes));
 }
 
-void GpuQueue::upload(std::span<const std::byte> from, const Buffer& to) {
-  write(from, device.buffer_of(to));
+void GpuQueue::upload_at(std::span<const std::byte> from, const Buffer& to, size_t offset) {
+  write(from, device.buffer_of(to), offset);
 }
 
-void GpuQueue::write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) {
-  // The write would overtake commands that are still queued here.
-  if (!commands_.empty()) send();
+void GpuQueue::write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to,
+                     size_t offset) {
+  send_if_queued();
   to->last_user = this;
-  channel_->write(from, std::move(to));
+  channel_->write(from, std::move(to), offset);
 }
 
 void GpuQueue::copy_rows(const Buffer& from, const Buffer& to, size_t rows, size_t row_bytes,
                          size_t pitch) {
-  if (!commands_.empty()) send();
+  send_if_queued();
   channel_->copy_rows(*device.buffer_of(from), *device.buffer_of(to), rows, row_bytes, pitch);
 }
 
@@ -65,6 +65,10 @@ std::vector<Command> GpuQueue::take_commands() {
   return std::exchange(commands_, {});
 }
 
+void GpuQueue::send_if_queued() {
+  if (!commands_.empty()) send();
+}
+
 void GpuQueue::send() {
   const auto kept = std::exchange(kept_, {});
   channel_->submit(take_commands());
@@ -74,7 +78,8 @@ Task<> GpuQueue::wait(std::span<const Download> downloads) {
   const std::vector<Command> commands = take_commands();
   const auto kept = std::exchange(kept_, {});
   std::vector<Readback> reads;
-  for (const auto& [from, to] : downloads) reads.push_back({device.buffer_of(*from).get(), to});
+  for (const auto& [from, to, foreign] : downloads)
+    reads.push_back({device.buffer_of(*from).get(), to, foreign});
   co_await channel_->finish(commands, reads);
   device.pool().on_finished();
 }

@@ -13,17 +13,20 @@ class GpuQueue : public gpu::KernelQueue {
 
   std::shared_ptr<Buffer> allocate(size_t bytes) override;
   std::shared_ptr<Buffer> allocate_lasting(size_t bytes) override;
-  void upload(std::span<const std::byte> from, const Buffer& to) override;
+  void upload_at(std::span<const std::byte> from, const Buffer& to, size_t offset) override;
   void copy_rows(const Buffer& from, const Buffer& to, size_t rows, size_t row_bytes,
                  size_t pitch) override;
   void keep(std::shared_ptr<const void> resource) override { kept_.push_back(std::move(resource)); }
   void send() override;
 
   std::shared_ptr<GpuBuffer> create_buffer(size_t bytes, Access access = Access::Write);
-  void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to);
+  void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to,
+             size_t offset = 0);
   /// For each tensor that the commands use. Until they are sent, no other queue gets its buffer.
   void use(const Buffer& buffer);
   void enqueue(std::vector<Command> commands);
+  /// To call before a write, which would overtake the commands that are still queued here.
+  void send_if_queued();
   /// Runs the commands by themselves, and times each.
   Task<std::vector<Interval>> time(std::span<const Command> commands);
 

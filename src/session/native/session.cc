@@ -73,7 +73,7 @@ const DeviceInfo& Session::device() const { return state().core().primary().devi
 std::vector<AnyValue> Session::run_any(const std::map<std::string, AnyValue>& inputs,
                                        const RunOptions& options) {
   return state().run(inputs, options, model(), [&](const Feeds& feeds, const Checkpoint* pause) {
-    return state_->core().run(feeds, options, pause);
+    return state_->core().run(feeds, options, pause, nullptr);
   });
 }
 

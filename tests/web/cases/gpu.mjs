@@ -1,9 +1,8 @@
+import { count, on, ON_GPU, sleep } from './devices.mjs';
 import { check, equal, fails, printed } from './expect.mjs';
 
 const [MAP_READ, COPY_SRC, COPY_DST, STORAGE] = [0x1, 0x4, 0x8, 0x80];
-const ON_GPU = { preferredOutputLocation: 'gpu-buffer' };
 const WRITE_MODE = 0x2;
-const on = (device, more) => ({ executionProviders: [{ name: 'webgpu', device, ...more }] });
 
 function upload(device, elements, usage = STORAGE | COPY_SRC | COPY_DST) {
   const buffer = device.createBuffer({ size: 4 * elements.length, usage, mappedAtCreation: true });
@@ -21,12 +20,10 @@ async function read(device, buffer, count) {
   return [...new Float32Array(staging.getMappedRange())];
 }
 
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-
 /** Counts the calls that a device has yet to answer, and holds back those of compiles and uploads. */
 function slowDown(device) {
   const calls = { made: 0, unanswered: 0 };
-  const count = (object, name, delayOf) => {
+  const delay = (object, name, delayOf) => {
     const original = object[name].bind(object);
     object[name] = (...parts) => {
       ++calls.made;
@@ -36,12 +33,12 @@ function slowDown(device) {
         .finally(() => --calls.unanswered);
     };
   };
-  count(device, 'createComputePipelineAsync', () => 1000);
-  count(device, 'popErrorScope', () => 0);
+  delay(device, 'createComputePipelineAsync', () => 1000);
+  delay(device, 'popErrorScope', () => 0);
   const createBuffer = device.createBuffer.bind(device);
   device.createBuffer = (descriptor) => {
     const buffer = createBuffer(descriptor);
-    count(buffer, 'mapAsync', (mode) => (mode === WRITE_MODE ? 2000 : 0));
+    delay(buffer, 'mapAsync', (mode) => (mode === WRITE_MODE ? 2000 : 0));
     return buffer;
   };
   return calls;
@@ -136,15 +133,10 @@ export default {
     };
     for (let i = 0; i < 4; ++i) await step();
 
-    const calls = { submit: 0, copyBufferToBuffer: 0 };
-    const count = (object, name) => {
-      const original = object[name].bind(object);
-      object[name] = (...parts) => (++calls[name], original(...parts));
-      return object;
-    };
-    count(device.queue, 'submit');
+    const calls = {};
+    count(calls, device.queue, 'submit');
     const createEncoder = device.createCommandEncoder.bind(device);
-    device.createCommandEncoder = () => count(createEncoder(), 'copyBufferToBuffer');
+    device.createCommandEncoder = () => count(calls, createEncoder(), 'copyBufferToBuffer');
     for (let i = 0; i < 5; ++i) await step();
     equal(calls, { submit: 5, copyBufferToBuffer: 0 });
     equal(await past.getData(true), new Array(72).fill(1));
@@ -362,8 +354,9 @@ export default {
     equal([(await compiled()).length, (await compiled()).length], [1, 0]);
   },
 
-  // Dawn aborts Node if a worker ends while the device owes it an answer.
-  async 'a cancelled load leaves no call to the device unanswered'({ ort, open, newDevice }) {
+  // Dawn aborts Node if a worker ends while the device owes it an answer. A page need not wait.
+  async 'a cancelled load waits for the answers that are owed only in Node'(context) {
+    const { ort, open, newDevice } = context;
     const device = await newDevice();
     const calls = slowDown(device);
     const controller = new AbortController();
@@ -372,7 +365,7 @@ export default {
       open('large', { ...on(device), onProgress, signal: controller.signal }),
     );
     while (ort.memoryUsage().sessions > 0) await sleep(10);
-    equal([calls.made > 0, calls.unanswered], [true, 0]);
+    equal([calls.made > 0, calls.unanswered === 0], [true, 'process' in globalThis]);
   },
 
   async 'the proxy refuses what cannot leave its worker'({ ort, open, newDevice }) {

@@ -81,11 +81,11 @@ class Attention : AttentionPlanner {
   int choose_splits(int block_keys) const {
     constexpr int kMostSplits = 16, kBlocksWorthSplitting = 6;
     const Dim room = room_for_keys();
-    if (!decide_less(kBlocksWorthSplitting * block_keys, room)) return 1;
+    if (!prefer_less(kBlocksWorthSplitting * block_keys, room)) return 1;
     const int64_t wanted = wanted_splits();
     int splits = 1;
     while (2 * splits <= std::min<int64_t>(wanted, kMostSplits) &&
-           decide_less(2 * splits * block_keys, room)) {
+           prefer_less(2 * splits * block_keys, room)) {
       splits *= 2;
     }
     return splits;

@@ -90,7 +90,7 @@ class Convolution {
     const Dim width = shape[last_ - 1];
     const Dim lines = length_of(shape, axes_between(0, last_ - 1));
     // Neighbours along a line share loads, but only a large result has threads to spare for that.
-    const bool large = decide_less(2 * kernel_.gpu.busy_threads(), lines * width * quads);
+    const bool large = prefer_less(2 * kernel_.gpu.busy_threads(), lines * width * quads);
     const int run = large ? 4 : 1;
     kernel_.name = text("{}depthwise conv x{}", quantized_ ? "int8 " : "", run);
 

@@ -54,7 +54,8 @@ class NativeChannel : public Channel {
     return std::make_shared<NativeBindGroup>(gpu_.device(), std::move(pipeline), ranges);
   }
 
-  void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) override {
+  void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to,
+             size_t offset) override {
     gpu_.check_not_lost();
     for (size_t done = 0; done < from.size();) {
       // The GPU fetches a full buffer while the next is filled.
@@ -62,7 +63,7 @@ class NativeChannel : public Channel {
       if (!filling_) filling_ = upload_buffer();
       const BufferRange range = filling_->take(from.size() - done);
       gpu_.copier.copy({filling_->bytes() + range.offset, from.data() + done, range.size});
-      uploads_.push_back({range, to.get(), done});
+      uploads_.push_back({range, to.get(), offset + done});
       upload_targets_.push_back(to);
       done += range.size;
     }
@@ -86,7 +87,7 @@ class NativeChannel : public Channel {
     std::vector<std::unique_ptr<StagingBuffer>> buffers;
     std::vector<Copy> downloads;
     std::vector<Copier::Piece> pieces;
-    for (const auto& [from, to] : reads) {
+    for (const auto& [from, to, foreign] : reads) {
       for (size_t done = 0; done < to.size(); done += downloads.back().from.size) {
         if (buffers.empty() || buffers.back()->full()) buffers.push_back(download_buffer());
         const BufferRange range = buffers.back()->take(to.size() - done);

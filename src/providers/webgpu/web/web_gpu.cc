@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/web/foreign.h"
+
 namespace sanderling::webgpu {
 namespace {
 
@@ -17,6 +19,7 @@ struct WebBuffer : GpuBuffer {
 };
 
 struct WebPipeline : Pipeline {
+  bool is_ready() const override { return handle["isReady"].flag(); }
   Value handle;
 };
 
@@ -30,13 +33,18 @@ Value pack_shader(const Shader& shader) {
   return Value::record({{"code", shader.code}, {"bindings", bindings}});
 }
 
+Value pack_pipeline(const std::shared_ptr<const Pipeline>& pipeline) {
+  return static_cast<const WebPipeline&>(*pipeline).handle;
+}
+
 Value pack_range(const BufferRange& range) {
   return Value::record(
       {{"buffer", handle_of(*range.buffer)}, {"offset", range.offset}, {"size", range.size}});
 }
 
 Value pack_read(const Readback& read) {
-  return Value::record({{"from", handle_of(*read.from)}, {"to", Value::view(read.to)}});
+  return Value::record({{"from", handle_of(*read.from)},
+                        {"to", read.foreign ? js::array_of(*read.foreign) : Value::view(read.to)}});
 }
 
 Value pack_command(const Command& command) {
@@ -52,6 +60,7 @@ Capabilities capabilities_of(const Value& offered) {
   capabilities.subgroups = offered["subgroups"].flag();
   capabilities.timestamps = offered["timestamps"].flag();
   capabilities.software = offered["software"].flag();
+  capabilities.compiles_in_background = true;
   if (offered["discrete"].flag()) capabilities.cores = kManyCores;
   if (const Value matrices = offered["matrices"]; matrices.exists()) {
     const auto size = [&](const char* name) { return static_cast<int>(matrices[name].integer()); };
@@ -75,28 +84,31 @@ class WebChannel : public Channel {
   Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
       std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) override {
     std::vector<std::shared_ptr<const Pipeline>> pipelines;
-    const Value creating = channel_.call("createPipelines", {Value::array(shaders, pack_shader)});
-    co_await meanwhile();
-    const Value created = co_await creating;
+    const Value created = channel_.call("createPipelines", {Value::array(shaders, pack_shader)});
     for (Value& handle : created.items()) {
       auto pipeline = std::make_shared<WebPipeline>();
       pipeline->handle = std::move(handle);
       pipelines.push_back(std::move(pipeline));
     }
+    co_await meanwhile();
     co_return pipelines;
+  }
+
+  Task<> await_pipelines(std::span<const std::shared_ptr<const Pipeline>> pipelines) override {
+    co_await channel_.call("awaitPipelines", {Value::array(pipelines, pack_pipeline)});
   }
 
   std::shared_ptr<const BindGroup> create_bind_group(std::shared_ptr<const Pipeline> pipeline,
                                                      std::span<const BufferRange> ranges) override {
     auto group = std::make_shared<WebBindGroup>();
-    group->handle = channel_.call(
-        "createBindGroup",
-        {static_cast<const WebPipeline&>(*pipeline).handle, Value::array(ranges, pack_range)});
+    group->handle = channel_.call("createBindGroup",
+                                  {pack_pipeline(pipeline), Value::array(ranges, pack_range)});
     return group;
   }
 
-  void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to) override {
-    if (!from.empty()) channel_.call("write", {handle_of(*to), Value::view(from)});
+  void write(std::span<const std::byte> from, std::shared_ptr<const GpuBuffer> to,
+             size_t offset) override {
+    if (!from.empty()) channel_.call("write", {handle_of(*to), Value::view(from), offset});
   }
 
   void copy_rows(const GpuBuffer& from, const GpuBuffer& to, size_t rows, size_t row_bytes,

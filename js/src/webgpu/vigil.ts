@@ -1,0 +1,52 @@
+// Chromium looks for finished GPU work whenever it is spoken to, and else only every few
+// milliseconds. So around the time that an answer is due, this keeps a question in flight.
+import { platform } from '#platform';
+import { X } from './knobs.js';
+
+/** How long before and after that time. Outside of it, the wait costs no processor time. */
+const EARLY_MS = 4;
+const LATE_MS = 8;
+
+export class Vigil {
+  private readonly device: GPUDevice;
+  /** Off for a software adapter, which needs the processor itself. */
+  private readonly isWorthIt: boolean;
+
+  constructor(device: GPUDevice, isSoftware: boolean) {
+    this.device = device;
+    this.isWorthIt = platform.gpuDozes && !isSoftware;
+  }
+
+  /** Waits for an answer that is expected in `dueMs`. Meanwhile it does some of the chores. */
+  async wait(answer: Promise<unknown>, dueMs = 0, chores?: Iterator<void>): Promise<void> {
+    const due = performance.now() + dueMs;
+    let isOver =
+      !this.isWorthIt || !X.prod || (globalThis.document as Document | undefined)?.hidden;
+    const over = Promise.allSettled([answer]).then(() => (isOver = true));
+    while (!isOver && performance.now() < due + LATE_MS) {
+      const asked = this.ask();
+      const isIdle = !chores || !X.touch || chores.next().done;
+      await Promise.race([asked, over]);
+      const spareMs = due - EARLY_MS - performance.now();
+      if (isIdle && spareMs > 1) await sleep(spareMs, over);
+    }
+    await answer;
+  }
+
+  private ask(): Promise<unknown> {
+    this.device.pushErrorScope('internal');
+    const reply = this.device.popErrorScope().catch(() => null);
+    if (X.prod === 2) this.device.queue.submit([]);
+    return reply;
+  }
+}
+
+function sleep(ms: number, until: Promise<unknown>): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, ms);
+    void until.then(() => {
+      clearTimeout(timer);
+      resolve();
+    });
+  });
+}

@@ -1,0 +1,7 @@
+#include "base/breath.h"
+
+namespace sanderling {
+
+Task<> breathe() { co_return; }
+
+}  // namespace sanderling
