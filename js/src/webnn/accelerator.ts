@@ -114,10 +114,8 @@ class NeuralAccelerator extends Accelerator {
       packed = { type, dims, address: this.adopt(slot, packed) };
       runtime.free('deleteTensor', address);
     }
-    const read = (_: unknown, to: Uint8Array): Promise<void> => {
-      ++slot.users;
-      return bridge.read([{ from: slot, to }]).finally(() => bridge.release(slot));
-    };
+    const read = (_: unknown, to: Uint8Array): Promise<void> =>
+      bridge.download([{ from: slot, to }]);
     return this.wrap(packed, () => slot.tensor, read);
   }
 

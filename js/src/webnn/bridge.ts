@@ -11,8 +11,9 @@ import {
 } from './api.js';
 import { allows, Builder, DryBuilder } from './builder.js';
 import { Draft, named, type Graph } from './graph.js';
+import { faultIn, type Report } from './indices.js';
 import type { Operation } from './nodes.js';
-import { describe, type Shape } from './shapes.js';
+import { bytesIn, describe, type Shape } from './shapes.js';
 import { Tensors, type Slot } from './tensors.js';
 
 /** The news of a loss may come a little after the failure that it caused. */
@@ -25,6 +26,11 @@ interface Question {
   results: number[];
 }
 
+interface Read {
+  from: Slot;
+  to: Uint8Array;
+}
+
 type Fail = (code: 'device_failure' | 'invalid_argument', message: string) => never;
 
 export class Bridge {
@@ -34,6 +40,8 @@ export class Bridge {
   private readonly fail: Fail;
   /** For each question, the reason to decline it or nothing. */
   private readonly verdicts = new Map<string, string>();
+  /** For each graph that has checked indices since the last `read`, what it found wrong. */
+  private readonly faults: Promise<string | undefined>[] = [];
   private dry?: DryBuilder;
   private loss?: string;
 
@@ -108,6 +116,7 @@ export class Bridge {
   dispatch(graph: Graph, inputs: Slot[], outputs: Slot[]): Promise<number> {
     const { tensors } = this;
     const copies: Slot[] = [];
+    const reports = graph.reports.map(() => this.slot());
     const bound = new Set<MLTensor>();
     let made = 0;
     const bind = async (
@@ -131,16 +140,26 @@ export class Bridge {
     return this.later(async () => {
       try {
         const given = named('input', await bind(inputs, graph.inputs));
-        this.context.dispatch(
-          graph.native,
-          given,
-          named('output', await bind(outputs, graph.outputs)),
+        const results = await bind(
+          [...outputs, ...reports],
+          [...graph.outputs, ...graph.reports.map(({ output }) => output)],
         );
+        this.context.dispatch(graph.native, given, named('output', results));
+        if (reports.length > 0) this.watch(graph.reports, reports);
         return made;
       } finally {
-        for (const copy of copies) tensors.release(copy);
+        for (const slot of [...copies, ...reports]) tensors.release(slot);
       }
     });
+  }
+
+  /** Starts to read them now, so that they arrive no later than the run's outputs. */
+  private watch(reports: Report[], slots: Slot[]): void {
+    const contents = reports.map(({ output }) => new Uint8Array(bytesIn(output)));
+    const reading = this.download(slots.map((from, i) => ({ from, to: contents[i] })));
+    const fault = reading.then(() => faultIn(reports, contents));
+    fault.catch(() => {}); // `read` throws it
+    this.faults.push(fault);
   }
 
   // ---- Memory
@@ -157,12 +176,21 @@ export class Bridge {
     this.now(() => this.tensors.write(slot, bytes));
   }
 
-  async read(reads: { from: Slot; to: Uint8Array }[]): Promise<void> {
-    // All must be over before the core frees their memory.
-    const outcomes = await Promise.allSettled(
-      reads.map(({ from, to }) => this.later(() => this.tensors.read(from, to))),
+  /** The wait of a run, which fails if one of its graphs has met an index out of range. */
+  async read(reads: Read[]): Promise<void> {
+    const [, ...faults] = await allOver([this.download(reads), ...this.faults.splice(0)]);
+    const first = faults.find(Boolean);
+    if (first) this.fail('invalid_argument', first);
+  }
+
+  /** The slots may be released as soon as this returns. */
+  async download(reads: Read[]): Promise<undefined> {
+    await allOver(
+      reads.map(({ from, to }) => {
+        ++from.users;
+        return this.later(() => this.tensors.read(from, to)).finally(() => this.release(from));
+      }),
     );
-    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
     this.checkAlive();
   }
 
@@ -213,4 +241,10 @@ function draftOf({ operations }: Question, builder: Builder): Draft {
   const draft = new Draft(builder);
   for (const operation of operations) draft.add(operation);
   return draft;
+}
+
+/** Rejects only when all are over, as the core then frees the memory that they write to. */
+async function allOver<T>(promises: Promise<T>[]): Promise<T[]> {
+  await Promise.allSettled(promises);
+  return Promise.all(promises);
 }

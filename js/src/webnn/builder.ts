@@ -11,6 +11,9 @@ import type {
 import { webnn } from './api.js';
 import { bytesIn, describe, type Shape } from './shapes.js';
 
+/** float32 holds every whole number up to this. */
+export const EXACT_IN_FLOAT32 = 2 ** 24;
+
 export function decline(reason: string): never {
   throw new Error(reason);
 }

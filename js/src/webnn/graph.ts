@@ -2,6 +2,7 @@
 import { dataTypeOf, type Descriptor, type MLGraph, type MLOperand, type Named } from './api.js';
 import { decline, DryBuilder, type Builder } from './builder.js';
 import { COMPOSITES } from './composites.js';
+import { IndexChecks, type Report } from './indices.js';
 import { MOVEMENT } from './movement.js';
 import type { Node, Operation, Rule } from './nodes.js';
 import { Operand } from './operand.js';
@@ -27,15 +28,19 @@ export interface Graph {
   /** Each is named by its place. An input that no output depends on is absent. */
   inputs: (Descriptor | undefined)[];
   outputs: Descriptor[];
+  /** The outputs that follow those. */
+  reports: Report[];
 }
 
 export class Draft {
   private readonly builder: Builder;
   private readonly nodes: Node[] = [];
   private readonly inputs: MLOperand[] = [];
+  private readonly checks: IndexChecks;
 
   constructor(builder: Builder) {
     this.builder = builder;
+    this.checks = new IndexChecks(builder);
   }
 
   /** A constant that comes without its bytes gets zeros. */
@@ -54,7 +59,13 @@ export class Draft {
     }
     if (VIEWS.includes(node.op)) node.number = node.operands[0].number;
     node.value = this.valueOf(node);
+    if (node.op === 'Gather' || node.op === 'Scatter') this.checks.add(node);
     this.nodes.push(node);
+  }
+
+  /** Apart from its operation, so that nodes that are alike share a verdict. */
+  nameLast(origin: string): void {
+    this.nodes[this.nodes.length - 1].origin = origin;
   }
 
   /** WebNN wants each to be computed, and to be no other output. */
@@ -70,7 +81,9 @@ export class Draft {
 
   async build(places: number[]): Promise<Graph> {
     const outputs = this.outputs(places);
-    const needed = new Set(outputs);
+    const reports = this.checks.reports();
+    const all = [...outputs, ...reports.map(({ output }) => output)];
+    const needed = new Set(all);
     for (const operand of needed) {
       for (const source of this.builder.sources.get(operand) ?? []) needed.add(source);
     }
@@ -78,7 +91,8 @@ export class Draft {
     return {
       inputs: this.inputs.map((input) => (needed.has(input) ? plain(input) : undefined)),
       outputs: outputs.map(plain),
-      native: await this.builder.native.build(named('output', outputs)),
+      reports: reports.map(({ output, checks }) => ({ output: plain(output), checks })),
+      native: await this.builder.native.build(named('output', all)),
     };
   }
 

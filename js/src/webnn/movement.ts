@@ -45,7 +45,7 @@ export function placed(
   );
 }
 
-/** An index that 32 bits cannot hold is out of range anyway. */
+/** An index that 32 bits cannot hold is out of range, which indices.ts reports. */
 function withIndices(
   builder: Builder,
   indices: MLOperand,

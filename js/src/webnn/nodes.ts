@@ -45,6 +45,8 @@ export interface Node extends Descriptor, Attributes {
   bytes?: () => Uint8Array;
   /** Whether it has several readers. */
   shared: boolean;
+  /** How an error names it, if it takes indices. */
+  origin?: string;
   value: Operand;
   /** All of an op's results, if it has several. */
   results?: Operand[];

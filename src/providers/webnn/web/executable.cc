@@ -110,6 +110,9 @@ class GraphExecutable : public Executable {
       const bool shared = value && uses.of(value) > 1;
       if (!value || !value.constant()) {
         draft.call("add", {record, shared});
+        if (value && (value.as<op::Gather>() || value.as<op::Scatter>())) {
+          draft.call("nameLast", {describe_origin(*value.node)});
+        }
         continue;
       }
       const Tensor elements = co_await context_.constants->load(value.constant());
