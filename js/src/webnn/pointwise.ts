@@ -41,8 +41,36 @@ const cast = rule((builder, { type, dataType }, a) =>
     : builder.cast(a, dataType),
 );
 
-const remainder = rule((builder, { type }, a, b) => {
-  if (type.includes('float')) decline('WebNN has no exact remainder of floats');
+/**
+ * WebNN leaves two integer divisions open. Chromium gives zeros for the whole graph after one by 0,
+ * and crashes on the lowest integer by -1. So `b` has 1 in their place, which `condition` marks.
+ */
+function safeDivisor(
+  builder: Builder,
+  { dataType, operands: [, { number = 0 }] }: Node,
+  divisor: MLOperand,
+): { b: MLOperand; condition?: MLOperand } {
+  const risky = dataType.startsWith('u') ? [0] : [0, -1];
+  if (!risky.includes(number)) return { b: divisor };
+  const condition = risky
+    .map((each) => builder.call('equal', { a: divisor, b: builder.scalar(dataType, each) }))
+    .reduce((a, b) => builder.call('logicalOr', { a, b }));
+  const trueValue = builder.scalar(dataType, 1);
+  return { b: builder.call('where', { condition, trueValue, falseValue: divisor }), condition };
+}
+
+const quotient = rule((builder, node, a, divisor) => {
+  if (node.type.includes('float')) return builder.call('div', { a, b: divisor });
+  const { b, condition } = safeDivisor(builder, node, divisor);
+  const falseValue = builder.call('div', { a, b });
+  if (!condition) return falseValue;
+  const trueValue = builder.call('mul', { a, b: divisor });
+  return builder.call('where', { condition, trueValue, falseValue });
+});
+
+const remainder = rule((builder, node, a, divisor) => {
+  if (node.type.includes('float')) decline('WebNN has no exact remainder of floats');
+  const { b } = safeDivisor(builder, node, divisor);
   const whole = builder.call('mul', { a: builder.call('div', { a, b }), b });
   return builder.call('sub', { a, b: whole });
 });
@@ -93,7 +121,7 @@ export const POINTWISE: Record<string, Rule> = {
   Add: binary('add'),
   Sub: binary('sub'),
   Mul: binary('mul'),
-  Div: binary('div'),
+  Div: quotient,
   Pow: binary('pow'),
   Min: binary('min'),
   Max: binary('max'),

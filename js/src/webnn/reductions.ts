@@ -1,7 +1,8 @@
 import type { MLOperand } from './api.js';
-import { decline, either, type Builder } from './builder.js';
+import { decline, either, EXACT_IN_FLOAT32, type Builder } from './builder.js';
 import type { Node, Rule } from './nodes.js';
 import { Operand, sharedOrder } from './operand.js';
+import { along, range } from './shapes.js';
 
 const REDUCTIONS = ['reduceSum', 'reduceMean', 'reduceProduct', 'reduceMin', 'reduceMax'];
 const SUM = 1;
@@ -16,17 +17,35 @@ const reduce: Rule = (builder, node, x) => {
   );
 };
 
-const argReduce: Rule = (builder, { axis, flag: largest, reverse, dataType }, x) => {
-  const input = reverse ? builder.call('reverse', { input: x.full() }, { axes: [axis] }) : x.full();
-  const find = (outputDataType: string): MLOperand => {
-    const b = builder.call(largest ? 'argMax' : 'argMin', { input }, axis, {
-      keepDimensions: true,
-      outputDataType,
-    });
-    return reverse
-      ? builder.call('sub', { a: builder.scalar(outputDataType, x.shape[axis] - 1), b })
-      : b;
+/**
+ * WebNN leaves open which of equal elements it picks, and what it makes of NaN. These scores differ
+ * all along the axis, and the highest is that of the first or last NaN, or else extreme.
+ */
+function scoresOf(builder: Builder, { axis, flag: largest, reverse }: Node, x: Operand): MLOperand {
+  const [a, length] = [x.full(), x.shape[axis]];
+  const dataType = 3 * length <= EXACT_IN_FLOAT32 ? 'float32' : 'int32';
+  const order = range(length).map((i) => (reverse ? i : length - 1 - i));
+  const ranks = builder.cast(
+    builder.integers(order, along(axis, length, a.shape.length)),
+    dataType,
+  );
+  const raise = (condition: MLOperand, by: number, falseValue: MLOperand): MLOperand => {
+    const trueValue = builder.call('add', { a: ranks, b: builder.scalar(dataType, by) });
+    return builder.call('where', { condition, trueValue, falseValue });
   };
+  const options = { axes: [axis], keepDimensions: true };
+  const b = builder.call(largest ? 'reduceMax' : 'reduceMin', { input: a }, options);
+  const scores = raise(builder.call('equal', { a, b }), length, ranks);
+  return x.dataType.includes('float')
+    ? raise(builder.call('isNaN', { a }), 2 * length, scores)
+    : scores;
+}
+
+const argReduce: Rule = (builder, node, x) => {
+  const { axis, dataType } = node;
+  const input = scoresOf(builder, node, x);
+  const find = (outputDataType: string): MLOperand =>
+    builder.call('argMax', { input }, axis, { keepDimensions: true, outputDataType });
   return Operand.of(
     builder,
     either(
