@@ -51,6 +51,23 @@ SMALL = {
     }""",
     "gather": "(float[n] x, int64[m] i) => (float[m] y) { y = Gather(x, i) }",
     "invert": "(uint8[n] x) => (uint8[n] y) { y = BitwiseNot(x) }",
+    "indexed": """(float[2, 3] x, int64[2] g, int32[2, 1] e, int64[1, 2] n, int64[2, 1] s)
+        => (float[2, 2] taken, float[2, 1] picked, float[1] found, float[2, 3] placed) {
+        [columns] taken = Gather<axis = 1>(x, g)
+        [elements] picked = GatherElements<axis = 1>(x, e)
+        [tuples] found = GatherND(x, n)
+        [rows] placed = ScatterND(x, s, x)
+    }""",
+    "stray": """(float[3] x) => (float[2] y) <int64[2] i = {0, 3}> { [fixed] y = Gather(x, i) }""",
+    "extremes": """(float[m, n] x) => (int64[m] first, int64[m] last, int64[m] least) {
+        first = ArgMax<axis = 1, keepdims = 0>(x)
+        last = ArgMax<axis = 1, keepdims = 0, select_last_index = 1>(x)
+        least = ArgMin<axis = 1, keepdims = 0>(x)
+    }""",
+    "division": """(int32[n] a, int32[n] b) => (int32[n] quotient, int32[n] remainder) {
+        quotient = Div(a, b)
+        remainder = Mod<fmod = 1>(a, b)
+    }""",
     "sequence": """(float[n] x) => (float[n] y, seq(float[n]) s) {
         y = Neg(x)
         s = SequenceConstruct(x)

@@ -84,6 +84,37 @@ async function tensorWith(context, elements, access = { writable: true }) {
   return tensor;
 }
 
+/** Each node of 'indexed' fails by its name, and after each failure the session works. */
+async function checkIndices({ ort, open, floats }, more) {
+  const far = 2 ** 32; // 0 as an int32
+  const session = await open('indexed', more);
+  const longs = (numbers, dims) => new ort.Tensor('int64', numbers.map(BigInt), dims);
+  const run = async ({ g = [-3, 2], e = [-1, 0], n = [1, -3], s = [-1, 0] }) => {
+    const outputs = await session.run({
+      x: floats([1, 2, 3, 4, 5, 6], [2, 3]),
+      g: longs(g),
+      e: new ort.Tensor('int32', e, [2, 1]),
+      n: longs(n, [1, 2]),
+      s: longs(s, [2, 1]),
+    });
+    return Promise.all(Object.values(outputs).map((output) => output.getData(true)));
+  };
+  for (const [indices, pattern] of [
+    [{ g: [0, 3] }, /^node 'columns' \(Gather\): index 3 is out of range for an axis of length 3/],
+    [{ g: [-4, 0] }, /'columns'.*index -4 is/],
+    [{ g: [0, far] }, new RegExp(`'columns'.*index ${far} is`)],
+    [{ g: [-far, 0] }, new RegExp(`'columns'.*index -${far} is`)],
+    [{ e: [3, 0] }, /'elements' \(GatherElements\): index 3 is/],
+    [{ n: [0, 3] }, /'tuples' \(GatherND\): index 3 is/],
+    [{ s: [0, 2] }, /'rows' \(ScatterND\): index 2 is/],
+    [{ s: [-3, 0] }, /'rows'.*index -3 is/],
+  ]) {
+    await fails('invalid_argument', pattern, () => run(indices));
+    equal(await run({}), [[1, 3, 4, 6], [3, 4], [4], [4, 5, 6, 1, 2, 3]]);
+  }
+  return session;
+}
+
 export default {
   ...Object.fromEntries(
     NETWORKS.map((name) => [
@@ -191,6 +222,71 @@ export default {
       return this.refuses ? Promise.reject(new Error('not today')) : build.apply(this, parts);
     };
     equal(await declinedIn(context), ['root on cpu: WebNN could not build it: not today']);
+  },
+
+  async 'an index out of range is an error that names the node'(context) {
+    const { statistics } = await checkIndices(context);
+    equal([statistics.pipelines, statistics.dispatches], [1, 16]);
+    await fails('invalid_argument', /'fixed'.*index 3 is out of range/, async () =>
+      (await context.open('stray')).run({ x: context.floats([1, 2, 3]) }),
+    );
+  },
+
+  'so it is with outputs in MLTensors': (context) => checkIndices(context, IN_WEBNN),
+
+  async 'so it is where integers cannot be reduced'(context) {
+    const narrow = await contextWith(({ reduceMax }) =>
+      ['int32', 'int64'].map((type) => remove(type, reduceMax.input)),
+    );
+    await checkIndices(context, on(narrow));
+  },
+
+  async 'an index out of range fails no other run, and no read'({ ort, open, floats }) {
+    const [session, other] = [await open('gather', IN_WEBNN), await open('gather')];
+    const at = (index) => ({ x: floats([5, 6]), i: new ort.Tensor('int64', [index]) });
+    const { y } = await session.run(at(1n));
+    let isOver = false;
+    const runs = Promise.allSettled([session.run(at(2n)), other.run(at(0n))]);
+    runs.then(() => (isOver = true));
+    const reader = await open('gather', { executionProviders: ['wasm'], extra: {} });
+    while (!isOver) equal((await reader.run({ ...at(0n), x: y })).y.data, [6]);
+    const [bad, good] = await runs;
+    equal([bad.reason?.code, good.value?.y.data], ['invalid_argument', [5]]);
+    y.dispose();
+  },
+
+  async 'ArgMax picks as the CPU does, whichever of equals WebNN would'({ open, floats }) {
+    const { prototype } = globalThis.MLGraphBuilder;
+    for (const name of ['argMax', 'argMin']) {
+      const findFirst = prototype[name];
+      prototype[name] = function (input, axis, options) {
+        const found = findFirst.call(this, this.reverse(input, { axes: [axis] }), axis, options);
+        return this.sub(this.constant(found.dataType, input.shape[axis] - 1), found);
+      };
+    }
+    const rows = [
+      [1, 7, 7, 1],
+      [2, NaN, 9, NaN],
+      [0, -0, 0, -0],
+      Array(4).fill(-Infinity),
+      Array(4).fill(Infinity),
+    ];
+    const x = floats(rows.flat(), [rows.length, 4]);
+    const { first, last, least } = await (await open('extremes')).run({ x });
+    equal(first.data, [1n, 1n, 0n, 0n, 0n]);
+    equal(last.data, [2n, 3n, 3n, 3n, 3n]);
+    equal(least.data, [0n, 1n, 0n, 0n, 0n]);
+  },
+
+  async 'an integer divided by zero is zero, and the lowest by -1 wraps'({ ort, open }) {
+    const lowest = -(2 ** 31);
+    const [a, b] = [
+      [7, -7, 0, -7, 5, lowest],
+      [0, 0, 0, 2, -1, -1],
+    ].map((numbers) => new ort.Tensor('int32', numbers));
+    const { quotient, remainder } = await (await open('division')).run({ a, b });
+    equal(quotient.data, [0, 0, 0, -3, -5, lowest]);
+    equal(remainder.data, [0, 0, 0, -1, 0, 0]);
   },
 
   async 'graphs are kept for a bounded number of shapes, and empty tensors work'({ open, floats }) {
