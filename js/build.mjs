@@ -2,6 +2,7 @@
 import { copyFile, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { build } from 'esbuild';
+import { embed } from './embed.mjs';
 
 const here = import.meta.dirname;
 const dist = join(here, 'dist');
@@ -11,6 +12,13 @@ const { version } = JSON.parse(await readFile(join(here, 'package.json'), 'utf8'
 const ENTRIES = { index: 'sanderling', wasm: 'sanderling-cpu', training: 'sanderling-training' };
 /** In Node, a worker is told the URL of the file that started it. */
 const WORKER_DATA = "require('node:worker_threads').workerData";
+
+/** '#embedded' stays an import of this file, in a build that uses it. */
+const embedding = (path) => ({
+  name: 'embedding',
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^#embedded$/ }, () => ({ path, external: true, sideEffects: false })),
+});
 
 /** Returns the code, and writes it if there is an `outfile`. */
 async function bundle(entry, platform, options) {
@@ -36,7 +44,7 @@ async function bundle(entry, platform, options) {
 
 /** The values of src/constants.d.ts. */
 async function constantsFor(platform) {
-  const define = { VERSION: JSON.stringify(version) };
+  const define = { VERSION: JSON.stringify(version), EMBEDS: 'false' };
   for (const [name, entry] of [
     ['THREAD_WORKER', 'thread-worker'],
     ['PROXY_WORKER', 'proxy/worker'],
@@ -51,7 +59,7 @@ async function constantsFor(platform) {
 /** For formats that have no `import.meta`. */
 function withOwnUrl(define, expression) {
   return {
-    define: { ...define, 'import.meta.url': 'sanderlingUrl' },
+    define: { ...define, 'import.meta.url': 'sanderlingUrl', 'import.meta.env': 'undefined' },
     banner: { js: `var sanderlingUrl = ${expression};` },
   };
 }
@@ -61,28 +69,42 @@ await mkdir(dist);
 const browser = await constantsFor('browser');
 const node = await constantsFor('node');
 
+const webnn = await bundle('webnn/bridge', 'browser', {
+  format: 'esm',
+  outfile: join(dist, 'sanderling-webnn.mjs'),
+});
+
 for (const [entry, name] of Object.entries(ENTRIES)) {
   const file = (suffix) => join(dist, name + suffix);
-  await bundle(entry, 'browser', { format: 'esm', define: browser, outfile: file('.mjs') });
-  await bundle(entry, 'browser', {
+  const plugins = [embedding(`./${name}.embedded.mjs`)];
+  const write = (suffix, platform, options) =>
+    bundle(entry, platform, { format: 'esm', plugins, outfile: file(suffix), ...options });
+  await write('.mjs', 'browser', { define: browser });
+  await write('.min.js', 'browser', {
     format: 'iife',
     globalName: 'ort',
     ...withOwnUrl(browser, 'globalThis.document?.currentScript?.src || location.href'),
     footer: { js: 'var sanderling = ort;' },
-    outfile: file('.min.js'),
   });
-  await bundle(entry, 'node', { format: 'esm', define: node, outfile: file('.node.mjs') });
-  await bundle(entry, 'node', {
+  await write('.node.mjs', 'node', { define: node });
+  await write('.node.cjs', 'node', {
     format: 'cjs',
     ...withOwnUrl(node, "require('node:url').pathToFileURL(__filename)"),
-    outfile: file('.node.cjs'),
   });
+  // With their comments, by which a bundler drops the files of a copy that gives only `Tensor`.
+  const forBundlers = (define) => ({ define: { ...define, EMBEDS: 'true' }, minify: false });
+  await write('.bundler.mjs', 'browser', forBundlers(browser));
+  await write('.bundler.node.mjs', 'node', forBundlers(node));
+
+  const modules = [];
   for (const suffix of ['.wasm', '-relaxed.wasm']) {
     await copyFile(join(wasmFolder, name + suffix), file(suffix));
+    modules.push(await readFile(file(suffix)));
   }
+  const [fixed, relaxed] = modules;
+  await writeFile(
+    file('.embedded.mjs'),
+    embed({ fixed, relaxed, webnn: entry === 'wasm' ? '' : webnn }),
+  );
 }
-await bundle('webnn/bridge', 'browser', {
-  format: 'esm',
-  outfile: join(dist, 'sanderling-webnn.mjs'),
-});
 await copyFile(join(here, '../LICENSE'), join(here, 'LICENSE'));

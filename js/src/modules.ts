@@ -1,6 +1,7 @@
 // Finds the package's other files, and compiles the WebAssembly module.
 import { platform } from '#platform';
 import type { Env } from '../types/index.js';
+import type { Embedded } from './embedded.js';
 import { explained } from './errors.js';
 
 /** An entry point's files. They are functions so that importing the package resolves no URL. */
@@ -9,6 +10,8 @@ export interface ModuleUrls {
   fixed: () => URL;
   relaxed: () => URL;
   webnn?: () => URL;
+  /** Takes the place of those, in a build that has it. */
+  embedded: () => Embedded | undefined;
 }
 
 /** A module whose one function is i8x16.relaxed_swizzle on two splats. */
@@ -56,6 +59,17 @@ function compileAt(places: URL[]): Promise<WebAssembly.Module> {
   return loadFirst(places, (url) => platform.compile(url));
 }
 
+async function compileBytes(
+  bytes: BufferSource | Promise<BufferSource>,
+  name: string,
+): Promise<WebAssembly.Module> {
+  try {
+    return await WebAssembly.compile(await bytes);
+  } catch (error) {
+    throw explained(error, 'provider_unavailable', `cannot compile ${name}`);
+  }
+}
+
 /** A bundle that is no module has lost `import.meta`. Its files are beside it, or beside the page. */
 function urlOf(file: string, besideModule: () => URL): URL {
   try {
@@ -79,9 +93,10 @@ function placesOf(url: URL, wasmPaths: Env.WebAssemblyFlags['wasmPaths']): URL[]
 }
 
 export function webnnUrls(urls: ModuleUrls, flags: Env.WebAssemblyFlags): string[] {
-  return urls.webnn && 'MLContext' in globalThis
-    ? placesOf(urlOf('sanderling-webnn.mjs', urls.webnn), flags.wasmPaths).map(String)
-    : [];
+  if (!urls.webnn || !('MLContext' in globalThis)) return [];
+  const embedded = urls.embedded();
+  if (embedded) return [embedded.webnnUrl()];
+  return placesOf(urlOf('sanderling-webnn.mjs', urls.webnn), flags.wasmPaths).map(String);
 }
 
 export function loadModule(
@@ -90,19 +105,16 @@ export function loadModule(
 ): Promise<WebAssembly.Module> {
   const { simd, wasmBinary, wasmPaths } = flags;
   if (wasmBinary && wasmBinary.byteLength <= LARGEST_OF_OURS) {
-    return once(wasmBinary, () =>
-      WebAssembly.compile(wasmBinary as BufferSource).catch((error: unknown) => {
-        throw explained(error, 'provider_unavailable', 'cannot compile env.wasm.wasmBinary');
-      }),
-    );
+    return once(wasmBinary, () => compileBytes(wasmBinary as BufferSource, 'env.wasm.wasmBinary'));
   }
   const named = typeof wasmPaths === 'object' ? wasmPaths.wasm : undefined;
   if (named && !String(named).includes('ort-wasm')) {
     return once(String(named), () => compileAt([platform.resolve(named)]));
   }
   const relaxed = simd !== false && simd !== 'fixed' && WebAssembly.validate(RELAXED_PROBE);
-  const url = relaxed
-    ? urlOf(`${urls.name}-relaxed.wasm`, urls.relaxed)
-    : urlOf(`${urls.name}.wasm`, urls.fixed);
+  const file = `${urls.name}${relaxed ? '-relaxed' : ''}.wasm`;
+  const embedded = urls.embedded();
+  if (embedded) return once(file, () => compileBytes(embedded.bytesOf(relaxed), file));
+  const url = urlOf(file, relaxed ? urls.relaxed : urls.fixed);
   return once(url.href, () => compileAt(placesOf(url, wasmPaths)));
 }

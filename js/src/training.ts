@@ -1,4 +1,5 @@
 // The entry point with every backend, and with training.
+import { embedded } from './embedded.js';
 import { library } from './library.js';
 import { trainingFactory } from './training-session.js';
 
@@ -10,10 +11,11 @@ const urls = {
   fixed: () => new URL('./sanderling-training.wasm', import.meta.url),
   relaxed: () => new URL('./sanderling-training-relaxed.wasm', import.meta.url),
   webnn: () => new URL('./sanderling-webnn.mjs', import.meta.url),
+  embedded,
 };
 
-export const InferenceSession = library.sessionFactory(urls);
-export const TrainingSession = trainingFactory(urls);
+export const InferenceSession = /* @__PURE__ */ library.sessionFactory(urls);
+export const TrainingSession = /* @__PURE__ */ trainingFactory(urls);
 
 export default {
   InferenceSession,

@@ -1,13 +1,15 @@
 // The entry point with the CPU alone.
+import { embedded } from './embedded.js';
 import { library } from './library.js';
 
 export const { Tensor, SanderlingError, env, memoryUsage, storedFiles } = library;
 
 // Bundlers find the files by this very pattern.
-export const InferenceSession = library.sessionFactory({
+export const InferenceSession = /* @__PURE__ */ library.sessionFactory({
   name: 'sanderling-cpu',
   fixed: () => new URL('./sanderling-cpu.wasm', import.meta.url),
   relaxed: () => new URL('./sanderling-cpu-relaxed.wasm', import.meta.url),
+  embedded,
 });
 
 export default { InferenceSession, Tensor, SanderlingError, env, memoryUsage, storedFiles };

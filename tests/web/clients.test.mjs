@@ -1,12 +1,13 @@
 // Bundlers, and libraries that were written for ONNX Runtime, on the packed package.
 import assert from 'node:assert/strict';
-import { copyFile, cp } from 'node:fs/promises';
+import { copyFile, cp, readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { after, describe, test } from 'node:test';
 import { promisify } from 'node:util';
 import { difference } from '../../bench/web/cases.mjs';
 import { ISOLATION } from '../../scripts/web.mjs';
 import {
+  embedsModule,
   FIXTURES,
   importFrom,
   PEER,
@@ -44,8 +45,24 @@ async function developWith(name) {
   return server.resolvedUrls.local[0];
 }
 
+/** The bundler has carried the modules as files, and no script has them too. */
+async function checkIsLean(folder) {
+  const names = await readdir(folder, { recursive: true });
+  assert.ok(names.some((name) => name.endsWith('.wasm')));
+  for (const name of names.filter((name) => name.endsWith('js')))
+    assert.ok(!embedsModule(await readFile(join(folder, name), 'utf8')), name);
+}
+
 const BUNDLERS = {
-  'vite build': () => built.url,
+  async 'vite build'() {
+    await checkIsLean(join(PROJECT, 'vite'));
+    return built.url;
+  },
+  async 'vite 7 build'() {
+    await (await importFrom(PROJECT, 'vite7')).build({ ...quietly, build: { outDir: 'vite7' } });
+    await checkIsLean(join(PROJECT, 'vite7'));
+    return (await startServer({ '': join(PROJECT, 'vite7') })).url;
+  },
   'vite dev': () => developWith('vite'),
   'vite 7 dev': () => developWith('vite7'),
   async webpack() {
@@ -61,6 +78,7 @@ const BUNDLERS = {
     const ours = ({ moduleName }) => !moduleName?.includes('@huggingface');
     const { errors, warnings } = stats.toJson('errors-warnings');
     assert.deepEqual([...errors, ...warnings.filter(ours)], []);
+    await checkIsLean(output.path);
     await copyFile(join(sources, 'index.html'), join(output.path, 'index.html'));
     return (await startServer({ '': output.path })).url;
   },

@@ -20,6 +20,9 @@ export function importFrom(project, name) {
 export const importPackage = (entry = 'sanderling') =>
   import(pathToFileURL(join(PACKAGE, `dist/${entry}.node.mjs`)));
 
+/** Whether a script has WebAssembly inside it, which is gzip as base64. */
+export const embedsModule = (text) => /H4sI[\w+/]{1000}/.test(text);
+
 /** Sends the start of a large file, and then nothing. */
 function stall(request, response) {
   response.writeHead(200, { 'content-length': 1e6 }).write(new Uint8Array(1000));
