@@ -44,7 +44,11 @@ async function bundle(entry, platform, options) {
 
 /** The values of src/constants.d.ts. */
 async function constantsFor(platform) {
-  const define = { VERSION: JSON.stringify(version), EMBEDS: 'false' };
+  const define = {
+    VERSION: JSON.stringify(version),
+    EMBEDS: 'false',
+    'import.meta.env': 'undefined',
+  };
   for (const [name, entry] of [
     ['THREAD_WORKER', 'thread-worker'],
     ['PROXY_WORKER', 'proxy/worker'],
@@ -59,9 +63,27 @@ async function constantsFor(platform) {
 /** For formats that have no `import.meta`. */
 function withOwnUrl(define, expression) {
   return {
-    define: { ...define, 'import.meta.url': 'sanderlingUrl', 'import.meta.env': 'undefined' },
+    define: { ...define, 'import.meta.url': 'sanderlingUrl' },
     banner: { js: `var sanderlingUrl = ${expression};` },
   };
+}
+
+/**
+ * Next.js and others deploy only the files that they see named. They see neither how the entry
+ * points name the modules nor how transformers.js loads onnxruntime-node. This is never called.
+ */
+function namingFiles(name, format) {
+  const paths = ['.wasm', '-relaxed.wasm'].map((suffix) =>
+    format === 'esm'
+      ? `new URL('./${name}${suffix}', import.meta.url);`
+      : `__dirname + '/${name}${suffix}';`,
+  );
+  const [imports, require] =
+    format === 'esm'
+      ? ["import { createRequire as requireAt } from 'node:module';", 'requireAt(import.meta.url)']
+      : ['', 'require'];
+  const copy = `try { ${require}.resolve('onnxruntime-node'); } catch {}`;
+  return { format, footer: { js: `${imports}\n() => { ${paths.join(' ')} ${copy} };` } };
 }
 
 await rm(dist, { recursive: true, force: true });
@@ -86,13 +108,16 @@ for (const [entry, name] of Object.entries(ENTRIES)) {
     ...withOwnUrl(browser, 'globalThis.document?.currentScript?.src || location.href'),
     footer: { js: 'var sanderling = ort;' },
   });
-  await write('.node.mjs', 'node', { define: node });
+  await write('.node.mjs', 'node', { define: node, ...namingFiles(name, 'esm') });
   await write('.node.cjs', 'node', {
-    format: 'cjs',
+    ...namingFiles(name, 'cjs'),
     ...withOwnUrl(node, "require('node:url').pathToFileURL(__filename)"),
   });
   // With their comments, by which a bundler drops the files of a copy that gives only `Tensor`.
-  const forBundlers = (define) => ({ define: { ...define, EMBEDS: 'true' }, minify: false });
+  const forBundlers = (define) => ({
+    define: { ...define, EMBEDS: 'true', 'import.meta.env': 'import.meta.env' },
+    minify: false,
+  });
   await write('.bundler.mjs', 'browser', forBundlers(browser));
   await write('.bundler.node.mjs', 'node', forBundlers(node));
 

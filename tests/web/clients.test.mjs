@@ -1,13 +1,13 @@
 // Bundlers, and libraries that were written for ONNX Runtime, on the packed package.
 import assert from 'node:assert/strict';
-import { copyFile, cp, readdir, readFile } from 'node:fs/promises';
+import { copyFile, cp } from 'node:fs/promises';
 import { join } from 'node:path';
 import { after, describe, test } from 'node:test';
 import { promisify } from 'node:util';
 import { difference } from '../../bench/web/cases.mjs';
 import { ISOLATION } from '../../scripts/web.mjs';
 import {
-  embedsModule,
+  checkIsLean,
   FIXTURES,
   importFrom,
   PEER,
@@ -43,14 +43,6 @@ async function developWith(name) {
   const server = await (await createServer({ ...quietly, ...options })).listen();
   after(() => server.close());
   return server.resolvedUrls.local[0];
-}
-
-/** The bundler has carried the modules as files, and no script has them too. */
-async function checkIsLean(folder) {
-  const names = await readdir(folder, { recursive: true });
-  assert.ok(names.some((name) => name.endsWith('.wasm')));
-  for (const name of names.filter((name) => name.endsWith('js')))
-    assert.ok(!embedsModule(await readFile(join(folder, name), 'utf8')), name);
 }
 
 const BUNDLERS = {

@@ -1,4 +1,6 @@
 // Where the tests find the installed package, and how they reach it from Node and from a page.
+import assert from 'node:assert/strict';
+import { readdir, readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { after } from 'node:test';
@@ -22,6 +24,14 @@ export const importPackage = (entry = 'sanderling') =>
 
 /** Whether a script has WebAssembly inside it, which is gzip as base64. */
 export const embedsModule = (text) => /H4sI[\w+/]{1000}/.test(text);
+
+/** The bundler has carried the modules as files, and no script has them too. */
+export async function checkIsLean(folder) {
+  const names = await readdir(folder, { recursive: true });
+  assert.ok(names.some((name) => name.endsWith('.wasm')));
+  for (const name of names.filter((name) => name.endsWith('js')))
+    assert.ok(!embedsModule(await readFile(join(folder, name), 'utf8')), name);
+}
 
 /** Sends the start of a large file, and then nothing. */
 function stall(request, response) {
