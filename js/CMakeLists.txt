@@ -27,6 +27,11 @@ file(GLOB linted ../src/providers/webgpu/web/*.cc)
 set_source_files_properties(${linted} TARGET_DIRECTORY sanderling_webgpu
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
+# Every decoding step passes through these for each of its kernels.
+set_source_files_properties(../src/graph/symbols.cc ../src/gpu/rooms.cc ../src/providers/webgpu/executable.cc
+  TARGET_DIRECTORY sanderling_graph sanderling_webgpu
+  PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+
 add_library(entry OBJECT
   wasm/exports.cc wasm/reports.cc wasm/session.cc wasm/system.cc wasm/tensors.cc)
 add_library(entry_devices OBJECT wasm/webgpu.cc wasm/webnn.cc)

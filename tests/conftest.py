@@ -15,6 +15,7 @@ PROVIDERS = {
     "cpu": ("cpu", {}),
     "webgpu": ("webgpu", {}),
     "webgpu-default-limits": ("webgpu", {"limits": "default"}),
+    "webgpu-drafts": ("webgpu", {"kernels": "drafts"}),
 }
 # `make test-cuda` sets this. Without a GPU, the C++ tests compile the CUDA kernels.
 if os.environ.get("SANDERLING_TEST_CUDA"):
@@ -48,7 +49,7 @@ def provider(request):
 
 @pytest.fixture(scope="session", params=list(PROVIDERS))
 def any_provider(request):
-    """The same, and WebGPU again at its default limits with no optional features."""
+    """The same, and WebGPU again: at its default limits, and with the drafts of its kernels."""
     return request.param
 
 

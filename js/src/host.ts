@@ -5,6 +5,7 @@ import { explained } from './errors.js';
 export type Handle = number;
 type Members = Record<string | number, unknown>;
 
+const MOST_WORDS = 4096;
 const encoder = new TextEncoder();
 const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
 
@@ -12,6 +13,7 @@ export class Host {
   private readonly values: unknown[] = [undefined];
   private readonly free: Handle[] = [];
   private readonly literals = new Map<number, string>();
+  private readonly words = new Map<unknown, number>();
   private readonly memory: WebAssembly.Memory;
   private heap: Int32Array = new Int32Array();
 
@@ -33,6 +35,8 @@ export class Host {
     return {
       number: (value: number) => this.hold(value),
       string: (at: number, size: number) => this.hold(this.text(at, size)),
+      literal: (at: number) => this.hold(this.literal(at)),
+      numberWord: (value: Handle) => this.numberWord(values[value]),
       view: (at: number, size: number) => this.hold(this.bytes(at, size)),
       array: (at: number, count: number) => this.hold(this.valuesAt(at, count)),
       record: (at: number, count: number) => this.hold(this.recordAt(at, count)),
@@ -63,6 +67,14 @@ export class Host {
         return true;
       },
     };
+  }
+
+  private numberWord(word: unknown): number {
+    const { words } = this;
+    const known = words.get(word);
+    if (known !== undefined) return known;
+    if (words.size === MOST_WORDS) words.clear();
+    return ~(words.set(word, words.size).size - 1);
   }
 
   private holdError(error: unknown): Handle {

@@ -17,6 +17,7 @@ import type { Settings } from './settings.js';
 import type { Source } from './source.js';
 import type { Tensor } from './tensor.js';
 import type { Channel, Pace } from './webgpu/channel.js';
+import { sharedDevice } from './webgpu/devices.js';
 import { arrayFor, Transfers } from './webgpu/transfers.js';
 
 export class LocalEngine implements Engine {
@@ -116,8 +117,12 @@ export class LocalEngine implements Engine {
 
   private async open(settings: Settings, hooks: Hooks): Promise<void> {
     const { runtime } = this;
-    const startsOnDevice = settings.backends.at(0)?.name.startsWith('web');
-    if (!startsOnDevice) runtime.threads.warm(settings.core.threads - 1);
+    const first = settings.backends.at(0);
+    // While the files are on their way. The choice of a backend will hear of a failure.
+    if (first?.name === 'webgpu' && !first.device && runtime.has('openGpu')) {
+      sharedDevice.open(settings.gpu).catch(() => undefined);
+    }
+    if (!first?.name.startsWith('web')) runtime.threads.warm(settings.core.threads - 1);
     this.checkpoint = hooks.signal && checkpointFor(hooks.signal);
     const model = await this.load(settings, hooks);
     this.session = model.address;
@@ -155,8 +160,8 @@ export class LocalEngine implements Engine {
   private async load(settings: Settings, { onProgress }: Hooks): Promise<LoadedModel> {
     const stoppable = (source: Source): Source => ({
       size: source.size,
-      read: (offset, count) =>
-        this.checkpoint?.()?.then(() => source.read(offset, count)) ?? source.read(offset, count),
+      read: (offset, into) =>
+        this.checkpoint?.()?.then(() => source.read(offset, into)) ?? source.read(offset, into),
     });
     const { files, runtime } = this;
     const others = Object.entries(settings.training?.files ?? {}).map(

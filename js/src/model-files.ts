@@ -7,13 +7,18 @@ import { log, WARNING } from './log.js';
 import type { Store } from './platform/platform.js';
 import { DownloadProgress, type FileProgress } from './progress.js';
 import type { Source } from './source.js';
+import {
+  inBlob,
+  inMemory,
+  LARGEST_IN_MEMORY,
+  mayStartInMemory,
+  PassingSource,
+  unreadable,
+} from './sources.js';
 import { canStore, throughStorage } from './stored-files.js';
 
 /** An absolute URL, a Blob, or bytes that are ours. A worker can be sent any of them. */
 export type ModelFile = string | Blob | Uint8Array;
-
-/** Smaller files are kept in memory: each read of a Blob is a trip to another process. */
-const LARGEST_IN_MEMORY = 32 << 20;
 
 export function modelFileOf(file: FileType, what: string): ModelFile {
   if (typeof file === 'string' || file instanceof URL) return platform.resolve(file).href;
@@ -29,14 +34,6 @@ export function isBuffer(value: unknown): value is ArrayBufferLike {
   return Object.prototype.toString.call(value).endsWith('ArrayBuffer]');
 }
 
-function inMemory(bytes: Uint8Array): Source {
-  return { size: bytes.length, read: (offset, count) => bytes.subarray(offset, offset + count) };
-}
-
-function unreadable(error: unknown): never {
-  throw explained(error, 'no_such_file', 'the file has changed or cannot be read');
-}
-
 /** A File stands for one on a disk, which may change. If the browser has room, a copy will not. */
 async function lasting(blob: Blob): Promise<Blob> {
   return blob instanceof File ? new Response(blob.stream()).blob().catch(() => blob) : blob;
@@ -45,19 +42,9 @@ async function lasting(blob: Blob): Promise<Blob> {
 async function fromBlob(given: Blob, store?: Store): Promise<Source> {
   if (store) return store.add(given.stream(), given.size).catch(unreadable);
   if (given.size <= LARGEST_IN_MEMORY) {
-    return inMemory(new Uint8Array(await given.arrayBuffer().catch(unreadable)));
+    return inMemory([new Uint8Array(await given.arrayBuffer().catch(unreadable))]);
   }
-  const blob = await lasting(given);
-  return {
-    size: blob.size,
-    read: async (offset, count) =>
-      new Uint8Array(
-        await blob
-          .slice(offset, offset + count)
-          .arrayBuffer()
-          .catch(unreadable),
-      ),
-  };
+  return inBlob(await lasting(given));
 }
 
 /** The URL of a file in the model's folder. A model cannot name any other. */
@@ -125,7 +112,7 @@ export class ModelFiles {
 
   private async sourceOf(file: ModelFile, model?: URL): Promise<Source> {
     if (file instanceof Blob) return fromBlob(file, this.store);
-    if (typeof file !== 'string') return inMemory(file);
+    if (typeof file !== 'string') return inMemory([file]);
     if (this.store && file.startsWith('file:')) return this.store.addFile(new URL(file), model);
     const progress = this.progress.addFile();
     try {
@@ -158,24 +145,29 @@ export class ModelFiles {
   private async download(url: string, progress: FileProgress): Promise<Source> {
     const download = await Download.start(url, { signal: this.downloads.signal });
     const { size } = download;
+    const next = async (): Promise<Uint8Array | undefined> => {
+      const chunk = await download.read();
+      if (chunk) progress(download.position, size);
+      return chunk;
+    };
+    if (!this.store && mayStartInMemory(size)) {
+      const chunks = [];
+      for (let chunk; (chunk = await next());) chunks.push(chunk);
+      return new PassingSource(chunks, this.downloads.signal);
+    }
     let failure: unknown;
     const body = new ReadableStream<Uint8Array>({
       async pull(stream) {
-        try {
-          const chunk = await download.read();
-          if (!chunk) return stream.close();
-          progress(download.position, size);
-          stream.enqueue(chunk);
-        } catch (error) {
+        const chunk = await next().catch((error: unknown) => {
           throw (failure = error);
-        }
+        });
+        if (chunk) stream.enqueue(chunk);
+        else stream.close();
       },
     });
     if (this.store) return this.store.add(body, size);
     try {
-      return size > 0 && size <= LARGEST_IN_MEMORY
-        ? inMemory(new Uint8Array(await new Response(body).arrayBuffer()))
-        : await fromBlob(await new Response(body).blob());
+      return await fromBlob(await new Response(body).blob());
     } catch (error) {
       // A Response has its own, empty words for whatever its body failed with.
       throw failure ?? error;

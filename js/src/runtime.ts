@@ -19,6 +19,19 @@ type Exports = Record<keyof Calls, (request: Handle, reply: Handle) => void> & {
   resume(awaiter: number, outcome: Handle): void;
 };
 
+class Reply {
+  result?: unknown;
+  failure?: SanderlingError;
+
+  resolve(result: unknown): void {
+    this.result = result;
+  }
+
+  reject(code: ErrorCode, message: string): void {
+    this.failure = new SanderlingError(code, message);
+  }
+}
+
 export class Runtime {
   private static readonly current = new Map<WebAssembly.Module, Runtime>();
 
@@ -28,6 +41,8 @@ export class Runtime {
   private readonly host = new Host(this.memory);
   private readonly ready: Promise<void>;
   private readonly waiting = new Set<(error: SanderlingError) => void>();
+  /** One serves every call that never waits. */
+  private readonly reply = new Reply();
   private exports!: Exports;
   private users = 0;
   private crash?: SanderlingError;
@@ -91,16 +106,12 @@ export class Runtime {
 
   /** For a call that never waits. */
   now<Name extends keyof Calls>(name: Name, request: Calls[Name][0]): Calls[Name][1] {
-    let result!: Calls[Name][1];
-    let failure: SanderlingError | undefined;
-    this.start(
-      name,
-      request,
-      (value) => (result = value),
-      (error) => (failure = error),
-    );
+    const { host, reply } = this;
+    this.enter(() => this.exports[name](host.hold(request), host.hold(reply)));
+    const { result, failure = this.crash } = reply;
+    reply.result = reply.failure = undefined;
     if (failure) throw failure;
-    return result;
+    return result as Calls[Name][1];
   }
 
   /** For a call that frees something, which a crash has done already. */

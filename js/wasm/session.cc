@@ -1,6 +1,7 @@
 // A session's life, as calls from JavaScript.
 #include "session.h"
 
+#include "base/breath.h"
 #include "base/web/foreign.h"
 #include "exports.h"
 #include "reports.h"
@@ -16,10 +17,13 @@ class HostSource : public Source {
   uint64_t size() const override { return source_["size"].integer(); }
 
   Task<Bytes> read(uint64_t offset, size_t count) const override {
-    const Value range = co_await source_.call("read", {offset, count});
     const std::shared_ptr<Buffer> buffer = allocate_host(count);
     const std::span bytes(buffer->host, count);
-    range.copy_to(bytes);
+    for (uint64_t done = 0; done < count; done += kBytesInOneBreath) {
+      co_await breathe();
+      const std::span piece = bytes.subspan(done, std::min(kBytesInOneBreath, count - done));
+      co_await source_.call("read", {offset + done, Value::view(piece)});
+    }
     co_return Bytes{bytes, buffer};
   }
 
@@ -117,7 +121,7 @@ Task<Value> serve_run(const Value& request, Run run) {
   // The inputs are taken before the run waits its turn, so that the caller may reuse them at once.
   Feeds inputs;
   for (const Value& input : request["inputs"].items()) {
-    inputs[input["name"].string()] = tensor_of(input["tensor"]);
+    inputs[input["name"].word()] = tensor_of(input["tensor"]);
   }
   co_await request["turn"];
 
@@ -126,13 +130,14 @@ Task<Value> serve_run(const Value& request, Run run) {
   RunOptions options{.wait = request["waits"].flag(),
                      .profile = request["profile"].flag() ? &kernels : nullptr};
   for (const Value& output : request["outputs"].items()) {
-    const std::string& name = options.outputs.emplace_back(output["name"].string());
+    const std::string& name = options.outputs.emplace_back(output["name"].word());
     if (output["onDevice"].flag()) options.output_devices[name] = session.primary().device().device;
   }
   const Checkpoint checkpoint = [&]() -> Task<> { co_await request.call("checkpoint"); };
   const Landing landing = [&](size_t output, const Tensor& tensor) {
-    Value array = request.call("arrayFor", {session.model().outputs[output].name,
-                                            name_of(tensor.dtype()), Value::array(tensor.shape())});
+    Value array = request.call(
+        "arrayFor", {session.model().outputs[output].name, Value::literal(name_of(tensor.dtype())),
+                     Value::array(tensor.shape())});
     return array.exists() ? foreign_buffer(std::move(array)) : nullptr;
   };
   std::vector<AnyValue> outputs =

@@ -8,7 +8,7 @@
 namespace sanderling::js {
 
 DType dtype_named(const Value& name) {
-  const std::string wanted = name.string();
+  const std::string& wanted = name.word();
   for (int number = 1; number <= UINT8_MAX; ++number) {
     const auto type = static_cast<DType>(number);
     if (is_known(type) && wanted == name_of(type)) return type;
@@ -55,7 +55,7 @@ Value pack(const Tensor& tensor) {
   } else {
     data = Value::view(tensor.bytes()).call("slice");
   }
-  return Value::record({{"type", name_of(tensor.dtype())},
+  return Value::record({{"type", Value::literal(name_of(tensor.dtype()))},
                         {"dims", Value::array(tensor.shape())},
                         {"address", address},
                         {"data", data}});

@@ -84,7 +84,7 @@ SANDERLING_EXPORT(channelOfSession, const Value& session) {
 /// Gives a tensor that JavaScript is to fill at once, unless the input is better left on the CPU.
 SANDERLING_EXPORT(placeForInput, const Value& request) {
   const auto& session = object_at<SessionCore>(request["session"]);
-  if (!session.read_only_on_device(request["name"].string())) co_return Value();
+  if (!session.read_only_on_device(request["name"].word())) co_return Value();
   const DType type = dtype_named(request["type"]);
   std::vector<int64_t> shape = shape_of(request["dims"]);
   const size_t bytes = byte_count(type, shape);

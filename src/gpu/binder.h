@@ -5,6 +5,7 @@
 // rooms, launches, and what a provider adds.
 #pragma once
 
+#include <set>
 #include <utility>
 
 #include "base/breath.h"
@@ -50,12 +51,12 @@ class Binder : public Executable {
 
   bool is_provisional() const override { return is_provisional_; }
 
-  Task<> foresee(bool soon) override {
+  Task<> foresee(Horizon when) override {
+    has_foreseen_ = true;
     const Choices choices = co_await choose_all();
     co_await start_compiling(choices);
-    for (size_t bundle = 0; soon && bundle < choices.size(); ++bundle) {
-      if (choices[bundle]) rooms_.expect(bundle, choices[bundle]->scratch_bytes);
-    }
+    if (when == Horizon::Now) hurry(code_of(choices));
+    if (when != Horizon::Later) keep_room_for(choices);
   }
 
   std::string kernel_name(int step) const override {
@@ -74,6 +75,7 @@ class Binder : public Executable {
     std::vector<Launch> launches = std::vector<Launch>(kernel->dispatches.size());
     std::vector<Dim> scratch_bytes = kernel->scratch_bytes;  // unless `adapt` changes them
     bool is_prepared = false;                                // its code and weights are there
+    bool only_stands_in = false;
   };
   /// For each bundle; null if it has nothing to compute.
   using Choices = std::vector<Choice*>;
@@ -89,8 +91,9 @@ class Binder : public Executable {
   virtual void allocate(std::vector<Block> blocks) = 0;
   virtual Task<std::vector<Compiled>> compile(std::span<const Dispatch* const> dispatches,
                                               const Meanwhile& meanwhile) = 0;
-  /// These two are for a device that compiles in the background.
+  /// These three are for a device that compiles in the background.
   virtual bool is_ready(const Compiled& /*compiled*/) const { return true; }
+  virtual void hurry(std::span<const Compiled> /*compiled*/) {}
   virtual Task<> wait_until_ready(std::span<const Compiled> /*compiled*/) { co_return; }
   virtual Place place_of(const Buffer& buffer) = 0;
   virtual Place place_of_block(size_t block) = 0;
@@ -132,7 +135,9 @@ class Binder : public Executable {
 
  private:
   Task<Choices> choose_all() {
-    const auto fits = [&](Choice& old) { return old.kernel->guards.hold() && adapt(old); };
+    const auto fits = [&](Choice& old) {
+      return !old.only_stands_in && old.kernel->guards.hold() && adapt(old);
+    };
     Choices chosen(bundles_.size());
     for (size_t bundle = 0; bundle < bundles_.size(); ++bundle) {
       if (std::ranges::all_of(bundles_[bundle], is_empty)) continue;
@@ -140,7 +145,7 @@ class Binder : public Executable {
       if (!bring_forward(choices, fits)) {
         co_await breathe();
         choices.push_front(choose_anew(bundle));
-        if (choices.size() > kKernelsPerBundle) choices.pop_back();
+        while (choices.size() > kKernelsPerBundle) choices.pop_back();
       }
       chosen[bundle] = &choices.front();
     }
@@ -179,23 +184,56 @@ class Binder : public Executable {
                                [](const Choice* choice) { return !choice || choice->is_prepared; });
   }
 
+  static std::vector<Compiled> code_of(const Choices& choices) {
+    std::vector<Compiled> code;
+    for_each_launch(choices, [&](const Kernel&, const Dispatch&, Launch& launch) {
+      code.push_back(launch.compiled);
+    });
+    return code;
+  }
+
+  /// So that the workspace need not move when their turn comes.
+  void keep_room_for(const Choices& choices) {
+    for (size_t bundle = 0; bundle < choices.size(); ++bundle) {
+      if (choices[bundle]) rooms_.expect(bundle, choices[bundle]->scratch_bytes);
+    }
+  }
+
   /// Replaces each choice that is still being compiled, if another that is not will do.
   Task<> find_stand_ins(Choices& choices) {
     co_await start_compiling(choices);
+    keep_room_for(choices);
     const auto is_compiled = [&](const Choice& choice) {
       const auto has_code = [&](const Launch& launch) {
         return launch.compiled && is_ready(launch.compiled);
       };
       return choice.is_prepared || std::ranges::all_of(choice.launches, has_code);
     };
+    Choices lacking(choices.size());
     for (size_t bundle = 0; bundle < choices.size(); ++bundle) {
       if (!choices[bundle] || is_compiled(*choices[bundle])) continue;
       const auto other = std::ranges::find_if(recent_[bundle], [&](Choice& old) {
         return old.kernel->guards.suffice() && is_compiled(old) && adapt(old);
       });
-      if (other == recent_[bundle].end()) continue;
-      choices[bundle] = &*other;
-      is_provisional_ = true;
+      if (other == recent_[bundle].end()) {
+        lacking[bundle] = choices[bundle];
+      } else {
+        choices[bundle] = &*other;
+        is_provisional_ = true;
+      }
+    }
+    // So many compile side by side, and drafts would only add to them.
+    constexpr size_t kFewShaders = 8;
+    const std::vector<Compiled> code = code_of(lacking);
+    if (has_foreseen_ || std::set(code.begin(), code.end()).size() <= kFewShaders) co_return;
+    for (size_t bundle = 0; bundle < choices.size(); ++bundle) {
+      const Target& target = provider_.target();
+      if (!lacking[bundle] || !target.kernel_for(lacking[bundle]->kernel->node.op)->has_draft)
+        continue;
+      co_await breathe();
+      choices[bundle] = &recent_[bundle].emplace_back(
+          std::make_shared<Kernel>(region_, bundles_[bundle], target, true));
+      choices[bundle]->only_stands_in = is_provisional_ = true;
     }
   }
 
@@ -203,6 +241,10 @@ class Binder : public Executable {
   Task<> prepare() {
     if (are_prepared(active_)) co_return;
     const std::lock_guard turn(provider_.preparing);
+    if (provider_.compiles_in_background()) {
+      co_await start_compiling(active_);
+      hurry(code_of(active_));
+    }
     const Meanwhile meanwhile = [&] { return load_weights(); };
     std::exception_ptr failure;
     try {
@@ -214,9 +256,7 @@ class Binder : public Executable {
     provider_.queue()->send();
     if (failure) std::rethrow_exception(failure);
 
-    std::vector<Compiled> code;
-    for_each_launch(
-        [&](const Kernel&, const Dispatch&, Launch& launch) { code.push_back(launch.compiled); });
+    const std::vector<Compiled> code = code_of(active_);
     co_await wait_until_ready(code);
     for (Choice* choice : active_) {
       if (choice) choice->is_prepared = true;
@@ -291,7 +331,7 @@ class Binder : public Executable {
   std::optional<uint64_t> bound_epoch_;
   /// Which kernel runs, and so how it rounds, then depends on the compiler's speed.
   const bool may_stand_in_ = provider_.compiles_in_background() && !provider_.context.deterministic;
-  bool is_provisional_ = false;
+  bool is_provisional_ = false, has_foreseen_ = false;
 };
 
 }  // namespace sanderling::gpu

@@ -26,6 +26,8 @@ void Code::set_real(const std::string& name, double value) {
 }
 
 std::string Code::word(Dim value) {
+  // Axes of length 1 are so common that they are worth a shader of their own.
+  if (kernel_.is_draft && value.is_constant() && value.value() > 1) return uniform(value);
   if (value.is_constant()) return text("{}u", static_cast<uint32_t>(value.value()));
   const size_t index = std::ranges::find(uniforms_, value) - uniforms_.begin();
   return index == uniforms_.size() ? uniform(value) : text("uniforms.word{}", index);
@@ -61,12 +63,19 @@ void Code::write(const std::string& name, const View& view, const Coordinates& c
 
 void Code::write_result(const Step& step, const std::string& name, const Coordinates& coordinates,
                         int width) {
+  const View result = kernel_.view_of(step.results[0]);
+  if (!step.node->as<op::Map>() && step.node->epilogue.empty())
+    return write(name, result, coordinates, width);
+  write(name + "_store", result, coordinates, width);
+  pass_on_result(step, name, coordinates, width);
+}
+
+void Code::pass_on_result(const Step& step, const std::string& name, const Coordinates& coordinates,
+                          int width) {
   const Node& node = *step.node;
   const View result = kernel_.view_of(step.results[0]);
   const op::Map* map = node.as<op::Map>();
   const Program& program = map ? map->program : node.epilogue;
-  if (program.empty()) return write(name, result, coordinates, width);
-
   const Indexing at(result.layout, coordinates);
   std::vector<DType> inputs;
   std::string body;
@@ -83,7 +92,6 @@ void Code::write_result(const Step& step, const std::string& name, const Coordin
     add_input(step.operands[i].dtype, text("{}({})", reader, at.arguments()));
   }
   define(name + "_program", program, inputs);
-  write(name + "_store", result, coordinates, width);
 
   const bool has_lanes = type_of(result.dtype, width) != type_of(result.dtype);
   const auto lane = [&](size_t i) {
@@ -151,6 +159,7 @@ codegen::WordOf Code::word_of() {
 }
 
 std::string Code::plus_offset(const std::string& index, Dim offset) {
+  if (kernel_.is_draft) return index + " + " + uniform(offset);
   if (offset == 0) return index;
   // With uniforms for offsets, the copies for the parts of a Concat are one text.
   return index + " + " + (kernel_.node.as<op::Map>() ? uniform(offset) : word(offset));

@@ -61,6 +61,9 @@ class Code {
   }
   void write_result(const Step& step, const std::string& name, const Coordinates& coordinates,
                     int width);
+  /// As write_result, but the value goes to `name_store(i0, i1, ..., value)`, which is not defined.
+  void pass_on_result(const Step& step, const std::string& name, const Coordinates& coordinates,
+                      int width);
   /// Gives the name of a whole buffer: in WGSL an array of `element`, and in CUDA a void*.
   std::string bind(const Resource& resource, const std::string& element, Use use);
 

@@ -8,14 +8,16 @@ bool View::is_whole_weight() const {
   return resource.constant && layout == Layout::dense(to_shape(resource.constant->shape));
 }
 
-Kernel::Kernel(const Region& region, Bundle bundle, const Target& target)
+Kernel::Kernel(const Region& region, Bundle bundle, const Target& target, bool draft)
     : bundle(bundle),
       step(bundle[0]),
       node(*step.node),
       target(target),
       gpu(target.gpu),
+      is_draft((draft || target.only_drafts) && target.kernel_for(node.op)->has_draft),
       region_(region) {
   guards = region.graph->symbols.record([&] { target.kernel_for(node.op)->plan(*this); });
+  if (is_draft) name += " draft";
 }
 
 View Kernel::view_of(const Operand& operand) const {

@@ -13,7 +13,7 @@ namespace sanderling::gpu {
 /// Rearranges a constant's elements before they are uploaded. Equal names mean equal functions.
 struct Packing {
   std::string name;
-  std::function<Tensor(const Tensor&)> pack;
+  std::function<Task<Tensor>(const Tensor&)> pack;
   bool operator==(const Packing& other) const { return name == other.name; }
 };
 
@@ -81,6 +81,10 @@ struct KernelType {
   bool fuses = true;
   /// The most buffers that a dispatch binds beyond one for each operand and result.
   int extra_bindings = 0;
+  /// Whether its templates take every size from Code as a uniform, as a draft's are.
+  bool has_draft = false;
+  /// As Pairs (bundles.h).
+  bool (*pairs)(const Step& first, const Step& next, const Capabilities& gpu) = nullptr;
 };
 
 /// A row in a table of kernels, such as kernels/table.cc. The op's own file defines `kName`.
@@ -99,6 +103,8 @@ struct Target {
   Capabilities gpu;
   /// As in ProviderContext.
   bool optimize = true;
+  /// To test them.
+  bool only_drafts = false;
 
   /// Templates as they were expanded, by their file and values: a model's layers are much alike.
   /// Only the seat that is planning uses it.
@@ -116,7 +122,7 @@ struct Target {
 class Kernel {
  public:
   /// Plans it for the symbols' present values. The arguments outlive it.
-  Kernel(const Region& region, Bundle bundle, const Target& target);
+  Kernel(const Region& region, Bundle bundle, const Target& target, bool draft = false);
 
   template <class T>
   const T& op() const {
@@ -130,12 +136,15 @@ class Kernel {
   /// Forgets the dispatches and scratch buffers so far, to try another way.
   void start_over();
 
-  /// Only a Map's has steps after `step`, and any but one of those may be empty.
+  /// It starts with `step`. Of several Maps, any but one may be empty.
   Bundle bundle;
   const Step& step;
   const Node& node;
   const Target& target;
   const Capabilities& gpu;
+  /// A draft serves until the kernel proper is compiled. It may be slow, but its code is short and
+  /// alike for all sizes. It reads the same weights, packed in the same way.
+  const bool is_draft;
 
   /// Says which way it is, such as "matmul tiled 64x64 split 4".
   std::string name;

@@ -12,7 +12,11 @@ KernelQueue* KernelProvider::queue() {
 }
 
 CompiledRegion KernelProvider::compile(const Region& region) {
-  return [this, catalogue = std::make_shared<Catalogue>(region)] {
+  const auto pairs = [&](const Step& first, const Step& next) {
+    const KernelType& type = *target().kernel_for(first.node->op);
+    return context.optimize && type.pairs && type.pairs(first, next, target().gpu);
+  };
+  return [this, catalogue = std::make_shared<Catalogue>(region, pairs)] {
     return make_executable(*catalogue);
   };
 }

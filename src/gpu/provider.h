@@ -11,10 +11,11 @@ namespace sanderling::gpu {
 
 /// What the seats share of a region.
 struct Catalogue {
-  explicit Catalogue(const Region& taken) : region(taken) {}
+  Catalogue(const Region& taken, const Pairs& pairs)
+      : region(taken), bundles(bundles_of(taken, pairs)) {}
 
   const Region& region;
-  const std::vector<Bundle> bundles = bundles_of(region);
+  const std::vector<Bundle> bundles;
   /// For each bundle, those that have been planned, the newest first.
   std::vector<std::deque<std::shared_ptr<const Kernel>>> kernels{bundles.size()};
 };

@@ -1,7 +1,5 @@
 #include "gpu/weights.h"
 
-#include "base/breath.h"
-
 namespace sanderling::gpu {
 
 /// A browser keeps a copy of all that is written until the GPU has taken it.
@@ -15,9 +13,8 @@ Task<const Buffer*> Weights::load(const Resource& weight, KernelQueue& queue) {
 
   Tensor packed;
   if (weight.packing.pack) {
-    packed = co_await constants_->load(weight.constant);
-    co_await breathe();
-    packed = weight.packing.pack(packed);
+    const Tensor plain = co_await constants_->load(weight.constant);
+    packed = co_await weight.packing.pack(plain);
   }
   std::shared_ptr<Buffer> buffer =
       queue.allocate_lasting(packed ? packed.bytes().size() : weight.constant->bytes());

@@ -35,6 +35,16 @@ Tensor tensor_of(const Constant& constant, Bytes stored) {
   return Tensor::view_of(constant.dtype, constant.shape, bytes, std::move(stored.owner));
 }
 
+constexpr size_t kWordBytes = 4;
+
+/// Whether its bytes are those of its operands in turn, each in whole words.
+bool is_stack(const Constant& constant) {
+  const auto* concat = constant.recipe ? std::get_if<op::Concat>(&*constant.recipe) : nullptr;
+  return concat && concat->axis == 0 &&
+         std::ranges::all_of(constant.operands,
+                             [](const Constant* part) { return part->bytes() % kWordBytes == 0; });
+}
+
 const Constant* first_in_source(const Constant* constant) {
   if (constant->resident) return nullptr;
   if (constant->source) return constant;
@@ -168,18 +178,56 @@ Tensor Constants::read(const Constant* constant) {
 
 Task<> Constants::stream(const Constant* constant, const TakePiece& take) {
   constant = with_same_bytes(constant);
-  const bool is_stored_as_is = constant->source && bits_of(constant->dtype) >= 8;
-  if (!is_stored_as_is || pool_->locked([&] { return constant->resident; })) {
-    const Tensor whole = co_await load(constant);
-    co_return co_await give_in_pieces(whole.bytes(), take);
+  if (constant->bytes() > kBytesInOneBreath && !pool_->locked([&] { return constant->resident; })) {
+    if (constant->source && bits_of(constant->dtype) >= 8)
+      co_return co_await stream_source(*constant, take);
+    if (is_stack(*constant)) co_return co_await stream_stack(*constant, take);
+    if (constant->recipe && std::holds_alternative<op::Permute>(*constant->recipe)) {
+      co_return co_await stream_permuted(*constant, take);
+    }
   }
-  const bool is_new = pool_->locked([&] { return pool_->already_read.insert(constant).second; });
-  for (uint64_t done = 0; done < constant->bytes(); done += kBytesInOneBreath) {
+  const Tensor whole = co_await load(constant);
+  co_await give_in_pieces(whole.bytes(), take);
+}
+
+Task<> Constants::stream_source(const Constant& constant, const TakePiece& take) {
+  const bool is_new = pool_->locked([&] { return pool_->already_read.insert(&constant).second; });
+  for (uint64_t done = 0; done < constant.bytes(); done += kBytesInOneBreath) {
     co_await breathe();
-    const Bytes piece = co_await constant->source->read(
-        constant->offset + done, std::min(kBytesInOneBreath, constant->bytes() - done));
+    const Bytes piece = co_await constant.source->read(
+        constant.offset + done, std::min(kBytesInOneBreath, constant.bytes() - done));
     if (on_read && is_new) on_read(piece.span.size());
     take(piece.span, done);
+  }
+}
+
+Task<> Constants::stream_stack(const Constant& constant, const TakePiece& take) {
+  size_t start = 0;
+  const TakePiece in_place = [&](std::span<const std::byte> piece, size_t at) {
+    take(piece, start + at);
+  };
+  for (const Constant* part : constant.operands) {
+    co_await stream(part, in_place);
+    start += part->bytes();
+  }
+}
+
+Task<> Constants::stream_permuted(const Constant& constant, const TakePiece& take) {
+  const Tensor whole = co_await load(constant.operands[0]);
+  const int axis = std::get<op::Permute>(*constant.recipe).order[0];
+  const int64_t rows = constant.shape[0];
+  const size_t row_bytes = constant.bytes() / rows;
+  const auto step =
+      static_cast<int64_t>(kWordBytes * (kBytesInOneBreath / kWordBytes / row_bytes + 1));
+  for (int64_t first = 0; first < rows; first += step) {
+    co_await breathe();
+    std::vector<int64_t> before = whole.shape(), after = constant.shape;
+    before[axis] = after[0] = std::min(step, rows - first);
+    const Tensor slab = uninitialized_tensor(constant.dtype, before);
+    const Tensor piece = uninitialized_tensor(constant.dtype, after);
+    pool_->evaluator(op::Slice{axis, first, after[0], 1}, {&whole, 1}, {&slab, 1});
+    pool_->evaluator(*constant.recipe, {&slab, 1}, {&piece, 1});
+    take(piece.bytes(), first * row_bytes);
   }
 }
 

@@ -69,8 +69,8 @@ class Constants {
   Task<Tensor> load(const Constant* constant);
   /// The same without waiting. Throws NeedsConstant.
   Tensor read(const Constant* constant);
-  /// As load(), for elements that the caller only passes on. Those in a source come in pieces, and
-  /// are never in memory all at once.
+  /// As load(), for elements that the caller only passes on. Many come in pieces, which start on
+  /// multiples of 4, and need not be in memory all at once.
   Task<> stream(const Constant* constant, const TakePiece& take);
   Task<> make_resident(const Constant* constant);
 
@@ -80,6 +80,10 @@ class Constants {
   std::function<void(uint64_t bytes)> on_read;
 
  private:
+  Task<> stream_source(const Constant& constant, const TakePiece& take);
+  Task<> stream_stack(const Constant& constant, const TakePiece& take);
+  Task<> stream_permuted(const Constant& constant, const TakePiece& take);
+
   struct Pool;
   std::unique_ptr<Pool> pool_;
 };

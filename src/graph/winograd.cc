@@ -1,6 +1,6 @@
 #include "graph/winograd.h"
 
-#include <vector>
+#include <memory>
 
 namespace sanderling::winograd {
 namespace {
@@ -25,13 +25,14 @@ void combine(const float (&factors)[3], const float* from, size_t count, float* 
 }  // namespace
 
 void transform_weights(const float* taps, size_t count, float* points) {
-  std::vector<float> line(3 * count);
-  for (const auto& down : kWeightTransform) {
-    combine(down, taps, 3 * count, line.data());
-    for (const auto& across : kWeightTransform) {
-      combine(across, line.data(), count, points);
-      points += count;
-    }
+  for (int row = 0; row < kPatch; ++row) transform_row(row, taps, count, points);
+}
+
+void transform_row(int row, const float* taps, size_t count, float* points) {
+  const auto line = std::make_unique_for_overwrite<float[]>(3 * count);
+  combine(kWeightTransform[row], taps, 3 * count, line.get());
+  for (int column = 0; column < kPatch; ++column) {
+    combine(kWeightTransform[column], line.get(), count, points + (row * kPatch + column) * count);
   }
 }
 

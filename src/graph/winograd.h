@@ -23,5 +23,7 @@ constexpr int kLeastOutputChannels = 16;
 
 /// From [3, 3, count] to [36, count].
 void transform_weights(const float* taps, size_t count, float* points);
+/// Only one row of the 6 by 6.
+void transform_row(int row, const float* taps, size_t count, float* points);
 
 }  // namespace sanderling::winograd

@@ -17,10 +17,12 @@ std::vector<Run> runs_after(const CacheGroup& group) {
   const int64_t length = group.length.value();
   int64_t capacity = group.capacity.value();
   std::vector<Run> runs = {{length, 1, capacity, capacity}};
+  // In steps that are too short to miss a kernel.
   do {
-    runs.push_back({capacity, 1, capacity, 2 * capacity});
-    runs.push_back({capacity + 1, 1, 2 * capacity, 2 * capacity});
-    capacity *= 2;
+    const int64_t more = capacity + capacity / 4 + 2;
+    runs.push_back({capacity, 1, capacity, more});
+    runs.push_back({capacity + 1, 1, more, more});
+    capacity = more;
   } while (capacity < kLongestCache);
   for (int64_t prompt = kShortestPrompt; prompt <= kLongestPrompt; prompt *= 4) {
     if (prompt > length - group.past_length.value()) runs.push_back({0, prompt, 0, 2 * prompt});
@@ -55,11 +57,12 @@ Task<> foresee_runs(std::span<const CacheGroup> groups, Symbols& symbols,
                     std::span<const std::unique_ptr<Executable>> executables) {
   const std::vector<Run> runs = runs_after(groups[0]);
   const std::vector<int64_t> present = values_of(symbols.all());
-  for (const auto& executable : executables) co_await executable->foresee(true);
+  for (const auto& executable : executables) co_await executable->foresee(Horizon::Now);
   for (const Run& run : runs) {
     if (!assume(run, groups, symbols)) continue;
+    const Horizon when = run.added == 1 ? Horizon::Soon : Horizon::Later;
     try {
-      for (const auto& executable : executables) co_await executable->foresee(run.added == 1);
+      for (const auto& executable : executables) co_await executable->foresee(when);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the run will say so, if it ever comes
     }
   }

@@ -40,6 +40,9 @@ struct RunContext {
   std::vector<Tensor>* keep = nullptr;
 };
 
+/// When a run is expected: next, in a few more runs, or perhaps at some time.
+enum class Horizon { Now, Soon, Later };
+
 /// A region as one seat (base/seat.h) runs it. Only that seat calls it.
 class Executable {
  public:
@@ -56,8 +59,8 @@ class Executable {
   /// find better ones, even for the same values.
   virtual bool is_provisional() const { return false; }
   /// Before the first bind, if its provider compiles in the background: starts on the kernels for
-  /// the symbols' present values. If those will come `soon`, it also keeps room for their scratch.
-  virtual Task<> foresee(bool /*soon*/) { co_return; }
+  /// the symbols' present values.
+  virtual Task<> foresee(Horizon /*when*/) { co_return; }
   /// Computes the region, or adds that to the provider's queue. A step whose results are empty is
   /// skipped.
   virtual Task<> run(const RunContext& context) = 0;

@@ -77,6 +77,32 @@ void check_convolutions(Setting setting, Build (Case::*build)() const, const Cas
                         Caller caller = Caller::current()) {
   for (const Case& c : cases) {
     for (DType type : {F32, F16}) Model(setting, (c.*build)()).check(c.args(type), caller);
+    if (setting == Setting::WebGpu)
+      Model(setting, (c.*build)(), {.drafts = true}).check(c.args(F32), caller);
+  }
+}
+
+TEST_P(Conv, DepthwiseThenPointwise) {
+  Case halving = kDepthwise;
+  halving.stride = {2};
+  for (const Case& filter : {kDepthwise, halving}) {
+    const Build block = [&](Value x, Value taps, Value bias, Value mix) {
+      Graph& graph = x.graph();
+      const Value filtered =
+          maximum(graph.add(op::Conv{filter.window(x), filter.groups}, {x, taps}) + bias, 0);
+      return graph.add(op::Conv{kPointwise.window(filtered), 1}, {filtered, mix}) * 2;
+    };
+    for (const DType type : {F32, F16}) {
+      Model model(GetParam(), block);
+      // The second is too large to be filtered again for each tile.
+      for (const Index& pixels : {Index{2, 7, 9}, {3, 50, 60}, {1, 1, 1}}) {
+        model.check({Arg(type, join(pixels, {16})).dynamic({0, 1, 2}), filter.args(type)[1],
+                     Arg(type, {16}).constant(), Arg(type, {1, 1, 16, 70}).constant()});
+        if (GetParam() != Setting::WebGpu || filter.stride[0] > 1) continue;
+        EXPECT_EQ(model.steps().back().kernel.starts_with("depthwise and pointwise"),
+                  pixels[0] < 3);
+      }
+    }
   }
 }
 

@@ -63,6 +63,8 @@ void SettingTest::check_in_context(const Args& args, const Build& build, Caller 
       extended(args, {Arg(result.dtype, {shape.back()}).constant(), Arg(result.dtype, shape)});
   check(pointwise_args, pointwise, {}, caller);
   Model(GetParam(), pointwise, {.optimize = false}).check(pointwise_args, caller);
+  if (GetParam() == Setting::WebGpu)
+    Model(GetParam(), pointwise, {.drafts = true}).check(pointwise_args, caller);
 
   const DType other_type = result.dtype == F32 ? F16 : F32;
   const Build retyped = followed_by(build, 0, [=](Value y) { return cast(y, other_type); });

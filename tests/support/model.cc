@@ -29,11 +29,12 @@ uint64_t next_seed() {
   return ++seed;
 }
 
-std::unique_ptr<Provider> make_gpu(Setting setting, const ProviderContext& context) {
+std::unique_ptr<Provider> make_gpu(Setting setting, const ProviderContext& context, bool drafts) {
   if (setting == Setting::CudaCompiled) return make_cuda_compiler(context);
   if (setting == Setting::Cuda) return cuda::start_provider(context, {});
   std::map<std::string, std::string> options;
   if (setting == Setting::WebGpuDefaultLimits) options["limits"] = "default";
+  if (drafts) options["kernels"] = "drafts";
   std::unique_ptr<Provider> provider = webgpu::start_provider(context, options);
   // Keeps the device and its pipelines from one test to the next. Never destroyed, since the driver
   // may be gone by the time that statics are.
@@ -156,7 +157,7 @@ struct Model::State {
 
   void start(const Args& args) {
     cpu = cpu::make_provider(context);
-    if (setting != Setting::Cpu) gpu = make_gpu(setting, context);
+    if (setting != Setting::Cpu) gpu = make_gpu(setting, context, options.drafts);
     front_end.emplace(args, tensors, build);
     engine.emplace(*front_end, context,
                    EngineOptions{.primary = gpu ? gpu.get() : cpu.get(),

@@ -61,6 +61,8 @@ struct ModelOptions {
   bool cpu_fallback = false;
   /// Whether `check` also runs with an outlier, an infinity and a NaN among the random inputs.
   bool disturb = true;
+  /// On WebGPU, the kernels that stand in while a browser compiles the usual ones.
+  bool drafts = false;
 };
 
 /// The line of the test that failures are reported at.

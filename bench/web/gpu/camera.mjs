@@ -1,6 +1,6 @@
 // From a camera's frame to a mask that the GPU has drawn.
 import { difference, loadCases } from '../cases.mjs';
-import { check, hostToHost, open, prodding, steadyMilliseconds } from './meters.mjs';
+import { check, hostToHost, open, prodding, steadyMilliseconds, warmUp } from './meters.mjs';
 
 const CAMERA = { codedWidth: 1280, codedHeight: 720 };
 
@@ -55,6 +55,7 @@ export async function measure(job, figures) {
   const [height, width] = right.dims.slice(-2);
   const [frame, canvas] = [newFrame(), new OffscreenCanvas(width, height)];
   const show = isOurs ? onTheGpu(opened, frame, canvas) : throughCanvas(opened, job, frame, canvas);
+  await warmUp(show);
   const frameMs = await steadyMilliseconds(show, job.seconds);
 
   // A captured graph takes no other buffers, so the model is checked in a session of its own.

@@ -1,6 +1,6 @@
 // A model with one input shape: from the import to its first result, and then a steady run.
 import { difference, loadCases } from '../cases.mjs';
-import { check, hostToHost, longestBlock, open, steadyMilliseconds } from './meters.mjs';
+import { check, hostToHost, longestBlock, median, open, repeat, steadyMilliseconds, warmUp } from './meters.mjs';
 import { split } from './split.mjs';
 
 export async function measure(job, figures) {
@@ -26,6 +26,10 @@ export async function measure(job, figures) {
   checkOutputs(first);
   Object.assign(figures, { start_ms: startMs, block_ms: blockMs });
 
+  const compiling = performance.now();
+  figures.early_ms = median(await repeat(run, 0));
+  await warmUp(run);
+  figures.warm_up_ms = performance.now() - compiling;
   const steadyMs = await steadyMilliseconds(run, job.seconds);
   checkOutputs(await run());
   figures.run_ms = steadyMs;

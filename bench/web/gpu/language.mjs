@@ -4,7 +4,7 @@ import { check, longestBlock, median, milliseconds, open } from './meters.mjs';
 
 const halves = ({ buffer, byteOffset, length }) => new Float16Array(buffer, byteOffset, length);
 
-class Decoder {
+export class Decoder {
   constructor({ ort, session }, { slots, cache }) {
     Object.assign(this, { ort, session, slots });
     this.empty = new ort.Tensor('float16', new Uint16Array(), cache);

@@ -22,6 +22,19 @@ export async function steadyMilliseconds(work, seconds) {
   return median(await repeat(work, seconds));
 }
 
+let compiles = 0;
+const { createComputePipelineAsync: createPipeline } = GPUDevice.prototype;
+GPUDevice.prototype.createComputePipelineAsync = function (descriptor) {
+  ++compiles;
+  return createPipeline.call(this, descriptor).finally(() => --compiles);
+};
+
+/** Repeats the work until nothing is being compiled in the background. */
+export async function warmUp(work) {
+  do await repeat(work, 0.2);
+  while (compiles > 0);
+}
+
 /** The longest that the work keeps this thread from a timer. */
 export async function longestBlock(work) {
   let [last, longest] = [performance.now(), 0];

@@ -2,6 +2,7 @@
 import type * as api from '../../types/index.js';
 import { byteLengthOf } from '../element-types.js';
 import { explained, fail } from '../errors.js';
+import { X } from '../webgpu/knobs.js';
 import { channelsOf, dimsOf, placeOf, rgbaOf, vectorsOf, type Size } from './formats.js';
 import { bitmapOf } from './on-cpu.js';
 import type { Studio } from './studio.js';
@@ -17,14 +18,14 @@ const WORDS = {
 };
 
 // Each thread writes one word of the tensor.
-const shaderFor = (word: string): string => `
+const shaderFor = (word: string, texture: string): string => `
 struct Job {
   size: vec2f, channels: f32, channels_last: f32,
   corner: vec2f, extent: vec2f, background: vec4f,
   places: vec4f, bias: vec4f, mean: vec4f,
 }
 @group(0) @binding(0) var<storage> job: Job;
-@group(0) @binding(1) var image: texture_2d<f32>;
+@group(0) @binding(1) var image: ${texture};
 @group(0) @binding(2) var bilinear: sampler;
 @group(0) @binding(3) var<storage, read_write> words: array<u32>;
 
@@ -36,7 +37,7 @@ fn colour_at(pixel: vec2f) -> vec4f {
   var sum = vec4f(0);
   for (var y = 0.5; y < taps.y; y += 1) {
     for (var x = 0.5; x < taps.x; x += 1) {
-      sum += textureSampleLevel(image, bilinear, (inside + vec2f(x, y) / taps) / job.extent, 0);
+      sum += textureSampleBaseClampToEdge(image, bilinear, (inside + vec2f(x, y) / taps) / job.extent);
     }
   }
   return 255 * sum / (taps.x * taps.y);
@@ -66,22 +67,32 @@ function sizeOf(image: unknown): Size {
   };
 }
 
-function textureOf(image: unknown, studio: Studio): GPUTexture {
-  if ('createView' in (image as object)) return image as GPUTexture;
+/** A shader can read its planes where they are. One with alpha would come premultiplied. */
+function isOpaqueFrame(image: object, device: GPUDevice): boolean {
+  const { format } = image as Partial<VideoFrame>;
+  const isFrame = 'videoWidth' in image || ('displayWidth' in image && !format?.includes('A'));
+  return isFrame && 'importExternalTexture' in device && X.external > 0;
+}
+
+function textureOf(image: object, studio: Studio): GPUTextureView | GPUExternalTexture {
+  if ('createView' in image) return (image as GPUTexture).createView();
+  try {
+    return isOpaqueFrame(image, studio.device)
+      ? studio.device.importExternalTexture({ source: image as VideoFrame })
+      : copyOf(image, studio).createView();
+  } catch (error) {
+    throw explained(error, 'invalid_argument', 'cannot read the image');
+  }
+}
+
+function copyOf(image: object, studio: Studio): GPUTexture {
   const { width, height } = sizeOf(image);
   const { queue } = studio.device;
   const texture = studio.textureFor(width, height);
   const { data } = image as Partial<ImageData>;
-  try {
-    if (data) queue.writeTexture({ texture }, data, { bytesPerRow: 4 * width }, [width, height]);
-    else
-      queue.copyExternalImageToTexture({ source: image as ImageBitmap }, { texture }, [
-        width,
-        height,
-      ]);
-  } catch (error) {
-    throw explained(error, 'invalid_argument', 'cannot read the image');
-  }
+  const size = [width, height];
+  if (data) queue.writeTexture({ texture }, data, { bytesPerRow: 4 * width }, size);
+  else queue.copyExternalImageToTexture({ source: image as ImageBitmap }, { texture }, size);
   return texture;
 }
 
@@ -97,7 +108,8 @@ export async function toGpu(
   const { tensorFormat = 'RGB', dataType: type = 'float32', background = [0, 0, 0] } = options;
   if (!(type in WORDS)) fail('invalid_argument', `an image cannot be a tensor of ${type}`);
   const channels = channelsOf(tensorFormat, options, type);
-  const pipeline = await studio.pipeline(shaderFor(WORDS[type]), (module) =>
+  const kind = isOpaqueFrame(image, studio.device) ? 'texture_external' : 'texture_2d<f32>';
+  const pipeline = await studio.pipeline(shaderFor(WORDS[type], kind), (module) =>
     studio.device.createComputePipelineAsync({ layout: 'auto', compute: { module } }),
   );
 
@@ -111,7 +123,7 @@ export async function toGpu(
   const bytes = byteLengthOf(type, 4 * Math.ceil((size.width * size.height * channels.length) / 4));
   const groups = Math.ceil(bytes / 4 / THREADS);
   return studio.checked(() => {
-    const view = textureOf(image, studio).createView();
+    const view = textureOf(image, studio);
     const buffer = studio.takeBuffer(bytes);
     studio.submit(pipeline, job, [view, studio.sampler, { buffer }], (encoder, group) => {
       const pass = encoder.beginComputePass();

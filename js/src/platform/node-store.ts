@@ -12,7 +12,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fail } from '../errors.js';
 import { Queue } from '../queue.js';
-import type { Source } from '../source.js';
+import { indexAt, type Source } from '../source.js';
 import { ModelReader } from './node-files.js';
 import type { Store } from './platform.js';
 
@@ -58,17 +58,6 @@ function openUnnamed(bytes: number): number | undefined {
   return undefined;
 }
 
-/** The last that starts at the offset or before it. */
-function indexAt(extents: Extent[], offset: number): number {
-  let [low, high] = [0, extents.length];
-  while (high - low > 1) {
-    const middle = (low + high) >> 1;
-    if (extents[middle].start <= offset) low = middle;
-    else high = middle;
-  }
-  return low;
-}
-
 export class NodeStore implements Store {
   private file?: number;
   private end = 0;
@@ -100,7 +89,7 @@ export class NodeStore implements Store {
       }
       size += length;
     }
-    return { size, read: (offset, count) => this.read(extents, offset, count) };
+    return { size, read: (offset, into) => this.read(extents, offset, into) };
   }
 
   close(): void {
@@ -132,8 +121,8 @@ export class NodeStore implements Store {
     return position;
   }
 
-  private read(extents: Extent[], offset: number, count: number): Uint8Array {
-    const bytes = new Uint8Array(count);
+  private read(extents: Extent[], offset: number, bytes: Uint8Array): void {
+    const count = bytes.length;
     for (let done = 0; done < count;) {
       const { start, length, place } = extents[indexAt(extents, offset + done)];
       const from = offset + done - start;
@@ -147,7 +136,6 @@ export class NodeStore implements Store {
       if (got <= 0) fail('internal', "the session's copy of its file ends too soon");
       done += got;
     }
-    return bytes;
   }
 }
 

@@ -2,8 +2,8 @@
 import { throwIfAborted } from '../cancellation.js';
 import { fail } from '../errors.js';
 import type { Queue } from '../queue.js';
-import { addPass, Slicer, type BindGroup, type Command } from './commands.js';
-import type { Compiled, Compiler, Pipeline } from './compiler.js';
+import { addPass, inGrowingParts, Slicer, type BindGroup, type Command } from './commands.js';
+import type { Compiled, Compiler, Pipeline, Shader } from './compiler.js';
 import { ErrorScopes } from './errors.js';
 import * as flags from './flags.js';
 import { X } from './knobs.js';
@@ -58,16 +58,21 @@ export class Channel {
     );
   }
 
-  createPipelines(pipelines: Pipeline[]): Pipeline[] {
-    this.gpu.compiler.add(this, pipelines);
-    return pipelines;
+  createPipelines(shaders: Shader[]): Pipeline[] {
+    return this.gpu.compiler.create(this, shaders);
+  }
+
+  hurry(pipelines: Pipeline[]): void {
+    this.gpu.compiler.hurry(this, pipelines);
   }
 
   async awaitPipelines(pipelines: Pipeline[]): Promise<void> {
     const [{ compiler }, { signal }] = [this.gpu, this.pace];
     const interrupt = (): void => compiler.interrupt(this);
     signal?.addEventListener('abort', interrupt);
-    if (!signal?.aborted) await compiler.wait(this, pipelines);
+    while (!signal?.aborted && !pipelines.every(({ isReady }) => isReady)) {
+      await new Promise<void>((end) => compiler.hurry(this, pipelines, end));
+    }
     signal?.removeEventListener('abort', interrupt);
     throwIfAborted(signal);
     const failed = pipelines.filter(({ failure }) => failure);
@@ -77,7 +82,8 @@ export class Channel {
   }
 
   stopCompiling(): void {
-    this.gpu.compiler.forget(this);
+    const { compiler } = this.gpu;
+    for (const client of [this, compiler]) compiler.forget(client);
   }
 
   createBindGroup({ compiled }: Pipeline, ranges: GPUBufferBinding[]): BindGroup {
@@ -172,17 +178,14 @@ export class Channel {
   private async runAndRead(commands: Command[], readback: Readback): Promise<void> {
     const start = performance.now();
     const { pieces, staging } = readback;
-    const encode = (): GPUCommandBuffer[] => {
-      const head = commands.length > 2 * X.head ? X.head : 0;
-      const rest = this.encode((encoder) => {
-        if (commands.length > 0) addPass(encoder, commands.slice(head));
-        staging.forEach((_, piece) => readback.encode(encoder, piece));
-      });
-      return head
-        ? [this.encode((encoder) => addPass(encoder, commands.slice(0, head))), rest]
-        : [rest];
-    };
-    const key = [...commands.flatMap(({ group, x, y }) => [group, x, y]), ...readback.key, X.head];
+    const encode = (): GPUCommandBuffer[] =>
+      (this.gpu.vigil.isWorthIt ? inGrowingParts(commands) : [commands]).map((part, i, { length }) =>
+        this.encode((encoder) => {
+          if (part.length > 0) addPass(encoder, part);
+          if (i === length - 1) staging.forEach((_, piece) => readback.encode(encoder, piece));
+        }),
+      );
+    const key = [commands, ...readback.key, X.head, X.grow];
     const { key: lastKey, again } = this.last;
     const repeats = key.length === lastKey.length && key.every((part, i) => part === lastKey[i]);
     this.gpu.uploads.flush();

@@ -1,5 +1,7 @@
 // A run's dispatches, and how they are cut up to leave a page's own GPU work its turns.
 
+import { X } from './knobs.js';
+
 export interface BindGroup {
   pipeline: GPUComputePipeline;
   group: GPUBindGroup;
@@ -23,6 +25,16 @@ export function addPass(
     pass.dispatchWorkgroups(x, y);
   }
   pass.end();
+}
+
+/** The GPU starts on a short part while the browser translates the next for the driver. */
+export function inGrowingParts(commands: Command[]): Command[][] {
+  const parts = [];
+  let first = 0;
+  for (let size = X.head; size && commands.length - first >= 2 * size; size *= X.grow) {
+    parts.push(commands.slice(first, (first += size)));
+  }
+  return [...parts, commands.slice(first)];
 }
 
 /** Learns what commands cost from the slices that it has cut. */

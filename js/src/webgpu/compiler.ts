@@ -4,9 +4,12 @@ import { platform } from '#platform';
 import type { Queue } from '../queue.js';
 import { ErrorScopes } from './errors.js';
 import { COMPUTE_STAGE } from './flags.js';
+import { X } from './knobs.js';
 import { MATRIX_DIRECTIVES } from './matrices.js';
 
 const BINDING_TYPES = { r: 'read-only-storage', w: 'storage', u: 'uniform' } as const;
+
+const GRACE_MS = 100;
 
 export interface Shader {
   code: string;
@@ -25,6 +28,8 @@ export interface Pipeline extends Shader {
   isStarted?: boolean;
   compiled?: Compiled;
   failure?: Error;
+  /** Whether it is ready. One that was left behind by another session gets in line again. */
+  poll(): boolean;
 }
 
 export class Compiler {
@@ -32,7 +37,7 @@ export class Compiler {
   private readonly background: Queue;
   /** What each client wants, in the order in which it is to be compiled. */
   private readonly foreseen = new Map<object, Pipeline[]>();
-  private readonly awaited = new Map<object, { pipelines: Pipeline[]; end: () => void }>();
+  private readonly needed = new Map<object, { pipelines: Pipeline[]; end?: () => void }>();
   private running = 0;
 
   constructor(device: GPUDevice, background: Queue) {
@@ -40,45 +45,62 @@ export class Compiler {
     this.background = background;
   }
 
-  add(client: object, pipelines: Pipeline[]): void {
+  create(client: object, shaders: Shader[]): Pipeline[] {
+    const pipelines = shaders.map((shader) => {
+      const pipeline: Pipeline = { ...shader, poll: () => this.poll(pipeline) };
+      return pipeline;
+    });
+    this.add(client, pipelines);
+    return pipelines;
+  }
+
+  private poll(pipeline: Pipeline): boolean {
+    const isInLine = (): boolean => [...this.foreseen.values()].some((line) => line.includes(pipeline));
+    if (!pipeline.isStarted && !isInLine()) this.add(this, [pipeline]);
+    return Boolean(pipeline.isReady);
+  }
+
+  private add(client: object, pipelines: Pipeline[]): void {
     this.foreseen.set(client, [...(this.foreseen.get(client) ?? []), ...pipelines]);
+    // By then it has had the time to say which are needed first.
+    setTimeout(() => this.advance(), GRACE_MS);
+  }
+
+  /** Puts these first. Calls `end` when they are ready, or the client is interrupted. */
+  hurry(client: object, pipelines: Pipeline[], end?: () => void): void {
+    this.needed.set(client, { pipelines, end });
     this.advance();
   }
 
-  /** Puts these first, and resolves when they are ready or the client leaves. */
-  wait(client: object, pipelines: Pipeline[]): Promise<void> {
-    return new Promise((end) => {
-      this.awaited.set(client, { pipelines, end });
-      this.advance();
-    });
-  }
-
-  /** Ends its wait. */
   interrupt(client: object): void {
-    this.awaited.get(client)?.end();
-    this.awaited.delete(client);
+    this.needed.get(client)?.end?.();
+    this.needed.delete(client);
   }
 
-  /** Starts nothing more for it, unless it comes to wait for that. */
+  /** Starts nothing more for it, unless it asks again. */
   forget(client: object): void {
+    this.interrupt(client);
     this.foreseen.delete(client);
   }
 
   private advance(): void {
-    for (const [client, { pipelines }] of this.awaited) {
+    const { cores } = platform;
+    for (const [client, { pipelines }] of this.needed) {
       if (pipelines.every(({ isReady }) => isReady)) this.interrupt(client);
-      else this.startSome(pipelines);
+      // More than can run, as it may be a while before this thread hears that one is done.
+      else this.start(pipelines, 2 * cores);
     }
+    if (this.needed.size > 0) return;
     for (const [client, pipelines] of this.foreseen) {
-      this.startSome(pipelines);
-      if (pipelines.every(({ isStarted }) => isStarted)) this.forget(client);
+      // The browser parses each on the thread that also takes the runs.
+      this.start(pipelines, Math.max(cores / X.share, 2));
+      if (pipelines.every(({ isStarted }) => isStarted)) this.foreseen.delete(client);
     }
   }
 
-  private startSome(pipelines: Pipeline[]): void {
+  private start(pipelines: Pipeline[], atOnce: number): void {
     for (const pipeline of pipelines) {
-      // More than can run, as it may be a while before this thread hears that one is done.
-      if (this.running >= 2 * platform.cores) return;
+      if (this.running >= atOnce) return;
       if (!pipeline.isStarted) this.background.include(this.compile(pipeline));
     }
   }
@@ -89,7 +111,7 @@ export class Compiler {
     ++this.running;
     const errors = new ErrorScopes(this.device, this.background);
     try {
-      pipeline.compiled = await errors.settle(errors.watch(() => this.create(pipeline)));
+      pipeline.compiled = await errors.settle(errors.watch(() => this.build(pipeline)));
     } catch (error) {
       pipeline.failure = error as Error;
     }
@@ -98,7 +120,7 @@ export class Compiler {
     this.advance();
   }
 
-  private async create({ code, bindings }: Shader): Promise<Compiled> {
+  private async build({ code, bindings }: Shader): Promise<Compiled> {
     const { device } = this;
     const layout = device.createBindGroupLayout({
       entries: Array.from(bindings, (access, binding) => ({

@@ -7,7 +7,8 @@ Object.assign(X, {
   ring: 3,
   prod: 1,
   touch: 1,
-  head: 0,
+  head: 12,
+ grow: 2, share: 4, external: 1,
   again: 1,
   ...X,
 });

@@ -7,7 +7,7 @@ import { sizeOf } from '../tensor.js';
 import type { Channel } from './channel.js';
 
 /** The heap is the shorter way for an input that is smaller. */
-const LEAST_INPUT_BYTES = 16 << 10;
+const LEAST_INPUT_BYTES = 256 << 10;
 
 export class Transfers {
   private readonly runtime: Runtime;

@@ -10,7 +10,7 @@ const LATE_MS = 8;
 export class Vigil {
   private readonly device: GPUDevice;
   /** Off for a software adapter, which needs the processor itself. */
-  private readonly isWorthIt: boolean;
+  readonly isWorthIt: boolean;
 
   constructor(device: GPUDevice, isSoftware: boolean) {
     this.device = device;
@@ -37,6 +37,7 @@ export class Vigil {
     this.device.pushErrorScope('internal');
     const reply = this.device.popErrorScope().catch(() => null);
     if (X.prod === 2) this.device.queue.submit([]);
+    if (X.prod === 3) { const t = performance.now(); while (performance.now() < t + 0.05); this.device.pushErrorScope("internal"); void this.device.popErrorScope(); }
     return reply;
   }
 }

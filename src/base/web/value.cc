@@ -10,6 +10,10 @@ static_assert(sizeof(Value) == 4 && sizeof(Field) == 8);
 namespace host {
 SANDERLING_IMPORT("number") Handle number(double value);
 SANDERLING_IMPORT("string") Handle string(const char* utf8, size_t size);
+SANDERLING_IMPORT("literal") Handle literal(const char* text);
+/// A string's place among the latest few, or for a new one the complement of the place that it
+/// takes.
+SANDERLING_IMPORT("numberWord") int number_word(Handle value);
 SANDERLING_IMPORT("view") Handle view(const std::byte* bytes, size_t size);
 SANDERLING_IMPORT("array") Handle array(const Value* items, size_t count);
 SANDERLING_IMPORT("record") Handle record(const Field* fields, size_t count);
@@ -59,6 +63,8 @@ Value Value::record(const std::vector<Field>& fields) {
   return take(host::record(fields.data(), fields.size()));
 }
 
+Value Value::literal(const char* text) { return take(host::literal(text)); }
+
 Value Value::view(std::span<const std::byte> bytes) {
   return take(host::view(bytes.data(), bytes.size()));
 }
@@ -70,6 +76,14 @@ std::string Value::string() const {
   std::string text(static_cast<size_t>(utf8["length"].integer()), ' ');
   utf8.copy_to(std::as_writable_bytes(std::span(text)));
   return text;
+}
+
+const std::string& Value::word() const {
+  static std::vector<std::string> words;
+  const int place = host::number_word(handle_);
+  if (place >= 0) return words[place];
+  words.resize(~place);
+  return words.emplace_back(string());
 }
 
 std::vector<Value> Value::items() const {

@@ -40,6 +40,8 @@ class Value {
   static Value take(Handle handle);
   static Value record(std::initializer_list<Field> fields);
   static Value record(const std::vector<Field>& fields);
+  /// For a string that lasts and comes often.
+  static Value literal(const char* text);
   /// A Uint8Array on these very bytes.
   static Value view(std::span<const std::byte> bytes);
   template <class Range, class Convert = Value (*)(Value)>
@@ -56,6 +58,9 @@ class Value {
   int64_t integer() const { return static_cast<int64_t>(number()); }
   bool flag() const { return number() != 0; }
   std::string string() const;
+  /// The same for one of a few that come in every run, such as an input's name. The result lasts
+  /// until the next call.
+  const std::string& word() const;
   /// An array's elements. None if it does not exist.
   std::vector<Value> items() const;
   /// Copies a Uint8Array of this size.

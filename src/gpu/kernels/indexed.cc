@@ -107,8 +107,8 @@ void plan_resize(Kernel& kernel) {
 
 }  // namespace
 
-extern const KernelType kGather = {.plan = plan_gather, .extra_bindings = 1};
+extern const KernelType kGather = {.plan = plan_gather, .extra_bindings = 1, .has_draft = true};
 extern const KernelType kScatter = {.plan = plan_scatter, .extra_bindings = 1};
-extern const KernelType kResize = {.plan = plan_resize};
+extern const KernelType kResize = {.plan = plan_resize, .has_draft = true};
 
 }  // namespace sanderling::gpu

@@ -34,6 +34,6 @@ std::optional<std::string> declines(const Node& node, const Capabilities& gpu) {
 
 }  // namespace
 
-extern const KernelType kPool = {.plan = plan, .declines = declines};
+extern const KernelType kPool = {.plan = plan, .declines = declines, .has_draft = true};
 
 }  // namespace sanderling::gpu

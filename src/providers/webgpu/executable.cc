@@ -70,6 +70,7 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
   }
 
   bool is_ready(const Compiled& pipeline) const override { return pipeline->is_ready(); }
+  void hurry(std::span<const Compiled> pipelines) override { queue_.channel().hurry(pipelines); }
   Task<> wait_until_ready(std::span<const Compiled> pipelines) override {
     return queue_.channel().await_pipelines(pipelines);
   }

@@ -67,6 +67,7 @@ constexpr int64_t kMostGroups = 65535;
 struct Command {
   std::shared_ptr<const BindGroup> group;
   uint32_t x, y;
+  bool operator==(const Command&) const = default;
 };
 
 struct Readback {
@@ -91,7 +92,9 @@ class Channel {
   /// be ready even after that.
   virtual Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
       std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) = 0;
-  /// Waits until they are, and throws if one has failed.
+  /// Puts these before those that are only foreseen.
+  virtual void hurry(std::span<const std::shared_ptr<const Pipeline>> /*pipelines*/) {}
+  /// Waits until they are ready, and throws if one has failed.
   virtual Task<> await_pipelines(std::span<const std::shared_ptr<const Pipeline>> /*pipelines*/) {
     co_return;
   }

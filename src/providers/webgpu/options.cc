@@ -44,6 +44,7 @@ Options::Options(const Given& given) {
   if (const std::string* value = find(given, "adapter")) adapter = *value;
   low_power = choice(given, "powerPreference", {"high-performance", "low-power"}) == 1;
   default_limits = choice(given, "limits", {"adapter", "default"}) == 1;
+  only_drafts = choice(given, "kernels", {"best", "drafts"}) == 1;
   const auto mode =
       choice(given, "storageBufferCacheMode", {"disabled", "lazyRelease", "simple", "bucket"});
   if (mode) cache_mode = static_cast<CacheMode>(*mode);

@@ -15,6 +15,7 @@ struct Options {
   std::string adapter;  // an index, a part of a name, or empty
   bool low_power = false;
   bool default_limits = false;
+  bool only_drafts = false;
   std::optional<CacheMode> cache_mode;
   std::vector<std::string> cpu_nodes;  // by name
 };

@@ -11,10 +11,12 @@ namespace {
 class GpuProvider : public KernelProvider {
  public:
   GpuProvider(const ProviderContext& session, DeviceInfo info,
-              const std::shared_ptr<GpuMemory>& memory, std::vector<std::string> cpu_nodes)
+              const std::shared_ptr<GpuMemory>& memory, const Options& options)
       : KernelProvider(session, std::move(info), memory),
         device_(*memory),
-        cpu_nodes_(std::move(cpu_nodes)) {}
+        cpu_nodes_(options.cpu_nodes) {
+    target_.only_drafts = options.only_drafts;
+  }
   ~GpuProvider() override { device_.pool().clear(); }
 
   const Target& target() const override { return target_; }
@@ -42,7 +44,7 @@ std::unique_ptr<Provider> make_provider(const ProviderContext& context, DeviceIn
                                         const std::shared_ptr<GpuMemory>& memory,
                                         const Options& options) {
   if (options.cache_mode) memory->pool().set_mode(*options.cache_mode);
-  return std::make_unique<GpuProvider>(context, std::move(info), memory, options.cpu_nodes);
+  return std::make_unique<GpuProvider>(context, std::move(info), memory, options);
 }
 
 }  // namespace sanderling::webgpu

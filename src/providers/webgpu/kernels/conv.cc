@@ -1,5 +1,5 @@
 // Convolution: a matrix product that gathers its windows as it goes, or a kernel of its own where
-// each channel stands alone.
+// each channel stands alone. A small one of those goes into the pointwise product that follows it.
 #include <algorithm>
 
 #include "providers/webgpu/kernels/conv_window.h"
@@ -14,21 +14,26 @@ constexpr int64_t kMostUnrolledTaps = 32;
 
 class Convolution {
  public:
-  explicit Convolution(Kernel& kernel)
+  Convolution(Kernel& kernel, const Step& step)
       : kernel_(kernel),
-        window_(kernel.op<op::Conv>().window),
-        groups_(kernel.op<op::Conv>().groups),
-        x_(kernel.operand(0)),
-        w_(kernel.operand(1)),
+        step_(step),
+        window_(step.node->as<op::Conv>()->window),
+        groups_(step.node->as<op::Conv>()->groups),
+        x_(operand(0)),
+        w_(operand(1)),
         last_(x_.rank() - 1),
         taps_(product(to_shape(window_.size)).value()),
         quantized_(!is_float(x_.dtype)) {}
 
-  void plan() {
+  /// With a `filter`, this one is pointwise, and computes that one's results as it loads them.
+  void plan(const Convolution* filter = nullptr) {
     const Dim outputs = floor_div(w_.shape().back(), groups_);
     if (groups_ > 1 && channels() == 1 && outputs == 1) return plan_depthwise();
     if (suits_winograd(kernel_)) return plan_winograd(kernel_);
-    const char* form = groups_ > 1 ? "grouped conv" : is_pointwise() ? "pointwise conv" : "conv";
+    const char* form = filter           ? "depthwise and pointwise conv"
+                       : groups_ > 1    ? "grouped conv"
+                       : is_pointwise() ? "pointwise conv"
+                                        : "conv";
     plan_product(kernel_, {.name = text("{}{}", quantized_ ? "int8 " : "", form),
                            .batches = groups_,
                            .rows = x_.shape()[0] * product(window_.output),
@@ -36,12 +41,13 @@ class Convolution {
                            .columns = outputs,
                            .a_type = x_.dtype,
                            .b_type = w_.dtype,
-                           .define_operands = [this](Code& code) { define_operands(code); },
+                           .define_operands = [&](Code& code) { define_operands(code, filter); },
                            .define_store = [this](Code& code) { define_store(code); },
                            .halves = x_.dtype == DType::F16});
   }
 
  private:
+  View operand(int index) const { return kernel_.view_of(step_.operands[index]); }
   /// In each group.
   Dim channels() const { return w_.shape()[last_ - 1]; }
 
@@ -49,15 +55,16 @@ class Convolution {
 
   void define_window(Code& code) const {
     code.set("quantized", quantized_);
-    if (quantized_) code.read("x_zero", kernel_.operand(2), {{}});
+    if (quantized_) code.read("x_zero", operand(2), {{}});
     include_window(code, window_, x_);
   }
 
-  void define_operands(Code& code) const {
+  void define_operands(Code& code, const Convolution* filter) const {
     const View x = in_groups(x_, groups_);
     const View w = in_groups(groups_ == 1 ? with_aligned_rows(w_) : w_, groups_);
     read_operand(code, "b", w, {{last_}, axes_between(0, last_), {last_ + 1}});
-    if (quantized_) code.read("b_zero", in_groups(kernel_.operand(3), groups_), {{0}, {1}}, 4);
+    if (quantized_) code.read("b_zero", in_groups(operand(3), groups_), {{0}, {1}}, 4);
+    if (filter) return filter->define_as_operand(code);
 
     const bool in_quads = known_multiple(channels(), 4);
     if (is_pointwise()) {
@@ -80,29 +87,41 @@ class Convolution {
     // A quad must not reach into the next group.
     const bool in_quads = groups_ == 1 || known_multiple(w_.shape().back(), 4 * groups_);
     code.set("in_quads", in_quads);
-    code.write_result("result", {axes_between(0, last_), {last_}}, in_quads ? 4 : 1);
+    code.write_result(step_, "result", {axes_between(0, last_), {last_}}, in_quads ? 4 : 1);
     code.include("conv_store");
   }
 
+  void define_depthwise_operands(Code& code) const {
+    define_window(code);
+    code.read("x", x_, spatial_coordinates(x_, {{last_}}), 4);
+    code.read("w", with_aligned_rows(w_), {axes_between(0, last_), {last_}}, 4);
+    code.set("taps", taps_);
+  }
+
+  void define_as_operand(Code& code) const {
+    define_depthwise_operands(code);
+    const bool has_epilogue = !step_.node->epilogue.empty();
+    code.set("has_epilogue", has_epilogue);
+    if (has_epilogue) code.pass_on_result(step_, "finish", {axes_between(0, last_), {last_}}, 4);
+    code.include("conv_filtered");
+  }
+
   void plan_depthwise() {
-    const Shape shape = kernel_.result().shape();
+    const Shape shape = step_.results[0].layout.shape;
     const Dim quads = ceil_div(shape[last_], 4);
     const Dim width = shape[last_ - 1];
     const Dim lines = length_of(shape, axes_between(0, last_ - 1));
     // Neighbours along a line share loads, but only a large result has threads to spare for that.
     const bool large = prefer_less(2 * kernel_.gpu.busy_threads(), lines * width * quads);
-    const int run = large ? 4 : 1;
+    const int run = large && !kernel_.is_draft ? 4 : 1;
     kernel_.name = text("{}depthwise conv x{}", quantized_ ? "int8 " : "", run);
 
     Code code(kernel_);
-    define_window(code);
-    code.read("x", x_, spatial_coordinates(x_, {{last_}}), 4);
-    code.read("w", with_aligned_rows(w_), {axes_between(0, last_), {last_}}, 4);
-    if (quantized_) code.read("w_zero", kernel_.operand(3), {{0}}, 4);
-    code.write_result("store", {axes_between(0, last_), {last_}}, 4);
+    define_depthwise_operands(code);
+    if (quantized_) code.read("w_zero", operand(3), {{0}}, 4);
+    code.write_result(step_, "store", {axes_between(0, last_), {last_}}, 4);
     const int64_t line_taps = window_.size.back() <= kMostUnrolledTaps ? window_.size.back() : 1;
-    code.set("unrolled_taps", taps_ <= kMostUnrolledTaps ? taps_ : line_taps);
-    code.set("taps", taps_);
+    code.set("unrolled_taps", taps_ <= kMostUnrolledTaps && !kernel_.is_draft ? taps_ : line_taps);
     code.set("run", run);
     code.set_size("quads", quads);
     code.set_size("lines", lines);
@@ -112,6 +131,7 @@ class Convolution {
   }
 
   Kernel& kernel_;
+  const Step& step_;
   const op::Window& window_;
   int64_t groups_;
   View x_, w_;
@@ -120,7 +140,52 @@ class Convolution {
   bool quantized_;
 };
 
-void plan(Kernel& kernel) { Convolution(kernel).plan(); }
+/// Each tile of the product's columns filters its pixels again, which costs less than a dispatch
+/// only while that is no more than this.
+int64_t most_filtered(const Capabilities& gpu) {
+  return (getenv("FUSE") ? atoi(getenv("FUSE")) : 4) * gpu.busy_threads();
+}
+
+Dim filtered_by(const Step& pointwise) {
+  constexpr int64_t kUsualTileColumns = 32;
+  return product(pointwise.operands[0].layout.shape) *
+         ceil_div(pointwise.results[0].layout.shape.back(), kUsualTileColumns);
+}
+
+/// A depthwise convolution and a pointwise one, as an inverted residual block ends.
+bool pairs(const Step& first, const Step& next, const Capabilities& gpu) {
+  constexpr int64_t kMostTaps = 9;
+  const auto *filter = first.node->as<op::Conv>(), *mix = next.node->as<op::Conv>();
+  const Operand &filtered = first.results[0], &x = next.operands[0];
+  const auto reads_it = [&](const Operand& operand) {
+    return !operand.constant && operand.storage == filtered.storage;
+  };
+  if (!mix || !reads_it(x) || x.layout != filtered.layout ||
+      std::ranges::count_if(next.operands, reads_it) > 1)
+    return false;
+  // A shader might see a buffer that it reads and writes as two types.
+  if (std::ranges::count(first.operands, next.results[0].storage, &Operand::storage)) return false;
+  const Dim columns = next.results[0].layout.shape.back(), work = filtered_by(next);
+  const bool is_depthwise = filter->groups % 4 == 0 && x.layout.shape.back() == filter->groups &&
+                            first.operands[0].layout.shape.back() == filter->groups;
+  return is_depthwise && product(to_shape(filter->window.size)).value() <= kMostTaps &&
+         is_float(x.dtype) && is_float(first.operands[0].dtype) && mix->groups == 1 &&
+         is_pointwise(mix->window, {x.dtype, x.layout}) && known_less_equal(1, columns) &&
+         std::ssize(first.operands) + std::ssize(next.operands) <= gpu.most_bindings &&
+         !known_less_equal(most_filtered(gpu), work);
+}
+
+void plan(Kernel& kernel) {
+  Convolution first(kernel, kernel.step);
+  if (kernel.bundle.size() == 1) return first.plan();
+  Convolution next(kernel, kernel.bundle[1]);
+  if (!kernel.is_draft && prefer_less(filtered_by(kernel.bundle[1]), most_filtered(kernel.gpu)))
+    return next.plan(&first);
+  first.plan();
+  const std::string name = kernel.name;
+  next.plan();
+  kernel.name = text("{}, {}", name, kernel.name);
+}
 
 std::optional<std::string> declines(const Node& node, const Capabilities&) {
   const size_t axes = node.as<op::Conv>()->window.size.size();
@@ -141,6 +206,7 @@ bool reads(const Node& node, int operand, const Layout& layout) {
 
 }  // namespace
 
-extern const KernelType kConv = {.plan = plan, .declines = declines, .reads = reads};
+extern const KernelType kConv = {
+    .plan = plan, .declines = declines, .reads = reads, .has_draft = true, .pairs = pairs};
 
 }  // namespace sanderling::webgpu

@@ -55,7 +55,7 @@ void plan(Kernel& kernel) {
 
 }  // namespace
 
-extern const KernelType kMatMul = {.plan = plan};
+extern const KernelType kMatMul = {.plan = plan, .has_draft = true};
 extern const KernelType kQuantMatMul = {.plan = plan};
 
 }  // namespace sanderling::webgpu

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/breath.h"
+#include "base/buffer.h"
 #include "providers/webgpu/dialect.h"
 
 namespace sanderling::webgpu {
@@ -26,16 +28,18 @@ Dim depth_in_words(const Product& product) {
   return multiplies_bytes(product) ? ceil_div(product.depth, 4) : product.depth;
 }
 
-Tensor pad_rows(const Tensor& weight) {
+Task<Tensor> pad_rows(const Tensor& weight) {
   std::vector<int64_t> shape = weight.shape();
   const size_t row = shape.back() * size_of(weight.dtype());
   shape.back() = (shape.back() + 3) / 4 * 4;
   const size_t padded_row = shape.back() * size_of(weight.dtype());
-  Tensor padded(weight.dtype(), shape);
+  Tensor padded = uninitialized_tensor(weight.dtype(), shape);
   for (size_t i = 0; i * row < weight.bytes().size(); ++i) {
+    co_await breathe();
     std::memcpy(&padded.bytes()[i * padded_row], &weight.bytes()[i * row], row);
+    std::memset(padded.bytes().data() + i * padded_row + row, 0, padded_row - row);
   }
-  return padded;
+  co_return padded;
 }
 
 void set_sizes(Code& code, const Product& product) {
@@ -98,7 +102,7 @@ void plan_product(Kernel& kernel, const Product& product) {
   const ProductSize size{typical(product.batches), typical(product.rows),
                          typical(depth_in_words(product)), typical(product.columns),
                          product.halves};
-  Tiling tiling = choose_tiling(size, kernel.gpu);
+  Tiling tiling = (kernel.is_draft ? draft_tiling : choose_tiling)(size, kernel.gpu);
   // Short steps leave an emulator less unrolled code to compile.
   if (kernel.gpu.software && tiling.lanes == 1) tiling.team_depth = 4;
   const Dim partial_bytes = 4 * sanderling::product(partials_shape(product, tiling.splits));
@@ -123,7 +127,8 @@ void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling) 
   code.set_size("depth", product.depth);
   code.set_size("steps", ceil_div(words, stride));
   code.set("bytes", multiplies_bytes(product));
-  code.set("ragged_depth", words != product.depth || !known_multiple(words, stride));
+  code.set("ragged_depth",
+           kernel.is_draft || words != product.depth || !known_multiple(words, stride));
   code.set("a_offset", product.a_type == DType::U8 ? kByteMiddle : 0);
   code.set("b_offset", product.b_type == DType::U8 ? kByteMiddle : 0);
   product.define_operands(code);

@@ -211,6 +211,13 @@ Tiling choose_tiling(const ProductSize& size, const Capabilities& gpu) {
   return thin ? direct_tiling(size, gpu) : best_staged(size, gpu).tiling;
 }
 
+Tiling draft_tiling(const ProductSize& size, const Capabilities& gpu) {
+  constexpr Candidate kDraft = {{2, 1, 16, 8, 1, 8, true}, 3, 8};
+  // About ten milliseconds, which is less than a shader takes to compile.
+  constexpr double kMostCycles = 1.5e7;
+  return cycles_of(kDraft, size, gpu) < kMostCycles ? kDraft.tiling : choose_tiling(size, gpu);
+}
+
 double product_cycles(const ProductSize& size, const Capabilities& gpu) {
   return best_staged(size, gpu).cycles;
 }

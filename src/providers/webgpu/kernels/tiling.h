@@ -52,6 +52,9 @@ std::vector<Tiling> staged_tilings(bool halves, const Capabilities& gpu);
 
 Tiling choose_tiling(const ProductSize& size, const Capabilities& gpu);
 
+/// For a draft: one with little code for all products, but those that it would make wait long.
+Tiling draft_tiling(const ProductSize& size, const Capabilities& gpu);
+
 /// Rough times in GPU cycles: of a product, and of a dispatch that only moves this many bytes.
 double product_cycles(const ProductSize& size, const Capabilities& gpu);
 double streaming_cycles(int64_t bytes, const Capabilities& gpu);

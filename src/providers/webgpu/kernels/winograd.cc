@@ -1,5 +1,6 @@
 #include "providers/webgpu/kernels/winograd.h"
 
+#include "base/breath.h"
 #include "base/buffer.h"
 #include "gpu/kernels/window.h"
 #include "graph/winograd.h"
@@ -18,7 +19,7 @@ constexpr double kClearGain = 0.8;
 const Coordinates kMatrices = {{0}, {1}, {2}};
 
 /// From [3, 3, c, m] to [36, c, m], in F32.
-Tensor transform_weight(const Tensor& weight) {
+Task<Tensor> transform_weight(const Tensor& weight) {
   Tensor taps = weight;
   if (weight.dtype() != DType::F32) {
     taps = uninitialized_tensor(DType::F32, weight.shape());
@@ -29,9 +30,12 @@ Tensor transform_weight(const Tensor& weight) {
     }
   }
   Tensor points = uninitialized_tensor(DType::F32, {kPoints, weight.shape()[2], weight.shape()[3]});
-  winograd::transform_weights(taps.elements<float>().data(), taps.size() / kTaps,
-                              points.elements<float>().data());
-  return points;
+  for (int row = 0; row < winograd::kPatch; ++row) {
+    co_await breathe();
+    winograd::transform_row(row, taps.elements<float>().data(), taps.size() / kTaps,
+                            points.elements<float>().data());
+  }
+  co_return points;
 }
 
 void transform_patches(Kernel& kernel, const WinogradTiles& tiles, const View& patches) {
@@ -56,7 +60,7 @@ void transform_products(Kernel& kernel, const WinogradTiles& tiles, const View& 
   code.set_size("quads", quads);
   code.set_size("teams_per_tile", teams_per_tile);
   code.set_size("team", team);
-  code.set_size("teams", teams);
+  code.set("teams", text("{}u", teams));
   code.dispatch("winograd_products", ceil_div(tiles.count * teams_per_tile, teams),
                 static_cast<int>(teams * team));
 }

@@ -19,7 +19,7 @@ struct WebBuffer : GpuBuffer {
 };
 
 struct WebPipeline : Pipeline {
-  bool is_ready() const override { return handle["isReady"].flag(); }
+  bool is_ready() const override { return handle.call("poll").flag(); }
   Value handle;
 };
 
@@ -94,6 +94,10 @@ class WebChannel : public Channel {
     co_return pipelines;
   }
 
+  void hurry(std::span<const std::shared_ptr<const Pipeline>> pipelines) override {
+    channel_.call("hurry", {Value::array(pipelines, pack_pipeline)});
+  }
+
   Task<> await_pipelines(std::span<const std::shared_ptr<const Pipeline>> pipelines) override {
     co_await channel_.call("awaitPipelines", {Value::array(pipelines, pack_pipeline)});
   }
@@ -137,14 +141,22 @@ class WebChannel : public Channel {
   const Value& handle() const { return channel_; }
 
  private:
+  /// Commands that come again give the very same array.
   Value counted(std::span<const Command> commands) {
     ++counters_.submits;
-    return Value::array(commands, pack_command);
+    if (commands.empty()) return std::vector<Value>();
+    if (!std::ranges::equal(commands, last_commands_)) {
+      last_array_ = Value::array(commands, pack_command);
+      last_commands_.assign(commands.begin(), commands.end());
+    }
+    return last_array_;
   }
 
   const Value& bridge_;
   const Value channel_ = bridge_.call("openChannel");
   Counters& counters_;
+  std::vector<Command> last_commands_;
+  Value last_array_;
 };
 
 class WebGpu : public Gpu {
