@@ -45,7 +45,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
 .PHONY: build demo test test-cpp test-python test-all test-install bench bench-serving bench-training lint format
 .PHONY: chat transcribe speak chat-page camera-page espeak training-page federated digits trainees
-.PHONY: npm playground test-web bench-web wasm web-projects web-env chromium
+.PHONY: npm playground test-web bench-web bench-web-gpu wasm web-projects web-env chromium
 .PHONY: wheel fuzz test-cuda test-cuda-headers test-sanitized test-threads test-platforms test-git-install
 .PHONY: env export-env artifacts-env clients-env configure build-tests clean help
 .NOTPARALLEL:
@@ -154,9 +154,12 @@ bench-training: build export-env web-projects chromium trainees ## Race PyTorch 
 	$(PYTHON) -m bench.training $(ARGS)
 	$(BIN)/node bench/web/race.mjs --parts training
 
-bench-web: web-projects chromium export-env trainees ## Race onnxruntime-web in Chromium
+bench-web: $(if $(ARGS),,bench-web-gpu) web-projects chromium export-env trainees ## Race onnxruntime-web in Chromium
 	$(PYTHON) -m bench.web.models $(WEB)/bench
 	$(BIN)/node bench/web/race.mjs $(ARGS)
+
+bench-web-gpu: build web-projects chromium export-env ## The part of that on a real GPU, with wllama
+	$(PYTHON) -m bench.web.gpu $(ARGS)
 
 lint: build build/wasm/build.ninja node_modules/.ready ## Check formatting and types, and run the linters
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)

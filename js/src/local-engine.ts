@@ -18,6 +18,7 @@ import type { Source } from './source.js';
 import type { Tensor } from './tensor.js';
 import type { Channel, Pace } from './webgpu/channel.js';
 import { sharedDevice } from './webgpu/devices.js';
+import { Landing } from './webgpu/readback.js';
 import { arrayFor, Transfers } from './webgpu/transfers.js';
 
 export class LocalEngine implements Engine {
@@ -46,12 +47,19 @@ export class LocalEngine implements Engine {
     });
     const stopDownloads = (): void => files.abortDownloads();
     hooks.signal?.addEventListener('abort', stopDownloads);
+    // While the files are on their way. The choice of a backend will hear of a failure.
+    const first = settings.backends.at(0);
+    const opening =
+      first?.name === 'webgpu' &&
+      !first.device &&
+      sharedDevice.open(settings.gpu).catch(() => undefined);
     let engine: LocalEngine | undefined;
     try {
       engine = new LocalEngine(await Runtime.acquire(await module), files);
       await engine.open(settings, hooks);
       return engine;
     } catch (error) {
+      if (platform.gpuMustAnswer) await opening;
       await (engine ? engine.release() : files.close());
       throw error;
     } finally {
@@ -117,12 +125,8 @@ export class LocalEngine implements Engine {
 
   private async open(settings: Settings, hooks: Hooks): Promise<void> {
     const { runtime } = this;
-    const first = settings.backends.at(0);
-    // While the files are on their way. The choice of a backend will hear of a failure.
-    if (first?.name === 'webgpu' && !first.device && runtime.has('openGpu')) {
-      sharedDevice.open(settings.gpu).catch(() => undefined);
-    }
-    if (!first?.name.startsWith('web')) runtime.threads.warm(settings.core.threads - 1);
+    const startsOnDevice = settings.backends.at(0)?.name.startsWith('web');
+    if (!startsOnDevice) runtime.threads.warm(settings.core.threads - 1);
     this.checkpoint = hooks.signal && checkpointFor(hooks.signal);
     const model = await this.load(settings, hooks);
     this.session = model.address;
@@ -280,10 +284,12 @@ export class LocalEngine implements Engine {
     const { accelerator } = this;
     const tensors: Tensor[] = [];
     try {
-      if (!waited) await this.channel?.settle();
+      const hasCallersBuffer = run.feeds.some(([, { remote }]) => remote && !remote.output);
+      if (!waited) await this.channel?.settle(hasCallersBuffer);
       for (const [i, output] of packed.entries()) {
         const tensor = about(`output '${run.outputs[i].name}'`, () => {
           if (!output) fail('unsupported', 'JavaScript has no sequences and no empty optionals');
+          if (output.data instanceof Landing) output.data = output.data.bytes;
           return accelerator && output.address ? accelerator.tensorOf(output) : unpack(output);
         });
         tensors.push(await tensor);

@@ -1,6 +1,7 @@
 // A model's files. They stay outside the WebAssembly heap, which reads a tensor at a time.
 import { platform } from '#platform';
 import type { FileType, InferenceSession, StoragePolicy } from '../types/index.js';
+import { breathe } from './breath.js';
 import { Download } from './download.js';
 import { explained, fail, messageOf, SanderlingError } from './errors.js';
 import { log, WARNING } from './log.js';
@@ -146,6 +147,8 @@ export class ModelFiles {
     const download = await Download.start(url, { signal: this.downloads.signal });
     const { size } = download;
     const next = async (): Promise<Uint8Array | undefined> => {
+      // On a fast line the next chunk is always there, and nothing else would get a turn.
+      await breathe();
       const chunk = await download.read();
       if (chunk) progress(download.position, size);
       return chunk;

@@ -3,6 +3,7 @@ import type { InferenceSession } from '../types/index.js';
 import type { Source } from './source.js';
 import type { Bridge } from './webgpu/bridge.js';
 import type { Channel } from './webgpu/channel.js';
+import type { Landing } from './webgpu/readback.js';
 import type { Bridge as WebNNBridge } from './webnn/bridge.js';
 import type { Slot } from './webnn/tensors.js';
 
@@ -94,7 +95,7 @@ interface RunRequest {
   waits: boolean;
   checkpoint?: () => Promise<void> | undefined;
   /** The array into which an output is read back, unless it has to pass through the heap. */
-  arrayFor?: (name: string, type: string, dims: number[]) => Uint8Array | undefined;
+  arrayFor?: (name: string, type: string, dims: number[]) => Uint8Array | Landing | undefined;
 }
 
 interface RunResult {

@@ -184,7 +184,13 @@ export class Tensor implements api.Tensor {
       ? remote.output.device
       : remote?.location === 'gpu-buffer' && (await env.webgpu.device);
     if (device && 'createRenderPipeline' in device) {
-      return toCanvas(this, canvas as Canvas, options, Studio.of(device as GPUDevice));
+      return toCanvas(
+        this,
+        canvas as Canvas,
+        options,
+        Studio.of(device as GPUDevice),
+        Boolean(remote?.output),
+      );
     }
     await this.getData();
     put(imageDataOf(this, options), canvas as Canvas);

@@ -55,8 +55,9 @@ class Binder : public Executable {
     has_foreseen_ = true;
     const Choices choices = co_await choose_all();
     co_await start_compiling(choices);
-    if (when == Horizon::Now) hurry(code_of(choices));
-    if (when != Horizon::Later) keep_room_for(choices);
+    if (when == Horizon::Later) co_return;
+    hurry(code_of(choices));
+    keep_room_for(choices);
   }
 
   std::string kernel_name(int step) const override {

@@ -96,8 +96,12 @@ TEST_P(Conv, DepthwiseThenPointwise) {
       Model model(GetParam(), block);
       // The second is too large to be filtered again for each tile.
       for (const Index& pixels : {Index{2, 7, 9}, {3, 50, 60}, {1, 1, 1}}) {
-        model.check({Arg(type, join(pixels, {16})).dynamic({0, 1, 2}), filter.args(type)[1],
-                     Arg(type, {16}).constant(), Arg(type, {1, 1, 16, 70}).constant()});
+        Args args = {Arg(type, join(pixels, {16})).dynamic({0, 1, 2}), filter.args(type)[1],
+                     Arg(type, {16}).constant(), Arg(type, {1, 1, 16, 70}).constant()};
+        // So that the filtered halves are exact, however often they are rounded.
+        for (size_t i = 0; type == F16 && i < 3; ++i)
+          args[i] = args[i].values({1, -2, 0.5, 0, 3, -1, 2});
+        model.check(args);
         if (GetParam() != Setting::WebGpu || filter.stride[0] > 1) continue;
         EXPECT_EQ(model.steps().back().kernel.starts_with("depthwise and pointwise"),
                   pixels[0] < 3);

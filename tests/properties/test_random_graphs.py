@@ -9,7 +9,13 @@ import pytest
 from random_graphs import check, sample
 
 # Lavapipe spends most of a GPU graph's time on compiling its shaders.
-QUICK_COUNTS = {"cpu": 600, "webgpu": 30, "webgpu-default-limits": 15, "webgpu-drafts": 15, "cuda": 30}
+QUICK_COUNTS = {
+    "cpu": 600,
+    "webgpu": 30,
+    "webgpu-default-limits": 15,
+    "webgpu-drafts": 15,
+    "cuda": 30,
+}
 SLOW_FACTOR = 8
 MOST_FAILURES = 10
 

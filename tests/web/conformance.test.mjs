@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { difference, loadCases } from '../../bench/web/cases.mjs';
 import { runConformance } from './cases/conformance.mjs';
+import { controlCompiles } from './cases/devices.mjs';
 import { gainOf } from './cases/files.mjs';
 import {
   FIXTURES,
@@ -108,9 +109,17 @@ for (const name of Object.keys(real)) {
   });
 }
 
-test('a steady run of PP-OCR recognition makes no bind group, and reads back once', async (t) => {
-  const session = await openAndCheck('ocr-rec', WEBGPU);
-  const device = ort.env.webgpu.device;
+test('PP-OCR recognition starts on drafts, and then a run makes nothing new', async (t) => {
+  const { feeds, expected } = real['ocr-rec'];
+  const device = await (await dawn.requestAdapter()).requestDevice();
+  const compiles = controlCompiles(device);
+  const session = await openAndCheck('ocr-rec', { ...WEBGPU, device });
+  const hasDrafts = () => session.placement.steps.some(({ kernel }) => kernel.endsWith('draft'));
+  assert.ok(hasDrafts());
+  while (hasDrafts()) {
+    await compiles.idle();
+    assert.ok(difference(await session.run(feeds(ort)), expected(ort)) < 1e-4);
+  }
   const spy = (object, method) => t.mock.method(Object.getPrototypeOf(object), method).mock;
   const spies = {
     bindGroups: spy(device, 'createBindGroup'),
@@ -120,7 +129,7 @@ test('a steady run of PP-OCR recognition makes no bind group, and reads back onc
     readbacks: spy(device.createBuffer({ size: 4, usage: 1 }), 'mapAsync'),
   };
   spies.buffers.resetCalls();
-  await session.run(real['ocr-rec'].feeds(ort));
+  await session.run(feeds(ort));
   const counts = Object.fromEntries(
     Object.entries(spies).map(([name, mock]) => [name, mock.callCount()]),
   );

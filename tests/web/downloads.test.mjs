@@ -236,3 +236,31 @@ test('a storage that is full, damaged or closed costs only the download', () =>
     }
     assert.deepEqual(await inPage(page, (ort) => ort.storedFiles.list()), []);
   }));
+
+test('a large download moves from memory to a Blob, and its weights can still be read', async () => {
+  const { url } = newFile({ bytes: padded(fixture('wide.onnx'), 40 * MIB) });
+  const result = await withPage(browser, server.url, (page) =>
+    page.evaluate(async (url) => {
+      const ort = await import('/package/sanderling.mjs');
+      const [wait, { blob }] = [setTimeout, Response.prototype];
+      globalThis.setTimeout = (work, ms) => wait(work, Math.min(ms, 500));
+      const moved = new Promise((resolve) => {
+        Response.prototype.blob = function () {
+          return blob.call(this).finally(() => wait(resolve));
+        };
+      });
+      // With an open dimension, the weights are read in the first run.
+      const session = await ort.InferenceSession.create(url, { executionProviders: ['wasm'] });
+      await moved;
+      let reads = 0;
+      const { slice } = Blob.prototype;
+      Blob.prototype.slice = function (...range) {
+        ++reads;
+        return slice.apply(this, range);
+      };
+      const x = new ort.Tensor(new Float32Array(512).fill(3), [1, 512]);
+      return [(await session.run({ x })).y.data[511], reads > 0];
+    }, url),
+  );
+  assert.deepEqual(result, [3, true]);
+});

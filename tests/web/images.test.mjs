@@ -59,14 +59,15 @@ test('every kind of source gives the same tensor on the GPU as on the CPU', asyn
     const texture = device.createTexture({ size: [8, 4], format: 'rgba8unorm', usage });
     device.queue.writeTexture({ texture }, data.data, { bytesPerRow: 32 }, [8, 4]);
     const frame = new VideoFrame(canvas, { timestamp: 0 });
+    const opaque = new VideoFrame(canvas, { timestamp: 0, alpha: 'discard' });
     const bitmap = await createImageBitmap(canvas);
 
     const results = [[...(await Tensor.fromImage(canvas, options)).data]];
-    for (const image of [canvas, element, element.src, data, bitmap, frame, texture]) {
+    for (const image of [canvas, element, element.src, data, bitmap, frame, opaque, texture]) {
       const tensor = await Tensor.fromImage(image, { ...options, location: 'gpu-buffer' });
       results.push([...(await tensor.getData(true))]);
     }
-    frame.close();
+    for (const each of [frame, opaque]) each.close();
     return results;
   });
   results.forEach((result, i) => assertNear(result, expected, 1e-5, `source ${i}`));

@@ -1,6 +1,15 @@
 // A model with one input shape: from the import to its first result, and then a steady run.
 import { difference, loadCases } from '../cases.mjs';
-import { check, hostToHost, longestBlock, median, open, repeat, steadyMilliseconds, warmUp } from './meters.mjs';
+import {
+  check,
+  hostToHost,
+  longestBlock,
+  median,
+  open,
+  repeat,
+  steadyMilliseconds,
+  warmUp,
+} from './meters.mjs';
 import { split } from './split.mjs';
 
 export async function measure(job, figures) {

@@ -31,7 +31,7 @@ GPUDevice.prototype.createComputePipelineAsync = function (descriptor) {
 
 /** Repeats the work until nothing is being compiled in the background. */
 export async function warmUp(work) {
-  do await repeat(work, 0.2);
+  do await repeat(work, 0.3);
   while (compiles > 0);
 }
 

@@ -77,6 +77,14 @@ def over_floor(races: list[Race]) -> list[Row]:
     return rows
 
 
+def starts(races: list[Race]) -> list[Row]:
+    """With how our runs fare until the last kernel has taken its draft's place."""
+    rows = against_ort("Import to first result, ms", races, "start_ms")
+    more = [["Our next runs", "For so long"]]
+    more += [[cell(race.of(OURS, each)) for each in ("early_ms", "warm_up_ms")] for race in races]
+    return [row[:-1] + cells for row, cells in zip(rows, [*more, ["", ""]], strict=False)]
+
+
 def language(races: list[Race]) -> list[Row]:
     return [["Language, ms", "Sanderling", "ORT Web", "wllama"]] + [
         [f"{race.case.title}: {name}", *(cell(race.of(r, figure)) for r in (OURS, "ort", "wllama"))]
@@ -92,7 +100,7 @@ def tables(models: list[Race], cameras: list[Race]) -> str:
         over_floor(models),
         language(models),
         against_ort("A camera's frame to a drawn mask, ms", cameras, "run_ms"),
-        against_ort("Import to first result, ms", models, "start_ms"),
+        starts(models),
         against_ort("Longest block of the page meanwhile, ms", models, "block_ms"),
     ]
     failures = [

@@ -1,5 +1,6 @@
 // What the work on images keeps for each device, so that a frame makes nothing new.
 import { Queue } from '../queue.js';
+import { lossOf } from '../webgpu/devices.js';
 import { ErrorScopes } from '../webgpu/errors.js';
 import * as flags from '../webgpu/flags.js';
 
@@ -13,6 +14,7 @@ export class Studio {
   readonly sampler: GPUSampler;
   private readonly pipelines = new Map<string, Promise<unknown>>();
   private readonly idle: GPUBuffer[] = [];
+  private readonly taken = new Map<string, unknown[] | undefined>();
   private job?: GPUBuffer;
   private texture?: GPUTexture;
 
@@ -30,6 +32,19 @@ export class Studio {
   async checked<T>(calls: () => T | Promise<T>): Promise<T> {
     const errors = new ErrorScopes(this.device, new Queue());
     return errors.settle(Promise.resolve(errors.watch(calls)));
+  }
+
+  /**
+   * The same, but calls that the device took the last time are not worth a trip to it. The `job`
+   * has all that could make a difference, and is absent if an object of the caller's might.
+   */
+  async checkedOnce<T>(kind: string, job: unknown[] | undefined, calls: () => T): Promise<T> {
+    const last = this.taken.get(kind);
+    if (job?.every((part, i) => part === last?.[i]) && !lossOf(this.device)) return calls();
+    this.taken.delete(kind);
+    const result = await this.checked(calls);
+    this.taken.set(kind, job);
+    return result;
   }
 
   pipeline<T>(code: string, make: (module: GPUShaderModule) => Promise<T>): Promise<T> {

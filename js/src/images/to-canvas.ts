@@ -63,6 +63,7 @@ export async function toCanvas(
   canvas: Canvas,
   options: api.TensorToImageOptions,
   studio: Studio,
+  isOurs: boolean,
 ): Promise<void> {
   const { device } = studio;
   const { width, height, count, method, channels, palette } = pictureOf(tensor, options);
@@ -82,7 +83,8 @@ export async function toCanvas(
     ...vectorsOf(channels),
     ...[palette.length, 0, 0, 0, ...palette.flat()],
   ];
-  await studio.checked(() => {
+  const same = isOurs ? [pipeline, width, height, job.length] : undefined;
+  await studio.checkedOnce('draw', same, () => {
     if (canvas.width !== width || canvas.height !== height)
       Object.assign(canvas, { width, height });
     if (devices.get(context) !== device)

@@ -2,7 +2,6 @@
 import type * as api from '../../types/index.js';
 import { byteLengthOf } from '../element-types.js';
 import { explained, fail } from '../errors.js';
-import { X } from '../webgpu/knobs.js';
 import { channelsOf, dimsOf, placeOf, rgbaOf, vectorsOf, type Size } from './formats.js';
 import { bitmapOf } from './on-cpu.js';
 import type { Studio } from './studio.js';
@@ -71,7 +70,7 @@ function sizeOf(image: unknown): Size {
 function isOpaqueFrame(image: object, device: GPUDevice): boolean {
   const { format } = image as Partial<VideoFrame>;
   const isFrame = 'videoWidth' in image || ('displayWidth' in image && !format?.includes('A'));
-  return isFrame && 'importExternalTexture' in device && X.external > 0;
+  return isFrame && 'importExternalTexture' in device;
 }
 
 function textureOf(image: object, studio: Studio): GPUTextureView | GPUExternalTexture {
@@ -122,7 +121,9 @@ export async function toGpu(
   // A session reads a buffer in place if it ends on a whole group of four elements.
   const bytes = byteLengthOf(type, 4 * Math.ceil((size.width * size.height * channels.length) / 4));
   const groups = Math.ceil(bytes / 4 / THREADS);
-  return studio.checked(() => {
+  const { width, height } = sizeOf(image);
+  const same = 'createView' in image ? undefined : [pipeline, width, height, bytes];
+  return studio.checkedOnce('read', same, () => {
     const view = textureOf(image, studio);
     const buffer = studio.takeBuffer(bytes);
     studio.submit(pipeline, job, [view, studio.sampler, { buffer }], (encoder, group) => {

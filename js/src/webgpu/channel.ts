@@ -1,12 +1,12 @@
 // The Channel of src/providers/webgpu/gpu.h: one session's calls to a device, and their errors.
-import { throwIfAborted } from '../cancellation.js';
+import { abortable, throwIfAborted } from '../cancellation.js';
 import { fail } from '../errors.js';
 import type { Queue } from '../queue.js';
-import { addPass, inGrowingParts, Slicer, type BindGroup, type Command } from './commands.js';
+import { addPass, Slicer, withHeadStart, type BindGroup, type Command } from './commands.js';
 import type { Compiled, Compiler, Pipeline, Shader } from './compiler.js';
+import { lossOf } from './devices.js';
 import { ErrorScopes } from './errors.js';
 import * as flags from './flags.js';
-import { X } from './knobs.js';
 import { Readback, type Read } from './readback.js';
 import type { Spares } from './spares.js';
 import type { Uploads } from './uploads.js';
@@ -44,6 +44,8 @@ export class Channel {
   /** The latest commands that `finish` was given, and how long they took. */
   private last: { key: unknown[]; again?: GPUCommandBuffer[] } = { key: [] };
   private lastMs = 0;
+  /** Whether nothing has been made since the device was last found to have refused nothing. */
+  private isRoutine = false;
 
   constructor(gpu: Gpu) {
     this.gpu = gpu;
@@ -67,27 +69,17 @@ export class Channel {
   }
 
   async awaitPipelines(pipelines: Pipeline[]): Promise<void> {
-    const [{ compiler }, { signal }] = [this.gpu, this.pace];
-    const interrupt = (): void => compiler.interrupt(this);
-    signal?.addEventListener('abort', interrupt);
-    while (!signal?.aborted && !pipelines.every(({ isReady }) => isReady)) {
-      await new Promise<void>((end) => compiler.hurry(this, pipelines, end));
-    }
-    signal?.removeEventListener('abort', interrupt);
-    throwIfAborted(signal);
-    const failed = pipelines.filter(({ failure }) => failure);
-    // Whoever needs one next tries again.
-    for (const pipeline of failed) pipeline.isReady = pipeline.isStarted = false;
-    if (failed[0]?.failure) throw failed[0].failure;
+    const { signal } = this.pace;
+    await abortable(this.gpu.compiler.wait(this, pipelines), signal, () => undefined);
   }
 
   stopCompiling(): void {
-    const { compiler } = this.gpu;
-    for (const client of [this, compiler]) compiler.forget(client);
+    this.gpu.compiler.forget(this);
   }
 
   createBindGroup({ compiled }: Pipeline, ranges: GPUBufferBinding[]): BindGroup {
     const { pipeline, layout } = compiled as Compiled;
+    this.isRoutine = false;
     const entries = ranges.map((resource, binding) => ({ binding, resource }));
     return {
       pipeline,
@@ -111,7 +103,7 @@ export class Channel {
   }
 
   submit(commands: Command[]): void {
-    this.send((encoder) => addPass(encoder, commands));
+    this.errors.watch(() => this.submitInTurn(this.encodeParts(commands)));
   }
 
   /** Submits the commands, waits for all work, and reads the start of each buffer. */
@@ -133,9 +125,15 @@ export class Channel {
     return this.trip([], [read], true);
   }
 
-  /** Throws what the device has refused so far. It does not wait for the work. */
-  settle(): Promise<void> {
-    return this.errors.settle(Promise.resolve());
+  /**
+   * Throws what the device has refused so far. It does not wait for the work, nor for the device at
+   * all if that has taken the same calls on the same objects before.
+   */
+  async settle(hasCallersBuffer: boolean): Promise<void> {
+    if (this.isRoutine && !hasCallersBuffer && !lossOf(this.device)) return;
+    this.isRoutine = false;
+    await this.errors.settle(Promise.resolve());
+    this.isRoutine = true;
   }
 
   /** Gives each command a pass of its own, between two timestamps. */
@@ -169,6 +167,7 @@ export class Channel {
     try {
       await errors.settle(errors.watch(() => this.runAndRead(commands, readback)));
     } catch (error) {
+      this.isRoutine = false;
       for (const buffer of readback.staging) gpu.destroyBuffer(buffer);
       throw error;
     }
@@ -179,20 +178,16 @@ export class Channel {
     const start = performance.now();
     const { pieces, staging } = readback;
     const encode = (): GPUCommandBuffer[] =>
-      (this.gpu.vigil.isWorthIt ? inGrowingParts(commands) : [commands]).map((part, i, { length }) =>
-        this.encode((encoder) => {
-          if (part.length > 0) addPass(encoder, part);
-          if (i === length - 1) staging.forEach((_, piece) => readback.encode(encoder, piece));
-        }),
+      this.encodeParts(commands, (encoder) =>
+        staging.forEach((_, piece) => readback.encode(encoder, piece)),
       );
-    const key = [commands, ...readback.key, X.head, X.grow];
+    const key = [commands, ...readback.key];
     const { key: lastKey, again } = this.last;
     const repeats = key.length === lastKey.length && key.every((part, i) => part === lastKey[i]);
-    this.gpu.uploads.flush();
-    for (const buffer of (repeats && again) || encode()) this.device.queue.submit([buffer]);
+    this.submitInTurn((repeats && again) || encode());
     let mapped = readback.map(0);
     // What has come twice will likely come again, so it is encoded while the GPU works.
-    if (commands.length > 0) this.last = { key, again: repeats && X.again ? encode() : undefined };
+    if (commands.length > 0) this.last = { key, again: repeats ? encode() : undefined };
 
     const chores = readback.touchPages();
     await this.gpu.vigil.wait(mapped, commands.length > 0 ? this.lastMs : 0, chores);
@@ -210,6 +205,7 @@ export class Channel {
   }
 
   private allocate(size: number, usage: number): GPUBuffer {
+    this.isRoutine = false;
     return this.errors.watch(() => this.gpu.allocate(size, usage));
   }
 
@@ -219,10 +215,27 @@ export class Channel {
     return encoder.finish();
   }
 
+  /** `end` adds to the last part. */
+  private encodeParts(
+    commands: Command[],
+    end?: (encoder: GPUCommandEncoder) => void,
+  ): GPUCommandBuffer[] {
+    const parts = this.gpu.vigil.isWorthIt ? withHeadStart(commands) : [commands];
+    return parts.map((part) =>
+      this.encode((encoder) => {
+        if (part.length > 0) addPass(encoder, part);
+        if (part === parts.at(-1)) end?.(encoder);
+      }),
+    );
+  }
+
+  private submitInTurn(buffers: GPUCommandBuffer[]): void {
+    this.gpu.uploads.flush();
+    this.gpu.compiler.noteWork();
+    for (const buffer of buffers) this.device.queue.submit([buffer]);
+  }
+
   private send(add: (encoder: GPUCommandEncoder) => void): void {
-    this.errors.watch(() => {
-      this.gpu.uploads.flush();
-      this.device.queue.submit([this.encode(add)]);
-    });
+    this.errors.watch(() => this.submitInTurn([this.encode(add)]));
   }
 }

@@ -1,7 +1,5 @@
 // A run's dispatches, and how they are cut up to leave a page's own GPU work its turns.
 
-import { X } from './knobs.js';
-
 export interface BindGroup {
   pipeline: GPUComputePipeline;
   group: GPUBindGroup;
@@ -27,14 +25,10 @@ export function addPass(
   pass.end();
 }
 
-/** The GPU starts on a short part while the browser translates the next for the driver. */
-export function inGrowingParts(commands: Command[]): Command[][] {
-  const parts = [];
-  let first = 0;
-  for (let size = X.head; size && commands.length - first >= 2 * size; size *= X.grow) {
-    parts.push(commands.slice(first, (first += size)));
-  }
-  return [...parts, commands.slice(first)];
+/** The GPU starts on the first few while the browser translates the rest for the driver. */
+export function withHeadStart(commands: Command[]): Command[][] {
+  const FEW = 16;
+  return commands.length < 2 * FEW ? [commands] : [commands.slice(0, FEW), commands.slice(FEW)];
 }
 
 /** Learns what commands cost from the slices that it has cut. */

@@ -4,12 +4,12 @@ import { platform } from '#platform';
 import type { Queue } from '../queue.js';
 import { ErrorScopes } from './errors.js';
 import { COMPUTE_STAGE } from './flags.js';
-import { X } from './knobs.js';
 import { MATRIX_DIRECTIVES } from './matrices.js';
 
 const BINDING_TYPES = { r: 'read-only-storage', w: 'storage', u: 'uniform' } as const;
 
-const GRACE_MS = 100;
+/** The device counts as quiet after this long without work. */
+const QUIET_MS = 100;
 
 export interface Shader {
   code: string;
@@ -24,21 +24,37 @@ export interface Compiled {
 
 /** As Pipeline in src/providers/webgpu/gpu.h. Sessions share them. */
 export interface Pipeline extends Shader {
-  isReady?: boolean;
-  isStarted?: boolean;
   compiled?: Compiled;
-  failure?: Error;
-  /** Whether it is ready. One that was left behind by another session gets in line again. */
+  /** Whether it has been compiled, or has failed. Whoever asks is making do without it. */
   poll(): boolean;
 }
+
+interface Job extends Pipeline {
+  ended?: Promise<Error | undefined>;
+  end?: (failure?: Error) => void;
+  isStarted?: boolean;
+  hasEnded?: boolean;
+}
+
+function endOf(job: Job): Promise<Error | undefined> {
+  return (job.ended ??= new Promise((end) => (job.end = end)));
+}
+
+/** Pipelines in the order in which they are to start, each with the session that wants it. */
+type Line = Map<Job, object>;
 
 export class Compiler {
   private readonly device: GPUDevice;
   private readonly background: Queue;
-  /** What each client wants, in the order in which it is to be compiled. */
-  private readonly foreseen = new Map<object, Pipeline[]>();
-  private readonly needed = new Map<object, { pipelines: Pipeline[]; end?: () => void }>();
-  private running = 0;
+  private readonly urgent: Line = new Map();
+  private readonly missed: Line = new Map();
+  private readonly foreseen: Line = new Map();
+  private readonly waiting = new Map<object, Job[]>();
+  /** With whether each is urgent. */
+  private readonly running = new Map<Job, boolean>();
+  private lastUrgent = 0;
+  private lastWork = 0;
+  private timer?: ReturnType<typeof setTimeout>;
 
   constructor(device: GPUDevice, background: Queue) {
     this.device = device;
@@ -46,77 +62,102 @@ export class Compiler {
   }
 
   create(client: object, shaders: Shader[]): Pipeline[] {
-    const pipelines = shaders.map((shader) => {
-      const pipeline: Pipeline = { ...shader, poll: () => this.poll(pipeline) };
-      return pipeline;
+    this.advanceLater();
+    return shaders.map((shader) => {
+      const job: Job = { ...shader, poll: () => this.poll(job) };
+      this.foreseen.set(job, client);
+      return job;
     });
-    this.add(client, pipelines);
-    return pipelines;
   }
 
-  private poll(pipeline: Pipeline): boolean {
-    const isInLine = (): boolean => [...this.foreseen.values()].some((line) => line.includes(pipeline));
-    if (!pipeline.isStarted && !isInLine()) this.add(this, [pipeline]);
-    return Boolean(pipeline.isReady);
-  }
-
-  private add(client: object, pipelines: Pipeline[]): void {
-    this.foreseen.set(client, [...(this.foreseen.get(client) ?? []), ...pipelines]);
-    // By then it has had the time to say which are needed first.
-    setTimeout(() => this.advance(), GRACE_MS);
-  }
-
-  /** Puts these first. Calls `end` when they are ready, or the client is interrupted. */
-  hurry(client: object, pipelines: Pipeline[], end?: () => void): void {
-    this.needed.set(client, { pipelines, end });
+  hurry(client: object, jobs: Job[]): void {
+    for (const job of jobs) if (!job.isStarted) this.urgent.set(job, client);
     this.advance();
   }
 
-  interrupt(client: object): void {
-    this.needed.get(client)?.end?.();
-    this.needed.delete(client);
+  async wait(client: object, jobs: Job[]): Promise<void> {
+    const ends = jobs.map((job) => endOf(job));
+    this.waiting.set(client, jobs);
+    this.hurry(client, jobs);
+    const failures = await Promise.all(ends);
+    if (this.waiting.get(client) === jobs) this.waiting.delete(client);
+    const failure = failures.find(Boolean);
+    if (!failure) return;
+    // Whoever needs one next tries again.
+    for (const job of jobs.filter(({ compiled }) => !compiled)) {
+      job.ended = job.isStarted = job.hasEnded = undefined;
+    }
+    throw failure;
   }
 
   /** Starts nothing more for it, unless it asks again. */
   forget(client: object): void {
-    this.interrupt(client);
-    this.foreseen.delete(client);
+    this.waiting.delete(client);
+    for (const line of [this.urgent, this.missed, this.foreseen]) {
+      for (const [job, owner] of line) if (owner === client || owner === this) line.delete(job);
+    }
+    // Others may be waiting for the same ones.
+    for (const [other, jobs] of this.waiting) this.hurry(other, jobs);
+  }
+
+  noteWork(): void {
+    this.lastWork = performance.now();
+  }
+
+  private poll(job: Job): boolean {
+    if (!job.isStarted) {
+      this.missed.set(job, this.foreseen.get(job) ?? this);
+      this.advanceLater();
+    }
+    return Boolean(job.hasEnded);
+  }
+
+  /** By then the run that is being prepared has said what it cannot do without. */
+  private advanceLater(): void {
+    this.timer ??= setTimeout(() => {
+      this.timer = undefined;
+      this.advance();
+    }, QUIET_MS);
   }
 
   private advance(): void {
     const { cores } = platform;
-    for (const [client, { pipelines }] of this.needed) {
-      if (pipelines.every(({ isReady }) => isReady)) this.interrupt(client);
-      // More than can run, as it may be a while before this thread hears that one is done.
-      else this.start(pipelines, 2 * cores);
+    // More than can run, as it may be a while before this thread hears that one is done.
+    this.start(this.urgent, 2 * cores);
+    if (this.missed.size + this.foreseen.size === 0) return;
+    // The browser parses each on the thread that also takes the runs, which then have to wait.
+    const [few, now] = [Math.max(cores / 4, 2), performance.now()];
+    const isUrgent = this.urgent.size > 0 || [...this.running.values()].includes(true);
+    if (!isUrgent && now - this.lastUrgent >= QUIET_MS) {
+      this.start(this.missed, few);
+      if (now - this.lastWork >= QUIET_MS) this.start(this.foreseen, few);
     }
-    if (this.needed.size > 0) return;
-    for (const [client, pipelines] of this.foreseen) {
-      // The browser parses each on the thread that also takes the runs.
-      this.start(pipelines, Math.max(cores / X.share, 2));
-      if (pipelines.every(({ isStarted }) => isStarted)) this.foreseen.delete(client);
+    this.advanceLater();
+  }
+
+  private start(line: Line, atOnce: number): void {
+    for (const job of line.keys()) {
+      if (!job.isStarted && this.running.size >= atOnce) return;
+      line.delete(job);
+      if (job.isStarted) continue;
+      this.running.set(job, line === this.urgent);
+      this.background.include(this.compile(job));
     }
   }
 
-  private start(pipelines: Pipeline[], atOnce: number): void {
-    for (const pipeline of pipelines) {
-      if (this.running >= atOnce) return;
-      if (!pipeline.isStarted) this.background.include(this.compile(pipeline));
-    }
-  }
-
-  private async compile(pipeline: Pipeline): Promise<void> {
-    pipeline.isStarted = true;
-    pipeline.failure = undefined;
-    ++this.running;
+  private async compile(job: Job): Promise<void> {
+    job.isStarted = true;
+    void endOf(job);
     const errors = new ErrorScopes(this.device, this.background);
     try {
-      pipeline.compiled = await errors.settle(errors.watch(() => this.build(pipeline)));
+      job.compiled = await errors.settle(errors.watch(() => this.build(job)));
+      job.end?.();
     } catch (error) {
-      pipeline.failure = error as Error;
+      job.end?.(error as Error);
     }
-    pipeline.isReady = true;
-    --this.running;
+    job.hasEnded = true;
+    if (this.running.get(job)) this.lastUrgent = performance.now();
+    this.running.delete(job);
     this.advance();
   }
 

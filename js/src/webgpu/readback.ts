@@ -1,19 +1,38 @@
 // Reads buffers into arrays, a piece at a time. The GPU copies one piece, the browser the one before
 // it and this thread the one before that, through a few buffers that take turns.
 import { READ_MODE, wholeWords } from './flags.js';
-import { X } from './knobs.js';
 import type { Spares } from './spares.js';
+
+/** An array that is made when it is first needed, which is while the GPU works. */
+export class Landing {
+  readonly length: number;
+  private array?: Uint8Array;
+
+  constructor(length: number) {
+    this.length = length;
+  }
+
+  get bytes(): Uint8Array {
+    return (this.array ??= new Uint8Array(this.length));
+  }
+}
+
+export const arrayOf = (to: Uint8Array | Landing): Uint8Array =>
+  to instanceof Landing ? to.bytes : to;
 
 export interface Read {
   from: GPUBuffer;
-  to: Uint8Array;
+  to: Uint8Array | Landing;
 }
 
 interface Piece {
   bytes: number;
-  parts: (Read & { start: number; place: number })[];
+  /** Each has its `start` in the read, and its `place` in the piece. */
+  parts: (Read & { start: number; length: number; place: number })[];
 }
 
+const PIECE_BYTES = 2 << 20;
+const PIECES_IN_FLIGHT = 3;
 const PAGE_BYTES = 4096;
 const PAGES_IN_A_CHORE = 64;
 
@@ -22,12 +41,12 @@ function inPieces(reads: Read[]): Piece[] {
   const pieces: Piece[] = [{ bytes: 0, parts: [] }];
   for (const { from, to } of reads) {
     for (let start = 0; start < to.length;) {
-      if (pieces[pieces.length - 1].bytes === X.downPiece) pieces.push({ bytes: 0, parts: [] });
+      if (pieces[pieces.length - 1].bytes === PIECE_BYTES) pieces.push({ bytes: 0, parts: [] });
       const piece = pieces[pieces.length - 1];
-      const part = to.subarray(start, start + X.downPiece - piece.bytes);
-      piece.parts.push({ from, to: part, start, place: piece.bytes });
-      piece.bytes += 8 * Math.ceil(part.length / 8);
-      start += part.length;
+      const length = Math.min(to.length - start, PIECE_BYTES - piece.bytes);
+      piece.parts.push({ from, to, start, length, place: piece.bytes });
+      piece.bytes += 8 * Math.ceil(length / 8);
+      start += length;
     }
   }
   pieces[0].bytes ||= 8;
@@ -43,7 +62,7 @@ export class Readback {
   /** Unless it is `atOnce`, the buffers must stay as they are until it is over. */
   constructor(reads: Read[], spares: Spares, atOnce: boolean) {
     this.pieces = inPieces(reads);
-    const first = atOnce ? this.pieces : this.pieces.slice(0, X.ring);
+    const first = atOnce ? this.pieces : this.pieces.slice(0, PIECES_IN_FLIGHT);
     this.staging = first.map(({ bytes }) => spares.take(bytes));
   }
 
@@ -51,7 +70,7 @@ export class Readback {
   get key(): unknown[] {
     return this.staging.flatMap((buffer, i) => [
       buffer,
-      ...this.pieces[i].parts.flatMap(({ from, to }) => [from, to.length]),
+      ...this.pieces[i].parts.flatMap(({ from, length }) => [from, length]),
     ]);
   }
 
@@ -59,8 +78,8 @@ export class Readback {
     const [{ parts }, staging] = [this.pieces[piece], this.stagingOf(piece)];
     // With nothing to read, this still makes the mapping wait for the work.
     if (parts.length === 0) encoder.clearBuffer(staging, 0, 4);
-    for (const { from, to, start, place } of parts) {
-      encoder.copyBufferToBuffer(from, start, staging, place, wholeWords(to.length));
+    for (const { from, start, length, place } of parts) {
+      encoder.copyBufferToBuffer(from, start, staging, place, wholeWords(length));
     }
   }
 
@@ -74,7 +93,9 @@ export class Readback {
   take(): void {
     const [{ bytes, parts }, staging] = [this.pieces[this.taken], this.stagingOf(this.taken++)];
     const contents = staging.getMappedRange(0, bytes);
-    for (const { to, place } of parts) to.set(new Uint8Array(contents, place, to.length));
+    for (const { to, start, length, place } of parts) {
+      arrayOf(to).set(new Uint8Array(contents, place, length), start);
+    }
     staging.unmap();
   }
 
@@ -82,9 +103,10 @@ export class Readback {
   *touchPages(): Generator<void> {
     let touched = 0;
     for (const [piece, { parts }] of this.pieces.entries()) {
-      for (const { to } of parts) {
-        for (let at = 0; at < to.length && piece >= this.taken; at += PAGE_BYTES) {
-          to[at] = 0;
+      for (const { to, start, length } of parts) {
+        const array = arrayOf(to);
+        for (let at = start; at < start + length && piece >= this.taken; at += PAGE_BYTES) {
+          array[at] = 0;
           if (++touched % PAGES_IN_A_CHORE === 0) yield;
         }
       }

@@ -5,6 +5,7 @@ import type { Address, PackedTensor } from '../protocol.js';
 import type { Runtime } from '../runtime.js';
 import { sizeOf } from '../tensor.js';
 import type { Channel } from './channel.js';
+import { Landing } from './readback.js';
 
 /** The heap is the shorter way for an input that is smaller. */
 const LEAST_INPUT_BYTES = 256 << 10;
@@ -52,7 +53,7 @@ export function arrayFor(
   name: string,
   type: string,
   dims: number[],
-): Uint8Array | undefined {
+): Uint8Array | Landing | undefined {
   if (!isTensorType(type) || type === 'string' || isHalfByte(type)) return undefined;
   const bytes = byteLengthOf(type, sizeOf(dims));
   const target = targets?.[outputs.findIndex((output) => output.name === name)];
@@ -60,7 +61,5 @@ export function arrayFor(
   const own = fits && bytesOf(fits as ArrayBufferView);
   const isInput = (buffer: ArrayBufferLike): boolean =>
     feeds.some(([, { cpuData }]) => ArrayBuffer.isView(cpuData) && cpuData.buffer === buffer);
-  return own && own.length === bytes && !signal && !isInput(own.buffer)
-    ? own
-    : new Uint8Array(bytes);
+  return own && own.length === bytes && !signal && !isInput(own.buffer) ? own : new Landing(bytes);
 }

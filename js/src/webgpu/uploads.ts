@@ -2,7 +2,11 @@
 // each such write, which on some drivers takes ten times as long as the copy.
 import type { Queue } from '../queue.js';
 import * as flags from './flags.js';
-import { X } from './knobs.js';
+
+const PIECE_BYTES = 1 << 20;
+/** The browser copies all of a piece, however little is in it. */
+const LEAST_BYTES = PIECE_BYTES / 4;
+const MOST_BUFFERS = 32;
 
 interface Piece {
   buffer: GPUBuffer;
@@ -26,17 +30,16 @@ export class Uploads {
   /** The browser takes one piece while the next is filled. The last waits for `flush`. */
   write(to: GPUBuffer, at: number, bytes: Uint8Array): void {
     for (let done = 0; done < bytes.length;) {
-      const piece = (this.filling ??= bytes.length - done < X.upLeast ? undefined : this.take());
-      const part = bytes.subarray(done, done + X.upPiece - (piece?.filled ?? 0));
+      const piece = (this.filling ??= bytes.length - done < LEAST_BYTES ? undefined : this.take());
+      const part = bytes.subarray(done, done + PIECE_BYTES - (piece?.filled ?? 0));
       const size = flags.wholeWords(part.length);
       if (piece) {
         piece.bytes.set(part, piece.filled);
         piece.copies.push([piece.filled, to, at + done, size]);
         piece.filled += size;
-        if (piece.filled === X.upPiece) this.flush();
+        if (piece.filled === PIECE_BYTES) this.flush();
       } else {
         this.device.queue.writeBuffer(to, at + done, padded(part, size));
-        if (X.upFlush && part.length > 65536) this.device.queue.submit([]);
       }
       done += part.length;
     }
@@ -60,11 +63,9 @@ export class Uploads {
   }
 
   private take(): Piece | undefined {
-    if (this.all[0] && this.all[0].size !== X.upPiece) this.all.length = 0;
-    while (this.mapped.length && this.mapped.at(-1)?.size !== X.upPiece) this.mapped.pop();
-    if (this.mapped.length === 0 && this.all.length * X.upPiece < 32 << 20) {
+    if (this.mapped.length === 0 && this.all.length < MOST_BUFFERS) {
       const usage = flags.MAP_WRITE | flags.COPY_SRC;
-      const added = this.device.createBuffer({ size: X.upPiece, usage, mappedAtCreation: true });
+      const added = this.device.createBuffer({ size: PIECE_BYTES, usage, mappedAtCreation: true });
       this.all.push(added);
       this.mapped.push(added);
     }

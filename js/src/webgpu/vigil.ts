@@ -1,7 +1,6 @@
 // Chromium looks for finished GPU work whenever it is spoken to, and else only every few
 // milliseconds. So around the time that an answer is due, this keeps a question in flight.
 import { platform } from '#platform';
-import { X } from './knobs.js';
 
 /** How long before and after that time. Outside of it, the wait costs no processor time. */
 const EARLY_MS = 4;
@@ -20,12 +19,11 @@ export class Vigil {
   /** Waits for an answer that is expected in `dueMs`. Meanwhile it does some of the chores. */
   async wait(answer: Promise<unknown>, dueMs = 0, chores?: Iterator<void>): Promise<void> {
     const due = performance.now() + dueMs;
-    let isOver =
-      !this.isWorthIt || !X.prod || (globalThis.document as Document | undefined)?.hidden;
+    let isOver = !this.isWorthIt || (globalThis.document as Document | undefined)?.hidden;
     const over = Promise.allSettled([answer]).then(() => (isOver = true));
     while (!isOver && performance.now() < due + LATE_MS) {
       const asked = this.ask();
-      const isIdle = !chores || !X.touch || chores.next().done;
+      const isIdle = !chores || chores.next().done;
       await Promise.race([asked, over]);
       const spareMs = due - EARLY_MS - performance.now();
       if (isIdle && spareMs > 1) await sleep(spareMs, over);
@@ -35,10 +33,7 @@ export class Vigil {
 
   private ask(): Promise<unknown> {
     this.device.pushErrorScope('internal');
-    const reply = this.device.popErrorScope().catch(() => null);
-    if (X.prod === 2) this.device.queue.submit([]);
-    if (X.prod === 3) { const t = performance.now(); while (performance.now() < t + 0.05); this.device.pushErrorScope("internal"); void this.device.popErrorScope(); }
-    return reply;
+    return this.device.popErrorScope().catch(() => null);
   }
 }
 

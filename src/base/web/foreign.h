@@ -1,4 +1,4 @@
-// A Buffer that stands for a Uint8Array outside the heap.
+// A Buffer that stands for an array outside the heap: a Uint8Array, or a Landing (js/src/webgpu).
 #pragma once
 
 #include "base/buffer.h"

@@ -92,7 +92,8 @@ class Channel {
   /// be ready even after that.
   virtual Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
       std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) = 0;
-  /// Puts these before those that are only foreseen.
+  /// These will be needed shortly. The others may wait for a quiet moment, unless is_ready is
+  /// asked.
   virtual void hurry(std::span<const std::shared_ptr<const Pipeline>> /*pipelines*/) {}
   /// Waits until they are ready, and throws if one has failed.
   virtual Task<> await_pipelines(std::span<const std::shared_ptr<const Pipeline>> /*pipelines*/) {

@@ -72,7 +72,7 @@ const DeviceInfo& TrainingSession::device() const { return state().trainer().pri
 std::vector<Tensor> TrainingSession::train_step(const std::map<std::string, Tensor>& inputs,
                                                 const RunOptions& options) {
   const auto step = [&](const Feeds& feeds, const Checkpoint* pause) {
-    return state_->trainer().run(feeds, options, pause);
+    return state_->trainer().run(feeds, options, pause, nullptr);
   };
   return as_tensors(state().run({inputs.begin(), inputs.end()}, options, train_model(), step));
 }

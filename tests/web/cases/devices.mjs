@@ -23,7 +23,8 @@ export function controlCompiles(device) {
     started: 0,
     hold: () => void (gate = new Promise((open) => (control.release = open))),
     async idle() {
-      do await sleep(50);
+      // What is only foreseen starts after a quiet moment.
+      do await sleep(300);
       while (running > 0);
     },
   };

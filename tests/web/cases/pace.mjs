@@ -202,6 +202,38 @@ export default {
     await fails('invalid_argument', /frameBudget/, () => session.run(feeds, { frameBudget: -1 }));
   },
 
+  async 'Chromium is kept awake only briefly, and never in a hidden tab'(context) {
+    const { open, floats, newDevice } = context;
+    const device = await newDevice();
+    Object.defineProperty(device, 'adapterInfo', { value: { vendor: 'hardware' } });
+    // No mapping is answered until the test has counted the questions twice.
+    let whileWaiting = () => undefined;
+    const createBuffer = device.createBuffer.bind(device);
+    device.createBuffer = (descriptor) => {
+      const buffer = createBuffer(descriptor);
+      const map = buffer.mapAsync.bind(buffer);
+      return Object.assign(buffer, { mapAsync: (...parts) => map(...parts).then(whileWaiting) });
+    };
+    let questions = 0;
+    const push = device.pushErrorScope.bind(device);
+    device.pushErrorScope = (filter) => ((questions += filter === 'internal'), push(filter));
+    const ask = async () => {
+      whileWaiting = () => undefined;
+      const [session, counts] = [await open('fixed', on(device)), []];
+      whileWaiting = async () => {
+        for (let i = 0; i < 2; ++i) counts.push(await sleep(100).then(() => questions));
+      };
+      questions = 0;
+      equal((await session.run({ x: floats([1, 2, 3]) })).y.data, [-1, -2, -3]);
+      return [counts[0] > 0, counts[1] - counts[0]];
+    };
+    const { document } = globalThis;
+    equal(await ask(), [Boolean(document), 0]);
+    if (!document) return;
+    Object.defineProperty(document, 'hidden', { value: true, configurable: true });
+    equal(await ask().finally(() => delete document.hidden), [false, 0]);
+  },
+
   async 'large inputs and outputs do not pass through the heap'({ ort, open, floats }) {
     const session = await open('sum');
     await session.run({ a: floats([1]), b: floats([2]) });

@@ -29,15 +29,18 @@ struct Term {
   bool alone;
 };
 
+// With no branch before them, the loads for several keys are in flight together.
 Term term_of(u32 batch, u32 head, u32 query, u32 key) {
-  if (key < first_key_seen_by(query) || key >= keys_seen_by(query)) return {-infinity(), true};
-  Term term = {};
+  const bool is_unseen = key < first_key_seen_by(query) || key >= keys_seen_by(query);
+  const u32 nearest = Min(key, $keys - 1);
+  Term term = {0, is_unseen};
 #if biased
-  term.added = bias(batch, head, query, key);
+  term.added = bias(batch, head, query, nearest);
 #end
 #if masked
-  term.alone = !mask(batch, head, query, key);
+  term.alone |= !mask(batch, head, query, nearest);
 #end
+  if (is_unseen) term.added = -infinity();
   return term;
 }
 

@@ -142,9 +142,7 @@ class Convolution {
 
 /// Each tile of the product's columns filters its pixels again, which costs less than a dispatch
 /// only while that is no more than this.
-int64_t most_filtered(const Capabilities& gpu) {
-  return (getenv("FUSE") ? atoi(getenv("FUSE")) : 4) * gpu.busy_threads();
-}
+int64_t most_filtered(const Capabilities& gpu) { return 4 * gpu.busy_threads(); }
 
 Dim filtered_by(const Step& pointwise) {
   constexpr int64_t kUsualTileColumns = 32;
