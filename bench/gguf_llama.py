@@ -35,7 +35,7 @@ def tensors_of(model: onnx.ModelProto, llama: Llama) -> dict[str, Array]:
         halves = rows.reshape(-1, 2, llama.head_size // 2, rows.shape[1])
         return halves.swapaxes(1, 2).reshape(rows.shape)
 
-    tensors = {}
+    tensors: dict[str, Array] = {}
     for layer in range(llama.layers):
         ends = np.cumsum([llama.heads, llama.kv_heads]) * llama.head_size
         q, k, v = np.split(next(matrices), ends)

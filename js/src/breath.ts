@@ -5,11 +5,22 @@ import { platform } from '#platform';
 const LONGEST_BREATH_MS = 12;
 
 let lastBreath = 0;
+let relief: Promise<void> | undefined;
 
 /** Lets the event loop run, unless it has just done so. */
 export function breathe(): Promise<void> | undefined {
-  if (performance.now() - lastBreath < LONGEST_BREATH_MS) return undefined;
-  return platform.nextTask().then(() => {
+  if (!relief && performance.now() - lastBreath < LONGEST_BREATH_MS) return undefined;
+  return Promise.all([relief, platform.nextTask()]).then(() => {
     lastBreath = performance.now();
   });
+}
+
+/** For when more work would block: breaths last until the result is called. */
+export function holdWork(): () => void {
+  let release!: () => void;
+  const held = (relief = new Promise((resolve) => (release = resolve)));
+  return () => {
+    if (relief === held) relief = undefined;
+    release();
+  };
 }

@@ -47,6 +47,22 @@ function onTheGpu({ ort, session, device }, frame, canvas) {
   };
 }
 
+/** With no display a WebGPU canvas reads as blank, so one frame is drawn to a plain texture. */
+async function pixelsDrawn(device, canvas, show) {
+  const { width, height } = canvas;
+  const usage = GPUTextureUsage.RENDER_ATTACHMENT | GPUTextureUsage.COPY_SRC;
+  const texture = device.createTexture({ size: [width, height], format: 'rgba8unorm', usage });
+  canvas.getContext('webgpu').getCurrentTexture = () => texture;
+  await show();
+  const { MAP_READ, COPY_DST } = GPUBufferUsage;
+  const buffer = device.createBuffer({ size: 4 * width * height, usage: MAP_READ | COPY_DST });
+  const encoder = device.createCommandEncoder();
+  encoder.copyTextureToBuffer({ texture }, { buffer, bytesPerRow: 4 * width }, [width, height]);
+  device.queue.submit([encoder.finish()]);
+  await buffer.mapAsync(GPUMapMode.READ);
+  return new Uint8Array(buffer.getMappedRange());
+}
+
 export async function measure(job, figures) {
   const { model, feeds, expected, tolerance } = (await loadCases(job.folder))[job.case];
   const isOurs = job.entry.startsWith('/ours/');
@@ -62,9 +78,9 @@ export async function measure(job, figures) {
   const another = await open(job, model);
   const { mask } = await hostToHost(another, job, feeds(opened.ort))();
   check(difference([mask], [right]), tolerance, figures);
-  const copy = new OffscreenCanvas(width, height).getContext('2d');
-  copy.drawImage(canvas, 0, 0);
-  const { data } = copy.getImageData(0, 0, width, height);
+  const data = isOurs
+    ? await pixelsDrawn(opened.device, canvas, show)
+    : canvas.getContext('2d').getImageData(0, 0, width, height).data;
   figures.mask = Array.from(
     { length: 1024 },
     (_, i) => data[4 * ((61 * i) % (width * height)) + 3],

@@ -53,7 +53,7 @@ def ratio(over: float | None, under: float | None) -> float | None:
 
 def mean(ratios: list[float | None]) -> str:
     known = [each for each in ratios if each]
-    return times(statistics.geometric_mean(known) if known == ratios else None)
+    return times(statistics.geometric_mean(known) if known and known == ratios else None)
 
 
 def against_ort(heading: str, races: list[Race], figure: str) -> list[Row]:

@@ -1,5 +1,6 @@
 // Large writes go through buffers that are mapped again and again. A queue may make a new buffer for
 // each such write, which on some drivers takes ten times as long as the copy.
+import { holdWork } from '../breath.js';
 import type { Queue } from '../queue.js';
 import * as flags from './flags.js';
 
@@ -7,6 +8,8 @@ const PIECE_BYTES = 1 << 20;
 /** The browser copies all of a piece, however little is in it. */
 const LEAST_BYTES = PIECE_BYTES / 4;
 const MOST_BUFFERS = 32;
+/** Leaves enough for what comes between two breaths. */
+const MOST_IN_FLIGHT = 24;
 
 interface Piece {
   buffer: GPUBuffer;
@@ -21,6 +24,8 @@ export class Uploads {
   private readonly all: GPUBuffer[] = [];
   private readonly mapped: GPUBuffer[] = [];
   private filling?: Piece;
+  private inFlight = 0;
+  private release?: () => void;
 
   constructor(device: GPUDevice, background: Queue) {
     this.device = device;
@@ -54,12 +59,21 @@ export class Uploads {
     const encoder = this.device.createCommandEncoder();
     for (const copy of copies) encoder.copyBufferToBuffer(buffer, ...copy);
     this.device.queue.submit([encoder.finish()]);
+    // A browser that falls far behind blocks the page in its next call.
+    if (++this.inFlight > MOST_IN_FLIGHT) this.release ??= holdWork();
     // Only a lost device or `close` fails it.
-    this.background.include(buffer.mapAsync(flags.WRITE_MODE).then(() => this.mapped.push(buffer)));
+    const mapping = buffer.mapAsync(flags.WRITE_MODE).then(() => this.mapped.push(buffer));
+    this.background.include(mapping.finally(() => this.land()));
   }
 
   close(): void {
     for (const buffer of this.all) buffer.destroy();
+  }
+
+  private land(): void {
+    if (--this.inFlight > MOST_IN_FLIGHT / 2) return;
+    this.release?.();
+    this.release = undefined;
   }
 
   private take(): Piece | undefined {
