@@ -31,8 +31,8 @@ GPUDevice.prototype.createComputePipelineAsync = function (descriptor) {
 
 /** Repeats the work until nothing is being compiled in the background. */
 export async function warmUp(work) {
-  do await repeat(work, 0.3);
-  while (compiles > 0);
+  // Some start only after a pause.
+  for (let quiet = 0; quiet < 6; quiet = compiles > 0 ? 0 : quiet + 1) await repeat(work, 0.05, 1);
 }
 
 /** The longest that the work keeps this thread from a timer. */

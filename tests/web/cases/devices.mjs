@@ -23,9 +23,8 @@ export function controlCompiles(device) {
     started: 0,
     hold: () => void (gate = new Promise((open) => (control.release = open))),
     async idle() {
-      // What is only foreseen starts after a quiet moment.
-      do await sleep(300);
-      while (running > 0);
+      // What is not urgent starts after a pause.
+      for (let quiet = 0; quiet < 8; quiet = running > 0 ? 0 : quiet + 1) await sleep(50);
     },
   };
   device.createComputePipelineAsync = async (descriptor) => {

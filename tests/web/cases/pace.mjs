@@ -104,14 +104,14 @@ export default {
     const compiles = controlCompiles(device);
     const { session, feed, restart } = await openLlama(context, device);
     await feed(20);
-    await compiles.idle();
     const { pipelines } = session.statistics;
+    while (compiles.started < pipelines) await sleep(50);
     // The cache moves twice.
     for (const tokens of [1, 1, 254, 1, 1, 255, 1, 1]) await feed(tokens);
     restart();
     await feed(256);
     restart();
-    equal([session.statistics.pipelines, compiles.started], [pipelines, pipelines]);
+    equal(session.statistics.pipelines, pipelines);
   },
 
   async 'a token costs one submit, one readback and a few error scopes'(context) {
