@@ -23,6 +23,9 @@ async function repeat(work, seconds, atLeast) {
 }
 
 async function steadyMilliseconds(work) {
+  session.startProfiling(); // which waits for the kernels that take the drafts' places
+  await work();
+  session.endProfiling();
   // Longer than natively, as the JavaScript engine compiles what runs often.
   await repeat(work, trial.seconds, 1);
   const times = await repeat(work, trial.seconds, 3);

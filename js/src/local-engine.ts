@@ -256,6 +256,8 @@ export class LocalEngine implements Engine {
         outputs: run.outputs,
         turn: turn.then(() => {
           this.setPace({ frameBudget, signal });
+          // A profile is of the kernels that will stay, and not of those that stand in for them.
+          if (run.profile && this.channel) return this.channel.catchUp();
           return runtime.threads.needEventLoop ? platform.nextTask() : undefined;
         }),
         profile: run.profile,

@@ -3,7 +3,6 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { difference, loadCases } from '../../bench/web/cases.mjs';
 import { runConformance } from './cases/conformance.mjs';
-import { controlCompiles } from './cases/devices.mjs';
 import { gainOf } from './cases/files.mjs';
 import {
   FIXTURES,
@@ -105,21 +104,25 @@ for (const name of Object.keys(real)) {
     await (await openAndCheck(name, WASM)).release();
   });
   test(`${name} agrees with it on a hardware GPU's kernels`, SLOW, async () => {
-    await (await openAndCheck(name, await plainHardware())).release();
+    const { feeds, expected } = real[name];
+    const session = await openAndCheck(name, await plainHardware());
+    session.startProfiling(); // and so past the drafts
+    assert.ok(difference(await session.run(feeds(ort)), expected(ort)) < 1e-4);
+    await session.release();
   });
 }
 
 test('PP-OCR recognition starts on drafts, and then a run makes nothing new', async (t) => {
   const { feeds, expected } = real['ocr-rec'];
   const device = await (await dawn.requestAdapter()).requestDevice();
-  const compiles = controlCompiles(device);
   const session = await openAndCheck('ocr-rec', { ...WEBGPU, device });
   const hasDrafts = () => session.placement.steps.some(({ kernel }) => kernel.endsWith('draft'));
   assert.ok(hasDrafts());
-  while (hasDrafts()) {
-    await compiles.idle();
-    assert.ok(difference(await session.run(feeds(ort)), expected(ort)) < 1e-4);
-  }
+  session.startProfiling();
+  assert.ok(difference(await session.run(feeds(ort)), expected(ort)) < 1e-4);
+  session.endProfiling();
+  assert.ok(!hasDrafts());
+  await session.run(feeds(ort));
   const spy = (object, method) => t.mock.method(Object.getPrototypeOf(object), method).mock;
   const spies = {
     bindGroups: spy(device, 'createBindGroup'),

@@ -146,3 +146,17 @@ test('WebGPU needs the optional package, and the full entry point', async () => 
   assert.match(await tell(bare, 'sanderling', '', ['webgpu']), /npm install webgpu/);
   assert.equal(await tell(bare, 'sanderling', '', ['webgpu', 'cpu']), 'cpu');
 });
+
+// Dawn aborts the process if a worker ends in the middle of a compile.
+test('a script may end with its result: only the main thread compiles behind it', async () => {
+  for (const proxy of [false, true]) {
+    const program = `import * as ort from 'sanderling';
+      ort.env.wasm.proxy = ${proxy};
+      const model = ${JSON.stringify(join(FIXTURES, 'small/lengths.onnx'))};
+      const session = await ort.InferenceSession.create(model, { executionProviders: ['webgpu'] });
+      await session.run({ x: new ort.Tensor(new Float32Array(32 * 70), [1, 70, 32]) });
+      console.log(session.placement.steps.some(({ kernel }) => kernel.endsWith('draft')));
+      setTimeout(() => undefined, 300);`;
+    assert.equal(await outputOf(PROJECT, 'module', program), String(!proxy));
+  }
+});

@@ -1,5 +1,5 @@
 // Where a steady run's time goes, from what is saved as its inputs and outputs stay on the GPU.
-import { median, onGpu, open, repeat, steadyMilliseconds } from './meters.mjs';
+import { median, onGpu, open, repeat, steadyMilliseconds, warmUp } from './meters.mjs';
 
 /** Calls the work with one of WebGPU's methods replaced. */
 async function intercepting(kind, name, replace, work) {
@@ -71,6 +71,7 @@ export async function split(job, model, opened, inputs, hostToHostMs) {
   const run = async () => {
     for (const output of Object.values(await session.run(feeds))) output.dispose();
   };
+  await warmUp(run);
   const onGpuMs = await steadyMilliseconds(run, seconds);
   const scriptMs = await scriptMilliseconds(run, seconds / 2);
   const kernelsMs = await kernelMilliseconds(opened.device, run);

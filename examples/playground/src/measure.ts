@@ -97,8 +97,9 @@ export function measure(job: Job): Promise<Measurement> {
     job.say('Compiling, and running once…');
     const [results, firstMs] = await timed(run);
     job.say('Timing…');
-    const runsMs = await repeat(TIMING_MS, MOST_RUNS, async () => (await timed(run))[1]);
+    // The profile comes first, as it waits for the kernels that take the drafts' places.
     const kernels = await profile(session, run);
+    const runsMs = await repeat(TIMING_MS, MOST_RUNS, async () => (await timed(run))[1]);
     const { placement, statistics } = session;
 
     let expected: InferenceSession.ReturnType | undefined;

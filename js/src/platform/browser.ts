@@ -27,6 +27,7 @@ export const platform: Platform = {
 
   gpuDozes: 'navigator' in globalThis && navigator.userAgent.includes('Chrome/'),
   gpuMustAnswer: false,
+  compilesInBackground: true,
   gpu() {
     if (navigator.gpu as GPU | undefined) return Promise.resolve(navigator.gpu);
     return fail(

@@ -2,7 +2,13 @@ import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { pathToFileURL } from 'node:url';
-import { parentPort, Worker, type MessagePort, type Transferable } from 'node:worker_threads';
+import {
+  isMainThread,
+  parentPort,
+  Worker,
+  type MessagePort,
+  type Transferable,
+} from 'node:worker_threads';
 import { explained } from '../errors.js';
 import { replaceFile } from './node-files.js';
 import { NodeStore } from './node-store.js';
@@ -50,6 +56,7 @@ export const platform: Platform = {
 
   gpuDozes: false,
   gpuMustAnswer: true,
+  compilesInBackground: isMainThread,
   gpu: () => (gpu ??= loadDawn()),
 
   nextTask: () => new Promise((resolve) => setImmediate(resolve)),

@@ -38,6 +38,8 @@ export interface Platform {
   readonly gpuDozes: boolean;
   /** Dawn aborts Node if a worker ends while the device owes it an answer. */
   readonly gpuMustAnswer: boolean;
+  /** Not in such a worker, then, which may end at any time between our calls. */
+  readonly compilesInBackground: boolean;
   gpu(): Promise<GPU>;
   nextTask(): Promise<void>;
   startWorker<Sent, Received>(code: string): WorkerPort<Sent, Received>;

@@ -1,4 +1,5 @@
 // The Gpu of src/providers/webgpu/gpu.h: what all sessions on one GPUDevice share.
+import { platform } from '#platform';
 import { fail } from '../errors.js';
 import { Queue } from '../queue.js';
 import { Channel } from './channel.js';
@@ -47,6 +48,7 @@ export class Bridge {
       subgroups: features.has('subgroups') && adapterInfo.vendor !== 'intel',
       matrices: matricesOf(device),
       timestamps: features.has('timestamp-query'),
+      compilesInBackground: platform.compilesInBackground,
       software: isSoftware(adapterInfo),
       // A browser does not say, and only this vendor's GPUs are nearly all discrete.
       discrete: adapterInfo.vendor === 'nvidia',

@@ -1,4 +1,5 @@
 // The Channel of src/providers/webgpu/gpu.h: one session's calls to a device, and their errors.
+import { platform } from '#platform';
 import { abortable, throwIfAborted } from '../cancellation.js';
 import { fail } from '../errors.js';
 import type { Queue } from '../queue.js';
@@ -61,7 +62,9 @@ export class Channel {
   }
 
   createPipelines(shaders: Shader[]): Pipeline[] {
-    return this.gpu.compiler.create(this, shaders);
+    const pipelines = this.gpu.compiler.create(this, shaders);
+    if (!platform.compilesInBackground) this.hurry(pipelines);
+    return pipelines;
   }
 
   hurry(pipelines: Pipeline[]): void {
@@ -71,6 +74,14 @@ export class Channel {
   async awaitPipelines(pipelines: Pipeline[]): Promise<void> {
     const { signal } = this.pace;
     await abortable(this.gpu.compiler.wait(this, pipelines), signal, () => undefined);
+  }
+
+  /** A failure is left for the run to find. */
+  async catchUp(): Promise<void> {
+    const { signal } = this.pace;
+    await abortable(this.gpu.compiler.catchUp(this), signal, () => undefined).catch(
+      () => undefined,
+    );
   }
 
   stopCompiling(): void {
@@ -130,7 +141,8 @@ export class Channel {
    * all if that has taken the same calls on the same objects before.
    */
   async settle(hasCallersBuffer: boolean): Promise<void> {
-    if (this.isRoutine && !hasCallersBuffer && !lossOf(this.device)) return;
+    const isSure = this.isRoutine && !hasCallersBuffer && !lossOf(this.device);
+    if (isSure && !platform.gpuMustAnswer) return;
     this.isRoutine = false;
     await this.errors.settle(Promise.resolve());
     this.isRoutine = true;

@@ -90,6 +90,12 @@ export class Compiler {
     throw failure;
   }
 
+  /** Waits for all that it has asked for so far. */
+  catchUp(client: object): Promise<void> {
+    const own = [...this.foreseen].filter(([, owner]) => owner === client).map(([job]) => job);
+    return this.wait(client, [...this.running.keys(), ...this.missed.keys(), ...own]);
+  }
+
   /** Starts nothing more for it, unless it asks again. */
   forget(client: object): void {
     this.waiting.delete(client);
@@ -118,6 +124,8 @@ export class Compiler {
       this.timer = undefined;
       this.advance();
     }, QUIET_MS);
+    // A script in Node that has its result need not stay for better kernels.
+    (this.timer as { unref?: () => void }).unref?.();
   }
 
   private advance(): void {

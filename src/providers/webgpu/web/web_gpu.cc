@@ -60,7 +60,7 @@ Capabilities capabilities_of(const Value& offered) {
   capabilities.subgroups = offered["subgroups"].flag();
   capabilities.timestamps = offered["timestamps"].flag();
   capabilities.software = offered["software"].flag();
-  capabilities.compiles_in_background = true;
+  capabilities.compiles_in_background = offered["compilesInBackground"].flag();
   if (offered["discrete"].flag()) capabilities.cores = kManyCores;
   if (const Value matrices = offered["matrices"]; matrices.exists()) {
     const auto size = [&](const char* name) { return static_cast<int>(matrices[name].integer()); };
