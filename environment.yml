@@ -36,8 +36,8 @@ dependencies:
       - ml_dtypes==0.7.0
       - mypy==2.5.0
       - numpy==2.5.5
-      - onnx==1.22.0
-      - onnxruntime==1.26.0
+      - onnx==1.24.0
+      - onnxruntime==1.32.0
       - pytest==9.2.0
       - pytest-xdist==3.9.0
       - ruff==0.17.8
