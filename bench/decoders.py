@@ -42,15 +42,17 @@ class GrowingCache(Decoder):
 
     def __init__(self, runner: Runner, llama: Llama) -> None:
         super().__init__(runner, llama)
-        self.pasts = [f"past_key_values.{slot}" for slot in llama.slots]
+        first = dict.fromkeys(llama.slots, llama.cache(0)) | llama.states()
+        self.pasts = [f"past_key_values.{slot}" for slot in first]
         self.binding = runner.session.io_binding()
-        for name in ["logits", *(f"present.{slot}" for slot in llama.slots)]:
+        for name in ["logits", *(f"present.{slot}" for slot in first)]:
             self.binding.bind_output(name, self.device)
-        self.empty = runner.api.OrtValue.ortvalue_from_numpy(llama.cache(0), self.device)
+        upload = runner.api.OrtValue.ortvalue_from_numpy
+        self.first = [upload(cache, self.device) for cache in first.values()]
 
     def restart(self) -> None:
         super().restart()
-        self.cache = [self.empty] * len(self.pasts)
+        self.cache = self.first
 
     def start(self, tokens: Array, logits_device: str) -> None:
         binding = self.binding
@@ -72,9 +74,16 @@ class SharedCache(Decoder):
     def __init__(self, runner: OnnxRuntime, llama: Llama) -> None:
         super().__init__(runner, llama)
         self.captures = runner.captures
-        self.cache = [self.allocate(llama.cache(PROMPT_TOKENS)) for _ in llama.slots]
+        self.states = llama.states()
+        first = {slot: llama.cache(PROMPT_TOKENS) for slot in llama.slots} | llama.states()
+        self.cache = {slot: self.allocate(cache) for slot, cache in first.items()}
         self.mask = self.allocate(np.zeros((1, PROMPT_TOKENS), np.int64))
         self.by_count: dict[int, tuple[Any, ...]] = {}
+
+    def restart(self) -> None:
+        super().restart()
+        for slot, state in self.states.items():
+            self.cache[slot].update_inplace(state)
 
     def allocate(self, like: Array) -> Any:
         if self.device == "cpu":
@@ -88,7 +97,7 @@ class SharedCache(Decoder):
         on_host = np.zeros((*tokens.shape, self.llama.vocabulary), self.llama.dtype)
         ids, logits = self.allocate(tokens), self.allocate(on_host)
         binding.bind_ortvalue_output("logits", logits)
-        for slot, cache in zip(self.llama.slots, self.cache, strict=True):
+        for slot, cache in self.cache.items():
             binding.bind_ortvalue_input(f"past_key_values.{slot}", cache)
             binding.bind_ortvalue_output(f"present.{slot}", cache)
         if self.captures:
@@ -117,6 +126,17 @@ class SharedCache(Decoder):
             return np.asarray(self.result.numpy())
         self.runner.api.copy_tensors([self.result], [self.copy])
         return np.asarray(self.copy.numpy())
+
+
+class FixedCache(GrowingCache):
+    """Ours, with each present bound onto its past."""
+
+    def __init__(self, runner: Runner, llama: Llama, capacity: int) -> None:
+        super().__init__(runner, llama)
+        upload = runner.api.OrtValue.ortvalue_from_numpy
+        for i, slot in enumerate(llama.slots):
+            self.first[i] = upload(llama.cache(capacity), self.device)
+            self.binding.bind_ortvalue_output(f"present.{slot}", self.first[i])
 
 
 def decoder_for(runner: Runner, llama: Llama) -> Decoder:

@@ -18,5 +18,6 @@ dependencies:
       - onnxruntime-ep-webgpu==0.4.0
       - onnxruntime-genai==0.18.0
       - onnxscript==0.7.2
+      - peft==0.22.0
       - timm==1.0.32
       - transformers==5.17.0

@@ -26,9 +26,11 @@ def export_llama(case: Case, llama: Llama, folder: Path) -> None:
     exact = Writer(replace(llama, accuracy_level=0)).model()
     feed = {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
     feed |= {f"past_key_values.{slot}": llama.cache(0) for slot in llama.slots}
+    feed |= {f"past_key_values.{slot}": state for slot, state in llama.states().items()}
     (logits,) = onnxruntime.InferenceSession(exact.SerializeToString()).run(["logits"], feed)
     np.savez(case.outputs(folder), logits=logits[0, CHECKED_PLACES])
-    save_gguf(exact, llama, tokens, case.model(folder).with_suffix(".gguf"))
+    if not llama.experts and not llama.linear_heads:
+        save_gguf(exact, llama, tokens, case.model(folder).with_suffix(".gguf"))
 
     idle = '<ir_version: 10, opset_import: ["": 21]> g (float[4] x) => (float[4] y) { y = Neg(x) }'
     onnx.save(onnx.parser.parse_model(idle), folder / IDLE_MODEL)

@@ -36,10 +36,11 @@ class Writer:
         )
         return outputs[0]
 
-    def blocks(self, depth: int, columns: int, gain: float = 1) -> tuple[str, str]:
+    def blocks(self, depth: int, columns: int, gain: float = 1, experts: int = 0) -> tuple[str, str]:
         """Codes and scales that make a product about `gain` times as large as its input."""
-        shape = (columns, depth // BLOCK)
+        shape = (*[experts] * bool(experts), columns, depth // BLOCK)
         codes = self.random.integers(0, 256, (*shape, BLOCK // 2), np.uint8)
+        codes = codes.reshape(experts, columns, -1) if experts else codes
         # As the signs differ, the codes' mean of 7.5 against a zero point of 8 does not add up.
         scales = self.random.standard_normal(shape, np.float32) * gain / (4.6 * np.sqrt(depth))
         return self.constant(codes), self.constant(scales.astype(self.llama.dtype))
@@ -112,6 +113,68 @@ class Writer:
         gated = self.node("Mul", self.node("Mul", gate, self.node("Sigmoid", gate)), up)
         return self.update(gated, wide)
 
+    def mix_experts(self, x: str) -> str:
+        llama = self.llama
+        # With a sharp router, the last expert chosen weighs little, and rounding may swap it.
+        router = self.random.standard_normal((llama.hidden, llama.experts)) * 4 / np.sqrt(llama.hidden)
+        logits = self.node("MatMul", x, self.constant(router.astype(llama.dtype)))
+        rows = self.node("Reshape", logits, self.constant(np.array([-1, llama.experts])))
+        first = self.blocks(llama.hidden, 2 * llama.intermediate, experts=llama.experts)
+        second = self.blocks(
+            llama.intermediate, llama.hidden, 1 / np.sqrt(llama.layers), llama.experts
+        )
+        return self.node(
+            ".QMoE",
+            *(x, rows, *first, "", *second),
+            k=llama.chosen,
+            activation_type="swiglu",
+            swiglu_fusion=1,
+            normalize_routing_weights=1,
+            expert_weight_bits=4,
+            block_size=BLOCK,
+        )
+
+    def linear_attention(self, x: str, layer: int) -> str:
+        """A gated delta network, as in Qwen3.5. Gives the layer's update."""
+        llama = self.llama
+        heads, size = llama.linear_heads, llama.linear_size
+        width = heads * size
+
+        def floats(values: Array, dtype: str = llama.dtype) -> str:
+            return self.constant(values.astype(dtype))
+
+        def reshaped(y: str, *lengths: int) -> str:
+            return self.node("Reshape", y, self.constant(np.array([0, 0, *lengths])))
+
+        def unit(y: str) -> str:
+            gains = floats(np.full(size, size**-0.5))
+            y = self.node("SimplifiedLayerNormalization", reshaped(y, heads, size), gains)
+            return reshaped(y, width)
+
+        mixed = self.node(
+            ".CausalConvWithState",
+            self.node("Transpose", self.linear(x, llama.hidden, 3 * width), perm=[0, 2, 1]),
+            *(floats(self.random.normal(0, 0.5, (3 * width, 1, 4))), ""),
+            f"past_key_values.{layer}.conv",
+            outputs=["?", f"present.{layer}.conv"],
+            activation="silu",
+        )
+        mixed = self.node("Transpose", mixed, perm=[0, 2, 1])
+        q = self.node("Split", mixed, outputs=["?", "?.k", "?.v"], axis=2, num_outputs=3)
+        rates, strengths = (self.linear(x, llama.hidden, heads) for _ in range(2))
+        constants = (floats(np.full(heads, value), "float32") for value in (-2, -0.5))
+        decay = self.node(".LinearAttentionGate", rates, *constants, strengths, outputs=["?", "?.b"])
+        y = self.node(
+            ".LinearAttention",
+            *(unit(q), unit(f"{q}.k"), f"{q}.v", f"past_key_values.{layer}.recurrent"),
+            *(decay, f"{decay}.b"),
+            outputs=["?", f"present.{layer}.recurrent"],
+            q_num_heads=heads,
+            kv_num_heads=heads,
+        )
+        gate = self.linear(x, llama.hidden, width)
+        return self.update(self.node(".GatedRMSNorm", y, floats(np.ones(size)), gate), width)
+
     def model(self) -> onnx.ModelProto:
         llama = self.llama
         self.prepare_attention()
@@ -120,9 +183,12 @@ class Writer:
         residual = self.node(".GatherBlockQuantized", table, "input_ids", scales, block_size=BLOCK)
         x = self.node("SimplifiedLayerNormalization", residual, self.gains(), epsilon=1e-5)
         for layer in range(llama.layers):
-            attended = self.update(self.attention(x, layer), llama.hidden)
+            if llama.is_linear(layer):
+                attended = self.linear_attention(x, layer)
+            else:
+                attended = self.update(self.attention(x, layer), llama.hidden)
             residual, x = self.add_and_norm(residual, attended)
-            residual, x = self.add_and_norm(residual, self.feed_forward(x))
+            residual, x = self.add_and_norm(residual, self.mix_experts(x) if llama.experts else self.feed_forward(x))
         self.linear(x, llama.hidden, llama.vocabulary, (codes, scales), to="logits")
 
         graph = helper.make_graph(self.nodes, "llama", self.inputs(), self.outputs(), self.weights)
@@ -135,7 +201,9 @@ class Writer:
 
     def caches(self, prefix: str, length: str) -> list[onnx.ValueInfoProto]:
         shape: list[str | int] = ["batch_size", self.llama.kv_heads, length, self.llama.head_size]
-        return [self.floats(f"{prefix}.{slot}", shape) for slot in self.llama.slots]
+        shapes = dict.fromkeys(self.llama.slots, shape)
+        shapes |= {slot: list(state.shape) for slot, state in self.llama.states().items()}
+        return [self.floats(f"{prefix}.{slot}", lengths) for slot, lengths in shapes.items()]
 
     def inputs(self) -> list[onnx.ValueInfoProto]:
         lengths = {"input_ids": "sequence_length", "attention_mask": "total_sequence_length"}

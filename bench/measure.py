@@ -3,12 +3,14 @@
 import json
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from bench import agreement
-from bench.decoders import decoder_for
+from bench.decoders import Decoder, FixedCache, decoder_for
+from bench.llama import POSITIONS
 from bench.meters import gpu_megabytes, milliseconds, peak_megabytes, steady_milliseconds
 from bench.runners import OnnxRuntime, Runner, Sanderling
 from bench.suite import (
@@ -91,6 +93,20 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
     figures["prompt_ms"] = steady_milliseconds(lambda: prompt(tokens.size), trial.seconds)
     answers = list(decoder.logits()[0, CHECKED_PLACES])
     yield with_difference(figures, answers, expected, case.tolerance, "for a prompt")
+    if trial.runtime != "sanderling":
+        return
+
+    def early_steps(some: Decoder) -> float:
+        some.restart()
+        some.feed(tokens[:, :FIRST_TOKENS])
+        steps = np.split(tokens[:, FIRST_TOKENS : 2 * FIRST_TOKENS], FIRST_TOKENS, 1)
+        return sum(milliseconds(partial(some.feed, token)) for token in steps)
+
+    fixed = FixedCache(runner, llama, POSITIONS)
+    turns = np.min([[early_steps(decoder), early_steps(fixed)] for _ in range(3)], 0)
+    figures["fixed_multiple"] = float(turns[1] / turns[0])
+    last = [fixed.logits()[0, 0]]
+    yield with_difference(figures, last, expected[1:2], case.tolerance, "with a fixed cache")
 
 
 def measure_varied(trial: Trial) -> Iterator[Figures]:

@@ -18,9 +18,10 @@ HEADINGS = {
     "prompt_ms": "512-token prompt (ms)",
     "gpu_mb": "GPU memory (MB)",
     "gpu_multiple": "Times weights and cache",
+    "fixed_multiple": "Fixed cache over growing",
 }
 STEADY = ["host_to_host_ms", "on_gpu_ms", "token_ms", "prompt_ms"]
-OTHERS = ["start_ms", "peak_mb", "gpu_mb", "gpu_multiple"]
+OTHERS = ["start_ms", "peak_mb", "gpu_mb", "gpu_multiple", "fixed_multiple"]
 
 
 @dataclass(frozen=True)

@@ -19,14 +19,35 @@ class Llama:
     dtype: str = "float16"
     # 4 lets a runtime round activations to 8 bits, and is what the builder writes.
     accuracy_level: int = 4
+    # In a mixture, how many experts a layer has, and how many of them a token takes.
+    experts: int = 0
+    chosen: int = 0
+    # In a hybrid, three layers in four have this many heads of linear attention.
+    linear_heads: int = 0
+    linear_size: int = 128
 
     @property
     def hidden(self) -> int:
         return self.heads * self.head_size
 
+    def is_linear(self, layer: int) -> bool:
+        return self.linear_heads > 0 and layer % 4 != 3
+
     @property
     def slots(self) -> list[str]:
-        return [f"{layer}.{part}" for layer in range(self.layers) for part in ("key", "value")]
+        """The caches that grow."""
+        layers = (layer for layer in range(self.layers) if not self.is_linear(layer))
+        return [f"{layer}.{part}" for layer in layers for part in ("key", "value")]
+
+    def states(self) -> dict[str, agreement.Array]:
+        """The caches of linear attention, as they start."""
+        heads, size = self.linear_heads, self.linear_size
+        shapes = {"conv": (1, 3 * heads * size, 3), "recurrent": (1, heads, size, size)}
+        return {
+            f"{layer}.{part}": np.zeros(shape, self.dtype)
+            for layer in filter(self.is_linear, range(self.layers))
+            for part, shape in shapes.items()
+        }
 
     def cache(self, positions: int, batch: int = 1) -> agreement.Array:
         return np.zeros((batch, self.kv_heads, positions, self.head_size), self.dtype)
@@ -73,6 +94,9 @@ def language(architecture: str, title: str, providers: tuple[str, ...], llama: L
 # The sizes of SmolLM2-135M and of Llama 3.2 1B.
 SMALL = Llama(layers=30, heads=9, kv_heads=3, head_size=64, intermediate=1536, vocabulary=49152)
 LARGE = Llama(layers=16, heads=32, kv_heads=8, head_size=64, intermediate=8192, vocabulary=128256)
+# About those of Qwen3.5-0.8B, and of a mixture of 3.2B parameters that uses a quarter.
+HYBRID = Llama(24, 4, 2, 256, intermediate=3584, vocabulary=248320, linear_heads=16)
+MIXTURE = Llama(32, 24, 8, 64, intermediate=512, vocabulary=49152, experts=40, chosen=8)
 PROMPT_TOKENS = 512
 # Decoding starts from a short prompt, and goes on past the first time that a cache grows.
 FIRST_TOKENS, DECODED_TOKENS = 32, 288
@@ -133,6 +157,10 @@ CASES = {
         language("llama135m-q4f16", "Llama 135M, q4f16", GPU, SMALL),
         language("llama1b-q4f16", "Llama 1.2B, q4f16", GPU, LARGE),
         language("llama135m-q4", "Llama 135M, q4", CPU, replace(SMALL, dtype="float32")),
+        language("hybrid-q4f16", "A hybrid of 0.8B, q4f16", GPU, HYBRID),
+        language("mixture-q4f16", "A mixture of 3.2B, q4f16", GPU, MIXTURE),
+        language("hybrid-q4", "A hybrid of 0.8B, q4", CPU, replace(HYBRID, dtype="float32")),
+        language("mixture-q4", "A mixture of 3.2B, q4", CPU, replace(MIXTURE, dtype="float32")),
     )
 }
 FAMILIES = list(dict.fromkeys(case.family for case in CASES.values()))

@@ -55,6 +55,52 @@ Value decompose(const op::BlockMatMul& product, std::span<const Value> operands)
   return matmul(a, swap_axes(rows, 0, 1));
 }
 
+/// Multiplies each row by every expert, and picks.
+Value decompose(const op::ExpertMatMul& experts, std::span<const Value> operands) {
+  if (experts.product.norm || !experts.product.prologue.empty()) return {};
+  Graph& graph = operands[0].graph();
+  const Value choices = operands[experts.choices_operand()];
+  const Dim count = operands[1].dim(0);
+  const Dim columns = operands[1].dim(1);
+  std::vector<Value> factors = {operands[0]};
+  for (const Value weights : operands.subspan(1, experts.choices_operand() - 1)) {
+    Shape shape(weights.shape().begin() + 1, weights.shape().end());
+    shape[0] = count * columns;
+    factors.push_back(reshape(weights, shape));
+  }
+  const Value all = experts.is_quantized() ? graph.add(experts.product, factors)
+                                           : matmul(factors[0], swap_axes(factors[1], 0, 1));
+  const Value rows = reshape(iota(graph, DType::I64, choices.size()), choices.shape());
+  const Value y = gather(reshape(all, {choices.size() * count, columns}), rows * count + choices, 0);
+  return experts.biased ? y + gather(operands.back(), choices, 0) : y;
+}
+
+/// A few ops for each token, so only for a short length, which it pins.
+std::vector<Value> decompose(const op::LinearAttention& layer, std::span<const Value> operands) {
+  constexpr int64_t kMostTokens = 256;
+  const Value v = operands[2];
+  if (decide_less(kMostTokens, v.dim(1))) return {};
+  // One token's [batch, heads, 1, n].
+  const auto row = [&](Value x, int64_t token) {
+    const Value given = swap_axes(widened(slice(x, 1, token, 1)), 1, 2);
+    const Shape shared = {v.dim(0), x.dim(2), floor_div(v.dim(2), x.dim(2)), x.dim(3)};
+    return reshape(broadcast(given, shared), {v.dim(0), v.dim(2), 1, x.dim(3)});
+  };
+  Value state = widened(operands[3]);
+  std::vector<Value> outputs = {widened(slice(v, 1, 0, 0))};
+  for (int64_t token = 0; token < pin(v.dim(1)); ++token) {
+    const Value key = row(operands[1], token);
+    Value written = row(v, token);
+    if (layer.decays) state = state * swap_axes(apply(Opcode::Exp, row(operands[4], token)), 2, 3);
+    if (layer.corrects) {
+      written = row(unsqueeze(operands.back(), 3), token) * (written - matmul(key, state));
+    }
+    state = state + swap_axes(key, 2, 3) * written;
+    outputs.push_back(swap_axes(matmul(row(operands[0], token), state), 1, 2));
+  }
+  return {concat(std::move(outputs), 1) * layer.scale, state};
+}
+
 Value decompose(const op::Resize& resize, std::span<const Value> operands) {
   const Value taps = widened(gather(operands[0], operands[1], resize.axis));
   Shape shape = operands[2].shape();
@@ -63,24 +109,39 @@ Value decompose(const op::Resize& resize, std::span<const Value> operands) {
   return squeeze(reduce(op::Reduce::Sum, taps * weights, {resize.axis + 1}), resize.axis + 1);
 }
 
-Value decompose_wide(const Node& node) {
+std::vector<Value> decompose_wide(const Node& node) {
   const std::vector<Value>& in = node.operands;
-  if (const auto* softmax = node.as<op::Softmax>()) return decompose(*softmax, widened(in[0]));
-  if (const auto* norm = node.as<op::Norm>()) return decompose(*norm, in);
+  if (const auto* softmax = node.as<op::Softmax>()) return {decompose(*softmax, widened(in[0]))};
+  if (const auto* norm = node.as<op::Norm>()) return {decompose(*norm, in)};
   if (const auto* attention = node.as<op::Attention>()) {
-    return weigh(scores_of(*attention, in).weights, in[2]);
+    return {weigh(scores_of(*attention, in).weights, filled_part(*attention, in, 2))};
   }
-  if (const auto* product = node.as<op::BlockMatMul>()) return decompose(*product, in);
-  if (const auto* resize = node.as<op::Resize>()) return decompose(*resize, in);
+  if (const auto* layer = node.as<op::LinearAttention>()) return decompose(*layer, in);
+  if (const auto* product = node.as<op::BlockMatMul>()) return {decompose(*product, in)};
+  if (const auto* experts = node.as<op::ExpertMatMul>()) return {decompose(*experts, in)};
+  if (const auto* resize = node.as<op::Resize>()) return {decompose(*resize, in)};
   return {};
+}
+
+/// [batch, 1, 1, 1]
+Value ends_of(const op::Attention& attention, std::span<const Value> operands) {
+  const Value ends = operands[attention.ends_operand(static_cast<int>(operands.size()))];
+  return reshape(ends, {ends.dim(0), 1, 1, 1});
 }
 
 }  // namespace
 
+Value filled_part(const op::Attention& attention, std::span<const Value> operands, int operand) {
+  const Value x = operands[operand];
+  if (!attention.ragged) return x;
+  const Value places = reshape(iota(x.graph(), DType::I32, x.dim(1)), {x.dim(1), 1, 1});
+  return select(less(places, ends_of(attention, operands)), x, 0);
+}
+
 Scores scores_of(const op::Attention& attention, std::span<const Value> operands) {
   Graph& graph = operands[0].graph();
   const Value q = swap_axes(widened(operands[0]), 1, 2);
-  const Value keys = permute(widened(operands[1]), {0, 2, 3, 1});
+  const Value keys = permute(widened(filled_part(attention, operands, 1)), {0, 2, 3, 1});
   const Value product = grouped_matmul(q, keys) * attention.scale;
   const double cap = attention.softcap;
   const Value capped = cap > 0 ? apply(Opcode::Tanh, product / cap) * cap : product;
@@ -88,9 +149,12 @@ Scores scores_of(const op::Attention& attention, std::span<const Value> operands
   Value biased = attention.masked ? select(operands[4], capped, 0) : capped;
   if (has_bias) biased = biased + widened(operands[3]);
   const Dim length = product.dim(3);
+  const Value places = iota(graph, DType::I32, length);
+  const Value ends = attention.ragged ? ends_of(attention, operands) : Value();
+  if (ends) biased = select(less(places, ends), biased, kMinusInfinity);
   if (attention.causal) {
     const Value last = unsqueeze(iota(graph, DType::I32, q.dim(2)), 1) + attention.causal_offset;
-    const Value age = last - iota(graph, DType::I32, length);
+    const Value age = (ends ? last + (ends - length) : last) - places;
     const Value seen = less_equal(0, age);
     biased = select(attention.most_keys ? seen & less(age, *attention.most_keys) : seen, biased,
                     kMinusInfinity);
@@ -114,9 +178,11 @@ Value weigh(Value weights, Value v) {
   return swap_axes(cast(sums, v.dtype()), 1, 2);
 }
 
-Value decompose(const Node& node) {
-  const Value wide = decompose_wide(node);
-  return wide ? cast(wide, node.results[0].dtype) : wide;
+std::vector<Value> decompose(const Node& node) {
+  std::vector<Value> results = decompose_wide(node);
+  if (results.empty() || !results[0]) return {};
+  for (size_t i = 0; i < results.size(); ++i) results[i] = cast(results[i], node.results[i].dtype);
+  return results;
 }
 
 }  // namespace sanderling

@@ -185,22 +185,26 @@ class Rules {
   Types operator()(const op::BlockMatMul& product) const {
     const size_t own = 1 + product.weight_operands();
     if (product.prologue.empty() || in_.size() < own) count(own);
-    require(rank() > 0 && in_[2].shape.size() == 2 && is_float(in_[2].dtype),
-            "it needs an axis to sum over, and a matrix of float scales");
-    require(product.block > 0 && product.block % 16 == 0, "a block must be a multiple of 16");
-    const DType type = in_[2].dtype;
-    const Shape blocks = {in_[2].shape[0], ceil_div(x().back(), product.block)};
-    matches(in_[1], DType::U8, {blocks[0], blocks[1], product.block * product.bits / 8},
-            "the codes");
-    matches(in_[2], type, blocks, "the scales");
-    if (product.zero_points) {
-      matches(in_[3], in_[3].dtype == DType::U8 ? DType::U8 : type, blocks, "the zero points");
+    return through_prologue(product, own, in_[2].dtype, block_columns(product, {}));
+  }
+
+  Types operator()(const op::ExpertMatMul& experts) const {
+    const size_t own = experts.first_prologue_operand();
+    if (experts.product.prologue.empty() || in_.size() < own) count(own);
+    require(rank() > 0 && in_[1].shape.size() >= 3 && decide_less(0, in_[1].shape[0]),
+            "it needs an axis to sum over, and the weights of an expert");
+    const Shape outputs = {in_[1].shape[0], in_[1].shape[1]};
+    const DType type = in_[experts.is_quantized() ? 2 : 1].dtype;
+    if (experts.is_quantized()) {
+      block_columns(experts.product, {outputs[0]});
+    } else {
+      require(is_float(type), "it takes floats");
+      matches(in_[1], type, {outputs[0], outputs[1], x().back()}, "the weights");
     }
-    const DType given = product.prologue.empty() ? dtype() : product.prologue.back().type;
-    require(given == type || (product.norm && given == DType::F32),
-            "the input must have the type of the scales");
-    for (const TensorType& other : in_.subspan(own)) matches(other, other.dtype, x(), "an operand");
-    return {{type, with(x(), rank() - 1, blocks[0])}};
+    const int choices = experts.choices_operand();
+    matches(in_[choices], DType::I64, Shape(x().begin(), x().end() - 1), "the choices");
+    if (experts.biased) matches(in_[choices + 1], type, outputs, "the bias");
+    return through_prologue(experts.product, own, type, outputs[1]);
   }
 
   Types operator()(const op::Conv& conv) const {
@@ -254,7 +258,7 @@ class Rules {
 
   Types operator()(const op::Attention& attention) const {
     const bool biased = attention.is_biased(static_cast<int>(in_.size()));
-    count(3 + biased + attention.masked + attention.sinks);
+    count(3 + biased + attention.masked + attention.ragged + attention.sinks);
     floats();
     for (const TensorType& operand : in_.first(3)) {
       require(operand.shape.size() == 4, "each needs 4 axes");
@@ -269,7 +273,34 @@ class Rules {
     matches(in_[2], dtype(), {x()[0], keys, kv_heads, value_size}, "the value");
     if (biased) matches(in_[3], dtype(), {x()[0], x()[2], x()[1], keys}, "the bias");
     if (attention.masked) matches(in_[4], DType::Bool, in_[3].shape, "the mask");
+    if (attention.ragged) matches(in_.end()[-1 - attention.sinks], DType::I32, {x()[0]}, "the ends");
     return result(with(x(), 3, value_size));
+  }
+
+  Types operator()(const op::LinearAttention& layer) const {
+    count(4 + layer.decays + layer.corrects);
+    for (const TensorType& operand : in_) {
+      require(is_float(operand.dtype) && operand.dtype != DType::F64, "it takes short floats");
+    }
+    for (const TensorType& operand : in_.first(4 + layer.decays)) {
+      require(operand.shape.size() == 4, "each needs 4 axes");
+    }
+    const Shape result = {x()[0], x()[1], in_[2].shape[2], in_[2].shape[3]};
+    const auto expect = [&](int operand, const Shape& shape, const char* what) {
+      matches(in_[operand], in_[operand].dtype, shape, what);
+    };
+    for (const Dim shared : {x()[2], in_[1].shape[2]}) {
+      require(decide_less(0, shared) && decide_multiple(result[2], shared),
+              "the value's heads must be a multiple of the query's and of the key's");
+    }
+    expect(1, with(x(), 2, in_[1].shape[2]), "the key");
+    expect(2, result, "the value");
+    expect(3, {x()[0], result[2], x()[3], result[3]}, "the state");
+    if (layer.decays) {
+      expect(4, with(result, 3, decide_equal(in_[4].shape[3], 1) ? 1 : x()[3]), "the decay");
+    }
+    if (layer.corrects) expect(4 + layer.decays, {x()[0], x()[1], result[2]}, "beta");
+    return {{dtype(), result}, in_[3]};
   }
 
   Types operator()(const op::Recurrent& layer) const {
@@ -365,6 +396,37 @@ class Rules {
     require(instruction.opcode != Opcode::Bitcast || bits_of(last) == bits_of(instruction.type),
             "the types differ in width");
     require(instruction.type != DType::String || last == DType::String, "it cannot make strings");
+  }
+
+  /// Checks the codes, the scales and the zero points, which have the axes `front` before theirs.
+  Dim block_columns(const op::BlockMatMul& product, Shape front) const {
+    const TensorType& scales = in_[2];
+    require(rank() > 0 && scales.shape.size() == front.size() + 2 && is_float(scales.dtype),
+            "it needs an axis to sum over, and a matrix of float scales");
+    require(product.block > 0 && product.block % 16 == 0, "a block must be a multiple of 16");
+    const Dim columns = scales.shape[front.size()];
+    Shape shape = std::move(front);
+    shape.insert(shape.end(), {columns, ceil_div(x().back(), product.block)});
+    matches(scales, scales.dtype, shape, "the scales");
+    if (product.zero_points) {
+      matches(in_[3], in_[3].dtype == DType::U8 ? DType::U8 : scales.dtype, shape,
+              "the zero points");
+    }
+    shape.emplace_back(product.block * product.bits / 8);
+    matches(in_[1], DType::U8, shape, "the codes");
+    return columns;
+  }
+
+  /// The result of a product in `type`, whose prologue has the operands from `first` on.
+  Types through_prologue(const op::BlockMatMul& product, size_t first, DType type,
+                         Dim columns) const {
+    const DType given = product.prologue.empty() ? dtype() : product.prologue.back().type;
+    require(given == type || (product.norm && given == DType::F32),
+            "the input must have the type of the weights");
+    for (const TensorType& other : in_.subspan(first)) {
+      matches(other, other.dtype, x(), "an operand");
+    }
+    return {{type, with(x(), rank() - 1, columns)}};
   }
 
   Shape product_shape() const {

@@ -11,8 +11,8 @@ const char* name_of(const Op& op) {
       "Input",     "Const",       "Literal",     "Reshape",   "Permute",       "Slice",
       "Broadcast", "Concat",      "Map",         "Iota",      "Random",        "Pad",
       "Gather",    "Scatter",     "Reduce",      "ArgReduce", "Cumulative",    "TopK",
-      "MatMul",    "QuantMatMul", "BlockMatMul", "Conv",      "ConvTranspose", "Pool",
-      "Resize",    "Softmax",     "Norm",        "Attention", "Recurrent",     "Host"};
+      "MatMul",    "QuantMatMul", "BlockMatMul", "ExpertMatMul", "Conv",      "ConvTranspose", "Pool",
+      "Resize",    "Softmax",     "Norm",        "Attention", "LinearAttention", "Recurrent",     "Host"};
   static_assert(kNames.size() == std::variant_size_v<Op>);
   return kNames[op.index()];
 }
@@ -43,6 +43,7 @@ void for_each_dim(Op& op, const std::function<void(Dim&)>& visit) {
         if constexpr (requires { some.causal_offset; }) visit(some.causal_offset);
         if constexpr (requires { some.program; }) immediates(some.program);
         if constexpr (requires { some.prologue; }) immediates(some.prologue);
+        if constexpr (requires { some.product; }) immediates(some.product.prologue);
         if constexpr (requires { some.activations; }) {
           std::ranges::for_each(some.activations, immediates);
         }

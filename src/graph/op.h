@@ -197,6 +197,21 @@ struct BlockMatMul {
   bool operator==(const BlockMatMul&) const = default;
 };
 
+/// Each row of a [..., k] times the weights of the expert that it chose, which gives [..., n]. No
+/// other expert's weights are read. Operands: a; the weights; I64 choices [...] that are in range;
+/// and if `biased` a bias [experts, n].
+struct ExpertMatMul {
+  /// The weights are this product's, each with an axis of experts in front, and its prologue's
+  /// operands come last. With 0 bits they are one operand, floats [experts, n, k].
+  BlockMatMul product;
+  bool biased = false;
+
+  bool is_quantized() const { return product.bits != 0; }
+  int choices_operand() const { return 1 + (is_quantized() ? product.weight_operands() : 1); }
+  int first_prologue_operand() const { return choices_operand() + 1 + biased; }
+  bool operator==(const ExpertMatMul&) const = default;
+};
+
 /// How a window moves over the spatial axes. Each member has an entry for each such axis.
 struct Window {
   std::vector<int64_t> size, stride, dilation;
@@ -249,8 +264,8 @@ struct Softmax {
 };
 
 /// softmax(scale * q k' + bias) v. Operands: q [batch, s, heads, d], k [batch, t, kv_heads, d],
-/// v [batch, t, kv_heads, dv], optionally bias [batch, heads, s, t], and with `masked` and `sinks`
-/// those. The result is [batch, s, heads, dv]. Neighbouring heads share a kv head.
+/// v [batch, t, kv_heads, dv], optionally bias [batch, heads, s, t], and with `masked`, `ragged`
+/// and `sinks` those. The result is [batch, s, heads, dv]. Neighbouring heads share a kv head.
 struct Attention {
   double scale;
   /// If so, query i sees the keys up to i + causal_offset, and at most `most_keys` of them.
@@ -267,9 +282,26 @@ struct Attention {
   /// Which of the queries whose softmax is NaN give zeros. A blind one is a query whose every score
   /// is minus infinity, or hidden.
   enum Zeroed : uint8_t { None, Blind, All } zeroed = Blind;
+  /// Whether I32 [batch] says where each row's keys end, from 0 to t. What lies past that has no
+  /// effect, even if it is NaN, and the row's causal offset is less by the keys that it lacks.
+  bool ragged = false;
 
-  bool is_biased(int operands) const { return operands - sinks > 3; }
+  bool is_biased(int operands) const { return operands - sinks - ragged > 3; }
+  int ends_operand(int operands) const { return operands - sinks - 1; }
   bool operator==(const Attention&) const = default;
+};
+
+/// Attention through a matrix S [dk, dv] for each head. For each token, S's rows are multiplied by
+/// exp(decay), then S += k' w, and the result is scale * q S. Here w is v, or if it `corrects`,
+/// beta * (v - k S). Operands, floats of any types up to F32:
+///   q and k [batch, s, some heads, dk], which neighbouring heads share;  v [batch, s, heads, dv];
+///   the first S [batch, heads, dk, dv];
+///   if it `decays`, decay [batch, s, heads, 1 or dk];  if it `corrects`, beta [batch, s, heads].
+/// Results: [batch, s, heads, dv] in q's type, and the last S in the type of the first.
+struct LinearAttention {
+  double scale;
+  bool decays, corrects;
+  bool operator==(const LinearAttention&) const = default;
 };
 
 /// One direction of a recurrent layer, after its input projection. With g gates (Plain 1; Gru 3:
@@ -308,8 +340,8 @@ using Op =
     std::variant<op::Input, op::Const, op::Literal, op::Reshape, op::Permute, op::Slice,
                  op::Broadcast, op::Concat, op::Map, op::Iota, op::Random, op::Pad, op::Gather,
                  op::Scatter, op::Reduce, op::ArgReduce, op::Cumulative, op::TopK, op::MatMul,
-                 op::QuantMatMul, op::BlockMatMul, op::Conv, op::ConvTranspose, op::Pool,
-                 op::Resize, op::Softmax, op::Norm, op::Attention, op::Recurrent, op::Host>;
+                 op::QuantMatMul, op::BlockMatMul, op::ExpertMatMul, op::Conv, op::ConvTranspose, op::Pool,
+                 op::Resize, op::Softmax, op::Norm, op::Attention, op::LinearAttention, op::Recurrent, op::Host>;
 
 const char* name_of(const Op& op);
 bool is_leaf(const Op& op);

@@ -34,6 +34,8 @@ extern const Family kSimplifiedNorm;
 extern const Family kFusedAttention;
 extern const Family kFusedLayers;
 extern const Family kFusedNorms;
+extern const Family kLanguageLayers;
+extern const Family kExperts;
 extern const Family kQuantizedLayers;
 extern const Family kPreviewAttention;
 extern const Family kOptimizers;
@@ -72,6 +74,8 @@ std::span<const Family* const> families() {
       &kFusedAttention,    //
       &kFusedLayers,       //
       &kFusedNorms,        //
+      &kLanguageLayers,    //
+      &kExperts,           //
       &kQuantizedLayers,   //
       &kPreviewAttention,  //
       &kOptimizers,        //

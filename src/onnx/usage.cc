@@ -144,6 +144,25 @@ constexpr Usage kUsages[] = {
     {"GatherBlockQuantized", "block_size gather_axis quantize_axis", "bits"},
     {"MatMulBnb4", "K N block_size quant_type transB", "training_mode"},
     {"MatMulNBits", "K N bits block_size", "accuracy_level weight_prepacked=0"},
+    {"MatMulNBitsMlp MatMulNBitsQkv", "K N Nkv Nq activation bits block_size epsilon",
+     "accuracy_level"},
+    {"MoE QMoE",
+     "activation_alpha activation_beta activation_type k normalize_routing_weights quant_type "
+     "swiglu_fusion swiglu_limit swiglu_limit_after_activation use_sparse_mixer weights_prepacked",
+     "accuracy_level block_size expert_weight_bits fc1_expert_weight_bits fc2_expert_weight_bits "
+     "fc3_expert_weight_bits"},
+    {"EngramGate GatedRMSNorm", "activation epsilon"},
+    {"GatedDeltaNet", "beta_activation qk_l2_norm scale state_update_capacity update_rule",
+     "chunk_size gate_activation gate_lower_bound 7 8"},
+    {"MRotaryEmbedding",
+     "interleaved is_packed_batching mrope_layout mrope_section num_heads rotary_embedding_dim "
+     "scale"},
+    {"NGramHashMapping", "max_ngram_size n_head_per_ngram pad_id reset_on_eos"},
+    {"PagedAttention",
+     "do_rotary is_causal k_quant_type kv_cache_layout kv_num_heads local_window_size num_heads "
+     "qk_norm_epsilon rotary_interleaved rotary_offset scale softcap v_quant_type"},
+    {"SparseAttention",
+     "do_rotary kv_num_heads num_heads rotary_interleaved scale sparse_block_size"},
 
     {"Attention QAttention",
      "do_rotary is_causal left_window_size num_heads past_present_share_buffer qkv_hidden_sizes "

@@ -15,7 +15,8 @@ Program without_narrowing(Program program) {
 
 /// `node` with `source`, the maker of its input, fused in front.
 std::optional<Node> with_prologue(Node node, const Node& source) {
-  auto& product = std::get<op::BlockMatMul>(node.op);
+  auto* experts = std::get_if<op::ExpertMatMul>(&node.op);
+  auto& product = experts ? experts->product : std::get<op::BlockMatMul>(node.op);
   const auto* norm = source.as<op::Norm>();
   if (norm && source.own_operands == 1 && norm->axes == std::vector{source.result().rank() - 1}) {
     product.norm = *norm;
@@ -36,7 +37,8 @@ std::optional<Node> with_prologue(Node node, const Node& source) {
 
 void fuse_prologues(Graph& graph, const Preference& preference) {
   rewrite(graph, [&](const Node& node, const Uses& uses) -> std::vector<Value> {
-    if (!node.as<op::BlockMatMul>() || uses.of(node.operands[0]) != 1) return {};
+    const bool takes_one = node.as<op::BlockMatMul>() || node.as<op::ExpertMatMul>();
+    if (!takes_one || uses.of(node.operands[0]) != 1) return {};
     const Node& source = *node.operands[0].node;
     const std::optional<Node> fused = with_prologue(node, source);
     const int provider = preference(node);

@@ -21,8 +21,9 @@ int worst_preference(std::vector<Value> values, const Node& node, const Preferen
     values.pop_back();
     if (!seen.insert(next).second) continue;
     int best = preference(*next);
-    if (const Value parts = best > 0 ? decompose(*next) : Value()) {
-      best = std::min(best, worst_preference({parts}, *next, preference));
+    if (const std::vector parts = best > 0 ? decompose(*next) : std::vector<Value>();
+        !parts.empty()) {
+      best = std::min(best, worst_preference(parts, *next, preference));
     }
     worst = std::max(worst, best);
     values.insert(values.end(), next->operands.begin(), next->operands.end());
@@ -46,7 +47,7 @@ void lower(Graph& graph, const Preference& preference) {
     if (to_beat > 0 && !node.as<op::Map>()) {
       consider(narrowed(widened(node, [](Value x) { return cast(x, DType::F32); }), node));
     }
-    if (to_beat > 0) consider(one_or_none(decompose(node)));
+    if (to_beat > 0) consider(decompose(node));
     changed = changed || !best.empty();
     return best;
   };

@@ -42,6 +42,10 @@ void merge_siblings(Graph& graph);
 /// those that were not recognised.
 void widen_norms(Graph& graph);
 
+/// Computes only that part of a tensor which a Slice of it keeps, such as the logits of a prompt's
+/// last token, and so on back.
+void narrow_to_slices(Graph& graph);
+
 /// Makes a very long product the sum of shorter ones, which round less.
 void block_sums(Graph& graph);
 
@@ -63,7 +67,7 @@ void sink_reshapes(Graph& graph);
 /// Makes one Map of connected Maps, and an epilogue of it where it follows another op.
 void fuse(Graph& graph, const Preference& preference);
 
-/// Has a BlockMatMul compute the Norm or the Map before it as it reads its input.
+/// Has a BlockMatMul or an ExpertMatMul compute the Norm or the Map before it as it reads its input.
 void fuse_prologues(Graph& graph, const Preference& preference);
 
 }  // namespace sanderling

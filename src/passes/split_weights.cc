@@ -1,5 +1,6 @@
+#include "passes/cuts.h"
 #include "passes/passes.h"
-#include "passes/projection.h"
+#include "passes/rewrite.h"
 
 namespace sanderling {
 namespace {
@@ -8,7 +9,9 @@ namespace {
 /// for some columns at a time can be joined.
 Value split(const Node& node, int64_t max_bytes) {
   const auto* gather = node.as<op::Gather>();
-  if (!gather && !node.as<op::MatMul>() && !node.as<op::BlockMatMul>()) return {};
+  const bool is_product =
+      node.as<op::MatMul>() || node.as<op::BlockMatMul>() || node.as<op::ExpertMatMul>();
+  if (!gather && !is_product) return {};
   const int table = gather ? 0 : 1;
   const Value weights = node.operands[table];
   const Constant* whole = weights.constant();
@@ -16,16 +19,19 @@ Value split(const Node& node, int64_t max_bytes) {
   if (gather && gather->axis == weights.rank() - 1) return {};
 
   constexpr int64_t kAlignment = 16;
-  const int axis = column_axis(node);
-  const int64_t columns = weights.dim(axis).value();
+  const Cuts cuts = gather ? Cuts(std::vector{weights.rank() - 1, kWhole})
+                           : cuts_of(node, node.result().rank() - 1);
+  if (!cuts) return {};
+  const int64_t columns = weights.dim((*cuts)[table]).value();
   const int64_t column_bytes = static_cast<int64_t>(whole->bytes()) / columns;
   const int64_t most = max_bytes / column_bytes / kAlignment * kAlignment;
   if (most == 0) return {};
   std::vector<Value> parts;
   for (int64_t start = 0; start < columns; start += most) {
     std::vector<Value> operands = node.operands;
-    for (Value& operand : std::span(operands).subspan(table, gather ? 1 : operands.size() - 1)) {
-      operand = slice(operand, axis, start, std::min(most, columns - start));
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if ((*cuts)[i] == kWhole) continue;
+      operands[i] = slice(operands[i], (*cuts)[i], start, std::min(most, columns - start));
     }
     parts.push_back(node.graph->add(node.op, std::move(operands)));
   }

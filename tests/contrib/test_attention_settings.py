@@ -1,4 +1,4 @@
-"""Settings that are newer than the tests' ONNX Runtime, against their definitions in NumPy."""
+"""Settings that ONNX Runtime's CPU lacks or leaves open, against their definitions in NumPy."""
 
 import numpy as np
 import pytest
@@ -184,27 +184,18 @@ def test_a_sliding_cache_holds_the_window(provider, open_session):
     np.testing.assert_array_equal(cache[0][0, 0], k[0, -5:])
 
 
-def test_linear_attention_does_not_copy_its_earlier_outputs(provider, open_session):
-    node = linear(100)
-    session = open_session(node.model(), provider)
-    node.check(session)
-    # The last round's copy of them is there, and has nothing to do.
-    assert [step for step in session.get_steps() if step.op == "Copy" and not step.kernel]
-
-
-def with_input(node, index, value):
-    node.inputs = (*node.inputs, *[None] * (index - len(node.inputs)), value)
-    return node
+def test_linear_attention_is_one_kernel_for_any_length(provider, open_session):
+    nodes = [linear(length) for length in (100, 1, 17)]
+    session = open_session(nodes[0].model(nodes), provider)
+    for node in nodes:
+        node.check(session)
+    assert [step.op for step in session.get_steps()] == ["LinearAttention"]
+    assert session.get_statistics().compiles == 1
 
 
 @table(
     {
-        "query_seqlens": (with_input(grouped(1, 3, 2), 16, i32([1, 1])), "query_seqlens"),
-        "bits": (grouped(1, 3, 2, kv_cache_bit_width=4), "kv_cache_bit_width = 4"),
-        "ragged slide": (
-            grouped(1, 3, 4, [2, 1], sliding_window_cache=1, local_window_size=2),
-            "sliding_window_cache",
-        ),
+        "bits": (grouped(1, 3, 2, kv_cache_bit_width=3), "kv_cache_bit_width"),
         "state window": (linear(2, state_window=2), "state_window = 2"),
         "ndim": (causal_conv(ndim=2), "ndim = 2"),
         "keys": (grouped(2, 4, 4, given=1), "the query's length"),

@@ -112,6 +112,29 @@ TEST_P(Attention, WindowsCapsAndSinks) {
   }
 }
 
+TEST_P(Attention, RaggedRowsIgnoreWhatLiesPastTheirEnds) {
+  for (const Case& c : {Case{3, 9, 90, 2, 1, 8, 8}, Case{3, 1, 900, 2, 1, 8, 8}}) {
+    const std::vector<double> ends = {static_cast<double>(c.keys), 41, 0};
+    std::vector<double> cache;
+    for (int64_t i = 0; i < c.batch * c.keys * c.size; ++i) {
+      const int64_t key = i / c.size;
+      const bool is_filled = static_cast<double>(key % c.keys) < ends[key / c.keys];
+      cache.push_back(is_filled ? std::sin(static_cast<double>(i)) : NAN);
+    }
+    Args args = c.args(F32);
+    for (const int operand : {1, 2}) args[operand] = args[operand].values(cache);
+    args.push_back(Arg(I32, {c.batch}).values(ends));
+    for (const bool causal : {false, true}) {
+      const op::Attention attention{.scale = 0.5,
+                                    .causal = causal,
+                                    .causal_offset = c.keys - c.queries,
+                                    .most_keys = causal ? std::optional(30) : std::nullopt,
+                                    .ragged = true};
+      check(args, [=](const Values& in) { return in[0].graph().add(attention, in); });
+    }
+  }
+}
+
 TEST_P(Attention, ProductsPastFloat16) {
   const Arg large = Arg(F16, {1, 9, 1, 64}).values({300, 301, 299, 302, 298});
   for (const int64_t queries : {1, 9}) {

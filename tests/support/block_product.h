@@ -1,4 +1,4 @@
-// The arguments and the graph of one BlockMatMul.
+// The arguments and the graph of one BlockMatMul or ExpertMatMul.
 #pragma once
 
 #include <cmath>
@@ -44,6 +44,28 @@ struct BlockProduct {
 
   Build build() const {
     const op::BlockMatMul product{bits, block, zero_type != DType::Undefined, may_round};
+    return [product](const Values& in) { return in[0].graph().add(product, in); };
+  }
+};
+
+/// With 0 bits, the weights are floats.
+struct ExpertProduct {
+  BlockProduct each;
+  int64_t experts;
+  bool biased = true;
+
+  Args args(DType type) const {
+    Args all = each.args(type);
+    if (each.bits == 0) all = {all[0], Arg(type, {each.columns, each.depth}).constant()};
+    for (Arg& weights : std::span(all).subspan(1)) weights.shape = join({experts}, weights.shape);
+    all.push_back(Arg(DType::I64, {each.rows}).between(0, static_cast<double>(experts - 1)));
+    if (biased) all.push_back(Arg(type, {experts, each.columns}).constant());
+    return all;
+  }
+
+  Build build() const {
+    const op::ExpertMatMul product{
+        {each.bits, each.block, each.zero_type != DType::Undefined, each.may_round}, biased};
     return [product](const Values& in) { return in[0].graph().add(product, in); };
   }
 };

@@ -74,6 +74,26 @@ void add_tap(const Array& x, const Index& from, const Array& w, const Index& tap
   }
 }
 
+/// `column` counts on through all the experts.
+double block_product(const op::BlockMatMul& op, const Arrays& in, int64_t row, int64_t column) {
+  const int64_t depth = in[0].shape.back();
+  const auto number = [](const Array& x, size_t at) {
+    return is_float(x.dtype) ? to_real(x.elements[at]) : static_cast<double>(x.elements[at]);
+  };
+  const auto weight = [&](int64_t k) {
+    if (op.bits == 0) return number(in[1], column * depth + k);
+    const size_t block = column * in[2].shape.back() + k / op.block;
+    const size_t bit = (block * op.block + k % op.block) * op.bits;
+    const auto code =
+        static_cast<double>(in[1].elements[bit / 8] >> (bit % 8) & ((1 << op.bits) - 1));
+    const double zero = op.zero_points ? number(in[3], block) : 1 << (op.bits - 1);
+    return (code - zero) * number(in[2], block);
+  };
+  double sum = 0;
+  for (int64_t k = 0; k < depth; ++k) sum += number(in[0], row * depth + k) * weight(k);
+  return sum;
+}
+
 }  // namespace
 
 void compute(const op::MatMul&, const Arrays& in, Arrays& out) { multiply(in[0], in[1], out[0]); }
@@ -94,23 +114,19 @@ void compute(const op::Conv& op, const Arrays& in, Arrays& out) {
 }
 
 void compute(const op::BlockMatMul& op, const Arrays& in, Arrays& out) {
-  const int64_t depth = in[0].shape.back();
-  const int64_t columns = in[2].shape[0];
-  const auto number = [](const Array& x, size_t at) {
-    return is_float(x.dtype) ? to_real(x.elements[at]) : static_cast<double>(x.elements[at]);
-  };
-  for (size_t at = 0; at < out[0].elements.size(); ++at) {
-    const int64_t column = static_cast<int64_t>(at) % columns;
-    double sum = 0;
-    for (int64_t k = 0; k < depth; ++k) {
-      const size_t block = column * in[2].shape[1] + k / op.block;
-      const size_t bit = (block * op.block + k % op.block) * op.bits;
-      const auto code =
-          static_cast<double>(in[1].elements[bit / 8] >> (bit % 8) & ((1 << op.bits) - 1));
-      const double zero = op.zero_points ? number(in[3], block) : 1 << (op.bits - 1);
-      sum += number(in[0], at / columns * depth + k) * (code - zero) * number(in[2], block);
-    }
-    out[0].elements[at] = from_real(sum);
+  const int64_t columns = out[0].shape.back();
+  for (int64_t at = 0; at < std::ssize(out[0].elements); ++at) {
+    out[0].elements[at] = from_real(block_product(op, in, at / columns, at % columns));
+  }
+}
+
+void compute(const op::ExpertMatMul& op, const Arrays& in, Arrays& out) {
+  const int64_t columns = out[0].shape.back();
+  const int choices = op.choices_operand();
+  for (int64_t at = 0; at < std::ssize(out[0].elements); ++at) {
+    const int64_t column = in[choices].elements[at / columns] * columns + at % columns;
+    const double bias = op.biased ? to_real(in[choices + 1].elements[column]) : 0;
+    out[0].elements[at] = from_real(block_product(op.product, in, at / columns, column) + bias);
   }
 }
 
@@ -154,11 +170,14 @@ void compute(const op::Attention& op, const Arrays& in, Arrays& out) {
     const int64_t batch = query[0];
     const int64_t head = query[2];
     const int64_t kv_head = head / (q.shape[2] / k.shape[2]);
-    const int64_t last_seen = op.causal ? query[1] + op.causal_offset.value() : k.shape[1];
+    const int64_t keys =
+        op.ragged ? in[op.ends_operand(static_cast<int>(in.size()))][{batch}] : k.shape[1];
+    const int64_t last_seen =
+        op.causal ? query[1] + op.causal_offset.value() - (k.shape[1] - keys) : keys;
 
     std::vector<double> scores;
     double largest = -INFINITY;
-    for (int64_t t = 0; t < k.shape[1] && t <= last_seen; ++t) {
+    for (int64_t t = 0; t < keys && t <= last_seen; ++t) {
       const size_t q_first = q.offset(join(query, {0}));
       const size_t k_first = k.offset({batch, t, kv_head, 0});
       double dot = 0;

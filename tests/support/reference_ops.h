@@ -38,10 +38,12 @@ void compute(const op::Norm& op, const Arrays& in, Arrays& out);
 void compute(const op::MatMul& op, const Arrays& in, Arrays& out);
 void compute(const op::QuantMatMul& op, const Arrays& in, Arrays& out);
 void compute(const op::BlockMatMul& op, const Arrays& in, Arrays& out);
+void compute(const op::ExpertMatMul& op, const Arrays& in, Arrays& out);
 void compute(const op::Conv& op, const Arrays& in, Arrays& out);
 void compute(const op::ConvTranspose& op, const Arrays& in, Arrays& out);
 void compute(const op::Pool& op, const Arrays& in, Arrays& out);
 void compute(const op::Attention& op, const Arrays& in, Arrays& out);
+void compute(const op::LinearAttention& op, const Arrays& in, Arrays& out);
 void compute(const op::Recurrent& op, const Arrays& in, Arrays& out);
 
 }  // namespace sanderling::test::reference

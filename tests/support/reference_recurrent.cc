@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <algorithm>
 
 #include "support/reference_ops.h"
@@ -93,6 +95,35 @@ void compute(const op::Recurrent& op, const Arrays& in, Arrays& out) {
     write(out[1], {b}, row.state);
     if (lstm) write(out[2], {b}, row.cell);
   }
+}
+
+void compute(const op::LinearAttention& op, const Arrays& in, Arrays& out) {
+  const Index& shape = in[3].shape;  // batch, head, row, column
+  for_each_index({shape[0], shape[1], shape[3]}, [&](const Index& at) {
+    const int64_t batch = at[0], head = at[1], column = at[2];
+    std::vector<double> state(shape[2]);
+    for (int64_t row = 0; row < shape[2]; ++row) state[row] = in[3].real({batch, head, row, column});
+    for (int64_t token = 0; token < in[0].shape[1]; ++token) {
+      const auto element = [&](const Array& x, int64_t i) {
+        return x.real({batch, token, head / (shape[1] / x.shape[2]), i % x.shape[3]});
+      };
+      const auto read_by = [&](const Array& x) {
+        double sum = 0;
+        for (int64_t row = 0; row < shape[2]; ++row) sum += element(x, row) * state[row];
+        return sum;
+      };
+      for (int64_t row = 0; op.decays && row < shape[2]; ++row) {
+        state[row] *= std::exp(element(in[4], row));
+      }
+      double written = element(in[2], column);
+      if (op.corrects) written = in.back().real({batch, token, head}) * (written - read_by(in[1]));
+      for (int64_t row = 0; row < shape[2]; ++row) state[row] += element(in[1], row) * written;
+      out[0][{batch, token, head, column}] = from_real(op.scale * read_by(in[0]));
+    }
+    for (int64_t row = 0; row < shape[2]; ++row) {
+      out[1][{batch, head, row, column}] = from_real(state[row]);
+    }
+  });
 }
 
 }  // namespace sanderling::test::reference

@@ -114,6 +114,11 @@ TEST_F(Variants, AttentionBlocks) {
   check(132, "attention 16x32", {x, x, x.finite()}, attend);
   const Arg wide(F32, {1, 20, 1, 128});
   check(132, "attention 16x16", {wide, wide, wide.finite()}, attend);
+  const Arg wider(F32, {1, 70, 2, 258});
+  check(1, "attention 32x64 in slices", {wider, wider, wider.finite()}, attend);
+  capabilities().workgroup_bytes = 48 << 10;
+  const Arg widest(F16, {1, 70, 1, 512});
+  check(1, "attention 64x64 in slices", {widest, widest, widest.finite()}, attend);
 }
 
 TEST_F(Variants, AttentionSplitsManyKeys) {
@@ -135,6 +140,11 @@ TEST_F(Variants, BlockMatMul) {
   check_product(4, "16x64 split", {20, 2100, 60});
   const BlockProduct wide{1, 2100, 1030};
   check(1, "4-bit matmul by row", wide.args(F16), wide.build());
+}
+
+TEST_F(Variants, Experts) {
+  const ExpertProduct product{{300, 100, 70}, 3};
+  check(1, "4-bit experts tiled 64x64", product.args(F32), product.build());
 }
 
 }  // namespace

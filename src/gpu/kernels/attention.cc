@@ -30,6 +30,8 @@ AttentionPlanner::AttentionPlanner(Kernel& kernel)
   if (op.is_biased(operands)) code_.read("bias", kernel.operand(3), axes);
   code_.set("masked", op.masked);
   if (op.masked) code_.read("mask", kernel.operand(4), axes);
+  code_.set("ragged", op.ragged);
+  if (op.ragged) code_.read("ends", kernel.operand(op.ends_operand(operands)), {{0}});
   code_.set("has_sinks", op.sinks);
   if (op.sinks) code_.read("sinks", kernel.operand(operands - 1), {{0}});
   code_.set_real("scale", op.scale);
@@ -66,10 +68,10 @@ int64_t AttentionPlanner::wanted_splits() const {
   return kGroupsPerCore * kernel_.gpu.cores / typical(all_queries());
 }
 
-void AttentionPlanner::dispatch_blocks(int64_t queries, int64_t keys, int threads) {
+void AttentionPlanner::dispatch_blocks(int64_t queries, int64_t keys, int threads, std::string_view file) {
   kernel_.name = text("attention {}x{}", queries, keys);
   code_.write_result("result", each_axis(), 4);
-  code_.dispatch("attention_blocks", all_heads() * ceil_div(shape_[1], queries), threads);
+  code_.dispatch(file, all_heads() * ceil_div(shape_[1], queries), threads);
 }
 
 void AttentionPlanner::dispatch_rows(int64_t splits, int join_threads) {

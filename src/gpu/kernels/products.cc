@@ -26,18 +26,20 @@ std::optional<std::string> BlockPlanner::declines(const Node& node, const Capabi
   return text("its rows have no elements, or more than {}", kMostDepth);
 }
 
-BlockPlanner::BlockPlanner(Kernel& kernel) : kernel_(kernel), op_(kernel.op<op::BlockMatMul>()) {
+BlockPlanner::BlockPlanner(Kernel& kernel) : kernel_(kernel), experts_(kernel.node.as<op::ExpertMatMul>()), op_(experts_ ? experts_->product : kernel.op<op::BlockMatMul>()) {
   const View result = kernel.result();
   matrix_ = {axes_between(0, result.rank() - 1), {result.rank() - 1}};
   rows_ = length_of(result.shape(), matrix_[0]);
   depth_ = pin(kernel.operand(0).shape().back());
   columns_ = pin(result.shape().back());
+  matrices_ = experts_ ? pin(kernel.operand(1).shape()[0]) : 1;
 }
 
 std::vector<DType> BlockPlanner::define_prologue(Code& code) const {
   std::vector<DType> types = {kernel_.operand(0).dtype};
   code.read("first", kernel_.operand(0), matrix_, 4);
-  for (int i = 1 + op_.weight_operands(); i < kernel_.node.own_operands; ++i) {
+  const int first = experts_ ? experts_->first_prologue_operand() : 1 + op_.weight_operands();
+  for (int i = first; i < kernel_.node.own_operands; ++i) {
     code.read(text("other{}", types.size() - 1), kernel_.operand(i), matrix_, 4);
     types.push_back(kernel_.operand(i).dtype);
   }
@@ -57,6 +59,23 @@ void BlockPlanner::set_format(Code& code) const {
   code.set_size("columns", columns_);
   code.set("zero_points", op_.zero_points);
   code.set("fractional_zeros", op_.zero_points && is_float(kernel_.operand(3).dtype));
+  code.set("quantized", is_quantized());
+  code.set("experts", experts_ ? matrices_ : 0);
+  if (experts_) code.read("choices", kernel_.operand(experts_->choices_operand()), {matrix_[0]});
+  if (is_quantized()) return;
+  code.set_size("depth", depth_);
+  code.read("floats", kernel_.operand(1), {{0}, {1}, {2}}, 4);
+}
+
+void BlockPlanner::read_bias(Code& code, int width) const {
+  const bool biased = experts_ && experts_->biased;
+  code.set("biased", biased);
+  if (biased) code.read("bias", kernel_.operand(experts_->choices_operand() + 1), {{0}, {1}}, width);
+}
+
+std::string BlockPlanner::title() const {
+  const char* kind = experts_ ? "experts" : "matmul";
+  return is_quantized() ? text("{}-bit {}", op_.bits, kind) : kind;
 }
 
 }  // namespace sanderling::gpu

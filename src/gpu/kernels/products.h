@@ -24,7 +24,7 @@ struct MatMulAxes {
   ProductShape shape;
 };
 
-/// The base of a planner for BlockMatMul. It reads the weights as the model has them, so one copy
+/// The base of a planner for BlockMatMul and ExpertMatMul. It reads the weights as the model has them, so one copy
 /// serves prompts, decoding and an embedding table that shares them.
 class BlockPlanner {
  public:
@@ -36,14 +36,23 @@ class BlockPlanner {
   /// For the template `block_input`: the quads `first`, `other0`, `other1`... and the norm and the
   /// prologue that make one of them. Gives their types.
   std::vector<DType> define_prologue(Code& code) const;
-  /// What the template `block_weights` needs to know of the codes and their zero points.
+  /// What the template `block_weights` needs to know of the codes and their zero points. For
+  /// experts it also reads `choices(row)`, and quads of `floats(expert, column, k)` if they have
+  /// no codes.
   void set_format(Code& code) const;
+  /// Reads `bias(expert, column)`, if there is one.
+  void read_bias(Code& code, int width) const;
+  bool is_quantized() const { return op_.bits != 0; }
+  /// Such as "4-bit matmul".
+  std::string title() const;
 
   Kernel& kernel_;
+  const op::ExpertMatMul* experts_;  // null for a BlockMatMul
   const op::BlockMatMul& op_;
   Coordinates matrix_;  // rows and columns, of the input and of the result
   Dim rows_;
   int64_t depth_, columns_;
+  int64_t matrices_;  // of weights
 };
 
 }  // namespace sanderling::gpu

@@ -24,14 +24,6 @@ Value exp_minus_one(Value x) {
 
 Value elu(Value x, float alpha) { return select(less(x, 0), exp_minus_one(x) * alpha, x); }
 
-Value softplus(Value x) {
-  // Where 1 + small would round to 1, the series of the logarithm takes over.
-  const Value small = apply(Exp, -apply(Abs, x));
-  const Value series = small * (1 - small * (0.5 - small / 3));
-  const double limit = x.dtype() == DType::F64 ? 1e-4 : 1e-2;
-  return maximum(x, 0) + select(less(small, limit), series, apply(Log, small + 1));
-}
-
 Value celu(Context& node) {
   const Value x = node[0];
   const float alpha = node.real("alpha", 1);
@@ -116,6 +108,14 @@ Value named_activation(Context& node) {
   const Activation& activation = find_activation(node.op_type());
   return activation.function(node[0], node.real("alpha", activation.alpha.value_or(0)),
                              node.real("beta", activation.beta.value_or(0)));
+}
+
+Value softplus(Value x) {
+  // Where 1 + small would round to 1, the series of the logarithm takes over.
+  const Value small = apply(Exp, -apply(Abs, x));
+  const Value series = small * (1 - small * (0.5 - small / 3));
+  const double limit = x.dtype() == DType::F64 ? 1e-4 : 1e-2;
+  return maximum(x, 0) + select(less(small, limit), series, apply(Log, small + 1));
 }
 
 Value silu(Value x) { return x * apply(Sigmoid, x); }

@@ -21,6 +21,7 @@ const Activation& find_activation(std::string_view name);
 Value named_activation(Context& node);
 
 Value silu(Value x);
+Value softplus(Value x);
 Value gelu_by_tanh(Value x);
 
 }  // namespace sanderling::onnx

@@ -18,19 +18,24 @@ Shape scores_shape(const Attention& attention) {
 }
 
 op::Attention op_of(const Attention& attention) {
-  return {
-      scale_of(attention), attention.causal_offset.has_value(), attention.causal_offset.value_or(0),
-      attention.most_keys, std::max(attention.softcap, 0.0F),   static_cast<bool>(attention.sinks)};
+  return {.scale = scale_of(attention),
+          .causal = attention.causal_offset.has_value(),
+          .causal_offset = attention.causal_offset.value_or(0),
+          .most_keys = attention.most_keys,
+          .softcap = std::max(attention.softcap, 0.0F),
+          .sinks = static_cast<bool>(attention.sinks),
+          .ragged = static_cast<bool>(attention.ends)};
 }
 
 std::vector<Value> operands_of(const Attention& attention) {
   const auto& [q, k, v] = std::tie(attention.q, attention.k, attention.v);
-  std::vector<Value> operands = {q, k, v};
-  if (attention.bias) operands.push_back(attention.bias);
-  if (attention.sinks) operands.push_back(broadcast(cast(attention.sinks, q.dtype()), {q.dim(2)}));
-  if (v.dtype() == q.dtype()) return operands;
-  const DType common = bits_of(q.dtype()) == 64 ? q.dtype() : widen(v).dtype();
-  for (Value& operand : operands) operand = cast(operand, common);
+  const bool keeps_type = v.dtype() == q.dtype() || bits_of(q.dtype()) == 64;
+  const DType common = keeps_type ? q.dtype() : widen(v).dtype();
+  const Value key = v.dtype() == q.dtype() ? k : cast(k, common);
+  std::vector<Value> operands = {cast(q, common), key, cast(v, common)};
+  if (attention.bias) operands.push_back(cast(attention.bias, common));
+  if (attention.ends) operands.push_back(attention.ends);
+  if (attention.sinks) operands.push_back(broadcast(cast(attention.sinks, common), {q.dim(2)}));
   return operands;
 }
 
@@ -61,10 +66,9 @@ void Attention::limit(const Reach& reach, Value first) {
   if (reach.after) allow(less_equal(-*reach.after, age));
 }
 
-void Attention::end_rows(Value ends) {
-  const Value is_filled = less(iota(q.graph(), DType::I32, k.dim(1)), ends);
-  allow(unsqueeze(unsqueeze(is_filled, 1), 1));
-  for (Value* cache : {&k, &v}) *cache = select(along(is_filled, 0, 4), *cache, 0);
+void Attention::limit_at_ends(const Reach& reach) {
+  if (ends && !reach.after) return limit(reach, unsqueeze(ends, 1) - q.dim(1));
+  limit(reach, k.dim(1) - q.dim(1));
 }
 
 Scores scores_of(const Attention& attention) {

@@ -24,6 +24,9 @@ struct Attention {
   std::optional<int64_t> most_keys = {};
   /// Null, or for each head the score of one more key, whose value is zero.
   Value sinks = {};
+  /// Null, or I32 [batch]: where each row's keys end. What lies past that has no effect, even if it
+  /// is NaN, and the row's causal offset is less by the keys that it lacks.
+  Value ends = {};
 
   /// Adds to the bias.
   void add(Value term);
@@ -33,9 +36,8 @@ struct Attention {
   void limit(const Reach& reach, Dim first);
   /// The same where `first` is I32 [batch, 1].
   void limit(const Reach& reach, Value first);
-  /// Hides each row's keys from its end, I32 [batch, 1], on. What lies there has no effect, even
-  /// if it is NaN.
-  void end_rows(Value ends);
+  /// As `limit`, where the queries are the last tokens before their row's `ends`.
+  void limit_at_ends(const Reach& reach);
 };
 
 Scores scores_of(const Attention& attention);

@@ -3,6 +3,7 @@
 #include "onnx/assembler.h"
 #include "onnx/ops/attend.h"
 #include "onnx/ops/common.h"
+#include "onnx/ops/indexing.h"
 
 namespace sanderling::onnx {
 namespace {
@@ -66,9 +67,9 @@ void limit_to_lengths(Context& node, Attention& attention, const Reach& reach) {
     attention.v = slice(attention.v, 1, 0, longest);
     if (decide_less_equal(longest, shortest)) return attention.limit(reach, longest - queries);
   }
-  const Value ends = unsqueeze(cast(clamp(lengths, 0, INT32_MAX), DType::I32), 1);
-  attention.limit(reach, ends - queries);
-  attention.end_rows(ends);
+  // As an index, a length that is out of range fails the run.
+  attention.ends = checked_indices(select(less(lengths, 0), capacity + 1, lengths), capacity + 1);
+  attention.limit_at_ends(reach);
 }
 
 void standard_attention(Context& node) {
@@ -101,7 +102,7 @@ void standard_attention(Context& node) {
   node.give(0, node[kQ].rank() == 3 ? merge_axes(y, 2) : swap_heads(y));
   if (!node.wants(3)) return;
   require(mode >= 0 && mode <= 3, "qk_matmul_output_mode should be from 0 to 3, but is {}", mode);
-  if (mode < 2) attention.k = keys;  // the products with the padding too
+  if (mode < 2) attention = {attention.q, keys, keys, attention.scale, attention.softcap};  // padding too
   const auto [product, capped, biased, weights] = scores_of(attention);
   node.give(3, cast(std::array{product, capped, biased, weights}[mode], y.dtype()));
 }

@@ -1,8 +1,13 @@
 // Weights that are packed a few bits each and scaled by blocks.
+#include "onnx/ops/block_weights.h"
+
 #include <algorithm>
 
 #include "graph/quantized.h"
+#include "onnx/ops/activations.h"
 #include "onnx/ops/common.h"
+#include "onnx/ops/normalizations.h"
+#include "onnx/ops/quantization.h"
 
 namespace sanderling::onnx {
 namespace {
@@ -22,62 +27,78 @@ int read_bits(Context& node) {
   return static_cast<int>(bits);
 }
 
-Value shaped(Value x, const Shape& shape, const char* what) {
-  require(decide_equal(x.size(), product(shape)), "{} should have the shape {}", what,
-          describe(to_shape(values_of(shape))));
-  return reshape(x, shape);
-}
-
 // The first `count` fields along the last axis.
 Value unpack(Value bytes, int bits, Dim count) {
   return slice(merge_axes(fields_of(bytes, bits), bytes.rank() - 1), -1, 0, count);
 }
 
-// [columns, blocks]
-Value read_zero_points(Context& node, int bits, int64_t columns, int64_t blocks) {
-  if (is_float(node[3].dtype())) {
-    return cast(shaped(node[3], {columns, blocks}, "the zero points"), node[0].dtype());
-  }
-  const Value bytes = shaped(node[3], {columns, ceil_div(blocks * bits, 8)}, "the zero points");
-  require(bytes.dtype() == DType::U8, "packed zero points should be uint8, not {}",
-          name_of(bytes.dtype()));
-  // A field at a time, as one step that made four times its input would not be folded.
-  std::vector<Value> fields;
-  for (int shift = 0; shift < 8; shift += bits) {
-    fields.push_back(apply(Opcode::ShiftRight, bytes, shift) & ((1 << bits) - 1));
-  }
-  return slice(merge_axes(stack(std::move(fields), 2), 1), 1, 0, blocks);
-}
+/// Where an operator has the parts of one MatMulNBits.
+struct Projection {
+  const char* columns;
+  int codes, scales, bias;
+  int zeros = kNoInput, groups = kNoInput;
+};
 
-Value matmul_n_bits(Context& node) {
-  enum { kGroups = 4, kBias };
-  const Value a = node[0];
+Value project(Context& node, Value a, const Projection& at) {
   const int64_t depth = read_length(node, "K");
-  const int64_t columns = read_length(node, "N");
+  const int64_t columns = read_length(node, at.columns);
   const int64_t block = read_length(node, "block_size");
   const int bits = read_bits(node);
   require(block % 8 == 0, "block_size should be a multiple of 8, but is {}", block);
   require(decide_equal(a.dim(-1), depth), "the input's last axis should have {} elements", depth);
   const int64_t blocks = (depth + block - 1) / block;
-  const Value codes = shaped(node[1], {columns, blocks, block * bits / 8}, "the weights");
-  const Value scales = cast(shaped(node[2], {columns, blocks}, "the scales"), a.dtype());
-  const Value zeros = node.has(3) ? read_zero_points(node, bits, columns, blocks) : Value();
+  const Value codes = shaped(node[at.codes], {columns, blocks, block * bits / 8}, "the weights");
+  const Value scales = cast(shaped(node[at.scales], {columns, blocks}, "the scales"), a.dtype());
+  Value zeros = node.optional(at.zeros);
+  if (zeros && is_float(zeros.dtype())) {
+    zeros = cast(shaped(zeros, {columns, blocks}, "the zero points"), a.dtype());
+  } else if (zeros) {
+    zeros = unpack_zero_points(zeros, bits, {columns, blocks});
+  }
 
   Value y;
-  if (block % 16 == 0 && !node.has(kGroups)) {
+  if (block % 16 == 0 && !node.has(at.groups)) {
     std::vector<Value> operands = {a, codes, scales};
     if (zeros) operands.push_back(zeros);
     const bool may_round = node.integer("accuracy_level", 0) == 4;
     y = node.graph().add(op::BlockMatMul{bits, block, !!zeros, may_round}, std::move(operands));
   } else {
-    const Value block_of = node.has(kGroups) ? slice(merge_axes(node[kGroups], 0), 0, 0, depth)
-                                             : iota(node.graph(), DType::I32, depth) / block;
+    const Value block_of = node.has(at.groups) ? slice(merge_axes(node[at.groups], 0), 0, 0, depth)
+                                               : iota(node.graph(), DType::I32, depth) / block;
     const Value weights = dequantize_in_pieces(
         {unpack(merge_axes(codes, 1), bits, depth), gather(cast(scales, DType::F32), block_of, 1),
          zeros ? gather(zeros, block_of, 1) : real(node.graph(), DType::U8, 1 << (bits - 1))});
     y = matmul(a, swap_axes(cast(weights, a.dtype()), 0, 1));
   }
-  return node.has(kBias) ? y + shaped(node[kBias], {columns}, "the bias") : y;
+  return node.has(at.bias) ? y + shaped(node[at.bias], {columns}, "the bias") : y;
+}
+
+Value matmul_n_bits(Context& node) {
+  return project(node, node[0], {.columns = "N", .codes = 1, .scales = 2, .bias = 5, .zeros = 3, .groups = 4});
+}
+
+/// Inputs 0 and 1, summed and normalised with the scale at 2. The sum is the output `sum`.
+Value normalized_input(Context& node, int sum, float default_epsilon) {
+  const float epsilon = node.real("epsilon", default_epsilon);
+  const DType type = node[0].dtype();
+  const Value x = wide_sum(node[0], node.optional(1), {});
+  node.give(sum, cast(x, type));
+  if (!node.has(2)) return cast(x, type);
+  return scale_and_shift(norm(widen(x), {-1}, false, epsilon), node.input(2, 1), {}, type);
+}
+
+void project_qkv(Context& node) {
+  const Value a = normalized_input(node, 3, 1e-6F);
+  for (int i = 0; i < 3; ++i) {
+    node.give(i, project(node, a, {i == 0 ? "Nq" : "Nkv", 3 + 3 * i, 4 + 3 * i, 5 + 3 * i}));
+  }
+}
+
+void project_gated(Context& node) {
+  const Value a = normalized_input(node, 1, 1e-5F);
+  const Value gate = project(node, a, {"N", 3, 4, 5});
+  const int kind = node.choice("activation", {"silu", "gelu"});
+  node.give(0, (kind == 0 ? silu(gate) : apply(Opcode::Gelu, gate)) * project(node, a, {"N", 6, 7, 8}));
 }
 
 Value in_bytes(Value x) {
@@ -181,9 +202,33 @@ constexpr Operator kRows[] = {
      matmul_n_bits,
      1,
      "With g_idx, large weights are dequantised in each run."},
+    {"MatMulNBitsMlp", {8, 9}, project_gated, 2},
+    {"MatMulNBitsQkv", {11, 12}, project_qkv, 4},
 };
 
 }  // namespace
+
+Value shaped(Value x, const Shape& shape, const char* what) {
+  require(decide_equal(x.size(), product(shape)), "{} should have the shape {}", what,
+          describe(to_shape(values_of(shape))));
+  return reshape(x, shape);
+}
+
+Value unpack_weights(Value bytes, int bits) {
+  require(bytes.dtype() == DType::U8, "packed numbers should be uint8, not {}",
+          name_of(bytes.dtype()));
+  // A field at a time, as one step that made four times its input would not be folded.
+  std::vector<Value> fields;
+  for (int shift = 0; shift < 8; shift += bits) {
+    fields.push_back(apply(Opcode::ShiftRight, bytes, shift) & ((1 << bits) - 1));
+  }
+  return merge_axes(stack(std::move(fields), -1), bytes.rank() - 1);
+}
+
+Value unpack_zero_points(Value bytes, int bits, Shape shape) {
+  const Dim count = std::exchange(shape.back(), ceil_div(shape.back() * bits, 8));
+  return slice(unpack_weights(shaped(bytes, shape, "the zero points"), bits), -1, 0, count);
+}
 
 extern const Family kBlockWeights{"Weights quantised by blocks", "com.microsoft", kRows};
 

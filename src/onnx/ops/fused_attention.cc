@@ -184,11 +184,7 @@ Value rotary_embedding(Context& node) {
 constexpr Operator kRows[] = {
     {"Attention", {2, 7}, float_attention, 2},
     {"CausalConvWithState", {2, 4}, causal_conv, 2, "One spatial axis, and no state_window."},
-    {"GroupQueryAttention",
-     {7, 17},
-     group_query_attention,
-     4,
-     "No quantised cache or query_seqlens."},
+    {"GroupQueryAttention", {7, 17}, group_query_attention, 4},
     {"LinearAttention", {3, 6}, linear_attention, 2, "No state_window."},
     {"MultiHeadAttention", {1, 10}, multi_head_attention, 4, "No cache_indirection."},
     {"QAttention", {5, 9}, quantized_attention, 2},

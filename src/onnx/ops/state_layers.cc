@@ -2,109 +2,72 @@
 
 #include <cmath>
 
-#include "onnx/assembler.h"
 #include "onnx/ops/activations.h"
 #include "onnx/ops/attend.h"
 #include "onnx/ops/common.h"
+#include "onnx/ops/movement.h"
 #include "onnx/ops/window.h"
 
 namespace sanderling::onnx {
 namespace {
 
-/// LinearAttention's inputs, and the two values that its loop carries.
-enum Input { kQ, kK, kV, kPast, kDecay, kBeta, kState, kDone };
-
-/// How many tokens a round of the loop takes.
-constexpr int kTokensInRound = 16;
-
+/// The operands of op::LinearAttention. The last three may be null.
 struct Recurrence {
-  explicit Recurrence(const Attributes& node)
-      : rule(node.choice("update_rule", {"gated_delta", "gated", "delta", "linear"})),
-        query_heads(read_heads(node, "q_num_heads")),
-        heads(read_heads(node, "kv_num_heads")),
-        scale(node.real("scale", 0)) {
-    if (node.integer("v_num_heads", 0) != 0) heads = read_heads(node, "v_num_heads");
-    require(query_heads % heads == 0 || heads % query_heads == 0,
-            "{} query heads cannot share {} key heads", query_heads, heads);
-    node.integer("chunk_size", 0);  // a hint for other algorithms
-    support_only(node, "state_window", 0);
-  }
-
-  /// [batch, heads, dk, dv]
-  Shape state_shape(Context& node) const {
-    const Value q = split_heads(node[kQ], query_heads);
-    return {q.dim(0), heads, q.dim(3), split_heads(node[kV], heads).dim(3)};
-  }
-
-  /// Gives the first state, and the outputs of no rounds.
-  void start(Context& node) const {
-    require(node.has(kDecay) == (rule < 2), "only the gated rules have a decay, and they need it");
-    require(node.has(kBeta) == (rule % 2 == 0),
-            "only the delta rules have a beta, and they need it");
-    const Shape shape = state_shape(node);
-    for (const int index : {kK, kV, kDecay, kBeta}) {
-      require(!node.has(index) || (decide_equal(node.input(index, 3).dim(0), shape[0]) &&
-                                   decide_equal(node[index].dim(1), node[kQ].dim(1))),
-              "input {} differs from the query in batch or length", index);
-    }
-    node.give(0, node.has(kPast) ? broadcast(cast(node.input(kPast, 4), DType::F32), shape)
-                                 : filled(node.graph(), DType::F32, shape, 0));
-    const Dim width = std::max(query_heads, heads) * shape[3];
-    node.give(1, filled(node.graph(), node[kQ].dtype(), {0, shape[0], kTokensInRound, width}, 0));
-  }
-
-  /// Gives the state after `count` tokens from `first` on, and returns the outputs of `tokens`,
-  /// [batch, tokens, hidden]. Those past the count are all zeros, which leave the state as it is.
-  Value advance(Context& node, Dim first, Dim count, int tokens) const {
-    const Shape shape = state_shape(node);
-    // As [batch, tokens, heads, n], where neighbouring heads may share one that was given.
-    const auto read = [&](int index, Dim given) {
-      require(decide_less(0, given) && decide_multiple(heads, given),
-              "input {} has {} heads, which {} cannot share", index, given.value(), heads);
-      const Value part = cast(slice(node[index], 1, first, count), DType::F32);
-      const Value x =
-          split_heads(pad(part, op::Pad::Fill, {0, 0, 0}, {0, tokens - count, 0}), given);
-      const Shape shared = {shape[0], tokens, given, floor_div(heads, given), x.dim(3)};
-      return merge_axes(broadcast(unsqueeze(x, 3), shared), 2, 4);
-    };
-    const Value q = read(kQ, std::min(query_heads, heads));
-    const Value k = read(kK, floor_div(node[kK].dim(2), shape[2]));
-    const Value v = read(kV, heads);
-    const Value decay = node.has(kDecay) ? apply(Opcode::Exp, read(kDecay, heads)) : Value();
-    const Value beta = node.has(kBeta) ? read(kBeta, node[kBeta].dim(2)) : Value();
-    // The decay goes with the key that reads the state, so that one pass updates the state.
-    const Value reader = decay ? k * decay : k;
-
-    Value state = reshape(node[kState], shape);
-    std::vector<Value> outputs;
-    for (int t = 0; t < tokens; ++t) {
-      const auto row = [&](Value x) { return unsqueeze(pick(x, 1, t), 2); };
-      const auto column = [&](Value x) { return broadcast(unsqueeze(pick(x, 1, t), 3), shape); };
-      const Value written = beta ? row(beta) * (row(v) - matmul(row(reader), state)) : row(v);
-      state = (decay ? state * column(decay) : state) + column(k) * written;
-      const Shape groups = {std::max<int64_t>(query_heads / heads, 1), shape[2]};
-      outputs.push_back(merge_axes(matmul(split_axis(pick(q, 1, t), 2, groups), state), 1));
-    }
-    node.give(0, state);
-    const double factor = scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(pin(shape[2])));
-    return cast(stack(outputs, 1) * factor, node[kQ].dtype());
-  }
-
-  /// The outputs so far are [rounds, batch, tokens, hidden], which grows in place as a cache does.
-  void take_round(Context& node) const {
-    const Dim first = node[kDone].dim(0) * kTokensInRound;
-    const Dim count = min(kTokensInRound, node[kQ].dim(1) - first);
-    const Value y = advance(node, first, count, kTokensInRound);
-    node.give(1, concat({node[kDone], unsqueeze(y, 0)}, 0));
-  }
-
-  int rule;
-  int64_t query_heads, heads;  // the latter of the state
-  float scale;
+  Value q, k, v, state, decay, beta;
 };
 
-void join_rounds(Context& node) {
-  node.give(0, slice(merge_axes(swap_axes(node[0], 0, 1), 1, 3), 1, 0, node[1].dim(1)));
+/// The outputs [batch, s, heads, dv], and the last state.
+std::vector<Value> recur(Context& node, Recurrence in) {
+  const int rule = node.choice("update_rule", {"gated_delta", "gated", "delta", "linear"});
+  require(!!in.decay == (rule < 2), "only the gated rules have a decay, and they need it");
+  require(!!in.beta == (rule % 2 == 0), "only the delta rules have a beta, and they need it");
+  node.integer("chunk_size", 0);  // a hint for other algorithms
+  const Shape shape = {in.v.dim(0), in.v.dim(2), in.k.dim(3), in.v.dim(3)};
+  const Value first = in.state ? in.state : real(node.graph(), in.q.dtype(), 0);
+  const float given = node.real("scale", 0);
+  const double scale = given != 0 ? given : 1 / std::sqrt(static_cast<double>(pin(shape[2])));
+
+  std::vector<Value> operands = {in.q, in.k, in.v, broadcast(first, shape)};
+  if (in.decay) operands.push_back(in.decay);
+  if (in.beta) operands.push_back(broadcast(in.beta, lengths_of(in.v, 0, 3)));
+  return node.graph().add_all(op::LinearAttention{scale, !!in.decay, !!in.beta}, operands);
+}
+
+/// With each of an axis's elements so many times in a row.
+Value repeat(Value x, int axis, int64_t times) {
+  if (!x || times == 1) return x;
+  Shape shape = unsqueeze(x, axis + 1).shape();
+  shape[axis + 1] = times;
+  return merge_axes(broadcast(unsqueeze(x, axis + 1), shape), axis, axis + 2);
+}
+
+enum DeltaInput { kStarts = 3, kGate, kRate, kFirstState, kLogRates, kGateBias };
+
+/// The query, the key and the value of GatedDeltaNet, as [batch, s, heads, d].
+std::vector<Value> read_delta_heads(Context& node, const std::function<Value(int, int)>& tokens) {
+  if (node.has(1)) return {tokens(0, 2), tokens(1, 2), tokens(2, 2)};
+  const Value state = node.input(kFirstState, 4);
+  const Value packed = tokens(0, 1);
+  const Dim values = state.dim(1) * state.dim(2);
+  const Dim keys = floor_div(packed.dim(2) - values, 2);
+  std::vector<Value> qkv = split(packed, 2, Shape{keys, keys, values});
+  require(decide_less(0, state.dim(3)) && decide_less(0, min(keys, values)), "a head is empty");
+  for (int i = 0; i < 3; ++i) {
+    qkv[i] = split_heads(qkv[i], i < 2 ? floor_div(keys, state.dim(3)) : state.dim(1));
+  }
+  return qkv;
+}
+
+/// `gate` is [batch, s, heads, 1 or dk].
+Value activate_decay(Context& node, Value gate) {
+  const int kind = node.choice("gate_activation", {"none", "softplus", "qwen", "sigmoid", "kda"});
+  const float bound = node.real("gate_lower_bound", -5);
+  if (kind == 0) return gate;
+  const Dim heads = gate.dim(2);
+  const Value rates = apply(Opcode::Exp, reshape(node[kLogRates], {heads, 1}));
+  const Value bias = reshape(node[kGateBias], {heads, floor_div(node[kGateBias].size(), heads)});
+  const Value shifted = cast(gate, DType::F32) + bias;
+  return kind < 3 ? -rates * softplus(shifted) : apply(Opcode::Sigmoid, rates * shifted) * bound;
 }
 
 }  // namespace
@@ -144,42 +107,61 @@ void causal_conv(Context& node) {
   node.give_all({as_given(y), as_given(slice(all, 1, x.dim(1), kept))});
 }
 
-void linear_attention(Expansion& node) {
-  const Recurrence layer(node);
-  std::vector<int> inputs = node.inputs;
-  inputs.resize(kState, kAbsent);
-  const auto after = [&](std::vector<int> carried, std::function<void(Context&)> step) {
-    carried.insert(carried.begin(), inputs.begin(), inputs.end());
-    return node.compute(std::move(carried), 2, std::move(step));
+void linear_attention(Context& node) {
+  enum { kPast = 3, kDecay, kBeta };
+  support_only(node, "state_window", 0);
+  const int64_t query_heads = read_heads(node, "q_num_heads");
+  int64_t heads = read_heads(node, "kv_num_heads");
+  if (node.integer("v_num_heads", 0) != 0) heads = read_heads(node, "v_num_heads");
+  require(query_heads % heads == 0 || heads % query_heads == 0,
+          "{} query heads cannot share {} key heads", query_heads, heads);
+  const Value q = split_heads(node[0], query_heads);
+  require(decide_less(0, min(q.dim(3), node.input(1, 3).dim(2))), "a head is empty");
+  // Queries that share a state each get a copy of it.
+  const int64_t copies = std::max<int64_t>(query_heads / heads, 1);
+  const auto by_head = [&](int index, Dim count) {
+    return node.has(index) ? repeat(split_heads(node[index], count), 2, copies) : Value();
   };
-  const auto test = [&](std::vector<int> arguments, bool (*holds)(Context&)) {
-    return node.compute(std::move(arguments), 1, [holds](Context& step) {
-      step.give(0, integer(step.graph(), DType::Bool, holds(step)));
-    })[0];
+  Recurrence in = {q, split_heads(node[1], max(floor_div(node[1].dim(2), q.dim(3)), 1)),
+                   by_head(2, heads)};
+  if (node.has(kPast)) in.state = repeat(node.input(kPast, 4), 1, copies);
+  in.decay = by_head(kDecay, heads);
+  if (node.has(kBeta)) in.beta = repeat(broadcast(node.input(kBeta, 3), {q.dim(0), q.dim(1), heads}), 2, copies);
+  const std::vector<Value> results = recur(node, in);
+  node.give_all({merge_axes(results[0], 2), slice(results[1], 1, 0, heads, copies)});
+}
+
+void gated_delta_net(Context& node) {
+  support_without(node, kStarts, "cu_seqlens");
+  support_only(node, "state_update_capacity", 0);
+  // The batch and its tokens may share one axis.
+  const int leading = node[0].rank() - (node.has(1) ? 2 : 1);
+  require(leading == 1 || leading == 2, "the query has {} axes", node[0].rank());
+  const Dim batch = leading == 2 ? node[0].dim(0) : node.input(kFirstState, 4).dim(0);
+  const auto tokens = [&](int index, int trailing) {
+    const Value x = node.input(index, leading + trailing);
+    return leading == 2 ? x : split_axis(x, 0, {batch, floor_div(x.dim(0), max(batch, 1))});
   };
-  const std::vector<int> first = after({}, [layer](Context& step) { layer.start(step); });
-  const std::vector<int> last = node.variables(2);
-  const auto in_rounds = [&] {
-    const std::vector<int> carried = node.variables(2, true);
-    node.move(carried, first);
-    const auto some_left = [](Context& step) {
-      return decide_less(step[0].dim(0) * kTokensInRound, step[1].dim(1));
-    };
-    const auto round = [layer](Context& step) { layer.take_round(step); };
-    node.loop_while([&] { return test({carried[1], inputs[kQ]}, some_left); },
-                    [&] { node.move(carried, after(carried, round)); });
-    node.move(last, {carried[0], node.compute({carried[1], inputs[kQ]}, 1, join_rounds)[0]});
-  };
-  // A decoding step needs no loop, and so stays in one stage with the layers around it.
-  const auto is_single = [](Context& step) { return decide_equal(step[0].dim(1), 1); };
-  const auto single = [layer](Context& step) { step.give(1, layer.advance(step, 0, 1, 1)); };
-  node.if_else(
-      test({inputs[kQ]}, is_single), [&] { node.move(last, after({first[0]}, single)); },
-      in_rounds);
-  node.outputs = after(last, [](Context& step) {
-    step.give(0, step[kDone]);
-    step.give(1, cast(step[kState], step[step.has(kPast) ? kPast : kQ].dtype()));
-  });
+  std::vector<Value> qkv = read_delta_heads(node, tokens);
+  const DType type = qkv[0].dtype();
+  for (Value& x : std::span(qkv).first(node.flag("qk_l2_norm") ? 2 : 0)) {
+    constexpr double kEpsilon = 1e-12;
+    const auto depth = static_cast<double>(pin(x.dim(3)));
+    x = norm(widen(x), {3}, false, kEpsilon / depth) / std::sqrt(depth);
+  }
+  Recurrence in = {qkv[0], qkv[1], qkv[2]};
+  in.state = node.has(kFirstState) ? swap_axes(node.input(kFirstState, 4), 2, 3)
+                                   : real(node.graph(), DType::F32, 0);
+  if (node.has(kGate)) {
+    const bool by_row = node[kGate].rank() == leading + 2;
+    in.decay = activate_decay(node, by_row ? tokens(kGate, 2) : unsqueeze(tokens(kGate, 1), 3));
+  }
+  const bool squashes = node.choice("beta_activation", {"none", "sigmoid"}) == 1;
+  if (node.has(kRate)) in.beta = widen(tokens(kRate, 1));
+  if (in.beta && squashes) in.beta = apply(Opcode::Sigmoid, in.beta);
+  const std::vector<Value> results = recur(node, in);
+  const Value y = cast(results[0], type);
+  node.give_all({leading == 2 ? y : merge_axes(y, 0, 2), swap_axes(results[1], 2, 3)});
 }
 
 namespace {

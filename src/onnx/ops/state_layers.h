@@ -7,6 +7,7 @@
 namespace sanderling::onnx {
 
 void causal_conv(Context& node);
-void linear_attention(Expansion& node);
+void linear_attention(Context& node);
+void gated_delta_net(Context& node);
 
 }  // namespace sanderling::onnx

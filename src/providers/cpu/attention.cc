@@ -32,7 +32,11 @@ class Attention : public Kernel {
         op.causal ? std::clamp<int64_t>(op.causal_offset.value(), -queries_, INT32_MAX) : keys_;
     softcap_ = static_cast<float>(op.softcap);
     most_keys_ = op.causal ? op.most_keys.value_or(INT32_MAX) : INT32_MAX;
-    if (op.sinks) sinks_ = {spec.own_operands - 1, spec.operands[spec.own_operands - 1].strides[0]};
+    const auto vector_at = [&](int operand) {
+      return Vector{operand, spec.operands[operand].strides[0]};
+    };
+    if (op.sinks) sinks_ = vector_at(spec.own_operands - 1);
+    if (op.ragged) ends_ = vector_at(op.ends_operand(spec.own_operands));
     if (op.is_biased(spec.own_operands)) bias_ = spec.operands[3].permuted(kByQuery);
     if (op.masked) mask_ = spec.operands[4].permuted(kByQuery);
     zeroed_ = op.zeroed;
@@ -44,6 +48,8 @@ class Attention : public Kernel {
   struct Head {
     Plane q, k, v, bias, mask, result;
     float sink;
+    int64_t keys;
+    int64_t last_offset;  // from a query to the last key that it sees
   };
 
   /// `index` counts heads across the batch.
@@ -55,21 +61,25 @@ class Attention : public Kernel {
     };
     const int64_t head = index % heads_;
     const int64_t kv_head = head / (heads_ / k_.shape[2]);
+    const int64_t end =
+        ends_ ? call.operand<int32_t>(ends_->operand)[index / heads_ * ends_->stride] : keys_;
+    const int64_t keys = std::clamp<int64_t>(end, 0, keys_);
     return {plane(call.operands[0], q_, head).from(query, 0),
             plane(call.operands[1], k_, kv_head),
             plane(call.operands[2], v_, kv_head),
             bias_ ? plane(call.operands[3], *bias_, head).from(query, 0) : Plane{},
             mask_ ? plane(call.operands[4], *mask_, head).from(query, 0) : Plane{},
             plane(call.results[0], result_, head).from(query, 0),
-            sinks_ ? call.operand<float>(sinks_->operand)[head * sinks_->stride] : -INFINITY};
+            sinks_ ? call.operand<float>(sinks_->operand)[head * sinks_->stride] : -INFINITY,
+ keys, last_offset_ - (keys_ - keys)};
   }
 
   /// A query sees the keys from the first of these up to the second.
-  int64_t first_seen_by(int64_t query) const {
-    return std::clamp<int64_t>(query + last_offset_ + 1 - most_keys_, 0, keys_);
+  int64_t first_seen_by(const Head& head, int64_t query) const {
+    return std::clamp<int64_t>(query + head.last_offset + 1 - most_keys_, 0, head.keys);
   }
-  int64_t keys_seen_by(int64_t query) const {
-    return std::clamp<int64_t>(query + last_offset_ + 1, 0, keys_);
+  static int64_t keys_seen_by(const Head& head, int64_t query) {
+    return std::clamp<int64_t>(query + head.last_offset + 1, 0, head.keys);
   }
 
   /// Whether a query gives zeros, given the total of its weights: zero if it is blind.
@@ -78,7 +88,7 @@ class Attention : public Kernel {
                                          : zeroed_ == op::Attention::Blind && total == 0;
   }
 
-  struct Sinks {
+  struct Vector {
     int operand;
     int64_t stride;
   };
@@ -88,10 +98,10 @@ class Attention : public Kernel {
   std::optional<View> bias_, mask_;  // [batch, s, heads, t]
   int64_t queries_, heads_, keys_, depth_, value_depth_;
   float scale_, softcap_;
-  std::optional<Sinks> sinks_;
+  std::optional<Vector> sinks_, ends_;
   op::Attention::Zeroed zeroed_;
   int64_t most_keys_;
-  int64_t last_offset_;  // from a query to the last key that it sees
+  int64_t last_offset_;  // of a row that has all the keys
 };
 
 /// For decoding: a query at a time, with vectors along the head's depth.
@@ -106,7 +116,8 @@ class OneQuery : public Attention {
     const auto work = [&](int64_t begin, int64_t end, int thread) {
       for (int64_t i = begin; i < end; ++i) {
         const int64_t query = i % queries_;
-        attend(head_at(call, i / queries_, query), first_seen_by(query), keys_seen_by(query),
+        const Head head = head_at(call, i / queries_, query);
+        attend(head, first_seen_by(head, query), keys_seen_by(head, query),
                floats(call.scratch(thread)));
       }
     };
@@ -186,13 +197,13 @@ class Blocked : public Attention {
     std::fill_n(state.largest, width, head.sink);
     std::fill_n(state.total, width, head.sink == -INFINITY ? 0.0F : 1.0F);
 
-    const int64_t begin = first_seen_by(first);
-    const int64_t end = keys_seen_by(first + count - 1);
+    const int64_t begin = first_seen_by(head, first);
+    const int64_t end = keys_seen_by(head, first + count - 1);
     if (begin == end) std::memset(sums.data, 0, value_depth_ * sums.row_stride);
     for (int64_t key = begin; key < end; key += kKeysAtOnce) {
       const int64_t keys = std::min(kKeysAtOnce, end - key);
       score(head, q, count, key, keys, scores);
-      hide(first, count, key, keys, scores);
+      hide(first + head.last_offset, count, key, keys, scores);
       rows_->weigh_columns(floats(scores.data), keys, width, state);
       if (key > begin) rows_->scale_columns(floats(sums.data), value_depth_, width, state.decay);
       multiply(head.v.from(key, 0).transposed(), value_depth_, keys, scores, sums, key > begin);
@@ -229,9 +240,10 @@ class Blocked : public Attention {
   }
 
   /// Hides each key from the queries that are too early for it, and from those that are too late.
-  void hide(int64_t first, int64_t queries, int64_t key, int64_t keys, const Plane& scores) const {
+  /// The first query sees the keys up to `last_seen`.
+  void hide(int64_t last_seen, int64_t queries, int64_t key, int64_t keys, const Plane& scores) const {
     for (int64_t row = 0; row < keys; ++row) {
-      const int64_t earliest = key + row - last_offset_ - first;
+      const int64_t earliest = key + row - last_seen;
       float* line = floats(scores.at(row, 0));
       std::fill(line, line + std::clamp<int64_t>(earliest, 0, queries), -INFINITY);
       std::fill(line + std::clamp<int64_t>(earliest + most_keys_, 0, queries), line + queries,

@@ -1,80 +1,19 @@
 // BlockMatMul. Few rows multiply the codes as they are, and more share a part of the weights that
 // is dequantised into the cache. Both read one packing.
 #include "base/fail.h"
+#include "providers/cpu/block_weights.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/matmul.h"
-#include "providers/cpu/simd/blocks.h"
-#include "providers/cpu/workspace.h"
 
 namespace sanderling::cpu {
 namespace {
 
 constexpr int64_t kFloat = sizeof(float);
 
-/// The codes as words, the scales and the zero points, each in panels of the same columns.
-class BlockWeights {
- public:
-  explicit BlockWeights(const Spec& spec)
-      : op_(spec.as<op::BlockMatMul>()),
-        blocks_(spec.operands[2].shape[1]),
-        block_words_(op_.block * op_.bits / 32),
-        words_(transposed(DType::I32, spec.operands[2].shape[0], blocks_ * block_words_),
-               spec.threads),
-        scales_(spec.operands[2].permuted(std::array{1, 0}), spec.threads) {}
-
-  std::map<int, Packing> packings(const Spec& spec) const {
-    std::map<int, Packing> all = {{1, words_.packing()}, {2, scales_.packing()}};
-    if (op_.zero_points) all[3] = packing_as_floats(spec.operands[3], spec.threads);
-    return all;
-  }
-
-  const Panels& panels() const { return scales_; }
-  /// A panel's sizes, without its place.
-  BlockPanel form() const {
-    return {.blocks = blocks_, .block_words = block_words_, .bits = op_.bits};
-  }
-
-  BlockPanel panel(const Call& call, int64_t index) const {
-    const auto floats = [&](int operand) {
-      return reinterpret_cast<const float*>(call.operands[operand] + scales_.offset(0, index));
-    };
-    BlockPanel panel = form();
-    panel.words = reinterpret_cast<const uint32_t*>(call.operands[1] + words_.offset(0, index));
-    panel.scales = floats(2);
-    panel.zeros = op_.zero_points ? floats(3) : nullptr;
-    panel.width = scales_.width(index);
-    return panel;
-  }
-
- private:
-  static View transposed(DType type, int64_t columns, int64_t depth) {
-    return View::dense(type, {columns, depth}).permuted(std::array{1, 0});
-  }
-
-  static Packing packing_as_floats(const View& source, int threads) {
-    Packing packing =
-        Panels(transposed(DType::F32, source.shape[0], source.shape[1]), threads).packing();
-    packing.key.insert(packing.key.end(), source.strides.begin(), source.strides.end());
-    packing.pack = [source, pack = packing.pack](std::byte* from, std::byte* to, ThreadPool& pool) {
-      std::vector<float> floats(source.size());
-      auto* converted = reinterpret_cast<std::byte*>(floats.data());
-      if (const auto copy = make_copy(source, View::dense(DType::F32, source.shape))) {
-        run_once(*copy, {&from, 1}, {&converted, 1});
-      }
-      pack(converted, to, pool);
-    };
-    return packing;
-  }
-
-  const op::BlockMatMul& op_;
-  int64_t blocks_, block_words_;
-  Panels words_, scales_;
-};
-
 class FewRows : public Kernel {
  public:
   explicit FewRows(const Spec& spec)
-      : weights_(spec),
+      : weights_(spec, spec.as<op::BlockMatMul>()),
         a_(with_merged_rows(spec.operands[0])),
         epilogue_(spec, DType::F32, Epilogue::WritesRows),
         rows_(a_.count(0, a_.rank() - 1)),
@@ -129,7 +68,7 @@ class FewRows : public Kernel {
 
 class ManyRows : public MatMul {
  public:
-  explicit ManyRows(const Spec& spec) : MatMul(spec, problem_of(spec)), weights_(spec) {
+  explicit ManyRows(const Spec& spec) : MatMul(spec, problem_of(spec)), weights_(spec, spec.as<op::BlockMatMul>()) {
     name = text("gemm {}-bit", weights_.form().bits);
     packings = weights_.packings(spec);
   }
@@ -157,9 +96,8 @@ class ManyRows : public MatMul {
 }  // namespace
 
 std::unique_ptr<Kernel> make_block_matmul(const Spec& spec) {
-  constexpr int64_t kFewRows = 3;
   const View& a = spec.operands[0];
-  if (a.count(0, a.rank() - 1) <= kFewRows) return std::make_unique<FewRows>(spec);
+  if (a.count(0, a.rank() - 1) <= BlockWeights::kFewRows) return std::make_unique<FewRows>(spec);
   return std::make_unique<ManyRows>(spec);
 }
 

@@ -62,6 +62,17 @@ class Chooser {
     return make_block_matmul;
   }
 
+  KernelMaker* operator()(const op::ExpertMatMul& op) {
+    drop_epilogue();
+    stage_unless(x(), x().has_dense_rows());
+    if (op.is_quantized()) stage_unless(spec_.operands[1], spec_.operands[1].is_dense());
+    for (View& view : std::span(spec_.operands).subspan(op.choices_operand())) {
+      stage_unless(view, view.is_dense());
+    }
+    stage_unless(result(), result().is_dense());
+    return make_experts;
+  }
+
   KernelMaker* operator()(const op::Conv& op) {
     const bool quantized = spec_.own_operands == 4;
     if (!quantized) compute_in(widened(type()), 2);
@@ -101,6 +112,16 @@ class Chooser {
     }
     drop_epilogue();
     return make_attention;
+  }
+
+  KernelMaker* operator()(const op::LinearAttention&) {
+    for (View& view : spec_.operands) {
+      if (view.dtype != DType::F32) view = View::dense(DType::F32, view.shape);
+      stage_unless(view, view.has_dense_rows());
+    }
+    stage_unless(spec_.operands[3], spec_.operands[3].is_dense());
+    for (View& view : spec_.results) view = View::dense(DType::F32, view.shape);
+    return make_linear_attention;
   }
 
   KernelMaker* operator()(const op::Recurrent&) {

@@ -7,9 +7,9 @@ namespace sanderling::cpu {
 
 using KernelMaker = std::unique_ptr<Kernel>(const Spec& spec);
 
-KernelMaker make_matmul, make_block_matmul;
+KernelMaker make_matmul, make_block_matmul, make_experts;
 KernelMaker make_conv, make_winograd, make_depthwise, make_conv_transpose, make_pool, make_resize;
-KernelMaker make_softmax, make_norm, make_attention, make_recurrent;
+KernelMaker make_softmax, make_norm, make_attention, make_linear_attention, make_recurrent;
 KernelMaker make_reduce, make_cumulative, make_arg_reduce, make_top_k;
 KernelMaker make_pad, make_gather, make_scatter, make_iota, make_random, make_host;
 

@@ -18,7 +18,8 @@ class CpuProvider : public Provider {
   std::optional<std::string> declines(const Node& node) const override {
     if (node.own_operands == 0) return {};
     const DType type = node.operands[0].dtype();
-    const auto* blocks = node.as<op::BlockMatMul>();
+    const auto* experts = node.as<op::ExpertMatMul>();
+    const auto* blocks = experts ? &experts->product : node.as<op::BlockMatMul>();
     if (blocks && (blocks->norm || !blocks->prologue.empty())) return "it takes no prologue";
     if (node.as<op::Norm>() && node.own_operands == 2) return "it takes no residual";
     const bool composite =

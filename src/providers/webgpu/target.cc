@@ -7,6 +7,7 @@ const KernelType* own_kernel_for(const Op& op) {
   SANDERLING_KERNEL(MatMul);
   SANDERLING_KERNEL(QuantMatMul);
   SANDERLING_KERNEL(BlockMatMul);
+  SANDERLING_KERNEL(ExpertMatMul);
   SANDERLING_KERNEL(Conv);
   SANDERLING_KERNEL(ConvTranspose);
   SANDERLING_KERNEL(Attention);

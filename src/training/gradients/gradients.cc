@@ -12,9 +12,11 @@ namespace {
 
 /// For an op with no rule of its own.
 void differentiate_parts(const Backward& back) {
-  const Value parts = decompose(back.node);
-  if (!parts) back.refuse();
-  back.tape.add(parts, back.dy);
+  const std::vector<Value> parts = decompose(back.node);
+  if (parts.empty()) back.refuse();
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (back.gradients[i]) back.tape.add(parts[i], back.gradients[i]);
+  }
 }
 
 void apply_rule(const Backward& back) {

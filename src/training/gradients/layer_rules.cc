@@ -89,7 +89,7 @@ void differentiate(const op::MatMul& /*product*/, const Backward& back) {
 /// gives zeros and no NaN.
 void differentiate(const op::Attention& attention, const Backward& back) {
   const Scores scores = scores_of(attention, back.node.operands);
-  const Value v = back.x(2);
+  const Value v = filled_part(attention, back.node.operands, 2);
   const Dim batch = v.dim(0);
   const Dim kv_heads = v.dim(2);
   const Dim rows = floor_div(scores.weights.dim(1), kv_heads) * scores.weights.dim(2);

@@ -218,6 +218,19 @@ void mix_rows(const Rows& x, const float* weights, float* result) {
                                                                                        result);
 }
 
+void decay_and_add(float* x, const Rows& shape, const float* decays, const float* factors,
+                   const float* added) {
+  for (int64_t row = 0; row < shape.count; ++row, x += shape.stride) {
+    const Floats decay = splat(decays[row]);
+    const Floats factor = splat(factors[row]);
+    int64_t i = 0;
+    for (; i + kLanes <= shape.length; i += kLanes) {
+      store(multiply_add(load(added + i), factor, load(x + i) * decay), x + i);
+    }
+    for (; i < shape.length; ++i) x[i] = x[i] * decays[row] + factors[row] * added[i];
+  }
+}
+
 void squash(float* x, int64_t length, float limit) {
   for (int64_t i = 0; i < length; i += kLanes) {
     store(tanh(load(x + i, length - i) / splat(limit)) * splat(limit), x + i, length - i);
@@ -259,7 +272,8 @@ const RowKernels* kernels() {
                                           .rescale_sums = rescale_sums,
                                           .dot_rows = dot_rows,
                                           .mix_rows = mix_rows,
-                                          .squash = squash,
+                                          .decay_and_add = decay_and_add,
+ .squash = squash,
                                           .scale_columns = scale_columns,
                                           .weigh_columns = weigh_columns};
   return &kKernels;

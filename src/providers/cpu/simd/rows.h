@@ -50,6 +50,10 @@ struct RowKernels {
   /// result = the sum of weights[i] * row i
   void (*mix_rows)(const Rows& x, const float* weights, float* result);
 
+  /// Row i becomes decays[i] * row i + factors[i] * added. `x` is where `shape` has its data.
+  void (*decay_and_add)(float* x, const Rows& shape, const float* decays, const float* factors,
+                        const float* added);
+
   /// x = limit * tanh(x / limit)
   void (*squash)(float* x, int64_t length, float limit);
 

@@ -45,7 +45,7 @@ Array permuted(View view, std::vector<int> order) {
 bool plan_cudnn(Kernel& kernel) {
   const auto& op = kernel.op<op::Attention>();
   const View q = kernel.operand(0), k = kernel.operand(1), v = kernel.operand(2);
-  if (size_of(q.dtype) != 2 || op.causal || op.softcap > 0 || op.sinks || op.masked ||
+  if (size_of(q.dtype) != 2 || op.causal || op.softcap > 0 || op.sinks || op.masked || op.ragged ||
       !std::isfinite(op.scale) || !std::ranges::all_of(std::array{q, k, v}, suits_cudnn) ||
       q.shape()[1].value() < kLeastCudnnQueries) {
     return false;

@@ -4,14 +4,23 @@
 static constexpr f32 kLowest = -0x1.fffffep127f;
 static constexpr u32 kKeyQuads = $key_quads, kValueQuads = $value_quads;
 
-// A query sees the keys from the first of these up to the second.
-u32 first_key_seen_by(u32 query) {
-  const i64 first = i64(query) + i32($causal_offset) + 1 - $most_keys;
-  return $local ? Max<i64>(Min<i64>(first, $keys), 0) : 0;
+i32 keys_in(u32 batch) {
+#if ragged
+  return Max(Min<i32>(ends(batch), $keys), 0);
+#else
+  return $keys;
+#end
 }
 
-u32 keys_seen_by(u32 query) {
-  return $causal ? Max(Min<i32>(query + $causal_offset + 1, $keys), 0) : $keys;
+i32 causal_end(u32 batch, u32 query) { return query + $causal_offset + 1 - ($keys - keys_in(batch)); }
+
+// A query sees the keys from the first of these up to the second.
+u32 first_key_seen_by(u32 batch, u32 query) {
+  return $local ? Max<i64>(Min<i64>(i64(causal_end(batch, query)) - $most_keys, keys_in(batch)), 0) : 0;
+}
+
+u32 keys_seen_by(u32 batch, u32 query) {
+  return $causal ? Max(Min(causal_end(batch, query), keys_in(batch)), 0) : keys_in(batch);
 }
 
 // The score of the extra key that has no value.
@@ -31,7 +40,7 @@ struct Term {
 
 // With no branch before them, the loads for several keys are in flight together.
 Term term_of(u32 batch, u32 head, u32 query, u32 key) {
-  const bool is_unseen = key < first_key_seen_by(query) || key >= keys_seen_by(query);
+  const bool is_unseen = key < first_key_seen_by(batch, query) || key >= keys_seen_by(batch, query);
   const u32 nearest = Min(key, $keys - 1);
   Term term = {0, is_unseen};
 #if biased

@@ -52,8 +52,8 @@ void run(u32 group, u32 thread) {
     totals[i] = across == 0 ? expf(sink_of(head) - peaks[i]) : 0;
   }
 
-  const u32 end = keys_seen_by(query_at(kQueries - 1));
-  for (u32 first = first_key_seen_by(top); first < end; first += kKeys) {
+  const u32 end = keys_seen_by(batch, query_at(kQueries - 1));
+  for (u32 first = first_key_seen_by(batch, top); first < end; first += kKeys) {
     const Fetched<kKeys, kKeyQuads> keys(thread, [&](u32 row, u32 at) {
       return k(batch, Min(first + row, end - 1), key_head, at);
     });

@@ -32,8 +32,8 @@ Softmax attend(u32 batch, u32 query, u32 head, u32 split, u32 thread) {
   const f32 sink = team + split == 0 ? sink_of(head) : -infinity(), peak = fmaxf(sink, kLowest);
   Softmax softmax = {peak, expf(sink - peak)};
 
-  const u32 end = keys_seen_by(query);
-  for (u32 first = first_key_seen_by(query) + split * 4 * kTeams; first < end; first += $splits * 4 * kTeams) {
+  const u32 end = keys_seen_by(batch, query);
+  for (u32 first = first_key_seen_by(batch, query) + split * 4 * kTeams; first < end; first += $splits * 4 * kTeams) {
     f32 products[4] = {}, scores[4], top = softmax.peak;
     Term terms[4];
     Quad values[4][kOwnValueQuads];

@@ -4,7 +4,7 @@
 
 void compute(u32, u32 position, u32) {
   const u32 column = position / $pieces, number = position % $pieces;
-  const Piece piece = piece_at($first_column + column, number);
+  const Piece piece = piece_at(0, $first_column + column, number);
 #pragma unroll
   for (u32 first = 0; first < 16; first += 4) {
     Quad quad;

@@ -1,4 +1,4 @@
-// BlockMatMul. A few rows each go through the codes as they are. For more, the weights are expanded
+// BlockMatMul and ExpertMatMul. Experts, and a few rows, each go through the codes as they are. For more, the weights are expanded
 // for cuBLASLt, as many columns at a time as the GPU's cache holds.
 #include <algorithm>
 
@@ -25,13 +25,13 @@ class Planner : BlockPlanner {
   explicit Planner(Kernel& kernel)
       : BlockPlanner(kernel),
         a_(kernel.operand(0)),
-        type_(kernel.operand(2).dtype),
+        type_(kernel.operand(is_quantized() ? 2 : 1).dtype),
         pieces_(parts(depth_, kPiece)),
         turns_(parts(pieces_, kMostThreads)),
         threads_(static_cast<int>(parts(pieces_, kWarp * turns_) * kWarp)) {}
 
   void plan() {
-    if (decide_less_equal(rows_, kFewRows) || !plan_expanded()) plan_by_row();
+    if (experts_ || decide_less_equal(rows_, kFewRows) || !plan_expanded()) plan_by_row();
   }
 
  private:
@@ -42,33 +42,37 @@ class Planner : BlockPlanner {
 
   void define_weights(Code& code) const {
     set_format(code);
+    if (!is_quantized()) return;
+    const int last = kernel_.operand(2).rank() - 1;
+    const Coordinates blocks = {axes_between(0, last), {last}};
     code.set("pieces_in_block", op_.block / kPiece);
     code.set("codes", code.bind(kernel_.operand(1).resource, "Codes", Use::Read));
-    code.read("scales", kernel_.operand(2), {{0}, {1}});
-    if (op_.zero_points) code.read("zeros", kernel_.operand(3), {{0}, {1}});
+    code.read("scales", kernel_.operand(2), blocks);
+    if (op_.zero_points) code.read("zeros", kernel_.operand(3), blocks);
   }
 
   void plan_by_row() {
     // A workgroup takes as many columns as its registers hold, if that leaves the cores work. One
     // of many threads keeps a core busy by itself.
     constexpr int64_t kLeastColumns = 4, kManyThreads = 256;
-    const int64_t pieces_in_registers = op_.bits == 8 ? 8 : 16;
+    const int64_t pieces_in_registers = !is_quantized() ? 4 : op_.bits == 8 ? 8 : 16;
     const int64_t most = std::max(pieces_in_registers / turns_, kLeastColumns);
     const int cores = kernel_.gpu.cores;
     const int64_t least_groups = threads_ >= kManyThreads ? cores * 9 / 10 : 2 * cores;
     int64_t own_columns = kLeastColumns;
     while (2 * own_columns <= most && columns_ / (2 * own_columns) >= least_groups)
       own_columns *= 2;
-    bool constant = true;
-    for (int i = 1; i <= op_.weight_operands(); ++i)
+    bool constant = !experts_;
+    for (int i = 1; constant && i <= op_.weight_operands(); ++i)
       constant &= kernel_.step.operands[i].constant != nullptr;
-    kernel_.name = text("{}-bit matmul by row", op_.bits);
+    kernel_.name = title() + " by row";
 
     Code code(kernel_);
     // No earlier kernel writes constants, so they can be loaded before it ends.
     if (constant) code.start_early();
     define_input(code);
     define_weights(code);
+    read_bias(code, Code::kScalar);
     code.set("own_columns", own_columns);
     code.set_size("rows", rows_);
     code.write_result("y", matrix_);
@@ -106,7 +110,7 @@ class Planner : BlockPlanner {
     const View a = prepared_input();
     const View room = kernel_.scratch(type_, {step, kPiece * pieces_});
 
-    const std::string name = text("{}-bit matmul by cuBLASLt", op_.bits);
+    const std::string name = title() + " by cuBLASLt";
     return call_product(kernel_, name, type_, [&](const View& y, const Terms& terms) {
       const size_t dispatches = kernel_.dispatches.size();
       for (int64_t first = 0; first < columns_; first += step) {
@@ -140,6 +144,8 @@ bool reads(const Node&, int operand, const Layout&) { return operand != 1; }
 }  // namespace
 
 extern const KernelType kBlockMatMul = {
+    .plan = plan, .declines = BlockPlanner::declines, .reads = reads};
+extern const KernelType kExpertMatMul = {
     .plan = plan, .declines = BlockPlanner::declines, .reads = reads};
 
 }  // namespace sanderling::cuda

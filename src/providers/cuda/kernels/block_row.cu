@@ -8,10 +8,11 @@ static constexpr u32 kOwnColumns = $own_columns;
 void run(u32 group, u32 thread) {
   __shared__ f32 sums[kWarps][kOwnColumns];
   const u32 row = group % $rows, first = group / $rows * kOwnColumns;
+  const u32 expert = expert_of(row);
   Piece pieces[kOwnColumns][$turns];
 #pragma unroll
   for (u32 n = 0; n < kOwnColumns * $turns; ++n) {
-    pieces[n / $turns][n % $turns] = piece_at(first + n / $turns, thread + n % $turns * $threads);
+    pieces[n / $turns][n % $turns] = piece_at(expert, first + n / $turns, thread + n % $turns * $threads);
   }
 #if starts_early
   wait_for_previous_kernel();
@@ -37,5 +38,8 @@ void run(u32 group, u32 thread) {
   if (thread >= kOwnColumns || first + thread >= $columns) return;
   f32 sum = 0;
   for (const auto& warp : sums) sum += warp[thread];
+#if biased
+  sum += bias(expert, first + thread);
+#end
   y(row, first + thread, sum);
 }

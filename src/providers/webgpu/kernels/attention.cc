@@ -9,6 +9,7 @@ namespace sanderling::webgpu {
 namespace {
 
 constexpr int kJoinThreads = 64;
+constexpr int kQuadBytes = 16, kFloatBytes = 4;
 
 /// A workgroup's threads are `down` by `across`. Each scores four keys for `thread_rows` queries.
 struct Block {
@@ -20,52 +21,85 @@ struct Block {
   int keys() const { return 4 * across; }
   int threads() const { return down * across; }
   int workgroup_bytes(int key_quads, int value_quads) const {
-    constexpr int kQuadBytes = 16, kFloatBytes = 4;
-    const int padded_value_quads = static_cast<int>(parts(value_quads, across)) * across;
-    const int operands = key_quads * (queries() + keys() + 2) + keys() * padded_value_quads;
-    // For each query, a thread leaves a quad of weights and a float for the others.
-    return kQuadBytes * operands + (kQuadBytes + kFloatBytes) * queries() * (across + 1);
+    const int operands = key_quads * (queries() + keys() + 2) + keys() * padded(value_quads);
+    return kQuadBytes * operands + exchange_bytes();
   }
+  int padded(int value_quads) const { return static_cast<int>(parts(value_quads, across)) * across; }
+  /// For each query, a thread leaves a quad of weights and a float for the others.
+  int exchange_bytes() const { return (kQuadBytes + kFloatBytes) * queries() * (across + 1); }
 };
 
 /// From the most work for each workgroup to the least.
 constexpr Block kBlocks[] = {{2, 32, 8, 4}, {2, 16, 8, 0.5}, {1, 16, 8, 0}, {1, 16, 4, 0}};
+/// The same for heads that pass through workgroup memory in slices of so many quads.
+constexpr Block kWideBlocks[] = {{4, 16, 16, 1}, {2, 16, 16, 0.5}, {1, 16, 16, 0}};
+constexpr int kSliceQuads = 8;
 
 class Attention : AttentionPlanner {
  public:
   explicit Attention(Kernel& kernel) : AttentionPlanner(kernel) {}
 
   void plan() {
-    const std::optional<Block> block = choose_block();
-    block ? plan_blocks(*block) : plan_rows();
+    if (!has_many_queries() || key_quads_ == 0) return plan_rows();
+    const auto whole_bytes = [&](const Block& block) {
+      return block.workgroup_bytes(key_quads_, value_quads_);
+    };
+    const auto sliced_bytes = [&](const Block& block) {
+      return kQuadBytes * tile_quads(block) + block.exchange_bytes();
+    };
+    if (const Block* block = choose(kBlocks, whole_bytes)) return plan_blocks(*block);
+    const Block* block = choose(kWideBlocks, sliced_bytes);
+    block ? plan_wide(*block) : plan_rows();
   }
 
  private:
-  /// Nothing if there are too few queries, or the heads are too large for workgroup memory.
-  std::optional<Block> choose_block() const {
-    if (!has_many_queries() || key_quads_ == 0) return std::nullopt;
+  /// Null if the heads are too large for workgroup memory, or their sums for a thread's registers.
+  const Block* choose(std::span<const Block> blocks,
+                      const std::function<int(const Block&)>& bytes_of) const {
+    constexpr int kMostQuadsOfSums = 32;
     const int64_t queries = typical(shape_[1]), heads = typical(all_heads());
-    for (const Block& block :
-         std::span(kBlocks).last(kernel_.gpu.software ? 1 : std::size(kBlocks))) {
+    for (const Block& block : blocks.last(kernel_.gpu.software ? 1 : blocks.size())) {
       const int64_t groups = heads * parts(queries, block.queries());
-      if (block.workgroup_bytes(key_quads_, value_quads_) <= kernel_.gpu.workgroup_bytes &&
+      if (bytes_of(block) <= kernel_.gpu.workgroup_bytes &&
+          block.thread_rows * parts(value_quads_, block.across) <= kMostQuadsOfSums &&
           static_cast<double>(groups) >= block.least_load * kernel_.gpu.cores) {
-        return block;
+        return &block;
       }
     }
-    return std::nullopt;
+    return nullptr;
   }
 
-  void plan_blocks(const Block& block) {
-    const auto per_thread = [&](int quads) { return parts(quads, block.threads()); };
+  void describe(const Block& block) {
     code_.set("thread_rows", block.thread_rows);
     code_.set("down", block.down);
     code_.set("across", block.across);
     code_.set("thread_quads", parts(value_quads_, block.across));
+    code_.set_size("all_heads", all_heads());
+  }
+
+  /// Room for a slice of the queries and keys, or for the values of at least four keys.
+  int tile_quads(const Block& block) const {
+    return std::max(kSliceQuads * (block.queries() + block.keys() + 1),
+                    4 * block.padded(value_quads_));
+  }
+
+  void plan_wide(const Block& block) {
+    constexpr unsigned kMostFours = 4;
+    const unsigned fours = tile_quads(block) / (4 * block.padded(value_quads_));
+    describe(block);
+    code_.set("slice_quads", kSliceQuads);
+    code_.set("tile_quads", tile_quads(block));
+    code_.set("staged_fours", std::min(std::bit_floor(fours), kMostFours));
+    dispatch_blocks(block.queries(), block.keys(), block.threads(), "attention_wide");
+    kernel_.name += " in slices";
+  }
+
+  void plan_blocks(const Block& block) {
+    const auto per_thread = [&](int quads) { return parts(quads, block.threads()); };
+    describe(block);
     code_.set("q_loads", per_thread(block.queries() * key_quads_));
     code_.set("k_loads", per_thread(block.keys() * key_quads_));
     code_.set("v_loads", per_thread(block.keys() * value_quads_));
-    code_.set_size("all_heads", all_heads());
     dispatch_blocks(block.queries(), block.keys(), block.threads());
   }
 

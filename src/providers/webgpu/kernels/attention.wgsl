@@ -1,21 +1,32 @@
 // What the forms of attention share.
 #include running_softmax
 
+fn keys_in(batch: u32) -> i32 {
+#if ragged
+  return clamp(ends(batch), 0i, int_of($keys));
+#else
+  return int_of($keys);
+#end
+}
+
+fn causal_end(batch: u32, query: u32) -> i32 {
+  return i32(query) + int_of($causal_offset) + 1i - (int_of($keys) - keys_in(batch));
+}
+
 // A query sees the keys from the first of these up to the second.
-fn first_key_seen_by(query: u32) -> u32 {
+fn first_key_seen_by(batch: u32, query: u32) -> u32 {
 #if local
-  let end = max(i32(query) + int_of($causal_offset) + 1i, 0i);
-  return u32(clamp(end - int_of($most_keys), 0i, int_of($keys)));
+  return u32(clamp(max(causal_end(batch, query), 0i) - int_of($most_keys), 0i, keys_in(batch)));
 #else
   return 0u;
 #end
 }
 
-fn keys_seen_by(query: u32) -> u32 {
+fn keys_seen_by(batch: u32, query: u32) -> u32 {
 #if causal
-  return u32(clamp(i32(query) + int_of($causal_offset) + 1i, 0i, int_of($keys)));
+  return u32(clamp(causal_end(batch, query), 0i, keys_in(batch)));
 #else
-  return $keys;
+  return u32(keys_in(batch));
 #end
 }
 
@@ -32,7 +43,7 @@ fn sink_of(head: u32) -> f32 {
 struct Term { added: f32, alone: bool }
 
 fn term_of(batch: u32, head: u32, query: u32, key: u32) -> Term {
-  if (key < first_key_seen_by(query) || key >= keys_seen_by(query)) {
+  if (key < first_key_seen_by(batch, query) || key >= keys_seen_by(batch, query)) {
     return Term(float_of(HIDDEN), true);
   }
   var term = Term(0.0, false);

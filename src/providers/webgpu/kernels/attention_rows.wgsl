@@ -19,7 +19,7 @@ fn run(group: u32, thread: u32) {
   let head = job % $heads;
   let query = job / $heads % $queries;
   let batch = job / $heads / $queries;
-  let end = keys_seen_by(query);
+  let end = keys_seen_by(batch, query);
   let x = thread % $across;
   let team = thread / $across;
 
@@ -33,7 +33,7 @@ fn run(group: u32, thread: u32) {
   var sums: array<vec4f, $value_turns>;
 
   var side = 0u;
-  let begin = first_key_seen_by(query) + split * BLOCK_KEYS;
+  let begin = first_key_seen_by(batch, query) + split * BLOCK_KEYS;
   for (var first = begin; first < end; first += $splits * BLOCK_KEYS) {
     var products = vec4f();
 #for n in 4

@@ -1,4 +1,4 @@
-// BlockMatMul: a row at a time for decoding, and in tiles for more rows.
+// BlockMatMul and ExpertMatMul: a row at a time for decoding, and in tiles for more rows.
 #include <bit>
 #include <cmath>
 
@@ -34,12 +34,19 @@ class BlockMatMul : BlockPlanner {
     // Each row by itself does more work, but it takes no second dispatch and always fills the GPU.
     constexpr int64_t kFewRows = 4, kWeightsPerCore = 1 << 18;
     const int64_t rows = typical(rows_);
-    const bool few = rows <= kFewRows || rows * columns_ * depth_ <= kWeightsPerCore * gpu_.cores;
-    if (few) return plan_by_row(rows);
-    const Tile tile = choose_tile(rows);
+    const bool few =
+        rows <= kFewRows * matrices_ || rows * columns_ * depth_ <= kWeightsPerCore * gpu_.cores;
+    // Sorting the rows takes a counter for each expert.
+    if (few || 4 * matrices_ > gpu_.workgroup_bytes) return plan_by_row(rows);
+    const Tile tile = choose_tile(rows / matrices_);
     const Dim scratch_floats =
-        rows_ * max(strip() * strips_for(tile), tile.splits * (columns_ + 3));
-    decide_less(gpu_.buffer_bytes, 4 * scratch_floats) ? plan_by_row(rows) : plan_tiles(tile);
+        places_for(tile) * max(strip() * strips_for(tile), tile.splits * (columns_ + 3));
+    // The tiles read the input from one or two scratch buffers, and may read the rows' order.
+    const auto bindings = std::ssize(kernel_.node.operands) + (experts_ ? 2 + in_bytes() : 0);
+    if (bindings > gpu_.most_bindings || decide_less(gpu_.buffer_bytes, 4 * scratch_floats)) {
+      return plan_by_row(rows);
+    }
+    plan_tiles(tile);
   }
 
  private:
@@ -54,6 +61,11 @@ class BlockMatMul : BlockPlanner {
   }
   int64_t strips_for(const Tile& tile) const {
     return steps_for(tile) * tile.step_strips * tile.splits;
+  }
+
+  /// The rows, with what an expert's last tile may leave empty.
+  Dim places_for(const Tile& tile) const {
+    return experts_ ? (floor_div(rows_, tile.rows()) + matrices_) * tile.rows() : rows_;
   }
 
   /// The threads will ask for `covered` elements of a row.
@@ -72,19 +84,23 @@ class BlockMatMul : BlockPlanner {
 
   /// `piece` is how many codes a thread loads at a time.
   void define_weights(Code& code, int piece) const {
+    set_format(code);
+    read_bias(code, 4);
+    code.set_size("rows", rows_);
+    code.set("piece", piece);
+    code.set("piece_quads", piece / 4);
+    if (!is_quantized()) return;
+
     const int words = piece * op_.bits / 32;
     const char* type = words == 1 ? "array<u32, 1>" : words == 2 ? "vec2u" : "vec4u";
     const View scales = kernel_.operand(2);
-    set_format(code);
-    code.set("piece", piece);
     code.set("piece_loads", parts(words, 4));
     code.set("words_type", type);
     code.set("codes", code.bind(kernel_.operand(1).resource, type, Use::Read));
     code.set("scales", code.bind(scales.resource, "u32", Use::Read));
     code.set("scales_in_word", static_cast<int64_t>(4 / size_of(scales.dtype)));
     code.set("decoded_scale", codegen::decode(scales.dtype, "bits"));
-    if (op_.zero_points) code.read("zeros", kernel_.operand(3), {{0, 1}});
-    code.set_size("rows", rows_);
+    if (op_.zero_points) code.read("zeros", kernel_.operand(3), {axes_between(0, scales.rank())});
   }
 
   void define_store(Code& code) const {
@@ -106,13 +122,12 @@ class BlockMatMul : BlockPlanner {
         std::clamp<int64_t>(rows * team_rounds / gpu_.cores, 1, std::max(kUsualThreads / lanes, 1));
     const int64_t rounds =
         parts(rows * parts(team_rounds, teams), int64_t{kGroupsPerCore} * gpu_.cores);
-    kernel_.name = text("{}-bit matmul by row", op_.bits);
+    kernel_.name = title() + " by row";
 
     Code code(kernel_);
     define_input(code, lanes, lanes * turns * piece);
     define_weights(code, piece);
     define_store(code);
-    code.set("piece_quads", piece / 4);
     code.set("turns", turns);
     code.set("more_rounds", rounds > 1);
     code.set("rounds", std::min(rounds, parts(team_rounds, teams)));
@@ -120,10 +135,11 @@ class BlockMatMul : BlockPlanner {
                   static_cast<int>(teams) * lanes);
   }
 
+  /// For so many rows of each matrix.
   Tile choose_tile(int64_t rows) const {
     constexpr int64_t kLeastSplitDepth = 256;
     const auto count = [&](const Tile& tile) {
-      return parts(rows, tile.rows()) * parts(columns_, tile.columns());
+      return matrices_ * parts(rows, tile.rows()) * parts(columns_, tile.columns());
     };
     Tile tile = {};
     for (const Tile& candidate : std::span(kTiles).last(gpu_.software ? 1 : std::size(kTiles))) {
@@ -131,34 +147,58 @@ class BlockMatMul : BlockPlanner {
       const bool fills = count(tile) >= gpu_.cores;
       if (tile.rows() <= rows && (fills || tile.thread_rows <= 4)) break;
     }
+    if (experts_) return tile;
     tile.splits = static_cast<int>(std::clamp<int64_t>(
         2 * gpu_.cores / count(tile), 1, std::max<int64_t>(depth_ / kLeastSplitDepth, 1)));
     return tile;
+  }
+
+  /// Gives the row in each place.
+  View sort_rows(const Tile& tile) {
+    View order = kernel_.scratch(DType::U32, {places_for(tile)});
+    Code code(kernel_);
+    code.read("choices", kernel_.operand(experts_->choices_operand()), {matrix_[0]});
+    code.write("order", order, {{0}});
+    code.set("experts", matrices_);
+    code.set("tile_rows", tile.rows());
+    code.set_size("rows", rows_);
+    code.set_size("places", places_for(tile));
+    code.dispatch("expert_order", 1, kMostThreads);
+    return order;
   }
 
   void plan_tiles(const Tile& tile) {
     const bool bytes = in_bytes();
     const int64_t strips = strips_for(tile);
     const int strip_units = bytes ? 2 : 4;
+    const Dim places = places_for(tile);
+    const std::optional<View> order = experts_ ? std::optional(sort_rows(tile)) : std::nullopt;
+    const auto define_places = [&](Code& code) {
+      code.set("sorted", order.has_value());
+      code.set_size("places", places);
+      if (order) code.read("order", *order, {{0}});
+    };
     const View units =
-        kernel_.scratch(bytes ? DType::U32 : DType::F32, {strips * strip_units, rows_, 4});
-    const View scales = kernel_.scratch(DType::F32, {bytes ? strips : 0, rows_});
-    kernel_.name = text("{}-bit matmul {} {}x{}{}", op_.bits, bytes ? "int8" : "tiled", tile.rows(),
+        kernel_.scratch(bytes ? DType::U32 : DType::F32, {strips * strip_units, places, 4});
+    const View scales = kernel_.scratch(DType::F32, {bytes ? strips : 0, places});
+    kernel_.name = text("{} {} {}x{}{}", title(), bytes ? "int8" : "tiled", tile.rows(),
                         tile.columns(), tile.splits > 1 ? text(" split {}", tile.splits) : "");
 
     Code prepare(kernel_);
     const int threads =
         static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(strips, 32, kMostThreads)));
     define_input(prepare, threads, strips * strip());
+    define_places(prepare);
     prepare.set("bytes", bytes);
     prepare.set("bits", op_.bits);
     prepare.set("strips", strips);
     prepare.write("unit", units, {{0}, {1}, {2}}, 4);
     if (bytes) prepare.write("strip_scale", scales, {{0}, {1}});
-    prepare.dispatch("block_strips", rows_, threads);
+    prepare.dispatch("block_strips", places, threads);
 
     Code code(kernel_);
     define_weights(code, strip());
+    define_places(code);
     code.set("bytes", bytes);
     code.read("unit", units, {{0}, {1}, {2}}, 4);
     if (bytes) code.read("strip_scale", scales, {{0}, {1}});
@@ -177,7 +217,7 @@ class BlockMatMul : BlockPlanner {
     code.set("a_loads", parts(tile.rows() * tile.step_strips, tile.threads()));
     code.set("b_loads", parts(tile.columns() * tile.step_strips, tile.threads()));
     const Dim groups =
-        ceil_div(rows_, tile.rows()) * (parts(columns_, tile.columns()) * tile.splits);
+        ceil_div(places_for(tile), tile.rows()) * (parts(columns_, tile.columns()) * tile.splits);
     if (tile.splits == 1) {
       define_store(code);
       return code.dispatch("block_tiled", groups, tile.threads());
@@ -199,11 +239,16 @@ class BlockMatMul : BlockPlanner {
 void plan(Kernel& kernel) { BlockMatMul(kernel).plan(); }
 
 /// The codes and the scales are bound whole.
-bool reads(const Node&, int operand, const Layout&) { return operand != 1 && operand != 2; }
+bool reads(const Node& node, int operand, const Layout&) {
+  const auto* experts = node.as<op::ExpertMatMul>();
+  return (experts && !experts->is_quantized()) || (operand != 1 && operand != 2);
+}
 
 }  // namespace
 
 extern const KernelType kBlockMatMul = {
+    .plan = plan, .declines = BlockPlanner::declines, .reads = reads, .extra_bindings = 1};
+extern const KernelType kExpertMatMul = {
     .plan = plan, .declines = BlockPlanner::declines, .reads = reads, .extra_bindings = 1};
 
 }  // namespace sanderling::webgpu

@@ -1,4 +1,4 @@
-// A BlockMatMul a row at a time, for decoding. A team's threads keep the row in their registers, a
+// A product a row at a time, for decoding. A team's threads keep the row in their registers, a
 // few pieces each, and stream columns past it. The next columns load while the team adds up these.
 #include block_weights
 #include block_input
@@ -12,11 +12,11 @@ var<workgroup> gathered: array<array<vec4f, $gatherers>, TEAMS>;
 alias Pieces = array<array<Piece, $turns>, 4>;
 alias Share = array<array<vec4f, $piece_quads>, $turns>;
 
-fn fetch(first_column: u32, lane: u32) -> Pieces {
+fn fetch(expert: u32, first_column: u32, lane: u32) -> Pieces {
   var pieces: Pieces;
 #for c in 4
   #for t in turns
-  pieces[$c][$t] = piece_at(first_column + $c, lane + $t * $lanes);
+  pieces[$c][$t] = piece_at(expert, first_column + $c, lane + $t * $lanes);
   #end
 #end
   return pieces;
@@ -78,21 +78,23 @@ fn gather(item: u32) {
   gathered[quad][gatherer] = sum;
 }
 
-fn store_quad(row: u32, first_column: u32, quad: u32) {
+fn store_quad(row: u32, expert: u32, first_column: u32, quad: u32) {
   var sum = vec4f();
 #for n in gatherers
   sum += gathered[quad][$n];
 #end
-  if (first_column + 4u * quad < $columns) { store(0u, row, first_column + 4u * quad, sum); }
+  let column = first_column + 4u * quad;
+  if (column < $columns) { store(0u, row, column, with_bias(sum, expert, column)); }
 }
 
 fn run(group: u32, thread: u32) {
   let row = group % $rows;
+  let expert = expert_of(row);
   let lane = thread % $lanes;
   let team = thread / $lanes;
   let own_column = 4u * team;
   var first_column = group / $rows * $rounds * 4u * TEAMS;
-  var pieces = fetch(first_column + own_column, lane);
+  var pieces = fetch(expert, first_column + own_column, lane);
   let share = share_of_row(row, lane, thread);
 
 #if more_rounds
@@ -107,12 +109,12 @@ fn run(group: u32, thread: u32) {
 #end
     partials[team][lane] = sums;
 #if more_rounds
-    if (round < $rounds) { pieces = fetch(first_column + 4u * TEAMS + own_column, lane); }
+    if (round < $rounds) { pieces = fetch(expert, first_column + 4u * TEAMS + own_column, lane); }
 #end
     workgroupBarrier();
     if (thread < TEAMS * $gatherers) { gather(thread); }
     workgroupBarrier();
-    if (thread < TEAMS) { store_quad(row, first_column, thread); }
+    if (thread < TEAMS) { store_quad(row, expert, first_column, thread); }
     first_column += 4u * TEAMS;
   }
 }

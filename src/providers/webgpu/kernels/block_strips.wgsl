@@ -1,7 +1,8 @@
-// A workgroup writes one row of a BlockMatMul's input as block_tiled.wgsl reads it: in strips along
+// A workgroup writes one row of a product's input as block_tiled.wgsl reads it: in strips along
 // the depth, each of some units. A unit is four floats, or if `bytes` sixteen integers with a scale
 // for the strip. A thread takes every so-many quads, or as bytes whole strips.
 #include block_input
+#include block_places
 
 fn summary_of(row: u32, thread: u32) -> Summary {
   var summary: Summary;
@@ -31,7 +32,9 @@ fn byte_word(quads: array<vec4f, 8>, n: u32, factor: f32) -> u32 {
 }
 #end
 
-fn run(row: u32, thread: u32) {
+fn run(place: u32, thread: u32) {
+  let row = row_at(place);
+  if (row == NO_ROW) { return; }
   let summary = summary_of(row, thread);
 #if bytes
   for (var strip = thread; strip < $strips; strip += $threads) {
@@ -43,18 +46,18 @@ fn run(row: u32, thread: u32) {
     sizes = max(sizes, bitcast<vec4u>(quads[$j]) & vec4u(0x7fffffffu));
   #end
     let largest = float_of(max(max(max(sizes.x, sizes.y), max(sizes.z, sizes.w)), bitcast<u32>(0x1p-100f)));
-    strip_scale(strip, row, largest / 127.0);
+    strip_scale(strip, place, largest / 127.0);
   #for u in 2
     var words$u: vec4u;
     #for n in 4
     words$u[$n] = byte_word(quads, 4u * $u + $n, 127.0 / largest);
     #end
-    unit(2u * strip + $u, row, 0u, words$u);
+    unit(2u * strip + $u, place, 0u, words$u);
   #end
   }
 #else
   for (var quad = thread; quad < 4u * $strips; quad += $threads) {
-    unit(quad, row, 0u, input_of(operands_at(row, 4u * quad), 4u * quad, summary));
+    unit(quad, place, 0u, input_of(operands_at(row, 4u * quad), 4u * quad, summary));
   }
 #end
 }

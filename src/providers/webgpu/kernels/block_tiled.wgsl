@@ -1,7 +1,8 @@
-// A BlockMatMul of many rows. A step decodes some strips of the weights into workgroup memory, as
+// A product of many rows. A step decodes some strips of the weights into workgroup memory, as
 // floats or bytes like those of block_strips.wgsl, while the loads for the next are in flight.
 // A workgroup computes a tile, and a thread a few of its rows by a few quads.
 #include block_weights
+#include block_places
 
 alias Unit = $unit_type;
 const TILE_ROWS = ${down}u * $thread_rows;
@@ -33,11 +34,11 @@ fn has_item(thread: u32, n: u32, lines: u32) -> bool {
 }
 
 // Rows past the end repeat the last, and are never stored. Strips past the end have zeros.
-fn fetch(first_row: u32, first_column: u32, first_strip: u32, thread: u32) -> Share {
+fn fetch(expert: u32, first_row: u32, first_column: u32, first_strip: u32, thread: u32) -> Share {
   var share: Share;
 #for n in a_loads
   if (has_item(thread, $n, TILE_ROWS)) {
-    let row = min(first_row + (thread + $n * $threads) % TILE_ROWS, $rows - 1u);
+    let row = min(first_row + (thread + $n * $threads) % TILE_ROWS, $places - 1u);
     let strip = first_strip + (thread + $n * $threads) / TILE_ROWS;
   #for u in strip_units
     share.a[$n].units[$u] = unit(strip * $strip_units + $u, row, 0u);
@@ -51,7 +52,7 @@ fn fetch(first_row: u32, first_column: u32, first_strip: u32, thread: u32) -> Sh
   if (has_item(thread, $n, TILE_COLUMNS)) {
     let item = thread + $n * $threads;
     let column = item % TILE_QUADS * 4u + item / TILE_QUADS % 4u;
-    share.b[$n] = piece_at(first_column + column, first_strip + item / TILE_COLUMNS);
+    share.b[$n] = piece_at(expert, first_column + column, first_strip + item / TILE_COLUMNS);
   }
 #end
   return share;
@@ -166,8 +167,10 @@ fn multiply(sums: ptr<function, Sums>, strip: u32, y: u32, x: u32) {
 
 fn run(group: u32, thread: u32) {
   // Workgroups that run together share their weights.
-  let tiles_down = ($rows + TILE_ROWS - 1u) / TILE_ROWS;
+  let tiles_down = ($places + TILE_ROWS - 1u) / TILE_ROWS;
   let first_row = group % tiles_down * TILE_ROWS;
+  if (row_at(first_row) == NO_ROW) { return; }
+  let expert = expert_of(row_at(first_row));
   let split = group / tiles_down % $splits;
   let first_column = group / tiles_down / $splits * TILE_COLUMNS;
   let first_strip = split * $steps * $step_strips;
@@ -176,12 +179,12 @@ fn run(group: u32, thread: u32) {
   let y = (thread / (2u * $across) * 2u + thread % 2u) % $down;
 
   var sums: Sums;
-  var share = fetch(first_row, first_column, first_strip, thread);
+  var share = fetch(expert, first_row, first_column, first_strip, thread);
   for (var step = 1u; step <= $steps; step++) {
     stage(share, thread);
     workgroupBarrier();
     if (step < $steps) {
-      share = fetch(first_row, first_column, first_strip + step * $step_strips, thread);
+      share = fetch(expert, first_row, first_column, first_strip + step * $step_strips, thread);
     }
 #for strip in step_strips
     multiply(&sums, $strip, y, x);
@@ -191,9 +194,11 @@ fn run(group: u32, thread: u32) {
 #for i in thread_rows
   #for j in thread_quads
   {
-    let row = first_row + y + $i * $down;
+    let row = row_at(first_row + y + $i * $down);
     let column = first_column + 4u * (x + $j * $across);
-    if (row < $rows && column < $columns) { store(split, row, column, sums[$i][$j]); }
+    if (row != NO_ROW && column < $columns) {
+      store(split, row, column, with_bias(sums[$i][$j], expert, column));
+    }
   }
   #end
 #end
