@@ -36,7 +36,9 @@ class Writer:
         )
         return outputs[0]
 
-    def blocks(self, depth: int, columns: int, gain: float = 1, experts: int = 0) -> tuple[str, str]:
+    def blocks(
+        self, depth: int, columns: int, gain: float = 1, experts: int = 0
+    ) -> tuple[str, str]:
         """Codes and scales that make a product about `gain` times as large as its input."""
         shape = (*[experts] * bool(experts), columns, depth // BLOCK)
         codes = self.random.integers(0, 256, (*shape, BLOCK // 2), np.uint8)
@@ -116,7 +118,9 @@ class Writer:
     def mix_experts(self, x: str) -> str:
         llama = self.llama
         # With a sharp router, the last expert chosen weighs little, and rounding may swap it.
-        router = self.random.standard_normal((llama.hidden, llama.experts)) * 4 / np.sqrt(llama.hidden)
+        router = (
+            self.random.standard_normal((llama.hidden, llama.experts)) * 4 / np.sqrt(llama.hidden)
+        )
         logits = self.node("MatMul", x, self.constant(router.astype(llama.dtype)))
         rows = self.node("Reshape", logits, self.constant(np.array([-1, llama.experts])))
         first = self.blocks(llama.hidden, 2 * llama.intermediate, experts=llama.experts)
@@ -163,7 +167,9 @@ class Writer:
         q = self.node("Split", mixed, outputs=["?", "?.k", "?.v"], axis=2, num_outputs=3)
         rates, strengths = (self.linear(x, llama.hidden, heads) for _ in range(2))
         constants = (floats(np.full(heads, value), "float32") for value in (-2, -0.5))
-        decay = self.node(".LinearAttentionGate", rates, *constants, strengths, outputs=["?", "?.b"])
+        decay = self.node(
+            ".LinearAttentionGate", rates, *constants, strengths, outputs=["?", "?.b"]
+        )
         y = self.node(
             ".LinearAttention",
             *(unit(q), unit(f"{q}.k"), f"{q}.v", f"past_key_values.{layer}.recurrent"),
@@ -188,7 +194,9 @@ class Writer:
             else:
                 attended = self.update(self.attention(x, layer), llama.hidden)
             residual, x = self.add_and_norm(residual, attended)
-            residual, x = self.add_and_norm(residual, self.mix_experts(x) if llama.experts else self.feed_forward(x))
+            residual, x = self.add_and_norm(
+                residual, self.mix_experts(x) if llama.experts else self.feed_forward(x)
+            )
         self.linear(x, llama.hidden, llama.vocabulary, (codes, scales), to="logits")
 
         graph = helper.make_graph(self.nodes, "llama", self.inputs(), self.outputs(), self.weights)

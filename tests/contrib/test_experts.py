@@ -28,7 +28,10 @@ def quantized(tokens=7, bits=4, block=32, zeros=False, weights=None, **attribute
     inputs, points = [normal(tokens, HIDDEN), normal(tokens, EXPERTS)], []
     for columns, depth in shapes(attributes):
         each = (columns, depth // block) if block else (columns,)
-        codes, sizes = u8(EXPERTS, columns, depth * bits // 8), scales(EXPERTS, *each) * 16 / 2**bits
+        codes, sizes = (
+            u8(EXPERTS, columns, depth * bits // 8),
+            scales(EXPERTS, *each) * 16 / 2**bits,
+        )
         inputs += Fixed(codes), Fixed(sizes), Fixed(normal(EXPERTS, columns))
         points += [Fixed(u8(EXPERTS, *each[:-1], -(-each[-1] * bits // 8))) if zeros else None]
     attributes |= {"block_size": block} if block else {}

@@ -39,7 +39,9 @@ def build(family, settings, folder):
             for name in results.keys() & vars(kind).keys():
                 stack.enter_context(mock.patch.object(kind, name, return_value=results[name]))
         # It would read these again from the checkpoint's files.
-        stack.enter_context(mock.patch.object(builders.GPTOSSModel, "load_mxfp4_experts", experts_of))
+        stack.enter_context(
+            mock.patch.object(builders.GPTOSSModel, "load_mxfp4_experts", experts_of)
+        )
         arguments = family, scratch, str(folder), settings.precision, settings.target, scratch
         options = builder.parse_extra_options(*arguments, list(settings.options))
         builder.create_model(*arguments, **options)

@@ -7,6 +7,7 @@ from onnx import helper
 # They pass a window of 6, a short rotation of 10 and a sparse block of 16.
 STEPS = 9, 1, 1, 24, 1, 1
 CAPACITY, SLIDING_CAPACITY = 48, 8
+HIDDEN = 128
 TOKENS = np.random.default_rng(0).integers(3, 96, (1, sum(STEPS)))
 
 
@@ -17,16 +18,18 @@ def dtype_of(info):
 class Conversation:
     """If `fixed`, its caches of keys and values have room for all tokens from the start."""
 
-    def __init__(self, path, fixed=False):
+    def __init__(self, path, fixed=False, steps=STEPS):
+        self.steps = steps
         self.graph = onnx.load(path, load_external_data=False).graph
         self.inputs = {info.name: info for info in self.graph.input}
-        self.fixed = fixed or any(node.op_type == "SparseAttention" for node in self.graph.node)
+        self.is_sparse = any(node.op_type == "SparseAttention" for node in self.graph.node)
+        self.fixed = fixed or self.is_sparse
         self.first_state = {name: self.empty(name) for name in self.inputs if "past" in name}
 
     def head_size(self, cache):
         node = next(node for node in self.graph.node if cache in node.input)
-        result = next(info for info in self.graph.value_info if info.name == node.output[0])
-        width = result.type.tensor_type.shape.dim[-1].dim_value
+        results = [info for info in self.graph.value_info if info.name == node.output[0]]
+        width = results[0].type.tensor_type.shape.dim[-1].dim_value if results else HIDDEN
         return width // helper.get_node_attr_value(node, "num_heads")
 
     def empty(self, name):
@@ -42,14 +45,16 @@ class Conversation:
 
     def feeds(self):
         """Of each step, without the caches."""
-        for count, end in zip(STEPS, np.cumsum(STEPS), strict=True):
+        for count, end in zip(self.steps, np.cumsum(self.steps), strict=True):
             tokens, places = TOKENS[:, end - count : end], np.arange(end - count, end)[None]
             if "position_ids" in self.inputs:
                 rank = len(self.inputs["position_ids"].type.tensor_type.shape.dim)
                 places = places if rank == 2 else np.stack([places, places // 2, places % 5])
             offered = {"input_ids": tokens, "position_ids": places}
             offered["attention_mask"] = np.ones((1, end))
-            offered["inputs_embeds"] = np.sin(tokens[..., None] * np.arange(1, 129)).astype("f2")
+            offered["inputs_embeds"] = np.sin(tokens[..., None] * np.arange(1, HIDDEN + 1)).astype(
+                "f2"
+            )
             yield {
                 name: offered[name].astype(dtype_of(info))
                 for name, info in self.inputs.items()

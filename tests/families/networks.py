@@ -109,7 +109,9 @@ def phi3_small(**settings):
 
 def phi4_multimodal():
     network = plain(hf.Phi3ForCausalLM, **long_rope())()
-    adapter = peft.LoraConfig(r=32, target_modules=["qkv_proj", "o_proj", "gate_up_proj", "down_proj"])
+    adapter = peft.LoraConfig(
+        r=32, target_modules=["qkv_proj", "o_proj", "gate_up_proj", "down_proj"]
+    )
     return peft.inject_adapter_in_model(adapter, network, "vision")
 
 
@@ -128,7 +130,9 @@ def with_flat_config(make, **settings):
 
 def gemma3():
     make = plain(hf.Gemma3ForCausalLM, head_dim=HEAD, **MIXED)
-    return with_flat_config(make, rope_theta=1e6, rope_local_base_freq=1e4, query_pre_attn_scalar=24)
+    return with_flat_config(
+        make, rope_theta=1e6, rope_local_base_freq=1e4, query_pre_attn_scalar=24
+    )
 
 
 def gemma4(kind, **settings):
@@ -201,12 +205,12 @@ NETWORKS = {
     "Qwen3_5ForConditionalGeneration": nested(
         hf.Qwen3_5Config,
         hf.Qwen3_5ForCausalLM,
-        **LINEAR | sections(4, 2, 2, partial_rotary_factor=0.5),
+        **LINEAR | sections(2, 1, 1, partial_rotary_factor=0.25),
     ),
     "Qwen3_5MoeForConditionalGeneration": nested(
         hf.Qwen3_5MoeConfig,
         hf.Qwen3_5MoeForCausalLM,
-        **LINEAR | EXPERTS | sections(4, 2, 2, partial_rotary_factor=0.5),
+        **LINEAR | EXPERTS | sections(2, 1, 1, partial_rotary_factor=0.25),
         shared_expert_intermediate_size=64,
     ),
     "SmolLM3ForCausalLM": plain(hf.SmolLM3ForCausalLM, no_rope_layers=[1, 1]),

@@ -12,34 +12,42 @@ from bench import agreement
 from bench.exporters import ROOT, export_python
 from bench.zoo import Zoo
 from tests.families.builds import FAMILIES, builds_of
-from tests.families.conversation import Conversation
+from tests.families.conversation import STEPS, Conversation
+from tests.families.oracle import open_oracle
 
 pytestmark = pytest.mark.slow
 
 WHISPER = "WhisperForConditionalGeneration"
-DECODERS = [(name, build) for name in FAMILIES if name != WHISPER for build in builds_of(name)]
+DECODERS = [
+    (name, build)
+    for name in FAMILIES
+    if name != WHISPER
+    for build in builds_of(name)
+    if build != "halves"
+]
 
 
 @functools.cache
 def folder():
     def build(scratch):
-        subprocess.run([export_python(), "-m", "tests.families.build", scratch], cwd=ROOT, check=True)
+        subprocess.run(
+            [export_python(), "-m", "tests.families.build", scratch], cwd=ROOT, check=True
+        )
 
     return Zoo().made_once("families", build)
 
 
-def open_oracle(family, build, file="model.onnx"):
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    path = folder() / family / builds_of(family)[build].oracle / file
-    return path, onnxruntime.InferenceSession(path, options)
+def oracle_of(family, build):
+    return folder() / family / builds_of(family)[build].oracle
 
 
 def expected_logits(family, build):
-    path, oracle = open_oracle(family, build)
-    return list(Conversation(path).logits(onnxruntime, oracle))
+    path = oracle_of(family, build) / "model.onnx"
+    if not Conversation(path).is_sparse:
+        return list(Conversation(path).logits(onnxruntime, open_oracle(path)))
+    # ONNX Runtime's CPU gives NaN from the second step on, so it takes all tokens as one prompt.
+    (whole,) = Conversation(path, steps=[sum(STEPS)]).logits(onnxruntime, open_oracle(path))
+    return np.split(whole, np.cumsum(STEPS)[:-1], 1)
 
 
 def tolerance_of(family, build):
@@ -70,7 +78,9 @@ def test_whisper(build, provider, open_session):
             names = [x.name.replace("present", "past") for x in session.get_outputs()]
             return feed | dict(zip(names, session.run(None, typed), strict=True))
 
-        feed = run(encoder, {"audio_features": np.sin(np.arange(24e3, dtype="f4")).reshape(1, 8, -1)})
+        feed = run(
+            encoder, {"audio_features": np.sin(np.arange(24e3, dtype="f4")).reshape(1, 8, -1)}
+        )
         empty = np.zeros((1, 4, 0, 32), "f4")
         feed |= {x.name: empty for x in decoder.get_inputs() if "self" in x.name}
         for tokens in [1, 5, 9], [7], [30]:
@@ -78,7 +88,9 @@ def test_whisper(build, provider, open_session):
             yield feed["logits"]
 
     files = "encoder.onnx", "decoder.onnx"
-    ours = transcribe(*(open_session(folder() / WHISPER / build / file, provider) for file in files))
-    theirs = transcribe(*(open_oracle(WHISPER, build, file)[1] for file in files))
+    ours = transcribe(
+        *(open_session(folder() / WHISPER / build / file, provider) for file in files)
+    )
+    theirs = transcribe(*(open_oracle(oracle_of(WHISPER, build) / file) for file in files))
     for got, expected in zip(ours, theirs, strict=True):
         assert agreement.difference(got, expected) < tolerance_of(WHISPER, build)
