@@ -105,9 +105,10 @@ test-python: build artifacts-env
 	$(BIN)/cmake --build $(BUILD) --target faulty_driver
 	$(ON_LAVAPIPE) $(PYTHON) -m pytest -q --numprocesses $(JOBS) $(ARGS)
 
-test-web: web-projects chromium artifacts-env digits
+test-web: build web-projects chromium artifacts-env digits
 	$(SANDERLING_ARTIFACTS_PYTHON) -m tests.training.ort_runs generate $(WEB)/fixtures/training
 	PYTHONPATH=tests/properties $(BIN)/python -m tests.web.fixtures $(WEB)/fixtures
+	PYTHONPATH=$(BUILD)/python:tests/contrib $(BIN)/python -m tests.web.language_cases $(WEB)/fixtures/language
 	$(ON_LAVAPIPE) $(BIN)/node --test --test-concurrency=$(JOBS) --test-reporter=spec $(WEB_TESTS)
 
 test-all: export-env clients-env espeak ## The same, with the slow tests and the large models

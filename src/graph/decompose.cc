@@ -71,7 +71,8 @@ Value decompose(const op::ExpertMatMul& experts, std::span<const Value> operands
   const Value all = experts.is_quantized() ? graph.add(experts.product, factors)
                                            : matmul(factors[0], swap_axes(factors[1], 0, 1));
   const Value rows = reshape(iota(graph, DType::I64, choices.size()), choices.shape());
-  const Value y = gather(reshape(all, {choices.size() * count, columns}), rows * count + choices, 0);
+  const Value y =
+      gather(reshape(all, {choices.size() * count, columns}), rows * count + choices, 0);
   return experts.biased ? y + gather(operands.back(), choices, 0) : y;
 }
 

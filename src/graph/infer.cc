@@ -273,7 +273,8 @@ class Rules {
     matches(in_[2], dtype(), {x()[0], keys, kv_heads, value_size}, "the value");
     if (biased) matches(in_[3], dtype(), {x()[0], x()[2], x()[1], keys}, "the bias");
     if (attention.masked) matches(in_[4], DType::Bool, in_[3].shape, "the mask");
-    if (attention.ragged) matches(in_.end()[-1 - attention.sinks], DType::I32, {x()[0]}, "the ends");
+    if (attention.ragged)
+      matches(in_.end()[-1 - attention.sinks], DType::I32, {x()[0]}, "the ends");
     return result(with(x(), 3, value_size));
   }
 

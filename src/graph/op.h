@@ -336,12 +336,12 @@ struct Host {
 
 }  // namespace op
 
-using Op =
-    std::variant<op::Input, op::Const, op::Literal, op::Reshape, op::Permute, op::Slice,
-                 op::Broadcast, op::Concat, op::Map, op::Iota, op::Random, op::Pad, op::Gather,
-                 op::Scatter, op::Reduce, op::ArgReduce, op::Cumulative, op::TopK, op::MatMul,
-                 op::QuantMatMul, op::BlockMatMul, op::ExpertMatMul, op::Conv, op::ConvTranspose, op::Pool,
-                 op::Resize, op::Softmax, op::Norm, op::Attention, op::LinearAttention, op::Recurrent, op::Host>;
+using Op = std::variant<op::Input, op::Const, op::Literal, op::Reshape, op::Permute, op::Slice,
+                        op::Broadcast, op::Concat, op::Map, op::Iota, op::Random, op::Pad,
+                        op::Gather, op::Scatter, op::Reduce, op::ArgReduce, op::Cumulative,
+                        op::TopK, op::MatMul, op::QuantMatMul, op::BlockMatMul, op::ExpertMatMul,
+                        op::Conv, op::ConvTranspose, op::Pool, op::Resize, op::Softmax, op::Norm,
+                        op::Attention, op::LinearAttention, op::Recurrent, op::Host>;
 
 const char* name_of(const Op& op);
 bool is_leaf(const Op& op);

@@ -55,9 +55,9 @@ Node fused(const Group& group) {
 }
 
 bool can_have_epilogue(const Node& node) {
-  return node.as<op::MatMul>() || node.as<op::QuantMatMul>() || node.as<op::BlockMatMul>() || node.as<op::ExpertMatMul>() ||
-         node.as<op::Conv>() || node.as<op::ConvTranspose>() || node.as<op::Norm>() ||
-         node.as<op::Reduce>() || node.as<op::Pool>();
+  return node.as<op::MatMul>() || node.as<op::QuantMatMul>() || node.as<op::BlockMatMul>() ||
+         node.as<op::ExpertMatMul>() || node.as<op::Conv>() || node.as<op::ConvTranspose>() ||
+         node.as<op::Norm>() || node.as<op::Reduce>() || node.as<op::Pool>();
 }
 
 /// The group's one Map that reads `node`, if all else that it reads is constant. Where two

@@ -67,7 +67,8 @@ void sink_reshapes(Graph& graph);
 /// Makes one Map of connected Maps, and an epilogue of it where it follows another op.
 void fuse(Graph& graph, const Preference& preference);
 
-/// Has a BlockMatMul or an ExpertMatMul compute the Norm or the Map before it as it reads its input.
+/// Has a BlockMatMul or an ExpertMatMul compute the Norm or the Map before it as it reads its
+/// input.
 void fuse_prologues(Graph& graph, const Preference& preference);
 
 }  // namespace sanderling

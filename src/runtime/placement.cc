@@ -12,8 +12,8 @@ namespace {
 /// Whether it does enough work on each element to be worth moving the elements for.
 bool is_heavy(const Node& node) {
   return node.as<op::MatMul>() || node.as<op::QuantMatMul>() || node.as<op::BlockMatMul>() ||
-         node.as<op::ExpertMatMul>() || node.as<op::LinearAttention>() || node.as<op::Conv>() || node.as<op::ConvTranspose>() || node.as<op::Attention>() ||
-         node.as<op::Recurrent>();
+         node.as<op::ExpertMatMul>() || node.as<op::LinearAttention>() || node.as<op::Conv>() ||
+         node.as<op::ConvTranspose>() || node.as<op::Attention>() || node.as<op::Recurrent>();
 }
 
 std::optional<std::string> objection(const Provider& provider, const Node& node) {

@@ -65,6 +65,14 @@ class Conversation:
     def present_of(past):
         return past.replace("past_key_values", "past").replace("past", "present")
 
+    def cases(self, oracle):
+        """The inputs and logits of each step, with caches that pass through NumPy."""
+        state = self.first_state
+        for feed in self.feeds():
+            logits, *presents = oracle.run(["logits", *map(self.present_of, state)], feed | state)
+            yield feed | state, logits
+            state = dict(zip(state, presents, strict=True))
+
     def logits(self, runtime, session, device="cpu"):
         """Of each step. The caches stay with the runtime."""
         value_of = runtime.OrtValue.ortvalue_from_numpy

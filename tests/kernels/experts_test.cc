@@ -8,9 +8,14 @@ SUITE_IN_EVERY_SETTING(Experts);
 
 TEST_P(Experts, Shapes) {
   const std::vector<ExpertProduct> products = {
-      {{1, 16, 1}, 1, false},          {{4, 100, 13}, 7},        {{0, 32, 8}, 2},
-      {{6, 37, 70, 0}, 5},             {{230, 300, 130}, 2},     {{90, 290, 200, 0}, 5, false},
-      {{70, 300, 250, 8, 64, U8}, 12}, {{3, 64, 9, 2, 16, U8}, 3},
+      {{1, 16, 1}, 1, false},
+      {{4, 100, 13}, 7},
+      {{0, 32, 8}, 2},
+      {{6, 37, 70, 0}, 5},
+      {{230, 300, 130}, 2},
+      {{90, 290, 200, 0}, 5, false},
+      {{70, 300, 250, 8, 64, U8}, 12},
+      {{3, 64, 9, 2, 16, U8}, 3},
   };
   for (size_t i = 0; i < products.size(); ++i) {
     check(products[i].args(i % 2 == 0 ? F32 : F16), products[i].build());

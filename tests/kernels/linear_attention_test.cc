@@ -17,8 +17,10 @@ struct Case {
     const double most = 1 / std::sqrt(static_cast<double>(depth));
     const Index keys = {batch, tokens, key_heads, depth};
     Args all = {Arg(type, keys), Arg(type, keys).between(-most, most).finite(),
-                Arg(type, {batch, tokens, heads, columns}), Arg(state, {batch, heads, depth, columns})};
-    if (decays > 0) all.push_back(Arg(type, {batch, tokens, heads, decays}).between(-1, 0).finite());
+                Arg(type, {batch, tokens, heads, columns}),
+                Arg(state, {batch, heads, depth, columns})};
+    if (decays > 0)
+      all.push_back(Arg(type, {batch, tokens, heads, decays}).between(-1, 0).finite());
     if (corrects) all.push_back(Arg(type, {batch, tokens, heads}).between(0, 1).finite());
     return all;
   }
@@ -30,8 +32,11 @@ struct Case {
 };
 
 TEST_P(LinearAttention, Shapes) {
-  const std::vector<Case> cases = {{1, 1, 1, 1, 1, 1},     {2, 37, 2, 4, 10, 7}, {1, 0, 1, 2, 8, 8},
-                                   {1, 19, 1, 1, 128, 70}, {1, 3, 1, 1, 500, 8, 500}};
+  const std::vector<Case> cases = {{1, 1, 1, 1, 1, 1},
+                                   {2, 37, 2, 4, 10, 7},
+                                   {1, 0, 1, 2, 8, 8},
+                                   {1, 19, 1, 1, 128, 70},
+                                   {1, 3, 1, 1, 500, 8, 500}};
   for (const Case& c : cases) check(c.args(F32), c.build());
 }
 
@@ -51,7 +56,8 @@ TEST_P(LinearAttention, PromptThenDecoding) {
   std::vector<Args> runs;
   for (const int64_t tokens : {21, 1, 1, 70}) {
     runs.push_back(Case{1, tokens, 2, 4, 16, 8}.args(F32));
-    for (const int operand : {0, 1, 2, 4, 5}) runs.back()[operand] = runs.back()[operand].dynamic({1});
+    for (const int operand : {0, 1, 2, 4, 5})
+      runs.back()[operand] = runs.back()[operand].dynamic({1});
   }
   check_runs(runs, Case{1, 1, 2, 4, 16, 8}.build());
 }

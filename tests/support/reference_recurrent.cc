@@ -102,7 +102,8 @@ void compute(const op::LinearAttention& op, const Arrays& in, Arrays& out) {
   for_each_index({shape[0], shape[1], shape[3]}, [&](const Index& at) {
     const int64_t batch = at[0], head = at[1], column = at[2];
     std::vector<double> state(shape[2]);
-    for (int64_t row = 0; row < shape[2]; ++row) state[row] = in[3].real({batch, head, row, column});
+    for (int64_t row = 0; row < shape[2]; ++row)
+      state[row] = in[3].real({batch, head, row, column});
     for (int64_t token = 0; token < in[0].shape[1]; ++token) {
       const auto element = [&](const Array& x, int64_t i) {
         return x.real({batch, token, head / (shape[1] / x.shape[2]), i % x.shape[3]});

@@ -178,6 +178,24 @@ TEST_P(Gradients, OfAttention) {
   });
 }
 
+TEST_P(Gradients, OfRaggedAttention) {
+  const Arg keys = floats({2, 4, 1, 2});
+  check_rule({floats({2, 2, 1, 2}), keys, keys}, [](const Values& x) {
+    const Value ends = iota(x[0].graph(), I32, 2) + 3;
+    return x[0].graph().add(
+        op::Attention{.scale = 1, .causal = true, .causal_offset = 2, .ragged = true},
+        {x[0], x[1], x[2], ends});
+  });
+}
+
+TEST_P(Gradients, OfExperts) {
+  check_rule({floats({2, 3}), floats({3, 2, 3}), floats({3, 2})}, [](const Values& x) {
+    const Value choices = iota(x[0].graph(), I64, 2) * 2;
+    return x[0].graph().add(op::ExpertMatMul{{.bits = 0, .block = 16}, true},
+                            {x[0], x[1], choices, x[2]});
+  });
+}
+
 TEST_P(Gradients, OfConvolutions) {
   const auto check_both = [](const Index& x, const Index& w, const op::Window& window,
                              int64_t groups) {

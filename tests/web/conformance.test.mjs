@@ -81,6 +81,15 @@ for (const simd of ['fixed', 'relaxed']) {
   });
 }
 
+for (const [setting, run] of [SETTINGS[0], SETTINGS[3]]) {
+  test(`language models agree with ONNX Runtime on ${setting}`, async (t) => {
+    const { surprises, passed } = await run({ set: 'language', every: 1 });
+    t.diagnostic(`${passed} cases pass`);
+    assert.deepEqual(surprises, []);
+    assert.ok(passed > (SLOW.skip ? 5 : 130));
+  });
+}
+
 for (const [name, { model, feeds, expected }] of Object.entries(halves)) {
   test(`subgroup matrices multiply halves: ${name}`, async () => {
     const options = { executionProviders: [WEBGPU], extra: GPU_ALONE };

@@ -68,7 +68,8 @@ int64_t AttentionPlanner::wanted_splits() const {
   return kGroupsPerCore * kernel_.gpu.cores / typical(all_queries());
 }
 
-void AttentionPlanner::dispatch_blocks(int64_t queries, int64_t keys, int threads, std::string_view file) {
+void AttentionPlanner::dispatch_blocks(int64_t queries, int64_t keys, int threads,
+                                       std::string_view file) {
   kernel_.name = text("attention {}x{}", queries, keys);
   code_.write_result("result", each_axis(), 4);
   code_.dispatch(file, all_heads() * ceil_div(shape_[1], queries), threads);

@@ -24,7 +24,8 @@ class AttentionPlanner {
   int64_t wanted_splits() const;
 
   /// A workgroup takes so many queries of a head.
-  void dispatch_blocks(int64_t queries, int64_t keys, int threads, std::string_view file = "attention_blocks");
+  void dispatch_blocks(int64_t queries, int64_t keys, int threads,
+                       std::string_view file = "attention_blocks");
   /// The template `attention_rows`: a workgroup takes one query of a head, for one split of the
   /// keys. If there are several, `attention_join` follows.
   void dispatch_rows(int64_t splits, int join_threads);

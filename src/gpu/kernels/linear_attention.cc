@@ -1,6 +1,7 @@
 // The columns of a state do not meet, so a workgroup keeps a few quads of one head's columns in
 // registers and takes them through all the tokens. The lanes of a team share the rows of one quad.
-// The tokens come in chunks, which are loaded, and whose results are summed, by all threads at once.
+// The tokens come in chunks, which are loaded, and whose results are summed, by all threads at
+// once.
 #include <algorithm>
 
 #include "gpu/code.h"

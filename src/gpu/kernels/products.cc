@@ -26,7 +26,10 @@ std::optional<std::string> BlockPlanner::declines(const Node& node, const Capabi
   return text("its rows have no elements, or more than {}", kMostDepth);
 }
 
-BlockPlanner::BlockPlanner(Kernel& kernel) : kernel_(kernel), experts_(kernel.node.as<op::ExpertMatMul>()), op_(experts_ ? experts_->product : kernel.op<op::BlockMatMul>()) {
+BlockPlanner::BlockPlanner(Kernel& kernel)
+    : kernel_(kernel),
+      experts_(kernel.node.as<op::ExpertMatMul>()),
+      op_(experts_ ? experts_->product : kernel.op<op::BlockMatMul>()) {
   const View result = kernel.result();
   matrix_ = {axes_between(0, result.rank() - 1), {result.rank() - 1}};
   rows_ = length_of(result.shape(), matrix_[0]);
@@ -70,7 +73,8 @@ void BlockPlanner::set_format(Code& code) const {
 void BlockPlanner::read_bias(Code& code, int width) const {
   const bool biased = experts_ && experts_->biased;
   code.set("biased", biased);
-  if (biased) code.read("bias", kernel_.operand(experts_->choices_operand() + 1), {{0}, {1}}, width);
+  if (biased)
+    code.read("bias", kernel_.operand(experts_->choices_operand() + 1), {{0}, {1}}, width);
 }
 
 std::string BlockPlanner::title() const {

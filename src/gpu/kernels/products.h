@@ -24,8 +24,8 @@ struct MatMulAxes {
   ProductShape shape;
 };
 
-/// The base of a planner for BlockMatMul and ExpertMatMul. It reads the weights as the model has them, so one copy
-/// serves prompts, decoding and an embedding table that shares them.
+/// The base of a planner for BlockMatMul and ExpertMatMul. It reads the weights as the model has
+/// them, so one copy serves prompts, decoding and an embedding table that shares them.
 class BlockPlanner {
  public:
   static std::optional<std::string> declines(const Node& node, const Capabilities& gpu);

@@ -102,7 +102,8 @@ void standard_attention(Context& node) {
   node.give(0, node[kQ].rank() == 3 ? merge_axes(y, 2) : swap_heads(y));
   if (!node.wants(3)) return;
   require(mode >= 0 && mode <= 3, "qk_matmul_output_mode should be from 0 to 3, but is {}", mode);
-  if (mode < 2) attention = {attention.q, keys, keys, attention.scale, attention.softcap};  // padding too
+  if (mode < 2)
+    attention = {attention.q, keys, keys, attention.scale, attention.softcap};  // padding too
   const auto [product, capped, biased, weights] = scores_of(attention);
   node.give(3, cast(std::array{product, capped, biased, weights}[mode], y.dtype()));
 }

@@ -74,7 +74,8 @@ Value project(Context& node, Value a, const Projection& at) {
 }
 
 Value matmul_n_bits(Context& node) {
-  return project(node, node[0], {.columns = "N", .codes = 1, .scales = 2, .bias = 5, .zeros = 3, .groups = 4});
+  return project(node, node[0],
+                 {.columns = "N", .codes = 1, .scales = 2, .bias = 5, .zeros = 3, .groups = 4});
 }
 
 /// Inputs 0 and 1, summed and normalised with the scale at 2. The sum is the output `sum`.
@@ -98,7 +99,8 @@ void project_gated(Context& node) {
   const Value a = normalized_input(node, 1, 1e-5F);
   const Value gate = project(node, a, {"N", 3, 4, 5});
   const int kind = node.choice("activation", {"silu", "gelu"});
-  node.give(0, (kind == 0 ? silu(gate) : apply(Opcode::Gelu, gate)) * project(node, a, {"N", 6, 7, 8}));
+  node.give(
+      0, (kind == 0 ? silu(gate) : apply(Opcode::Gelu, gate)) * project(node, a, {"N", 6, 7, 8}));
 }
 
 Value in_bytes(Value x) {

@@ -1,4 +1,5 @@
-// Mixtures of experts. Each token goes through the few small networks that its router ranks highest.
+// Mixtures of experts. Each token goes through the few small networks that its router ranks
+// highest.
 #include "graph/quantized.h"
 #include "onnx/ops/activations.h"
 #include "onnx/ops/attend.h"
@@ -20,8 +21,8 @@ Value mix_sparsely(Value logits, Value best, Value choices) {
   const Value all = unsqueeze(logits, 1);
   const Value own = unsqueeze(best, 2);
   const Value is_far = less(maximum(apply(Opcode::Abs, all), own) * kTolerance, own - all);
-  const Value is_first = equal(iota(logits.graph(), DType::I64, logits.dim(1)),
-                               unsqueeze(slice(choices, 1, 0, 1), 2));
+  const Value is_first =
+      equal(iota(logits.graph(), DType::I64, logits.dim(1)), unsqueeze(slice(choices, 1, 0, 1), 2));
   const Value is_taken = is_first & equal(positions(logits.graph(), 2, 1, 3), 1);
   const Value rivals = select(is_far | is_taken, 0, apply(Opcode::Exp, all - own));
   return 1 / squeeze(reduce(op::Reduce::Sum, rivals, {2}), 2);
@@ -127,7 +128,8 @@ bool is_prepacked(Context& node) {
   const int64_t said = node.integer("weights_prepacked", -1);
   if (said != -1) return said != 0;
   const auto is_turned = [&](int layer) {
-    return !decide_equal(node.input(codes_input(layer), 3).dim(1), node[codes_input(layer) + 1].dim(1));
+    return !decide_equal(node.input(codes_input(layer), 3).dim(1),
+                         node[codes_input(layer) + 1].dim(1));
   };
   if (!is_turned(0) && !is_turned(1)) return false;
   // Old models for the CPU have that shape too, but no blocks and no third projection.
@@ -145,9 +147,14 @@ Value undo_prepacking(Value bytes, int bits, Dim columns, Dim depth) {
   require(decide_multiple(columns, together) && decide_multiple(depth, kRun),
           "prepacked weights should have a multiple of {} rows", kRun);
   const Shape stored = {bytes.dim(0) * floor_div(columns, together),
-                        floor_div(depth, kRun), together, bits / 2, 4, 2, together};
-  const Value codes = permute(shaped(unpack_weights(bytes, bits), stored, "the weights"),
-                              {0, 2, 1, 3, 6, 4, 5});
+                        floor_div(depth, kRun),
+                        together,
+                        bits / 2,
+                        4,
+                        2,
+                        together};
+  const Value codes =
+      permute(shaped(unpack_weights(bytes, bits), stored, "the weights"), {0, 2, 1, 3, 6, 4, 5});
   return packed_fields(reshape(codes, {bytes.dim(0), columns, depth}), bits);
 }
 
@@ -162,9 +169,11 @@ op::BlockMatMul read_blocks(Context& node, int layer, std::vector<Value>& operan
   Value scales = cast(node[codes_input(layer) + 1], operands[0].dtype());
   const bool by_column = scales.rank() == 2;
   if (by_column) scales = unsqueeze(scales, 2);
-  require(scales.rank() == 3 && decide_less(0, scales.dim(2)), "the scales should have 2 or 3 axes");
+  require(scales.rank() == 3 && decide_less(0, scales.dim(2)),
+          "the scales should have 2 or 3 axes");
   const int64_t blocks = pin(scales.dim(2));
-  const int64_t block = blocks == 1 ? (depth + 15) / 16 * 16 : node.integer("block_size", depth / blocks);
+  const int64_t block =
+      blocks == 1 ? (depth + 15) / 16 * 16 : node.integer("block_size", depth / blocks);
   const Shape outputs = lengths_of(scales, 0, 2);
 
   Value codes = node.input(codes_input(layer), 3);

@@ -192,8 +192,8 @@ void group_query_attention(Context& node) {
                                            kKeyScale + i, kPastKey + i, qkv[1 + i]);
     const Value x = format.encoded(qkv[1 + i]);
     const bool in_place = past && node.is_target(past);
-    const Cached cached =
-        slides ? sliding.update(past, x, places, in_place) : update_cache(past, x, places, in_place);
+    const Cached cached = slides ? sliding.update(past, x, places, in_place)
+                                 : update_cache(past, x, places, in_place);
     node.give(1 + i, cached.present);
     qkv[1 + i] = format.decoded(cached.used);
   }

@@ -92,7 +92,8 @@ Cached SlidingCache::update(Value past, Value x, const Places& places, bool in_p
   }
   const Value all = concat({slice(past, 2, 0, before), swap_heads(x)}, 2);
   return {
-      concat({slice(all, 2, all.dim(2) - after, after), slice(past, 2, after, capacity - after)}, 2),
+      concat({slice(all, 2, all.dim(2) - after, after), slice(past, 2, after, capacity - after)},
+             2),
       swap_heads(all)};
 }
 
@@ -101,8 +102,8 @@ CacheFormat::CacheFormat(Value scale, DType stored, int64_t bits, Value x)
   if (!scale) return;
   require(bits_of(stored) == 8 && (packed_ ? stored == DType::U8 : stored != DType::U8),
           "a cache of {} bits cannot be {}", packed_ ? 4 : 8, name_of(stored));
-  scale_ = reshape(cast(scale, DType::F32),
-                   decide_equal(scale.size(), 1) ? Shape() : lengths_of(x, 2));
+  scale_ =
+      reshape(cast(scale, DType::F32), decide_equal(scale.size(), 1) ? Shape() : lengths_of(x, 2));
 }
 
 Value CacheFormat::encoded(Value x) const {

@@ -1,5 +1,5 @@
-// The caches of GroupQueryAttention. Each row of a batch has a length of its own. Mostly they are all
-// the same, and then a cache grows by a plain Concat.
+// The caches of GroupQueryAttention. Each row of a batch has a length of its own. Mostly they are
+// all the same, and then a cache grows by a plain Concat.
 #pragma once
 
 #include "onnx/ops/attend.h"

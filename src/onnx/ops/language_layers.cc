@@ -12,7 +12,8 @@ namespace sanderling::onnx {
 namespace {
 
 Value gated_add(Context& node) {
-  const Value gate = node.has(3) ? apply(Opcode::Sigmoid, matmul(node[2], node.input(3, 2))) : node[2];
+  const Value gate =
+      node.has(3) ? apply(Opcode::Sigmoid, matmul(node[2], node.input(3, 2))) : node[2];
   return node[0] + broadcast(node[1] * gate, node[0].shape());
 }
 
@@ -39,7 +40,8 @@ void linear_attention_gate(Context& node) {
   const DType type = node[0].dtype();
   const Value decay = node.input(2, 1) * softplus(widen(node[0]) + node.input(1, 1));
   node.give(0, cast(broadcast(decay, node[0].shape()), type));
-  if (node.has(3) || node.wants(1)) node.give(1, cast(apply(Opcode::Sigmoid, widen(node[3])), type));
+  if (node.has(3) || node.wants(1))
+    node.give(1, cast(apply(Opcode::Sigmoid, widen(node[3])), type));
 }
 
 void engram_gate(Context& node) {
@@ -52,7 +54,8 @@ void engram_gate(Context& node) {
   const Value gate = apply(Opcode::Sigmoid, apply(Opcode::Sign, dot) * root);
   const Value gated = cast(gate * widen(unsqueeze(node.input(2, 3), 2)), key.dtype());
   node.give(0, gated);
-  if (node.has(5) || node.wants(1)) node.give(1, cast(scaled_norm(node, gated, node[5]), key.dtype()));
+  if (node.has(5) || node.wants(1))
+    node.give(1, cast(scaled_norm(node, gated, node[5]), key.dtype()));
 }
 
 void ngram_hashes(Context& node) {
@@ -67,8 +70,8 @@ void ngram_hashes(Context& node) {
   const Value padding = integer(graph, ids.dtype(), node.integer("pad_id"));
   const Value blank = node.has(kEnd) ? node.scalar(kEnd) : padding;
   const bool resets = node.flag("reset_on_eos") && node.has(kEnd);
-  const Value all =
-      concat({broadcast(node.has(kPast) ? node.input(kPast, 2) : blank, {ids.dim(0), kept}), ids}, 1);
+  const Value all = concat(
+      {broadcast(node.has(kPast) ? node.input(kPast, 2) : blank, {ids.dim(0), kept}), ids}, 1);
   // The past counts as part of the first segment.
   const Value segments = node.has(kSegments)
                              ? pad(node.input(kSegments, 2), op::Pad::Edge, {0, kept}, {0, 0})
@@ -81,7 +84,8 @@ void ngram_hashes(Context& node) {
     const auto earlier = [&](Value x, int64_t by) { return slice(x, 1, kept - by, count); };
     if (resets) is_cut = is_cut | equal(earlier(all, back), blank);
     if (segments) is_cut = is_cut | ~equal(earlier(segments, back), earlier(segments, back - 1));
-    const Value term = select(is_cut, blank, earlier(all, back)) * pick(node[kMultipliers], 0, back);
+    const Value term =
+        select(is_cut, blank, earlier(all, back)) * pick(node[kMultipliers], 0, back);
     mixes.push_back(mix = apply(Opcode::Xor, mix, term));
   }
   const Value sizes = reshape(node[kSizes], {kept, heads});
@@ -120,7 +124,8 @@ Value multimodal_rotary(Context& node) {
   const Value places = gather(move_axis(node.input(1, 3), 0, 2), read_streams(node, pairs), 2);
   const float scale = node.real("scale", 1);
   const auto table = [&](int index) {
-    const Value entries = places * node.input(index, 2).dim(1) + iota(node.graph(), DType::I64, pairs);
+    const Value entries =
+        places * node.input(index, 2).dim(1) + iota(node.graph(), DType::I64, pairs);
     return gather(merge_axes(node[index], 0), entries, 0) * scale;
   };
   const Value y = rotate(x, table(2), table(3), node.flag("interleaved"));

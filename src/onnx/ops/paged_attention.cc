@@ -29,7 +29,8 @@ struct Longest {
 Longest read_longest(Context& node) {
   const std::vector<Dim> starts = node.dims(kStarts);
   const std::vector<Dim> pasts = node.dims(kPastLengths);
-  require(starts.size() == pasts.size() + 1, "there should be a start for each sequence, and an end");
+  require(starts.size() == pasts.size() + 1,
+          "there should be a start for each sequence, and an end");
   Longest longest;
   for (size_t i = 0; i < pasts.size(); ++i) {
     longest.queries = max(longest.queries, starts[i + 1] - starts[i]);
@@ -85,14 +86,15 @@ void paged_attention(Context& node) {
                                           {"NONE", "PER_TENSOR", "PER_CHANNEL"}) != 0;
     const CacheFormat format(is_quantized ? node[kKeyScale + i] : Value(), cache.dtype(), 8,
                              qkv[1 + i]);
-    const Value present = write_at(merge_axes(cache, 0, 2), 0, written,
-                                   squeeze(format.encoded(qkv[1 + i]), 0));
+    const Value present =
+        write_at(merge_axes(cache, 0, 2), 0, written, squeeze(format.encoded(qkv[1 + i]), 0));
     node.give(1 + i, reshape(present, cache.shape()));
     qkv[1 + i] = format.decoded(gather(present, read, 0));
   }
 
   // Each row's queries end where its keys do, and the padding in front repeats some token.
-  const Value padded = unsqueeze(ends, 1) - longest.queries + iota(graph, DType::I32, longest.queries);
+  const Value padded =
+      unsqueeze(ends, 1) - longest.queries + iota(graph, DType::I32, longest.queries);
   Attention attention{gather(squeeze(qkv[0], 0), maximum(padded, 0), 0), qkv[1], qkv[2],
                       node.real("scale", 0), node.real("softcap", 0)};
   attention.ends = lengths;

@@ -126,7 +126,8 @@ void linear_attention(Context& node) {
                    by_head(2, heads)};
   if (node.has(kPast)) in.state = repeat(node.input(kPast, 4), 1, copies);
   in.decay = by_head(kDecay, heads);
-  if (node.has(kBeta)) in.beta = repeat(broadcast(node.input(kBeta, 3), {q.dim(0), q.dim(1), heads}), 2, copies);
+  if (node.has(kBeta))
+    in.beta = repeat(broadcast(node.input(kBeta, 3), {q.dim(0), q.dim(1), heads}), 2, copies);
   const std::vector<Value> results = recur(node, in);
   node.give_all({merge_axes(results[0], 2), slice(results[1], 1, 0, heads, copies)});
 }

@@ -71,7 +71,8 @@ class Attention : public Kernel {
             mask_ ? plane(call.operands[4], *mask_, head).from(query, 0) : Plane{},
             plane(call.results[0], result_, head).from(query, 0),
             sinks_ ? call.operand<float>(sinks_->operand)[head * sinks_->stride] : -INFINITY,
- keys, last_offset_ - (keys_ - keys)};
+            keys,
+            last_offset_ - (keys_ - keys)};
   }
 
   /// A query sees the keys from the first of these up to the second.
@@ -241,7 +242,8 @@ class Blocked : public Attention {
 
   /// Hides each key from the queries that are too early for it, and from those that are too late.
   /// The first query sees the keys up to `last_seen`.
-  void hide(int64_t last_seen, int64_t queries, int64_t key, int64_t keys, const Plane& scores) const {
+  void hide(int64_t last_seen, int64_t queries, int64_t key, int64_t keys,
+            const Plane& scores) const {
     for (int64_t row = 0; row < keys; ++row) {
       const int64_t earliest = key + row - last_seen;
       float* line = floats(scores.at(row, 0));

@@ -68,7 +68,8 @@ class FewRows : public Kernel {
 
 class ManyRows : public MatMul {
  public:
-  explicit ManyRows(const Spec& spec) : MatMul(spec, problem_of(spec)), weights_(spec, spec.as<op::BlockMatMul>()) {
+  explicit ManyRows(const Spec& spec)
+      : MatMul(spec, problem_of(spec)), weights_(spec, spec.as<op::BlockMatMul>()) {
     name = text("gemm {}-bit", weights_.form().bits);
     packings = weights_.packings(spec);
   }

@@ -1,5 +1,5 @@
-// ExpertMatMul. The rows are sorted by expert, and a task multiplies a group of one expert's rows by
-// a panel of its weights.
+// ExpertMatMul. The rows are sorted by expert, and a task multiplies a group of one expert's rows
+// by a panel of its weights.
 #include <numeric>
 
 #include "base/fail.h"
@@ -71,7 +71,8 @@ class Experts : public Kernel {
     auto* groups = reinterpret_cast<Group*>(call.shared_scratch + groups_);
     auto* room = reinterpret_cast<float*>(call.shared_scratch + prepared_);
     const auto expert_of = [&](int64_t row) {
-      return std::clamp<int64_t>(call.operand<int64_t>(op_.choices_operand())[row], 0, experts_ - 1);
+      return std::clamp<int64_t>(call.operand<int64_t>(op_.choices_operand())[row], 0,
+                                 experts_ - 1);
     };
     std::fill_n(ends, experts_ + 1, 0);
     for (int64_t row = 0; row < rows_; ++row) ++ends[expert_of(row) + 1];
@@ -153,7 +154,7 @@ class Experts : public Kernel {
   int64_t rows_, depth_, experts_, columns_;
   std::optional<BlockWeights> blocks_;
   Panels panels_;
-  int64_t padded_depth_ = 0, row_floats_ = 0;      // a prepared row, and with its blocks' sums
+  int64_t padded_depth_ = 0, row_floats_ = 0;     // a prepared row, and with its blocks' sums
   int64_t order_, ends_, groups_, prepared_ = 0;  // in the shared scratch memory
   int64_t sums_, decoded_ = 0;                    // in a thread's
 };

@@ -74,7 +74,8 @@ class LinearAttention : public Kernel {
         for (int64_t i = 0; i < count; ++i) written[i] = beta * (value[i] - written[i]);
       }
       rows_->decay_and_add(strip, state, decays, key, op_.corrects ? written : value);
-      float* y = call.result<float>() + ((batch * tokens_ + token) * heads_ + head) * columns_ + first;
+      float* y =
+          call.result<float>() + ((batch * tokens_ + token) * heads_ + head) * columns_ + first;
       rows_->mix_rows(state, row_of(kQ), y);
       for (int64_t i = 0; i < count; ++i) y[i] *= static_cast<float>(op_.scale);
     }

@@ -273,7 +273,7 @@ const RowKernels* kernels() {
                                           .dot_rows = dot_rows,
                                           .mix_rows = mix_rows,
                                           .decay_and_add = decay_and_add,
- .squash = squash,
+                                          .squash = squash,
                                           .scale_columns = scale_columns,
                                           .weigh_columns = weigh_columns};
   return &kKernels;

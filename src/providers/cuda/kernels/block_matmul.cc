@@ -1,5 +1,5 @@
-// BlockMatMul and ExpertMatMul. Experts, and a few rows, each go through the codes as they are. For more, the weights are expanded
-// for cuBLASLt, as many columns at a time as the GPU's cache holds.
+// BlockMatMul and ExpertMatMul. Experts, and a few rows, each go through the codes as they are. For
+// more, the weights are expanded for cuBLASLt, as many columns at a time as the GPU's cache holds.
 #include <algorithm>
 
 #include "providers/cuda/kernels/product.h"

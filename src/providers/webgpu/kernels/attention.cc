@@ -24,7 +24,9 @@ struct Block {
     const int operands = key_quads * (queries() + keys() + 2) + keys() * padded(value_quads);
     return kQuadBytes * operands + exchange_bytes();
   }
-  int padded(int value_quads) const { return static_cast<int>(parts(value_quads, across)) * across; }
+  int padded(int value_quads) const {
+    return static_cast<int>(parts(value_quads, across)) * across;
+  }
   /// For each query, a thread leaves a quad of weights and a float for the others.
   int exchange_bytes() const { return (kQuadBytes + kFloatBytes) * queries() * (across + 1); }
 };
