@@ -1,4 +1,5 @@
 // Builds one of the pages and serves it: node serve.mjs playground|camera|chat|training [PORT]
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { ROOT, serve } from '../scripts/web.mjs';
@@ -18,6 +19,7 @@ export async function serveExample(name, port, moreRoutes = {}) {
     '/built': outdir,
     '/package': join(ROOT, 'js/dist'),
     '/shapes': join(ROOT, 'examples/shapes'),
+    '/converted': join(homedir(), '.cache/sanderling/converted'),
     '/digits': join(ROOT, 'build/web/digits'),
     '': folder,
   };

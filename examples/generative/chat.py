@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
+from convert import DEFAULT_MODEL, converted
 from decoder import Decoder
 from hub import Repository
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -63,12 +64,15 @@ def questions() -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("questions", nargs="*", help="without any, it asks you for them")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--file", default="onnx/model_q4f16.onnx")
+    parser.add_argument("--model", help="without one, SmolLM2-135M-Instruct is converted")
+    parser.add_argument("--file", help="in that model; onnx/model_q4f16.onnx by default")
     parser.add_argument("--tokens", type=int, default=256, help="the most in one answer")
     args = parser.parse_args()
 
-    chat = Chat(Repository(args.model), args.file)
+    model, file = args.model or DEFAULT_MODEL, args.file or "onnx/model_q4f16.onnx"
+    if not args.model and not args.file:
+        model, file = converted()
+    chat = Chat(Repository(str(model)), file)
     for question in args.questions or questions():
         start, count = time.perf_counter(), 0
         for piece in chat.answer(question, args.tokens):

@@ -54,11 +54,11 @@ def test_a_llama_in_pieces(zoo, open_session, provider):
     llama.check_cache(state)
 
 
-def test_the_chat_example_remembers(zoo):
-    folder = zoo.exported("smollm2").parent
+@pytest.mark.parametrize("file", [None, "onnx/model.onnx"], ids=["default", "named"])
+def test_the_chat_example_remembers(zoo, file):
     questions = "What is the capital of France?", "And of Italy?"
-    command = [sys.executable, ROOT / "examples/generative/chat.py", "--model", folder, *questions]
-    printed = subprocess.check_output(
-        [*command, "--tokens=12", "--file=onnx/model.onnx"], text=True
-    )
+    command = [sys.executable, ROOT / "examples/generative/chat.py", "--tokens=12", *questions]
+    if file:
+        command += ["--model", zoo.exported("smollm2").parent, "--file", file]
+    printed = subprocess.check_output(command, text=True)
     assert 0 <= printed.find("Paris") < printed.find("Rome")

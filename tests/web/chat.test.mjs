@@ -16,8 +16,7 @@ test('the chat page says why it could not load a model', () =>
   }));
 
 test('it answers, and remembers what was said', SLOW, () => {
-  const url = `${server.url}/?model=/models/HuggingFaceTB/SmolLM2-135M-Instruct&tokens=8`;
-  return withPage(browser, url, async (page) => {
+  return withPage(browser, `${server.url}/?tokens=8`, async (page) => {
     page.setDefaultTimeout(300_000);
     for (const question of ['What is the capital of France?', 'And of Italy?']) {
       await page.getByLabel('Message').fill(question);

@@ -4,15 +4,24 @@ import { type Chat, openChat } from './chat.js';
 
 const query = new URLSearchParams(location.search);
 const model = query.get('model') ?? 'HuggingFaceTB/SmolLM2-135M-Instruct';
-const repository = /^(https?:|\/)/.test(model)
-  ? model.replace(/\/?$/, '/')
-  : `https://huggingface.co/${model}/resolve/main/`;
-const file = query.get('file') ?? 'onnx/model_q4f16.onnx';
+const [repository, file] = locate();
 const mostTokens = Number(query.get('tokens') ?? 512);
 
 const question = byId<HTMLInputElement>('question');
 const send = byId<HTMLButtonElement>('send');
 const stop = byId<HTMLButtonElement>('stop');
+
+function locate(): [repository: string, file: string] {
+  // The default is what examples/generative/convert.py wrote, which serve.mjs serves.
+  if (!query.has('model') && !query.has('file')) {
+    return [`/converted/${model}/`, 'onnx/model_q4.onnx'];
+  }
+  const isUrl = /^(https?:|\/)/.test(model);
+  return [
+    isUrl ? model.replace(/\/?$/, '/') : `https://huggingface.co/${model}/resolve/main/`,
+    query.get('file') ?? 'onnx/model_q4f16.onnx',
+  ];
+}
 
 function report(text: string, failed = false): void {
   byId('status').textContent = text;
