@@ -66,6 +66,7 @@ speak: build espeak ## Say a text into speech.wav: ARGS="'Hello there.'"
 	@$(PYTHON) examples/generative/speak.py $(ARGS)
 
 chat-page: npm ## Serve a page that chats with a small language model
+	$(PYTHON) examples/generative/convert.py
 	$(BIN)/node examples/serve.mjs chat $(ARGS)
 
 camera-page: npm ## Serve a page that segments what the camera sees
