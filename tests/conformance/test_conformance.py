@@ -6,13 +6,11 @@ The CPU runs them all. Without `--all`, each other setting runs a fixed sample.
 import os
 import zlib
 from fnmatch import fnmatchcase
-from pathlib import Path
 
-import onnx
 import pytest
 from expected_failures import EVERYWHERE, NEED_THE_CPU
 from onnx.backend.test.runner import Runner
-from onnx_cases import CASES, read_values, reason_for
+from onnx_cases import CASES, reason_for
 
 import sanderling
 import sanderling.backend
@@ -49,22 +47,13 @@ def marks_for(name, setting):
 )
 def test_case(name, setting, open_session):
     case = CASES[name]
-    folder = Path(case.model_dir)
     provider, fallback = SETTINGS[setting]
-    session = open_session(folder / "model.onnx", provider, fallback=fallback)
-    graph = onnx.load(folder / "model.onnx").graph
-    needed = {value.name for value in session.get_inputs()}
-    data_sets = sorted(folder.glob("test_data_set_*"))
-    assert data_sets
-    for data in data_sets:
-        inputs = read_values(data, "input", [v for v in graph.input if v.name in needed])
-        expected = read_values(data, "output", graph.output)
-        outputs = sanderling.backend.BackendRep(session).run(inputs)
-        assert len(outputs) == len(expected)
-        for wanted, output in zip(expected, outputs, strict=True):
-            # ONNX's comparison would miss a sequence that is too short.
-            wanted, output = (wanted, output) if isinstance(wanted, list) else ([wanted], [output])
-            Runner.assert_similar_outputs(wanted, output, case.rtol, case.atol)
+    session = open_session(case.model, provider, fallback=fallback)
+    outputs = sanderling.backend.BackendRep(session).run(list(case.inputs.values()))
+    for wanted, output in zip(case.outputs.values(), outputs, strict=True):
+        # ONNX's comparison would miss a sequence that is too short.
+        wanted, output = (wanted, output) if isinstance(wanted, list) else ([wanted], [output])
+        Runner.assert_similar_outputs(wanted, output, case.rtol, case.atol)
 
 
 @pytest.mark.parametrize("failures", [EVERYWHERE, NEED_THE_CPU])

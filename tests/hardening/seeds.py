@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-import onnx
+from onnx import numpy_helper
 from onnx_cases import CASES
 from random_graphs import sample
 
@@ -15,22 +15,19 @@ LARGEST = 16 << 10
 RANDOM_GRAPHS = 200
 
 
-def with_inputs_inside(model, folder):
+def with_inputs_inside(case):
     """All but the first, so that axes, pads and indices can be mutated."""
+    model = case.copy_of_model()
     for i, declared in list(enumerate(model.graph.input))[:0:-1]:
-        path = folder / f"input_{i}.pb"
-        if declared.type.HasField("tensor_type") and path.exists():
-            model.graph.initializer.append(onnx.load_tensor(path))
-            model.graph.initializer[-1].name = declared.name
+        if declared.type.HasField("tensor_type") and declared.name in case.inputs:
+            tensor = numpy_helper.from_array(case.inputs[declared.name], declared.name)
+            model.graph.initializer.append(tensor)
             del model.graph.input[i]
     return model
 
 
 def models():
-    for name, case in CASES.items():
-        if "expanded" not in name:
-            model = onnx.load(Path(case.model_dir, "model.onnx"))
-            yield with_inputs_inside(model, Path(case.model_dir, "test_data_set_0"))
+    yield from (with_inputs_inside(case) for name, case in CASES.items() if "expanded" not in name)
     yield from (sample(seed).model for seed in range(RANDOM_GRAPHS))
     yield from map(parse, SMALL.values())
     yield from (trainees.mlp(), trainees.cnn(), trainees.transformer())

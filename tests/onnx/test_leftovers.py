@@ -8,13 +8,13 @@ import onnx
 import onnx.defs
 import pytest
 from onnx import AttributeProto, TensorProto, helper
-from onnx.backend.test.loader import load_model_tests
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 from small_models import floats, ints, normal, one_node, parse
 
 import sanderling
+from tests.conformance.onnx_cases import CASES
 
-NEWEST_OPSET = 27
+NEWEST_OPSET = 29
 LEFT_OVER = r"(attribute '\w+'|input \d+ \('\w+'\)) is not supported"
 # All that the schemas have and that we refuse when a model is loaded.
 REFUSED = {
@@ -98,20 +98,15 @@ def with_defaults(model):
 
 def test_attributes_at_their_defaults_are_not_refused():
     supported, seen = supported_operators(), set()
-    for case in load_model_tests(kind="node"):
-        model = onnx.load(Path(case.model_dir) / "model.onnx")
+    for case in CASES.values():
+        model = case.copy_of_model()
         node = model.graph.node[0]
         form = node.op_type, tuple(node.input), *sorted(a.name for a in node.attribute)
         if len(model.graph.node) > 1 or form in seen or (node.domain, form[0]) not in supported:
             continue
         seen.add(form)
         if all(x.type.HasField("tensor_type") for x in model.graph.input):
-            folder = Path(case.model_dir) / "test_data_set_0"
-            feed = {
-                x.name: onnx.numpy_helper.to_array(onnx.load_tensor(folder / f"input_{i}.pb"))
-                for i, x in enumerate(model.graph.input)
-            }
-            assert run(with_defaults(model), feed)
+            assert run(with_defaults(model), case.inputs)
     assert len(seen) > 400
 
 

@@ -2,18 +2,17 @@
 
 import contextlib
 import random
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import onnx
-import onnx.backend.test
 import pytest
 from onnx import helper, numpy_helper
 from small_models import assert_same, floats, ints, normal, one_node, parse
 
 import sanderling
 from sanderling import InvalidModel
+from tests.conformance.onnx_cases import CASES
 
 WEIGHTS = normal(40, 30)
 FEED = {"x0": normal(2, 40)}
@@ -258,13 +257,12 @@ def test_external_data_that_is_not_there(tmp_path):
 
 
 def test_bytes_damaged_at_random_give_an_answer_or_an_error():
-    cases = Path(onnx.backend.test.__file__).parent / "data" / "pytorch-converted"
     rng = random.Random(0)
     answered = 0
-    for folder in sorted(cases.iterdir()):
-        contents = (folder / "model.onnx").read_bytes()
-        x = numpy_helper.to_array(onnx.load_tensor(folder / "test_data_set_0" / "input_0.pb"))
-        for _ in range(30 if x.size < 10000 else 0):
+    for name in sorted(CASES)[::10]:
+        case = CASES[name]
+        contents = case.model.SerializeToString()
+        for _ in range(0 if "expanded" in name else 20):
             damaged = bytearray(contents)
             for _ in range(rng.randint(1, 3)):
                 damaged[rng.randrange(len(damaged))] = rng.choice(
@@ -272,6 +270,6 @@ def test_bytes_damaged_at_random_give_an_answer_or_an_error():
                 )
             with contextlib.suppress(sanderling.Error):
                 session = load(bytes(damaged))
-                session.run(None, {value.name: x for value in session.get_inputs()})
+                session.run(None, case.inputs)
                 answered += 1
     assert answered > 100

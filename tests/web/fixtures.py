@@ -19,8 +19,9 @@ from bench.llama import Writer
 from bench.suite import Llama
 from bench.web.cases import JS_TYPES, Cases, link
 from bench.zoo import MINILM, OCR, SMOLLM2
+from examples.generative.convert import converted
 from tests.conformance.expected_failures import EVERYWHERE, NEED_THE_CPU
-from tests.conformance.onnx_cases import CASES, read_values, reason_for
+from tests.conformance.onnx_cases import CASES, reason_for
 from tests.models.exporting_zoo import ExportingZoo
 from tests.models.test_speech import VOICE, phonemes
 from tests.models.test_vision import pages
@@ -162,23 +163,19 @@ def small_models(folder):
 def onnx_cases(folder):
     """All that JavaScript has the types for."""
     cases = Cases(folder)
+    (folder / "models").mkdir(parents=True, exist_ok=True)
     for name, case in CASES.items():
-        model = Path(case.model_dir) / "model.onnx"
-        graph = onnx.load(model).graph
-        constants = {tensor.name for tensor in graph.initializer}
-        declared = [value for value in graph.input if value.name not in constants], graph.output
-        data = model.parent / "test_data_set_0"
-        inputs, outputs = (
-            dict(zip([v.name for v in values], read_values(data, kind, values), strict=True))
-            for kind, values in zip(("input", "output"), declared, strict=True)
-        )
-        values = [*inputs.values(), *outputs.values()]
+        values = [*case.inputs.values(), *case.outputs.values()]
         if all(isinstance(v, np.ndarray) and v.dtype.name in JS_TYPES for v in values):
+            model = folder / f"models/{name}.onnx"
+            onnx.save(case.model, model)
             notes = {
+                "rtol": case.rtol,
+                "atol": case.atol,
                 "fails": reason_for(name, EVERYWHERE),
                 "needsCpu": reason_for(name, NEED_THE_CPU),
             }
-            cases.add(name, model, inputs, outputs, rtol=case.rtol, atol=case.atol, **notes)
+            cases.add(name, model, case.inputs, case.outputs, **notes)
     cases.save()
     print(f"JavaScript has the types for {len(cases.cases)} of ONNX's {len(CASES)} cases.")
 
@@ -226,6 +223,7 @@ def real_models(folder, zoo):
     ):
         link(folder / MINILM / file, zoo.from_hub(MINILM, file))
     if os.environ.get("SANDERLING_SLOW_TESTS"):
+        converted()  # the chat page's default
         exported = zoo.exported("smollm2").parent
         for file in exported.rglob("*.*"):
             link(folder / SMOLLM2 / file.relative_to(exported), file)
