@@ -253,6 +253,19 @@ Script assemble(const ModelDef& model, Constants& constants, std::span<const Val
   return std::move(assembler.script);
 }
 
+Variables operator+(Variables a, const Variables& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+Variables part_of(const Variables& all, size_t from, size_t to) {
+  if (from > all.size() || (to != SIZE_MAX && to > all.size())) {
+    fail(ErrorCode::InvalidModel, "the node or its body has too few inputs or outputs");
+  }
+  const auto span = std::span(all).subspan(from, std::min(to, all.size()) - from);
+  return {span.begin(), span.end()};
+}
+
 Expansion::Expansion(const Site& site, Assembler& assembler, std::vector<int> inputs,
                      int output_count)
     : Attributes(site),
@@ -260,6 +273,10 @@ Expansion::Expansion(const Site& site, Assembler& assembler, std::vector<int> in
       output_count(output_count),
       assembler_(assembler),
       script_(assembler.script) {}
+
+bool Expansion::wants(int index) const {
+  return index < output_count && (!site_.node || !site_.node->outputs[index].empty());
+}
 
 Constants& Expansion::constants() const { return assembler_.constants; }
 

@@ -16,6 +16,12 @@ Script assemble(const ModelDef& model, Constants& constants, std::span<const Val
 
 class Assembler;
 
+using Variables = std::vector<int>;
+
+Variables operator+(Variables a, const Variables& b);
+/// Throws if there are too few.
+Variables part_of(const Variables& all, size_t from, size_t to = SIZE_MAX);
+
 /// What an operator with subgraphs sees as it writes its steps. Each int is a variable.
 class Expansion : public Attributes {
  public:
@@ -26,6 +32,8 @@ class Expansion : public Attributes {
   /// To be filled in.
   std::vector<int> outputs;
 
+  /// Whether the node names that output.
+  bool wants(int index) const;
   Constants& constants() const;
   int constant(const Constant* constant);
   int constant(Tensor tensor) { return constant(constants().add(std::move(tensor))); }

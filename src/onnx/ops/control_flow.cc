@@ -9,21 +9,6 @@
 namespace sanderling::onnx {
 namespace {
 
-using Variables = std::vector<int>;
-
-Variables operator+(Variables a, const Variables& b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
-}
-
-Variables part_of(const Variables& all, size_t from, size_t to = SIZE_MAX) {
-  if (from > all.size() || (to != SIZE_MAX && to > all.size())) {
-    fail(ErrorCode::InvalidModel, "the node or its body has too few inputs or outputs");
-  }
-  const auto span = std::span(all).subspan(from, std::min(to, all.size()) - from);
-  return {span.begin(), span.end()};
-}
-
 void branch(Expansion& node) {
   node.outputs = node.variables(node.output_count);
   node.if_else(

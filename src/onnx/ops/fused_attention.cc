@@ -4,6 +4,7 @@
 #include "onnx/ops/attend.h"
 #include "onnx/ops/common.h"
 #include "onnx/ops/group_attention.h"
+#include "onnx/ops/indexing.h"
 #include "onnx/ops/movement.h"
 #include "onnx/ops/quantization.h"
 #include "onnx/ops/state_layers.h"
@@ -68,8 +69,34 @@ Value rotate_from(Value x, Dim first, int64_t given) {
   return rotate(x, apply(Opcode::Cos, angles), apply(Opcode::Sin, angles), false);
 }
 
+// As `extend`. A search gives a cache of fixed size just the room that it needs, which is to say
+// that it grows.
+Cached extend_cache(Value past, Dim length, Value x, bool fixed) {
+  const auto* joined = past && fixed ? past.as<op::Concat>() : nullptr;
+  const bool grows = joined && joined->axis == past.rank() - 2 &&
+                     past.node->operands[0].dim(-2) == length && past.dim(-2) == length + x.dim(-3);
+  return extend(grows ? past.node->operands[0] : past, length, x, fixed && !grows);
+}
+
+// The keys or values that a row attends to. In a beam search, `table` [batch, beams, capacity] may
+// say from which beam's cache each of the `length` earlier ones comes.
+Value through_beams(Context& node, int table, Value used, Dim length) {
+  if (table == kNoInput || !node.has(table) || length == 0) return used;
+  const Dim beams = node.input(table, 3).dim(1);
+  if (decide_equal(beams, 1)) return used;
+  require(decide_equal(node[table].dim(0) * beams, used.dim(0)) &&
+              decide_less_equal(length, node[table].dim(2)),
+          "cache_indirection should be [batch, beams, capacity]");
+  require_countable(used.dim(0) * used.dim(1));
+  const Value sources = checked_indices(slice(node[table], 2, 0, length), beams);
+  const Value rows = positions(node.graph(), sources.dim(0), 0, 3) * beams + sources;
+  const Value places = merge_axes(rows, 0, 2) * used.dim(1) + count_to(used, length);
+  const Value added = slice(used, 1, length, used.dim(1) - length);
+  return concat({gather(merge_axes(used, 0, 2), places, 0), added}, 1);
+}
+
 struct SelfAttentionInputs {
-  int mask, past, bias, past_length;
+  int mask, past, bias, past_length, beams = kNoInput;
 };
 
 void self_attention(Context& node, Value projected, const SelfAttentionInputs& at) {
@@ -87,9 +114,9 @@ void self_attention(Context& node, Value projected, const SelfAttentionInputs& a
 
   Attention attention{qkv[0], qkv[1], qkv[2]};
   if (past || node.wants(1)) {
-    const Cached both = extend(past, length, stack({qkv[1], qkv[2]}, 0), fixed);
-    attention.k = pick(both.used, 0, 0);
-    attention.v = pick(both.used, 0, 1);
+    const Cached both = extend_cache(past, length, stack({qkv[1], qkv[2]}, 0), fixed);
+    attention.k = through_beams(node, at.beams, pick(both.used, 0, 0), length);
+    attention.v = through_beams(node, at.beams, pick(both.used, 0, 1), length);
     node.give(1, both.present);
   }
   read_masks(node, attention, length, at.mask, at.bias);
@@ -98,7 +125,7 @@ void self_attention(Context& node, Value projected, const SelfAttentionInputs& a
 
 void float_attention(Context& node) {
   const Value projected = matmul(node.input(0, 3), node.input(1, 2));
-  self_attention(node, node.has(2) ? projected + node.input(2, 1) : projected, {3, 4, 5, 6});
+  self_attention(node, node.has(2) ? projected + node.input(2, 1) : projected, {3, 4, 5, 6, 8});
 }
 
 void quantized_attention(Context& node) {
@@ -120,6 +147,7 @@ std::vector<Value> read_unpacked(Context& node) {
     return parts;
   };
   require(node.has(1) || !node.has(2), "a value needs a key");
+  if (!node.has(1) && node[0].rank() == 3) return split_projection(node, node[0]);
   if (!node.has(1)) return unpack(0, 3);
   const Value q = split_heads(node[0], heads);
   if (!node.has(2)) return {q, unpack(1, 2)[0], unpack(1, 2)[1]};
@@ -127,31 +155,41 @@ std::vector<Value> read_unpacked(Context& node) {
   return {q, split_heads(node[1], heads), split_heads(node[2], heads)};
 }
 
-void multi_head_attention(Context& node) {
-  enum { kBias = 3, kMask, kScoreBias, kPastKey, kPastValue, kPastLength, kBeams };
-  support_without(node, kBeams, "cache_indirection");
-  require(node.has(kPastKey) == node.has(kPastValue), "past_key and past_value come together");
+struct MultiHeadInputs {
+  int bias, mask, score_bias, past_key, past_value, past_length, beams;
+};
+
+void multi_head(Context& node, const MultiHeadInputs& at) {
+  const bool has_past = node.has(at.past_key);
+  require(has_past == node.has(at.past_value), "past_key and past_value come together");
   std::vector<Value> qkv = read_unpacked(node);
-  if (node.has(kBias)) {
+  if (node.has(at.bias)) {
     Shape widths;
     for (const Value part : qkv) widths.push_back(part.dim(2) * part.dim(3));
-    const std::vector<Value> biases = split(node.input(kBias, 1), 0, widths);
+    const std::vector<Value> biases = split(node.input(at.bias, 1), 0, widths);
     // Keys and values that come from a cache have had theirs.
     const int biased = node.has(1) && node[1].rank() == 4 ? 1 : 3;
     for (int i = 0; i < biased; ++i) qkv[i] = qkv[i] + reshape(biases[i], lengths_of(qkv[i], 2));
   }
-  const bool fixed = node.optional(kPastLength) && node.has(kPastKey);
-  Dim length = node.has(kPastKey) ? node.input(kPastKey, 4).dim(2) : 0;
-  if (fixed) length = node.dim(kPastLength);
-  require(fixed || !node.has(kPastValue) || decide_equal(node[kPastValue].dim(2), length),
+  const bool fixed = node.optional(at.past_length) && has_past;
+  const bool says_fixed = node.flag("past_present_share_buffer");
+  require(fixed || !has_past || !says_fixed,
+          "past_present_share_buffer needs past_sequence_length");
+  Dim length = has_past ? node.input(at.past_key, 4).dim(2) : 0;
+  if (fixed) length = node.dim(at.past_length);
+  require(fixed || !has_past || decide_equal(node[at.past_value].dim(2), length),
           "past_key and past_value differ in length");
-  const Cached keys = extend(node.optional(kPastKey), length, qkv[1], fixed);
-  const Cached values = extend(node.optional(kPastValue), length, qkv[2], fixed);
-  Attention attention{qkv[0], keys.used, values.used};
-  read_masks(node, attention, length, kMask, kScoreBias);
+  const Cached keys = extend_cache(node.optional(at.past_key), length, qkv[1], fixed);
+  const Cached values = extend_cache(node.optional(at.past_value), length, qkv[2], fixed);
+  Attention attention{qkv[0], through_beams(node, at.beams, keys.used, length),
+                      through_beams(node, at.beams, values.used, length)};
+  read_masks(node, attention, length, at.mask, at.score_bias);
   node.give_all({merge_axes(attend(attention), 2), keys.present, values.present});
   if (node.wants(3)) node.give(3, cast(scores_of(attention).biased, qkv[0].dtype()));
 }
+
+void multi_head_attention(Context& node) { multi_head(node, {3, 4, 5, 6, 7, 8, 9}); }
+void masked_multi_head_attention(Context& node) { multi_head(node, {10, 3, 4, 5, 6, 7, 9}); }
 
 // ---- RotaryEmbedding
 
@@ -181,16 +219,20 @@ Value rotary_embedding(Context& node) {
   return flat ? merge_axes(y, 2) : swap_heads(y);
 }
 
+constexpr const char* kPlainKeys = "Cached keys lie as on ONNX Runtime's CPU, not as on its CUDA.";
+
 constexpr Operator kRows[] = {
     {"Attention", {2, 7}, float_attention, 2},
     {"CausalConvWithState", {2, 4}, causal_conv, 2, "One spatial axis, and no state_window."},
+    {"DecoderMaskedMultiHeadAttention", {1, 11}, masked_multi_head_attention, 4, kPlainKeys},
+    {"DecoderMaskedSelfAttention", {7, 9}, float_attention, 2, kPlainKeys},
     {"GroupQueryAttention",
      {7, 17},
      group_query_attention,
      4,
      "No quantised cache or query_seqlens."},
     {"LinearAttention", {3, 6}, linear_attention, 2, "No state_window."},
-    {"MultiHeadAttention", {1, 10}, multi_head_attention, 4, "No cache_indirection."},
+    {"MultiHeadAttention", {1, 10}, multi_head_attention, 4},
     {"QAttention", {5, 9}, quantized_attention, 2},
     {"RotaryEmbedding", 4, rotary_embedding, 1, "No is_packed_batching or scale."},
 };
