@@ -15,9 +15,9 @@ constexpr Usage kUsages[] = {
     {"IsInf", "detect_negative detect_positive"},
     {"Mod", "fmod"},
 
-    {"Celu Elu LeakyRelu QLinearLeakyRelu QuickGelu Swish ThresholdedRelu", "alpha"},
+    {"Celu Elu LeakyRelu QLinearLeakyRelu QuickGelu SwiGLU Swish ThresholdedRelu", "alpha"},
     {"Affine HardSigmoid ParametricSoftplus ScaledTanh", "alpha beta"},
-    {"Gelu", "approximate"},
+    {"GeGLU Gelu", "approximate"},
     {"Selu", "alpha gamma"},
     {"Shrink", "bias lambd"},
 
@@ -25,14 +25,13 @@ constexpr Usage kUsages[] = {
     {"Cast", "to", "round_mode saturate"},
     {"CastLike", "", "round_mode saturate"},
 
-    {"Compress Concat Flatten Gather GatherElements Hardmax LogSoftmax OneHot QLinearConcat "
-     "Scatter Softmax",
+    {"Compress Concat Flatten Gather GatherElements Hardmax LogCumSumExp LogSoftmax OneHot "
+     "QLinearConcat Scatter Softmax",
      "axis"},
     {"CenterCropPad Squeeze Unsqueeze", "axes"},
-    {"DepthToSpace", "blocksize mode"},
+    {"DepthToSpace SpaceToDepth", "blocksize mode"},
     {"Reshape", "allowzero shape"},
     {"Shape", "end start"},
-    {"SpaceToDepth", "blocksize"},
     {"Transpose", "perm"},
     {"Pad", "mode paddings pads value"},
     {"Slice", "axes ends starts"},
@@ -59,6 +58,7 @@ constexpr Usage kUsages[] = {
 
     {"Einsum", "equation"},
     {"Gemm", "alpha beta transA transB", "broadcast"},
+    {"GroupedMatMul", "transB"},
 
     {"Col2Im", "dilations pads strides"},
     {"Conv ConvInteger NhwcConv", "auto_pad dilations group kernel_shape pads strides"},
@@ -78,7 +78,7 @@ constexpr Usage kUsages[] = {
     {"LayerNormalization RMSNormalization SimplifiedLayerNormalization", "axis epsilon",
      "stash_type"},
     {"LpNormalization", "axis p"},
-    {"MeanVarianceNormalization", "across_channels axes normalize_variance"},
+    {"MeanVarianceNormalization", "across_channels axes epsilon normalize_variance"},
 
     {"Resize",
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside mode "
@@ -103,7 +103,8 @@ constexpr Usage kUsages[] = {
     {"RNN", "activation_alpha activation_beta activations clip direction hidden_size layout",
      "output_sequence"},
 
-    {"BlackmanWindow HammingWindow HannWindow", "output_datatype periodic"},
+    {"BlackmanWindow HannWindow", "output_datatype periodic"},
+    {"HammingWindow", "alpha beta output_datatype periodic"},
     {"DFT", "axis inverse onesided"},
     {"MelWeightMatrix", "output_datatype"},
     {"STFT", "onesided"},
@@ -141,6 +142,9 @@ constexpr Usage kUsages[] = {
     {"QLinearConv", "auto_pad channels_last dilations group kernel_shape pads strides"},
     {"QuantizeLinear", "output_dtype precision", "axis block_size saturate"},
 
+    {"DequantizePacked", "format output_dtype shape"},
+    {"Pack Unpack", "axis bits group_size output_type radix"},
+
     {"GatherBlockQuantized", "block_size gather_axis quantize_axis", "bits"},
     {"MatMulBnb4", "K N block_size quant_type transB", "training_mode"},
     {"MatMulNBits", "K N bits block_size", "accuracy_level weight_prepacked=0"},
@@ -150,6 +154,10 @@ constexpr Usage kUsages[] = {
      "right_window_size scale softcap unidirectional",
      "kv_num_heads mask_filter_value q_num_heads qk_matmul_output_mode rotary_embedding_dim "
      "softmax_precision"},
+    {"DecoderMaskedMultiHeadAttention", "num_heads past_present_share_buffer scale",
+     "mask_filter_value output_qk 7 8"},
+    {"DecoderMaskedSelfAttention", "do_rotary num_heads past_present_share_buffer scale",
+     "mask_filter_value 7"},
     {"FlexAttention", "prob_mod scale score_mod", "softmax_precision"},
     {"GroupQueryAttention",
      "causal do_rotary k_quant_type kv_num_heads local_window_size num_heads scale "
@@ -165,6 +173,14 @@ constexpr Usage kUsages[] = {
      "state_length state_update_capacity state_window"},
     {"LinearAttention", "kv_num_heads q_num_heads scale state_window update_rule v_num_heads",
      "chunk_size"},
+
+    {"BeamSearch GreedySearch Sampling WhisperBeamSearch",
+     "custom decoder decoder_output_cross_qk eos_token_id model_type no_repeat_ngram_size "
+     "pad_token_id temperature top_p vocab_size",
+     "beginning_timestamp_token_id decoder_start_token_id early_stopping encoder filter_value "
+     "init_decoder min_tokens_to_keep no_speech_token_id no_timestamps_token_id presence_penalty "
+     "start_of_lm_token_id transcribe_token_id translate_token_id"},
+    {"NGramRepeatBlock", "ngram_size"},
 
     {"FusedConv", "activation auto_pad dilations group kernel_shape pads strides",
      "activation_params"},

@@ -43,9 +43,9 @@ Value selu(Context& node) {
   return elu(node[0], node.real("alpha", 1.67326319F)) * node.real("gamma", 1.05070102F);
 }
 
-Value gelu(Context& node) {
+Value gelu(Context& node, Value x) {
   const bool by_tanh = node.choice("approximate", {"none", "tanh"}) == 1;
-  return by_tanh ? gelu_by_tanh(node[0]) : apply(Gelu, node[0]);
+  return by_tanh ? gelu_by_tanh(x) : apply(Gelu, x);
 }
 
 Value parametric_relu(Context& node) {
@@ -62,9 +62,16 @@ Value shrink(Context& node) {
   return cast(result, node[0].dtype());
 }
 
-Value swish(Context& node) {
+Value swish(Context& node, Value x) {
   const float alpha = node.real("alpha", 1);
-  return alpha == 1 ? silu(node[0]) : node[0] * apply(Sigmoid, node[0] * alpha);
+  return alpha == 1 ? silu(x) : x * apply(Sigmoid, x * alpha);
+}
+
+template <Value (*activation)(Context&, Value)>
+Value gated(Context& node) {
+  require(std::ranges::equal(node[0].shape(), node[1].shape(), decide_equal),
+          "the gate and the values differ in shape");
+  return cast(activation(node, widen(node[0])) * widen(node[1]), node[0].dtype());
 }
 
 constexpr Activation kNamed[] = {
@@ -85,7 +92,8 @@ constexpr Activation kNamed[] = {
 constexpr Operator kRows[] = {
     {"Celu", 1, celu},
     {"Elu", 1, named_activation},
-    {"Gelu", 1, gelu},
+    {"GeGLU", 2, gated<gelu>},
+    {"Gelu", 1, [](Context& node) { return gelu(node, node[0]); }},
     {"HardSigmoid", 1, named_activation},
     {"HardSwish", 1, [](Context& node) { return node[0] * hard_sigmoid(node[0], 1.0F / 6, 0.5); }},
     {"LeakyRelu", 1, named_activation},
@@ -97,7 +105,8 @@ constexpr Operator kRows[] = {
     {"Sigmoid", 1, named_activation},
     {"Softplus", 1, named_activation},
     {"Softsign", 1, named_activation},
-    {"Swish", 1, swish},
+    {"SwiGLU", 2, gated<swish>},
+    {"Swish", 1, [](Context& node) { return swish(node, node[0]); }},
     {"Tanh", 1, named_activation},
     {"ThresholdedRelu", 1, named_activation},
 };
@@ -126,6 +135,15 @@ Value gelu_by_tanh(Value x) {
   const Value wide = widen(x);
   return cast(wide * apply(Sigmoid, wide * (wide * wide * (0.044715 * kFactor) + kFactor)),
               x.dtype());
+}
+
+Value log_one_plus(Value x) {
+  // The series of 2 atanh(x / (2 + x)).
+  const Value ratio = 2 / (x + 2);
+  const Value square = x * ratio * (x * ratio) * 0.25;
+  Value series = real(x.graph(), x.dtype(), 0);
+  for (int n = x.dtype() == DType::F64 ? 19 : 7; n > 0; n -= 2) series = series * square + 1.0 / n;
+  return select(less(apply(Abs, x), 0.25), x * (ratio * series), apply(Log, x + 1));
 }
 
 extern const Family kActivations{"Activations", "", kRows};

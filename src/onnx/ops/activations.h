@@ -22,5 +22,7 @@ Value named_activation(Context& node);
 
 Value silu(Value x);
 Value gelu_by_tanh(Value x);
+/// log(1 + x), which keeps its precision near zero.
+Value log_one_plus(Value x);
 
 }  // namespace sanderling::onnx

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "base/string_tensors.h"
+#include "onnx/ops/activations.h"
 #include "onnx/ops/common.h"
 
 namespace sanderling::onnx {
@@ -59,7 +60,10 @@ Value modulo(Context& node) {
   const Value rest = apply(Rem, node[0], divisor);
   if (node.flag("fmod") || !is_signed(rest.dtype())) return rest;
   const Value signs_differ = apply(Xor, less(rest, 0), less(divisor, 0));
-  return select(signs_differ & ~equal(rest, 0), rest + divisor, rest);
+  // A float's zero has the divisor's sign too.
+  const Value zero =
+      is_float(rest.dtype()) ? select(less(divisor, 0), -0.0, apply(Abs, rest)) : rest;
+  return select(equal(rest, 0), zero, select(signs_differ, rest + divisor, rest));
 }
 
 Value equality(Context& node) {
@@ -78,7 +82,22 @@ Value equality(Context& node) {
 
 Value shift(Context& node) {
   const bool right = node.choice("direction", {"LEFT", "RIGHT"}) == 1;
-  return apply(right ? ShiftRight : ShiftLeft, node[0], node[1]);
+  const Opcode opcode = right ? ShiftRight : ShiftLeft;
+  const Value x = node[0];
+  if (!is_signed(x.dtype())) return apply(opcode, x, node[1]);
+  require(is_integer(x.dtype()) && x.dtype() == node[1].dtype(), "it shifts integers of one type");
+  // As unsigned, a negative count is too large. Zeros fill in a complement where ones should.
+  const DType wide = bits_of(x.dtype()) > 32 ? DType::U64 : DType::U32;
+  const Value fill = right ? -cast(less(x, 0), x.dtype()) : real(node.graph(), x.dtype(), 0);
+  const Value moved = apply(opcode, cast(apply(Xor, x, fill), wide), cast(node[1], wide));
+  return apply(Xor, cast(moved, x.dtype()), fill);
+}
+
+Value exp_less_one(Context& node) {
+  const Value x = widen(node[0]);
+  Value series = real(node.graph(), x.dtype(), 1);
+  for (int n = x.dtype() == DType::F64 ? 15 : 8; n > 1; --n) series = series * x * (1.0 / n) + 1;
+  return cast(select(less(apply(Abs, x), 0.5), x * series, apply(Exp, x) - 1), node[0].dtype());
 }
 
 Value is_infinite(Context& node) {
@@ -129,6 +148,7 @@ constexpr Operator kRows[] = {
     {"Equal", 2, equality},
     {"Erf", 1, error_function},
     {"Exp", 1, unary<Exp>},
+    {"Expm1", 1, exp_less_one},
     {"Floor", 1, unary<Floor>},
     {"Greater", 2, [](Context& node) { return less(second(node), node[0]); }},
     {"GreaterOrEqual", 2, [](Context& node) { return less_equal(node[1], node[0]); }},
@@ -137,6 +157,7 @@ constexpr Operator kRows[] = {
     {"Less", 2, binary<Less>},
     {"LessOrEqual", 2, binary<LessEqual>},
     {"Log", 1, unary<Log>},
+    {"Log1p", 1, [](Context& node) { return cast(log_one_plus(widen(node[0])), node[0].dtype()); }},
     {"Max", {1, kMany}, variadic<Max>},
     {"Mean", {1, kMany}, [](Context& node) { return variadic<Add>(node) / node.input_count(); }},
     {"Min", {1, kMany}, variadic<Min>},

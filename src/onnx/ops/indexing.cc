@@ -8,10 +8,6 @@
 namespace sanderling::onnx {
 namespace {
 
-op::Combine reduction_of(Context& node) {
-  return static_cast<op::Combine>(node.choice("reduction", {"none", "add", "mul", "min", "max"}));
-}
-
 // The place in x, flattened, of each element that `indices` picks along `axis`.
 Value element_offsets(Value x, Value indices, int axis) {
   require(indices.rank() == x.rank(), "the indices and the data differ in rank");
@@ -71,13 +67,42 @@ Value gather_nd(Context& node) {
   return gather(rows.data, rows.indices, 0);
 }
 
-Value scatter_nd(Context& node) {
-  return reshape(scatter_rows(tuple_rows(node[0], node[1], 0), node[2], reduction_of(node)),
+// The mean of each row and its updates. Each term is divided first, so that no sum overflows.
+Value scatter_mean(const Rows& rows, Value updates) {
+  const DType type = rows.data.dtype();
+  require(is_float(type) || is_integer(type), "only numbers have a mean");
+  Graph& graph = updates.graph();
+  const DType exact = type == DType::U64 ? type : DType::I64;
+  const DType wide = is_float(type) ? widen(updates).dtype() : exact;
+  const auto sum = [&](Value first, Value more) {
+    return scatter_rows({first, rows.indices}, more, op::Combine::Sum);
+  };
+  const Value ones = filled(graph, DType::I32, {rows.data.dim(0)}, 1);
+  const Value counted = sum(ones, filled(graph, DType::I32, rows.indices.shape(), 1));
+  const Value counts = along(cast(counted, wide), 0, rows.data.rank());
+  const auto sum_of = [&](Opcode part) {
+    return sum(apply(part, cast(rows.data, wide), counts),
+               apply(part, cast(updates, wide), gather(counts, rows.indices, 0)));
+  };
+  if (is_float(type)) return cast(sum_of(Opcode::Div), type);
+  const Value rest = sum_of(Opcode::Rem);
+  const Value borrow = cast(less(apply(Opcode::Rem, rest, counts), 0), wide);
+  return cast(sum_of(Opcode::Div) + rest / counts - borrow, type);
+}
+
+Value scatter_as_asked(Context& node, const Rows& rows) {
+  constexpr int kMean = 5;  // The others are in the order of op::Combine.
+  const int how = node.choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
+  return reshape(how == kMean ? scatter_mean(rows, node[2])
+                              : scatter_rows(rows, node[2], static_cast<op::Combine>(how)),
                  node[0].shape());
 }
 
+Value scatter_nd(Context& node) { return scatter_as_asked(node, tuple_rows(node[0], node[1], 0)); }
+
 Value scatter_along(Context& node) {
-  return scatter_elements(node[0], node[1], node[2], node.integer("axis", 0), reduction_of(node));
+  const int axis = normalize_axis(node.integer("axis", 0), node[0].rank());
+  return scatter_as_asked(node, {merge_axes(node[0], 0), element_offsets(node[0], node[1], axis)});
 }
 
 Value one_hot(Context& node) {
@@ -132,6 +157,13 @@ void require_countable(Dim count) {
   if (decide_less(INT32_MAX, count)) {
     fail(ErrorCode::Unsupported, "it indexes {} elements, and the limit is 2^31", count.value());
   }
+}
+
+int halvings_of(Dim count) {
+  const int together = count.is_constant() ? 1 : 6;
+  int halvings = 0;
+  while (decide_less(int64_t{1} << halvings, count)) halvings += together;
+  return halvings;
 }
 
 Value gather_elements(Value x, Value indices, int64_t axis) {

@@ -9,6 +9,8 @@ namespace sanderling::onnx {
 Value checked_indices(Value indices, Dim length);
 /// Throws unless I32 can number that many elements.
 void require_countable(Dim count);
+/// Enough to halve `count` down to one. A count that varies shares a plan with many others.
+int halvings_of(Dim count);
 /// As GatherElements.
 Value gather_elements(Value x, Value indices, int64_t axis);
 /// As ScatterElements.

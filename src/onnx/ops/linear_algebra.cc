@@ -3,6 +3,7 @@
 
 #include "onnx/ops/common.h"
 #include "onnx/ops/einsum.h"
+#include "onnx/ops/indexing.h"
 
 namespace sanderling::onnx {
 namespace {
@@ -18,12 +19,32 @@ Value gemm(Context& node) {
   // A narrow float might overflow before it is scaled.
   const auto operand = [&](Value x) { return alpha == 1 ? x : widen(x); };
   const auto matrix = [&](int index, const char* transposed) {
-    const Value x = operand(node.input(index, 2));
-    return node.flag(transposed) ? swap_axes(x, 0, 1) : x;
+    const Value x = operand(index == 0 && node.opset() >= 29 ? node[0] : node.input(index, 2));
+    return node.flag(transposed) && x.rank() > 1 ? swap_axes(x, -2, -1) : x;
   };
   Value y = scaled(matmul(matrix(0, "transA"), matrix(1, "transB")), alpha);
   if (node.has(2) && beta != 0) y = y + broadcast(scaled(operand(node[2]), beta), y.shape());
   return cast(y, node[0].dtype());
+}
+
+Value grouped_matmul(Context& node) {
+  const Value x = node.input(0, 2);
+  const Dim groups = node.input(1, 3).dim(0);
+  const Value chosen = checked_indices(node.input(2, 2), groups);
+  require(decide_equal(chosen.dim(0), x.dim(0)), "each row should have its row of group_indices");
+  const auto oriented = [&](Value w) {
+    return node.integer("transB", 0) != 0 ? swap_axes(w, -2, -1) : w;
+  };
+  Value y;
+  // A few rows fetch their groups' weights. Many would fetch each again and again.
+  if (decide_less_equal(chosen.size(), groups)) {
+    y = squeeze(matmul(unsqueeze(unsqueeze(x, 1), 1), oriented(gather(node[1], chosen, 0))), 2);
+  } else {
+    require_countable(groups * x.dim(0));
+    const Value rows = chosen * x.dim(0) + positions(node.graph(), x.dim(0), 0, 2);
+    y = gather(merge_axes(matmul(x, oriented(node[1])), 0, 2), rows, 0);
+  }
+  return node.has(3) ? y + broadcast(gather(node.input(3, 2), chosen, 0), y.shape()) : y;
 }
 
 // By Gaussian elimination with partial pivoting, which uses up the matrix.
@@ -76,6 +97,7 @@ constexpr Operator kRows[] = {
      {1, kMany},
      [](Context& node) { return einsum(node.string("equation"), node.tensors()); }},
     {"Gemm", {2, 3}, gemm},
+    {"GroupedMatMul", {3, 4}, grouped_matmul, 1, "Many rows are multiplied by every group."},
     {"MatMul", 2, [](Context& node) { return matmul(node[0], node[1]); }},
 };
 

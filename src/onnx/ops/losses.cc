@@ -1,5 +1,6 @@
 #include "onnx/ops/common.h"
 #include "onnx/ops/indexing.h"
+#include "onnx/ops/log_softmax.h"
 
 namespace sanderling::onnx {
 namespace {
@@ -29,7 +30,7 @@ Value negative_log_likelihood(Context& node, Value log_chances) {
 }
 
 void softmax_cross_entropy(Context& node) {
-  const Value log_chances = softmax(node[0], 1, true);
+  const Value log_chances = log_softmax(node[0], 1);
   node.give_all({negative_log_likelihood(node, log_chances), log_chances});
 }
 

@@ -136,10 +136,11 @@ Value mean_variance_norm(Context& node) {
   Axes axes = is_old && node.flag("across_channels") ? Axes{0, 1, 2, 3} : Axes{0, 2, 3};
   std::erase_if(axes, [&](int64_t axis) { return axis >= node[0].rank(); });
   if (!is_old && node.has("axes")) axes = node.integers("axes");
+  if (axes.empty()) axes = axis_range(0, node[0].rank());
   const Moments moments = moments_of(node[0], axes);
   Value y = widen(node[0]) - moments.mean;
   if (!is_old || node.flag("normalize_variance", true)) {
-    y = y / (apply(Opcode::Sqrt, moments.variance) + 1e-9);
+    y = y / (apply(Opcode::Sqrt, moments.variance) + node.real("epsilon", 1e-9F));
   }
   return cast(y, node[0].dtype());
 }

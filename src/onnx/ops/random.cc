@@ -47,14 +47,6 @@ Value bernoulli(Context& node) {
   return cast(less(uniform(node, node[0].shape()), cast(node[0], DType::F32)), result_type(node));
 }
 
-// Enough to halve `count` down to one. A count that varies shares a plan with many others.
-int halvings_of(Dim count) {
-  const int together = count.is_constant() ? 1 : 6;
-  int halvings = 0;
-  while (decide_less(int64_t{1} << halvings, count)) halvings += together;
-  return halvings;
-}
-
 // A sample is the number of classes whose running probability its draw has passed. All samples
 // search for that together, by halves.
 Value multinomial(Context& node) {

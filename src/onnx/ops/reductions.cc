@@ -1,6 +1,9 @@
 #include <algorithm>
 
+#include "onnx/ops/activations.h"
 #include "onnx/ops/common.h"
+#include "onnx/ops/indexing.h"
+#include "onnx/ops/log_softmax.h"
 
 namespace sanderling::onnx {
 namespace {
@@ -73,6 +76,22 @@ Value cumulative(Context& node, op::Combine combine) {
   return reverse ? flip(x, axis) : x;
 }
 
+// No one shift suits every prefix, so sums of twice the reach are joined in each round.
+Value log_cumulative_sum_exp(Context& node) {
+  Value x = widen(node[0]);
+  const int axis = normalize_axis(node.integer("axis", 0), x.rank());
+  require_countable(x.dim(axis));
+  const Value places = iota(node.graph(), DType::I32, x.dim(axis));
+  for (int i = 0, rounds = std::min(halvings_of(x.dim(axis)), 31); i < rounds; ++i) {
+    const Value earlier = gather(x, maximum(places - (1 << i), 0), axis);
+    const Value larger = maximum(x, earlier);
+    const Value sum = larger + log_one_plus(apply(Opcode::Exp, minimum(x, earlier) - larger));
+    x = select(along(less(places, 1 << i), axis, x.rank()), x,
+               select(apply(Opcode::IsInf, larger), larger, sum));
+  }
+  return cast(x, node[0].dtype());
+}
+
 void top_k(Context& node) {
   const int axis = normalize_axis(node.integer("axis", -1), node[0].rank());
   const Dim k = node.has("k") ? node.integer("k") : node.dim(1);
@@ -89,7 +108,8 @@ Value along_axis(Context& node, Value (*function)(Value x, int axis)) {
 
 template <bool log>
 Value soft_maximum(Context& node) {
-  return along_axis(node, [](Value x, int axis) { return softmax(x, axis, log); });
+  return along_axis(
+      node, [](Value x, int axis) { return log ? log_softmax(x, axis) : softmax(x, axis); });
 }
 
 Value hard_maximum(Context& node) {
@@ -106,6 +126,7 @@ constexpr Operator kRows[] = {
     {"CumProd", 2, [](Context& node) { return cumulative(node, op::Combine::Product); }},
     {"CumSum", 2, [](Context& node) { return cumulative(node, op::Combine::Sum); }},
     {"Hardmax", 1, hard_maximum},
+    {"LogCumSumExp", 1, log_cumulative_sum_exp},
     {"LogSoftmax", 1, soft_maximum<true>},
     {"ReduceL1", {1, 2}, reduction<l1>},
     {"ReduceL2", {1, 2}, reduction<l2>},

@@ -101,7 +101,10 @@ Value space_to_depth(Context& node) {
   require(block.value() > 0, "the block size must be positive");
   const Value blocks = reshape(x, {x.dim(0), x.dim(1), floor_div(x.dim(2), block), block,
                                    floor_div(x.dim(3), block), block});
-  return merge_axes(permute(blocks, {0, 3, 5, 1, 2, 4}), 1, 4);
+  const Value moved = node.choice("mode", {"DCR", "CRD"}) == 0
+                          ? permute(blocks, {0, 3, 5, 1, 2, 4})
+                          : permute(blocks, {0, 1, 3, 5, 2, 4});
+  return merge_axes(moved, 1, 4);
 }
 
 constexpr Operator kRows[] = {

@@ -100,6 +100,11 @@ Value cosine_window(Context& node, double a, double b, double c) {
   return table_from_inputs<fill_window>(node, "Window", {node.dim(0)}, {periodic, a, b, c});
 }
 
+Value hamming_window(Context& node) {
+  if (node.opset() < 29) return cosine_window(node, 25.0 / 46, 21.0 / 46, 0);
+  return cosine_window(node, node.real("alpha", 0.54F), node.real("beta", 0.46F), 0);
+}
+
 // Triangles whose corners are evenly spaced in mel, and rounded down to bins of the spectrum.
 void fill_mel_weights(Tensor& table, const Tensor& numbers) {
   enum { kBands, kLength, kRate, kLowest, kHighest };
@@ -134,8 +139,7 @@ Value mel_weight_matrix(Context& node) {
 constexpr Operator kRows[] = {
     {"BlackmanWindow", 1, [](Context& node) { return cosine_window(node, 0.42, 0.5, 0.08); }},
     {"DFT", {1, 3}, dft},
-    {"HammingWindow", 1,
-     [](Context& node) { return cosine_window(node, 25.0 / 46, 21.0 / 46, 0); }},
+    {"HammingWindow", 1, hamming_window},
     {"HannWindow", 1, [](Context& node) { return cosine_window(node, 0.5, 0.5, 0); }},
     {"MelWeightMatrix", 5, mel_weight_matrix},
     {"STFT", {2, 4}, stft},
