@@ -1,5 +1,6 @@
 """Whisper and Kokoro, and the examples that speak and listen."""
 
+import copy
 import subprocess
 import sys
 
@@ -11,14 +12,20 @@ import soundfile
 import transcribe
 from hub import Repository
 from mel import log_mel, resampled
+from onnx import TensorProto, helper, numpy_helper
 from speak import Voice, phonemes_of
 
+from bench import agreement
 from bench.exporters import ROOT
 
 pytestmark = pytest.mark.slow
 
 SENTENCE = "The small birds run along the edge of the sea."
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
+PITCH, SINES, PHASE = (
+    f"/decoder/decoder/generator/{node}_output_0"
+    for node in ("Transpose", "m_source/l_sin_gen/Sin", "Where_1")
+)
 
 
 class OpenedBy(Repository):
@@ -49,9 +56,41 @@ def test_whisper(speech, open_session, provider, monkeypatch):
     assert ours == list(oracle.transcribe(*speech)) == [SENTENCE]
 
 
-def test_kokoro(zoo, open_session, provider):
-    model = onnx.load(zoo.from_hub(KOKORO, "onnx/model.onnx"))
-    model.graph.output.add(name="/encoder/Clip_output_0")  # the frames that each phoneme lasts
+def cut(model, inputs, outputs):
+    """The nodes between some float32 values of a model and others, which need no declarations."""
+    needed, nodes = set(outputs), []
+    for node in reversed(model.graph.node):
+        if needed.difference(inputs).intersection(node.output):
+            needed.update(node.input)
+            nodes.insert(0, node)
+    declared = [value for value in model.graph.input if value.name in needed]
+    declared += [helper.make_tensor_value_info(x, TensorProto.FLOAT, None) for x in inputs]
+    weights = [tensor for tensor in model.graph.initializer if tensor.name in needed]
+    results = map(helper.make_empty_tensor_value_info, outputs)
+    graph = helper.make_graph(nodes, "part", declared, results, weights)
+    return helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
+
+
+def in_float64(model):
+    """Resize's scales stay float32, as ONNX has them."""
+    model = copy.deepcopy(model)
+    scales = {node.input[2] for node in model.graph.node if node.op_type == "Resize"}
+    attributes = [attribute for node in model.graph.node for attribute in node.attribute]
+    for tensor in [*model.graph.initializer, *(attribute.t for attribute in attributes)]:
+        if tensor.data_type == TensorProto.FLOAT and tensor.name not in scales:
+            wide = numpy_helper.to_array(tensor).astype(np.float64)
+            tensor.CopyFrom(numpy_helper.from_array(wide, tensor.name))
+    for attribute in attributes:
+        if attribute.name == "to" and attribute.i == TensorProto.FLOAT:
+            attribute.i = TensorProto.DOUBLE
+    for value in model.graph.input:
+        if value.type.tensor_type.elem_type == TensorProto.FLOAT:
+            value.type.tensor_type.elem_type = TensorProto.DOUBLE
+    return model
+
+
+@pytest.fixture(scope="module")
+def kokoro(zoo):
     vocabulary = Repository(KOKORO).json("tokenizer.json")["model"]["vocab"]
     styles = np.fromfile(zoo.from_npm("kokoro-js@1.2.1", "voices/af_heart.bin"), np.float32)
     phonemes = phonemes_of("Hello there.", "en-us")
@@ -60,15 +99,46 @@ def test_kokoro(zoo, open_session, provider):
         "style": styles.reshape(-1, 1, 256)[len(phonemes)],
         "speed": np.ones(1, np.float32),
     }
-    # The CPU counts the samples that a mask selects.
-    sound, durations = open_session(model, provider, fallback=True).run(None, feed)
-    expected = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed)
-    np.testing.assert_array_equal(durations, expected[1])
-    assert sound.shape == expected[0].shape
+    return onnx.load(zoo.from_hub(KOKORO, "onnx/model.onnx")), feed
 
-    # The samples differ: it takes the phase of an STFT's bins, also where they hold only rounding
-    # errors. So the spectrograms are compared, in decibels.
-    ours, theirs = (40 * log_mel(resampled(x[0], 24_000), 80) for x in (sound, expected[0]))
+
+def by_onnxruntime(model, feed):
+    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed)
+
+
+def test_kokoro_is_as_near_to_float64_as_onnxruntime(kokoro, open_session, provider):
+    """No two runtimes give the same samples. The model sums its pitch into an angle of many
+    thousands, and takes the phase of an STFT's bins, also where they hold only rounding errors.
+    """
+    model, feed = cut(kokoro[0], [], [PITCH, SINES, PHASE]), kokoro[1]
+    wide = {name: np.float64(x) if x.dtype.kind == "f" else x for name, x in feed.items()}
+    truths = open_session(in_float64(model), "cpu").run(None, wide)
+    ours, theirs = (
+        [
+            np.abs(x - truth).mean() / np.abs(truth).mean()
+            for x, truth in zip(run, truths, strict=True)
+        ]
+        for run in (open_session(model, provider).run(None, feed), by_onnxruntime(model, feed))
+    )
+    assert max(ours[0], theirs[0]) < 1e-6
+    assert ours[1] < 2 * theirs[1]
+    assert ours[2] < 2 * theirs[2]
+    assert theirs[2] > 0.1
+
+
+def test_kokoro_agrees_given_one_phase(kokoro, open_session, provider):
+    model, feed = kokoro
+    feed = feed | {PHASE: by_onnxruntime(cut(model, [], [PHASE]), feed)[0]}
+    model = cut(model, [PHASE], ["waveform"])
+    # The CPU counts the samples that a mask selects.
+    (sound,) = open_session(model, provider, fallback=True).run(None, feed)
+    assert agreement.difference(sound, *by_onnxruntime(model, feed)) < agreement.FLOAT32
+
+
+def test_kokoro_sounds_the_same(kokoro, open_session, provider):
+    model, feed = kokoro
+    sounds = open_session(model, provider, fallback=True).run(None, feed) + by_onnxruntime(*kokoro)
+    ours, theirs = (40 * log_mel(resampled(x[0], 24_000), 80) for x in sounds)  # in decibels
     assert np.abs(ours - theirs).mean() < 1 < theirs.std() / 10
 
 
