@@ -8,21 +8,32 @@ EVERYWHERE = {
         bernoulli* training_dropout training_dropout_default* training_dropout_mask
     """,
     "it expects a rounding error of 2e-7 where the answer is zero": "dft_inverse*",
-    "its indices count in a smaller shape than the output's, unlike MaxPool's": """
-        maxunpool_export_with_output_shape
+    "it expects zero from a cast out of range, which ONNX leaves undefined": """
+        cast*_FLOAT_to_*INT[24]* cast*_FLOAT16_to_*INT[24]*
     """,
-    "it aligns corners with a fractional length, unlike ONNX Runtime and PyTorch": """
-        resize_downsample_scales_*_align_corners
+    "it counts what ceil_mode adds as padding, unlike ONNX Runtime and PyTorch": """
+        averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True
     """,
+    "the expansions for older opsets round away what it expects": """
+        logsoftmax_small_log_probability_float[36]*_expanded
+        logsoftmax_small_log_probability_float[36]*_expanded_ver18
+    """,
+    "LinearAttention does not give its states": "linear_attention_state_trajectory_*_length_?",
 }
 
 # With fallback off, these are refused.
 NEED_THE_CPU = {
     "the GPU providers have no float64": """
         *float64* cast*DOUBLE* cumprod_1d cumprod_1d_[er]* cumprod_2d_*axis* cumsum_1d
-        cumsum_1d_[er]* cumsum_2d_*axis* einsum_batch_* einsum_inner_prod einsum_sum
-        einsum_transpose flexattention_double* operator_add_* operator_addconstant
-        reduce_log_sum_exp_*keepdims* reduce_log_sum_exp_empty_set_expanded sequence_model7
+        cumsum_1d_[er]* cumsum_2d_*axis* einsum_batch_diagonal einsum_batch_matmul
+        einsum_inner_prod einsum_sum einsum_transpose flexattention_double* geglu_double*
+        logcumsumexp_axis_* *_tied_maxima* mvn_epsilon* reduce_log_sum_exp_*keepdims*
+        sequence_model7
+    """,
+    "the expansion computes in float64": """
+        attention_local_window_gqa_rank4_mask_expanded mish_expanded_ver29 selu_*_ver29
+        softplus_*_ver29 reduce_log_sum_exp_empty_set_expanded*
+        reduce_log_sum_exp_float16_large_sum_expanded*
     """,
     "an integer to the power of a float is computed in float64": "pow_types_int*_float32",
     "the GPU providers have no floats of 8 or 4 bits": """
@@ -32,6 +43,7 @@ NEED_THE_CPU = {
     "Det runs on the CPU": "det_*",
     "the data decides the result's shape": "compress_* nonmaxsuppression_* nonzero_* unique_*",
     "a loop's scan outputs are stacked on the CPU": """
-        linear_attention_*_expanded loop11 range_*_expanded scan9_* scan_sum
+        linear_attention_*[!0]_expanded logcumsumexp_[bdfs]*_expanded loop11
+        range_*_expanded scan9_* scan_sum
     """,
 }

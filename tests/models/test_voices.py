@@ -22,9 +22,9 @@ pytestmark = pytest.mark.slow
 
 SENTENCE = "The small birds run along the edge of the sea."
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
-PITCH, SINES, PHASE = (
+PITCH, SINES, PHASE, SPECTRUM = (
     f"/decoder/decoder/generator/{node}_output_0"
-    for node in ("Transpose", "m_source/l_sin_gen/Sin", "Where_1")
+    for node in ("Transpose", "m_source/l_sin_gen/Sin", "Where_1", "Concat_3")
 )
 
 
@@ -126,10 +126,10 @@ def test_kokoro_is_as_near_to_float64_as_onnxruntime(kokoro, open_session, provi
     assert theirs[2] > 0.1
 
 
-def test_kokoro_agrees_given_one_phase(kokoro, open_session, provider):
+def test_kokoro_agrees_given_one_spectrum(kokoro, open_session, provider):
     model, feed = kokoro
-    feed = feed | {PHASE: by_onnxruntime(cut(model, [], [PHASE]), feed)[0]}
-    model = cut(model, [PHASE], ["waveform"])
+    feed = feed | {SPECTRUM: by_onnxruntime(cut(model, [], [SPECTRUM]), feed)[0]}
+    model = cut(model, [SPECTRUM], ["waveform"])
     # The CPU counts the samples that a mask selects.
     (sound,) = open_session(model, provider, fallback=True).run(None, feed)
     assert agreement.difference(sound, *by_onnxruntime(model, feed)) < agreement.FLOAT32
