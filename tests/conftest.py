@@ -31,11 +31,18 @@ def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=0, help="the first of those graphs")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow_on_gpu: slow, unless its provider is the CPU")
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--all"):
         return
     for item in items:
-        if item.get_closest_marker("slow"):
+        on_gpu = (
+            item.get_closest_marker("slow_on_gpu") and item.callspec.params["provider"] != "cpu"
+        )
+        if on_gpu or item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.skip(reason="slow: `make test-all` runs it"))
 
 

@@ -92,6 +92,7 @@ def check(session, oracle, feed):
         ),
     }
 )
+@pytest.mark.slow_on_gpu
 def test_beams(row, open_session, provider):
     op, feed, attributes = row
     model = search(op, feed, SCORED, **attributes)
@@ -103,6 +104,7 @@ def test_beams(row, open_session, provider):
             check(session, model, feed | {name: i32([x]) for name, x in other.items()})
 
 
+@pytest.mark.slow_on_gpu
 def test_timestamps(open_session, provider):
     # An early start leaves many to come, and the penalty soon wears out the text.
     early = np.tile(np.arange(VOCABULARY) < FIRST_TIME + 3, (2, 1))
@@ -115,6 +117,7 @@ def test_timestamps(open_session, provider):
     check(session, model, feed | {"logits_processor": i32([0])})
 
 
+@pytest.mark.slow_on_gpu
 def test_the_scores_of_every_round(open_session, provider):
     feed = beams(max_length=9, min_length=8, repetition_penalty=1.3)
     model = search("BeamSearch", feed, ["sequences", "", "scores"], decoder=gpt())
@@ -131,6 +134,7 @@ def test_the_scores_of_every_round(open_session, provider):
         "at least a few": ("Sampling", feed_of(seed=3), {"top_p": 0.1, "min_tokens_to_keep": 4}),
     }
 )
+@pytest.mark.slow_on_gpu
 def test_one_token_at_a_time(row, open_session, provider):
     op, feed, attributes = row
     model = search(op, feed, decoder=gpt(), **attributes)
@@ -158,11 +162,13 @@ def test_one_token_at_a_time(row, open_session, provider):
         ),
     }
 )
+@pytest.mark.slow_on_gpu
 def test_caches_of_fixed_size(row, open_session, provider):
     op, feed, plain, fixed = row
     check(open_session(search(op, feed, **fixed), provider), search(op, feed, **plain), feed)
 
 
+@pytest.mark.slow_on_gpu
 def test_what_only_whisper_on_cuda_gives(open_session, provider):
     """Forcing a sequence on a lone beam must give the cross-attention scores that it had."""
     pairs = i32([[1, 0], [0, 1], [1, 1]])
@@ -192,6 +198,7 @@ def test_what_only_whisper_on_cuda_gives(open_session, provider):
     assert_close(silence, np.exp(run_onnxruntime(first, plain)[1][0, :, 0, 15]), 1e-4)
 
 
+@pytest.mark.slow_on_gpu
 def test_a_presence_penalty(open_session, provider):
     """ONNX Runtime's CPU takes all of it from the first token."""
     feed = feed_of(max_length=5, presence_mask=allowing(3))
@@ -214,6 +221,7 @@ def test_a_round_compiles_nothing_and_waits_once(op, open_session, provider):
     assert after.readbacks - before.readbacks <= 41
 
 
+@pytest.mark.slow_on_gpu
 def test_a_search_can_be_cancelled(open_session, provider):
     feed = feed_of(max_length=1 << 20, min_length=1 << 20)
     session = open_session(search("GreedySearch", feed, **encoder_and_decoder("t5")), provider)

@@ -12,7 +12,8 @@ from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 from small_models import floats, ints, normal, one_node, parse
 
 import sanderling
-from tests.conformance.onnx_cases import CASES
+from tests.conformance.expected_failures import EVERYWHERE
+from tests.conformance.onnx_cases import CASES, reason_for
 
 NEWEST_OPSET = 29
 LEFT_OVER = r"(attribute '\w+'|input \d+ \('\w+'\)) is not supported"
@@ -98,7 +99,9 @@ def with_defaults(model):
 
 def test_attributes_at_their_defaults_are_not_refused():
     supported, seen = supported_operators(), set()
-    for case in CASES.values():
+    for name, case in CASES.items():
+        if reason_for(name, EVERYWHERE):
+            continue
         model = case.copy_of_model()
         node = model.graph.node[0]
         form = node.op_type, tuple(node.input), *sorted(a.name for a in node.attribute)

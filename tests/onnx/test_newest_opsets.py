@@ -27,6 +27,7 @@ def packed(name):
 
 
 @pytest.mark.parametrize("name", [name for name in GGUF_FORMATS if name not in WITH_CODEBOOKS])
+@pytest.mark.slow_on_gpu
 def test_packed_weights(name, open_session, provider):
     model, feed = packed(name)
     assert_same(open_session(model, provider).run(None, feed), reference(model, feed), 1e-5)
@@ -41,6 +42,7 @@ def test_formats_with_codebooks_are_refused(open_session):
 
 @pytest.mark.parametrize(("radix", "size"), [(2, 1), (3, 5), (7, 11), (5, 27), (256, 7), (2, 62)])
 @pytest.mark.parametrize("words", [TensorProto.UINT8, TensorProto.UINT32])
+@pytest.mark.slow_on_gpu
 def test_codes_are_packed_and_unpacked(radix, size, words, open_session, provider):
     codes = np.random.default_rng(size).integers(0, radix, (2, 131, 3), np.uint8)
     how = {"radix": radix, "group_size": size, "axis": 1}
@@ -61,6 +63,7 @@ def test_precision_near_zero(op, truth, open_session, provider):
     np.testing.assert_allclose(y, truth(np.float64(x)), 2e-15)
 
 
+@pytest.mark.slow_on_gpu
 def test_long_prefixes_of_every_size(open_session, provider):
     x = normal(2, 5000) * 3 + np.linspace(-500, 500, 5000, dtype=np.float32)
     model, feed = one_node("LogCumSumExp", 29, x, axis=1)
