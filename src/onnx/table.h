@@ -11,7 +11,7 @@ namespace sanderling::onnx {
 class Expansion;
 
 /// The newest opset of the default domain that the table knows.
-constexpr int64_t kNewestOpset = 27;
+constexpr int64_t kNewestOpset = 29;
 constexpr int kMany = INT_MAX;
 
 struct Arity {
