@@ -39,6 +39,8 @@ enum class DType : uint8_t {
   F8E8M0 = 24,
   U2 = 25,
   I2 = 26,
+  F6E2M3 = 27,
+  F6E3M2 = 28,
 };
 
 /// The name that NumPy or ml_dtypes gives the type, such as "float32"; "string" for String.

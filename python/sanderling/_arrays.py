@@ -47,6 +47,8 @@ _NUMERIC = [
     (24, "float8e8m0", ml_dtypes.float8_e8m0fnu),
     (25, "uint2", ml_dtypes.uint2),
     (26, "int2", ml_dtypes.int2),
+    (27, "float6e2m3", ml_dtypes.float6_e2m3fn),
+    (28, "float6e3m2", ml_dtypes.float6_e3m2fn),
 ]
 _TYPES = [STRING, *(ElementType(number, name, np.dtype(kind)) for number, name, kind in _NUMERIC)]
 BY_NUMBER = {element.number: element for element in _TYPES}

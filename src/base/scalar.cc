@@ -51,6 +51,8 @@ const TypeInfo& info(DType type) {
     set(DType::F8E4M3FNUZ, {"float8_e4m3fnuz", Float, 8, 3, 8, Specials::MinusZeroIsNan});
     set(DType::F8E8M0, {"float8_e8m0fnu", Float, 8, 0, 127, Specials::TopIsNan});
     set(DType::F4E2M1, {"float4_e2m1fn", Float, 4, 1, 1, Specials::None});
+    set(DType::F6E2M3, {"float6_e2m3fn", Float, 6, 3, 1, Specials::None});
+    set(DType::F6E3M2, {"float6_e3m2fn", Float, 6, 2, 3, Specials::None});
     return types;
   }();
   const auto index = static_cast<size_t>(type);

@@ -22,7 +22,9 @@ Tensor tensor_of(const Constant& constant, Bytes stored) {
     Tensor tensor = uninitialized_tensor(constant.dtype, constant.shape);
     size_t bit = 0;
     for (std::byte& element : tensor.bytes()) {
-      element = (stored.span[bit / 8] >> (bit % 8)) & std::byte((1 << bits) - 1);
+      const std::byte last = stored.span[(bit + bits - 1) / 8];  // Six bits may span two bytes.
+      element =
+          (stored.span[bit / 8] >> (bit % 8) | last << (8 - bit % 8)) & std::byte((1 << bits) - 1);
       bit += bits;
     }
     return tensor;

@@ -11,21 +11,22 @@ namespace sanderling {
 namespace onnx {
 namespace {
 
-// How many elements share a byte in a file.
-int per_byte(DType type) { return bits_of(type) < 8 ? 8 / bits_of(type) : 1; }
-
+// Elements narrower than a byte follow each other in a file, the lowest bits first.
 void unpack(std::string_view bytes, int bits, std::span<std::byte> elements) {
-  for (size_t i = 0; i < elements.size(); ++i) {
-    const auto byte = static_cast<uint8_t>(bytes[i * bits / 8]);
-    elements[i] = static_cast<std::byte>((byte >> (i * bits % 8)) & ((1 << bits) - 1));
+  for (size_t i = 0, bit = 0; i < elements.size(); ++i, bit += bits) {
+    const int pair = static_cast<uint8_t>(bytes[bit / 8]) |
+                     static_cast<uint8_t>(bytes[(bit + bits - 1) / 8]) << 8;
+    elements[i] = static_cast<std::byte>((pair >> (bit % 8)) & ((1 << bits) - 1));
   }
 }
 
 std::string pack(std::span<const std::byte> elements, int bits) {
   std::string bytes((elements.size() * bits + 7) / 8, 0);
-  for (size_t i = 0; i < elements.size(); ++i) {
-    const int element = std::to_integer<int>(elements[i]) & ((1 << bits) - 1);
-    bytes[i * bits / 8] = static_cast<char>(bytes[i * bits / 8] | element << (i * bits % 8));
+  for (size_t i = 0, bit = 0; i < elements.size(); ++i, bit += bits) {
+    const int pair = (std::to_integer<int>(elements[i]) & ((1 << bits) - 1)) << (bit % 8);
+    const size_t last = (bit + bits - 1) / 8;
+    bytes[bit / 8] = static_cast<char>(bytes[bit / 8] | pair);
+    bytes[last] = static_cast<char>(bytes[last] | pair >> 8);
   }
   return bytes;
 }
@@ -94,6 +95,7 @@ TensorDef::TensorDef(Message message) {
   for (const int64_t& integer : integers) {
     bytes.append(reinterpret_cast<const char*>(&integer), size_of(dtype));
   }
+  if (bits_of(dtype) == 6 && !integers.empty()) bytes = pack(std::as_bytes(std::span(bytes)), 6);
 }
 
 uint64_t TensorDef::stored_bytes() const {
@@ -101,8 +103,8 @@ uint64_t TensorDef::stored_bytes() const {
   if (std::ranges::any_of(shape, [](int64_t length) { return length < 0; })) {
     fail(ErrorCode::InvalidModel, "the shape {} has a negative length", describe(shape));
   }
-  const uint64_t unpacked = static_cast<uint64_t>(element_count(shape)) * size_of(dtype);
-  return (unpacked + per_byte(dtype) - 1) / per_byte(dtype);
+  const auto count = static_cast<uint64_t>(element_count(shape));
+  return count / 8 * bits_of(dtype) + (count % 8 * bits_of(dtype) + 7) / 8;
 }
 
 void TensorDef::check_stored_bytes(uint64_t count) const {
@@ -125,7 +127,7 @@ Tensor TensorDef::decode() const {
   Tensor tensor = uninitialized_tensor(dtype, shape);
   if (dtype == DType::Bool) {
     std::ranges::transform(bytes, tensor.elements<bool>().begin(), [](char c) { return c != 0; });
-  } else if (per_byte(dtype) > 1) {
+  } else if (bits_of(dtype) < 8) {
     unpack(bytes, bits_of(dtype), tensor.bytes());
   } else {
     std::ranges::copy(std::as_bytes(std::span(bytes)), tensor.bytes().begin());
@@ -193,7 +195,7 @@ std::string to_tensor_proto(const Tensor& tensor, const std::string& name) {
     for (const std::string& string : tensor.strings()) writer.add_bytes(field::Strings, string);
   } else if (tensor.bytes().size() > INT32_MAX) {
     fail(ErrorCode::InvalidArgument, "'{}' is larger than the 2 GB that a TensorProto holds", name);
-  } else if (onnx::per_byte(tensor.dtype()) > 1) {
+  } else if (bits_of(tensor.dtype()) < 8) {
     writer.add_bytes(field::Raw, onnx::pack(tensor.bytes(), bits_of(tensor.dtype())));
   } else {
     const auto bytes = tensor.bytes();
