@@ -165,6 +165,7 @@ constexpr Usage kUsages[] = {
      "k_norm_epsilon kv_cache_bit_width q_norm_epsilon qk_norm_epsilon qk_output "
      "rotary_interleaved 7 8 9"},
     {"MultiHeadAttention", "num_heads scale unidirectional", "mask_filter_value 8"},
+    {"RelativePositionBias", "is_bidirectional max_distance"},
     {"RotaryEmbedding", "interleaved is_packed_batching rotary_embedding_dim", "num_heads scale"},
     {"TensorScatter", "axis mode"},
     {"CausalConvWithState",

@@ -294,3 +294,17 @@ TOKENS = np.array([[1, 2, 3, 1, 2, 4, 1, 2], [5, 5, 5, 0, 3, 5, 5, 5]])
 )
 def test_operators_inside_searches(row, open_session, provider):
     row.check(open_session(row.model(), provider))
+
+
+@pytest.mark.parametrize("both_ways", [0, 1])
+def test_relative_position_bias(both_ways, open_session, provider):
+    """ONNX Runtime has it only on CUDA."""
+    buckets = 16 if both_ways else 32
+    exact, ahead = buckets // 2, np.arange(200) - np.arange(150)[:, None]
+    starts = [*range(1, exact), *np.ceil(np.geomspace(exact, 128, exact + 1)[:-1] - 1e-9)]
+    bucket = np.searchsorted(starts, np.abs(ahead) if both_ways else -ahead, "right")
+    bucket += both_ways * buckets * (ahead > 0)
+    how = {"max_distance": 128, "is_bidirectional": both_ways}
+    node = microsoft("RelativePositionBias", normal(32, 3), np.int64(150), np.int64(200), **how)
+    node.equals(lambda x, *_: x.reshape(1, 3, 32)[:, :, bucket])
+    node.check(open_session(node.model(), provider))

@@ -191,6 +191,29 @@ void multi_head(Context& node, const MultiHeadInputs& at) {
 void multi_head_attention(Context& node) { multi_head(node, {3, 4, 5, 6, 7, 8, 9}); }
 void masked_multi_head_attention(Context& node) { multi_head(node, {10, 3, 4, 5, 6, 7, 9}); }
 
+// ---- RelativePositionBias
+
+// T5's buckets: one for each short distance, and then wider and wider ones up to max_distance.
+Value relative_position_bias(Context& node) {
+  const Dim heads = node.input(0, 2).dim(1);
+  int64_t buckets = pin(node[0].dim(0));
+  const Value table = reshape(node[0], {heads, buckets});  // It lies by columns.
+  const Value ahead = count_to(table, node.dim(2)) - unsqueeze(count_to(table, node.dim(1)), 1);
+  const bool both_ways = node.flag("is_bidirectional");
+  if (both_ways) buckets /= 2;
+  const int64_t exact = buckets / 2;
+  const int64_t farthest = node.integer("max_distance");
+  require(exact > 0 && farthest > exact, "there are too few buckets, or max_distance is too small");
+  const Value distance = both_ways ? apply(Opcode::Abs, ahead) : maximum(-ahead, 0);
+  const double rate = static_cast<double>(buckets - exact) /
+                      std::log(static_cast<double>(farthest) / static_cast<double>(exact));
+  constexpr double kSlack = 2e-5;  // A distance at a bucket's very start is not rounded out of it.
+  const Value steps = apply(Opcode::Log, cast(maximum(distance, exact), DType::F32) / exact) * rate;
+  Value bucket = minimum(minimum(distance, exact) + cast(steps + kSlack, DType::I32), buckets - 1);
+  if (both_ways) bucket = select(less(0, ahead), bucket + buckets, bucket);
+  return unsqueeze(gather(table, bucket, 1), 0);
+}
+
 // ---- RotaryEmbedding
 
 Value rotary_embedding(Context& node) {
@@ -234,6 +257,7 @@ constexpr Operator kRows[] = {
     {"LinearAttention", {3, 6}, linear_attention, 2, "No state_window."},
     {"MultiHeadAttention", {1, 10}, multi_head_attention, 4},
     {"QAttention", {5, 9}, quantized_attention, 2},
+    {"RelativePositionBias", 3, relative_position_bias},
     {"RotaryEmbedding", 4, rotary_embedding, 1, "No is_packed_batching or scale."},
 };
 
