@@ -1,5 +1,5 @@
 nanobind_add_module(sanderling_python NB_SUPPRESS_WARNINGS
-  addresses.cc core.cc info.cc io_binding.cc training.cc)
+  adapters.cc addresses.cc core.cc info.cc io_binding.cc training.cc)
 target_link_libraries(sanderling_python PRIVATE sanderling::sanderling)
 target_compile_options(sanderling_python PRIVATE ${SANDERLING_WARNINGS})
 

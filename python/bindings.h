@@ -64,6 +64,7 @@ inline std::filesystem::path path_of(const nb::bytes& path) {
 
 void bind_model(nb::module_& m);
 void bind_reports(nb::module_& m);
+void bind_adapters(nb::module_& m);
 void bind_addresses(nb::module_& m);
 void bind_io_binding(nb::module_& m);
 void bind_training(nb::module_& m);

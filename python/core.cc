@@ -122,6 +122,7 @@ void bind_tensor(nb::module_& m) {
 }
 
 using Strings = std::map<std::string, std::string>;
+using ActiveAdapters = std::vector<const LoraAdapter*>;
 
 SessionOptions session_options(const std::vector<std::pair<std::string, Strings>>& providers,
                                int threads, bool optimize,
@@ -163,19 +164,23 @@ std::vector<KernelTime> supervise(CancelFlag* cancel, bool profile, bool interru
 
 std::pair<std::vector<AnyValue>, std::vector<KernelTime>> run(
     Held<Session>& session, const std::map<std::string, AnyValue>& inputs,
-    std::vector<std::string> outputs, CancelFlag* cancel, bool profile, bool interruptible) {
+    std::vector<std::string> outputs, ActiveAdapters adapters, CancelFlag* cancel, bool profile,
+    bool interruptible) {
   std::vector<AnyValue> results;
   auto times = supervise(cancel, profile, interruptible, [&](RunOptions options) {
     options.outputs = std::move(outputs);
+    options.adapters = std::move(adapters);
     results = session.run_any(inputs, options);
   });
   return {std::move(results), std::move(times)};
 }
 
 std::vector<KernelTime> run_bound(Held<Session>& session, IoBinding& binding, bool wait,
-                                  CancelFlag* cancel, bool profile, bool interruptible) {
+                                  ActiveAdapters adapters, CancelFlag* cancel, bool profile,
+                                  bool interruptible) {
   return supervise(cancel, profile, interruptible, [&](RunOptions options) {
     options.wait = wait;
+    options.adapters = std::move(adapters);
     binding.run(session, std::move(options));
   });
 }
@@ -214,10 +219,10 @@ void bind_session(nb::module_& m) {
       .def_static("from_bytes", from_bytes)
       .def("model", &Session::model, nb::rv_policy::reference_internal)
       .def("device", &Session::device, nb::rv_policy::copy)
-      .def("run", run, "inputs"_a, "outputs"_a, "cancel"_a.none(), "profile"_a, "interruptible"_a,
-           WithoutGil())
-      .def("run_bound", run_bound, "binding"_a, "wait"_a, "cancel"_a.none(), "profile"_a,
+      .def("run", run, "inputs"_a, "outputs"_a, "adapters"_a, "cancel"_a.none(), "profile"_a,
            "interruptible"_a, WithoutGil())
+      .def("run_bound", run_bound, "binding"_a, "wait"_a, "adapters"_a, "cancel"_a.none(),
+           "profile"_a, "interruptible"_a, WithoutGil())
       .def("steps", &Session::steps, WithoutGil())
       .def("statistics", &Session::statistics, WithoutGil());
 }
@@ -232,6 +237,7 @@ NB_MODULE(_core, m) {
   sanderling::bind_tensor(m);
   sanderling::bind_model(m);
   sanderling::bind_reports(m);
+  sanderling::bind_adapters(m);
   sanderling::bind_session(m);
   sanderling::bind_io_binding(m);
   sanderling::bind_process(m);

@@ -51,9 +51,11 @@ void bind_options(nb::module_& m) {
       .def_rw("beta2", &Optimizer::beta2)
       .def_rw("epsilon", &Optimizer::epsilon)
       .def_rw("momentum", &Optimizer::momentum);
+  nb::class_<Lora>(m, "Lora").def(
+      nb::init<int, std::optional<double>, std::optional<std::vector<std::string>>>());
   nb::class_<TrainingOptions>(m, "TrainingOptions")
       .def(nb::init<std::string, std::vector<std::string>, Optimizer, std::string, std::string,
-                    std::optional<int>, uint64_t>())
+                    std::optional<int>, uint64_t, std::optional<Lora>>())
       .def_ro_static("default_weights", &TrainingOptions::kDefaultWeights);
 }
 
@@ -92,6 +94,14 @@ void bind_training(nb::module_& m) {
       .def("export_model",
            [](Trainer& self, const Names& outputs) {
              return made([&] { return self.export_model(outputs); });
+           })
+      .def("export_adapter",
+           [](Trainer& self) { return made([&] { return self.export_adapter(); }); })
+      .def("save_adapter",
+           [](Trainer& self, const nb::bytes& path) {
+             const std::filesystem::path file = path_of(path);
+             const Unlocked unlocked;
+             self.save_adapter(file);
            })
       .def("save_checkpoint",
            [](Trainer& self, const nb::bytes& path) {

@@ -12,6 +12,7 @@
 namespace sanderling {
 
 struct KernelTime;
+class LoraAdapter;
 
 /// Numbered as in ONNX Runtime.
 enum class LogLevel { Verbose, Info, Warning, Error, Fatal };
@@ -62,6 +63,8 @@ struct RunOptions {
   const std::atomic<bool>* cancel = nullptr;
   /// Receives each kernel's time. Timing slows the run.
   std::vector<KernelTime>* profile = nullptr;
+  /// Their parameters are further inputs of the run. No two may have the same one.
+  std::vector<const LoraAdapter*> adapters;
 };
 
 }  // namespace sanderling

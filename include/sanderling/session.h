@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "sanderling/adapter.h"
 #include "sanderling/error.h"
 #include "sanderling/info.h"
 #include "sanderling/options.h"

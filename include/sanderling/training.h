@@ -54,12 +54,16 @@ class TrainingSession {
 
   /// In ONNX Runtime's format, with all that it takes to go on as if without a stop.
   std::vector<std::byte> checkpoint() const;
-  /// Ordinary ONNX. By default it has the outputs of `eval_model` that follow the loss.
+  /// Ordinary ONNX. By default it has the outputs of `eval_model` that follow the loss. With
+  /// `lora` it is the model as it was, with overridable initializers that take an adapter.
   std::vector<std::byte> export_model(const std::vector<std::string>& outputs = {}) const;
-  /// These two replace the file whole, or leave it as it was.
+  /// With `lora`, the contents of an `.onnx_adapter` file for that model.
+  std::vector<std::byte> export_adapter() const;
+  /// These three replace the file whole, or leave it as it was.
   void save_checkpoint(const std::filesystem::path& path) const;
   void save_model(const std::filesystem::path& path,
                   const std::vector<std::string>& outputs = {}) const;
+  void save_adapter(const std::filesystem::path& path) const;
 
   /// Those of a train step.
   std::vector<StepInfo> steps() const;

@@ -21,6 +21,17 @@ struct Optimizer {
   double momentum = 0;
 };
 
+/// Low-rank adaptation: each target layer `x * W` becomes `x * W + x * A * B * alpha / rank`, and
+/// only A and B are trained.
+struct Lora {
+  int rank = 8;
+  /// By default the rank.
+  std::optional<double> alpha;
+  /// Linear layers, named as for TrainingOptions::trainable or by the end of their module's name,
+  /// such as "q_proj". By default all but the output layers. An empty list is an error.
+  std::optional<std::vector<std::string>> targets;
+};
+
 /// How to train an ordinary ONNX model.
 struct TrainingOptions {
   /// Stands for the weights that the checkpoint trains, or without one, for all. Beside other names
@@ -40,8 +51,10 @@ struct TrainingOptions {
   std::string target;
   /// For cross-entropy. By default 1 if the prediction has four axes or more, else the last.
   std::optional<int> class_axis;
-  /// Fixes what Dropout draws.
+  /// Fixes what Dropout draws, and what an adapter starts from.
   uint64_t seed = 0;
+  /// Trains an adapter in place of the model's weights.
+  std::optional<Lora> lora;
 };
 
 }  // namespace sanderling

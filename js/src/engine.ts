@@ -1,6 +1,6 @@
 // A session as the public class sees it, whether it runs on this thread or in a worker.
 import type { InferenceSession } from '../types/index.js';
-import type { Commands, Signature, WantedOutput } from './protocol.js';
+import type { AdapterFile, Commands, Signature, WantedOutput } from './protocol.js';
 import type { Tensor } from './tensor.js';
 
 export interface Description extends Signature {
@@ -13,7 +13,13 @@ export interface Hooks {
   onProgress?: (progress: InferenceSession.Progress) => void;
 }
 
-export interface Run {
+export interface AdapterChanges {
+  adapters?: AdapterFile[];
+  /** The ids of those that the engine has had, and can free before this run. */
+  goneAdapters?: number[];
+}
+
+export interface Run extends AdapterChanges {
   /** Each is on the CPU or where the engine's accelerator reaches it. */
   feeds: [name: string, tensor: Tensor][];
   outputs: WantedOutput[];

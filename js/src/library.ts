@@ -3,6 +3,7 @@
 import { platform } from '#platform';
 import type * as api from '../types/index.js';
 import { Accelerator } from './accelerator.js';
+import { LoraAdapter } from './adapters.js';
 import { env } from './env.js';
 import { SanderlingError } from './errors.js';
 import { LocalEngine } from './local-engine.js';
@@ -13,6 +14,7 @@ import { Tensor } from './tensor.js';
 
 const own = {
   Tensor: Tensor as unknown as api.TensorConstructor,
+  LoraAdapter: LoraAdapter as api.LoraAdapterFactory,
   SanderlingError,
   env,
   storedFiles: {

@@ -10,7 +10,7 @@ import { about, fail, SanderlingError } from './errors.js';
 import { log } from './log.js';
 import { ModelFiles } from './model-files.js';
 import { pack, unpack } from './packing.js';
-import type { Address, Calls, Commands, LoadedModel, PackedTensor } from './protocol.js';
+import type { AdapterFile, Address, Calls, Commands, LoadedModel, PackedTensor } from './protocol.js';
 import { Queue } from './queue.js';
 import { Runtime } from './runtime.js';
 import type { Settings } from './settings.js';
@@ -27,6 +27,7 @@ export class LocalEngine implements Engine {
   description!: Description;
   private readonly runtime: Runtime;
   private readonly files: ModelFiles;
+  private readonly adapters = new Map<number, Address>();
   private session!: Address;
   private choice?: Choice;
   /** On WebGPU. */
@@ -116,6 +117,7 @@ export class LocalEngine implements Engine {
       this.channel?.stopCompiling();
       await this.accelerator?.drain?.();
       if (this.session) this.runtime.free('deleteSession', this.session);
+      this.freeAdapters(this.adapters.keys());
       this.accelerator?.leave();
       this.files.close();
       this.runtime.release();
@@ -243,9 +245,11 @@ export class LocalEngine implements Engine {
     const { runtime } = this;
     const { frameBudget, signal } = run;
     const borrowed: Address[] = [];
+    this.freeAdapters(run.goneAdapters ?? []);
     try {
       return runtime.call(run.evaluates ? 'runEval' : 'runSession', {
         session: this.session,
+        adapters: run.adapters?.map((file) => this.adapterOf(file)),
         inputs: run.feeds.map(([name, tensor]) => ({
           name,
           tensor: about(`input '${name}'`, () => {
@@ -267,6 +271,20 @@ export class LocalEngine implements Engine {
       });
     } finally {
       for (const address of borrowed) runtime.free('deleteTensor', address);
+    }
+  }
+
+  private adapterOf(file: AdapterFile): Address {
+    const address = this.adapters.get(file.id) ?? this.runtime.now('loadAdapter', file);
+    this.adapters.set(file.id, address);
+    return address;
+  }
+
+  private freeAdapters(ids: Iterable<number>): void {
+    for (const id of ids) {
+      const address = this.adapters.get(id);
+      if (address) this.runtime.free('deleteAdapter', address);
+      this.adapters.delete(id);
     }
   }
 

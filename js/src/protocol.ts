@@ -85,11 +85,20 @@ export interface WantedOutput {
   onDevice: boolean;
 }
 
+export interface AdapterFile {
+  id: number;
+  /** For messages. Empty for bytes. */
+  name: string;
+  /** May be left out for an engine that has run with it. */
+  bytes?: Uint8Array;
+}
+
 interface RunRequest {
   session: Address;
   inputs: { name: string; tensor: PackedTensor }[];
   outputs: readonly WantedOutput[];
-  /** The inputs are read at once, and the run starts when this resolves. */
+  adapters?: Address[];
+  /** The inputs and adapters are read at once, and the run starts when this resolves. */
   turn: Promise<unknown>;
   profile: boolean;
   waits: boolean;
@@ -114,6 +123,7 @@ export interface Commands {
   loadParameters: [{ trainableOnly: boolean; bytes: Uint8Array }, undefined];
   saveCheckpoint: [object, Uint8Array<ArrayBuffer>];
   exportModel: [{ outputs: readonly string[] }, Uint8Array<ArrayBuffer>];
+  exportAdapter: [object, Uint8Array<ArrayBuffer>];
 }
 
 export interface Calls extends Commands {
@@ -128,6 +138,8 @@ export interface Calls extends Commands {
   sessionStatistics: [Address, InferenceSession.Statistics];
   deleteSession: [Address, undefined];
   deleteTensor: [Address, undefined];
+  loadAdapter: [AdapterFile, Address];
+  deleteAdapter: [Address, undefined];
 
   // Only in the module with WebGPU and WebNN.
   openGpu: [Bridge, Address];

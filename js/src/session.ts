@@ -1,5 +1,6 @@
 // The public session: ONNX Runtime's calling conventions, on an engine.
 import type * as api from '../types/index.js';
+import { AdaptersInUse } from './adapters.js';
 import { abortable, throwIfAborted } from './cancellation.js';
 import type { Engine, RunResult, TensorHolder } from './engine.js';
 import { handleOf, weakly } from './engine-handle.js';
@@ -78,6 +79,7 @@ export class InferenceSession implements api.InferenceSession {
   readonly #frameBudget?: number;
   /** For runs whose inputs are still being downloaded, which `release` must not overtake. */
   readonly #runs = new Queue();
+  readonly #adapters = new AdaptersInUse();
   #profile?: api.InferenceSession.KernelTime[];
   #gpuClockNs = 0;
   #released?: Promise<void>;
@@ -117,6 +119,7 @@ export class InferenceSession implements api.InferenceSession {
     const signal = options.terminate ? AbortSignal.abort() : options.signal;
     throwIfAborted(signal);
     const frameBudget = checkedBudget(options.frameBudget ?? this.#frameBudget);
+    const adapterChanges = this.#adapters.take(options.activeAdapters);
     const targets = [...fetches].map(
       ([name, given]) => given && about(`output '${name}'`, () => tensorOf(given)),
     );
@@ -140,6 +143,7 @@ export class InferenceSession implements api.InferenceSession {
         frameBudget,
         targets,
         signal,
+        ...adapterChanges(),
       });
     });
     const result = await abortable(running, signal, disposeOutputs);

@@ -72,13 +72,13 @@ function threadsOf(options: InferenceSession.SessionOptions, env: Env): number {
   return asked || Math.min(Math.ceil(platform.cores / 2), MOST_THREADS_BY_DEFAULT);
 }
 
-function logLevelOf(options: InferenceSession.SessionOptions, env: Env): number {
+export function logLevelOf(options: InferenceSession.SessionOptions, env: Env): number {
   const level = options.logSeverityLevel ?? LOG_LEVELS.indexOf(env.logLevel ?? 'warning');
   if (level in LOG_LEVELS) return level;
   return fail('invalid_argument', `the log level is 0 to 4, or one of ${LOG_LEVELS.join(', ')}`);
 }
 
-function storageOf(options: InferenceSession.SessionOptions, env: Env): StoragePolicy | undefined {
+export function storageOf(options: InferenceSession.SessionOptions, env: Env): StoragePolicy | undefined {
   const policy = options.storeFiles ?? env.storeFiles;
   if (!policy || ['revalidate', 'trust'].includes(policy)) return policy || undefined;
   return fail('invalid_argument', `storeFiles is 'revalidate', 'trust' or false, not ${policy}`);

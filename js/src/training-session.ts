@@ -142,6 +142,10 @@ class TrainingSession implements api.TrainingSession {
     return saved(this.#alive.ask('exportModel', { outputs: namesOf(outputs, 'outputs') }), path);
   }
 
+  async exportAdapter(path?: string | URL): Promise<Uint8Array<ArrayBuffer>> {
+    return saved(this.#alive.ask('exportAdapter', {}), path);
+  }
+
   async release(): Promise<void> {
     this.#engine = undefined;
     await this.#eval?.release();
@@ -168,6 +172,20 @@ function optimizerOf(given: api.TrainingSession.ModelOptions['optimizer'] = 'ada
   return { name, ...settings };
 }
 
+function loraOf(given: api.TrainingSession.Lora): object {
+  if (typeof given !== 'object' || !given) refuse('lora should be an object, such as { rank: 8 }');
+  const { rank, alpha, targets, ...rest } = given;
+  for (const key of Object.keys(rest)) {
+    refuse(`lora has no setting '${key}'; it has rank, alpha, targets`);
+  }
+  if (rank !== undefined && rank !== (rank | 0)) refuse('the rank should be a small whole number');
+  return {
+    rank,
+    alpha: alpha === undefined ? undefined : Number(alpha),
+    targets: targets === undefined ? undefined : namesOf(targets, 'targets'),
+  };
+}
+
 function optionsOf(given: api.TrainingSession.ModelOptions): object {
   const { loss = '', trainable, prediction = '', target = '', classAxis, seed = 0 } = given;
   if (!Number.isSafeInteger(seed)) refuse('the seed should be a whole number');
@@ -181,6 +199,7 @@ function optionsOf(given: api.TrainingSession.ModelOptions): object {
     target,
     classAxis,
     seed,
+    lora: given.lora === undefined ? undefined : loraOf(given.lora),
   };
 }
 

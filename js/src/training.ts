@@ -3,7 +3,7 @@ import { embedded } from './embedded.js';
 import { library } from './library.js';
 import { trainingFactory } from './training-session.js';
 
-export const { Tensor, SanderlingError, env, memoryUsage, storedFiles } = library;
+export const { Tensor, LoraAdapter, SanderlingError, env, memoryUsage, storedFiles } = library;
 
 // Bundlers find the files by this very pattern.
 const urls = {
@@ -21,6 +21,7 @@ export default {
   InferenceSession,
   TrainingSession,
   Tensor,
+  LoraAdapter,
   SanderlingError,
   env,
   memoryUsage,

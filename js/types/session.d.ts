@@ -145,6 +145,8 @@ export declare namespace InferenceSession {
     wait?: boolean;
     /** In place of the session's. `Infinity` is none. */
     frameBudget?: number;
+    /** Their parameters are further inputs of the run. No two may have the same one. */
+    activeAdapters?: readonly LoraAdapter[];
 
     // These are accepted, and have no effect.
     logSeverityLevel?: 0 | 1 | 2 | 3 | 4;
@@ -220,6 +222,19 @@ export declare namespace InferenceSession {
     outputs: Env.WebGpuProfilingDataV1TensorMetadata[];
   }
 }
+
+/** Weights for a run's `activeAdapters`. Any sessions may share them. */
+export interface LoraAdapter {
+  /** Each session frees its copy in its next run. Runs that were started keep theirs. */
+  release(): void;
+}
+
+export interface LoraAdapterFactory {
+  /** Takes an `.onnx_adapter` file. If that is damaged, the runs that use it say so. */
+  load(file: FileType): Promise<LoraAdapter>;
+}
+
+export declare const LoraAdapter: LoraAdapterFactory;
 
 export interface InferenceSession {
   readonly inputNames: readonly string[];

@@ -33,6 +33,16 @@ export declare namespace TrainingSession {
     momentum?: number;
   }
 
+  /** Each target layer `x W` gains `x A B alpha / rank`, and only A and B are trained. */
+  interface Lora {
+    /** By default 8. */
+    rank?: number;
+    /** By default the rank. */
+    alpha?: number;
+    /** Linear layers, such as 'q_proj'. By default all but the output layers. */
+    targets?: readonly string[];
+  }
+
   /** How to train an ordinary ONNX model. */
   interface ModelOptions {
     model: FileType;
@@ -43,6 +53,8 @@ export declare namespace TrainingSession {
      * that the checkpoint trains, or without one, all. An empty array is an error.
      */
     trainable?: readonly string[];
+    /** Trains an adapter in place of the model's weights. */
+    lora?: Lora;
     /** By default 'adamw'. Both update as PyTorch's do. */
     optimizer?: 'adamw' | 'sgd' | AdamW | Sgd;
     /** To go on from. */
@@ -53,7 +65,7 @@ export declare namespace TrainingSession {
     target?: string;
     /** For cross-entropy. By default 1 if the prediction has four axes or more, else the last. */
     classAxis?: number;
-    /** Fixes what Dropout draws. */
+    /** Fixes what Dropout draws, and what an adapter starts from. */
     seed?: number;
   }
 
@@ -97,8 +109,13 @@ export interface TrainingSession {
    * also go to a file, which is replaced whole or not at all.
    */
   saveCheckpoint(path?: string | URL): Promise<Uint8Array<ArrayBuffer>>;
-  /** The trained model as ordinary ONNX. */
+  /**
+   * The trained model as ordinary ONNX. With `lora` it is the model as it was, with overridable
+   * initializers that take an adapter.
+   */
   exportModel(options?: TrainingSession.ExportOptions): Promise<Uint8Array<ArrayBuffer>>;
+  /** With `lora`, an `.onnx_adapter` file for that model. The path is as `saveCheckpoint`'s. */
+  exportAdapter(path?: string | URL): Promise<Uint8Array<ArrayBuffer>>;
   release(): Promise<void>;
 }
 

@@ -123,12 +123,16 @@ Task<Value> serve_run(const Value& request, Run run) {
   for (const Value& input : request["inputs"].items()) {
     inputs[input["name"].word()] = tensor_of(input["tensor"]);
   }
+  std::vector<LoraAdapter> adapters;
+  for (const Value& address : request["adapters"].items())
+    adapters.push_back(object_at<LoraAdapter>(address));
   co_await request["turn"];
 
   auto& session = object_at<SessionCore>(request["session"]);
   std::vector<KernelTime> kernels;
   RunOptions options{.wait = request["waits"].flag(),
                      .profile = request["profile"].flag() ? &kernels : nullptr};
+  for (const LoraAdapter& adapter : adapters) options.adapters.push_back(&adapter);
   for (const Value& output : request["outputs"].items()) {
     const std::string& name = options.outputs.emplace_back(output["name"].word());
     if (output["onDevice"].flag()) options.output_devices[name] = session.primary().device().device;
@@ -199,6 +203,16 @@ SANDERLING_EXPORT(sessionStatistics, const Value& session) {
 
 SANDERLING_EXPORT(deleteSession, const Value& session) {
   delete &object_at<SessionCore>(session);
+  co_return Value();
+}
+
+SANDERLING_EXPORT(loadAdapter, const Value& file) {
+  const Tensor bytes = bytes_of(file["bytes"]);
+  co_return address_of(std::make_unique<LoraAdapter>(bytes.bytes(), file["name"].string()));
+}
+
+SANDERLING_EXPORT(deleteAdapter, const Value& adapter) {
+  delete &object_at<LoraAdapter>(adapter);
   co_return Value();
 }
 

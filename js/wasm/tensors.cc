@@ -22,6 +22,12 @@ std::vector<int64_t> shape_of(const Value& dims) {
   return shape;
 }
 
+Tensor bytes_of(const Value& array) {
+  Tensor bytes = uninitialized_tensor(DType::U8, {array["length"].integer()});
+  array.copy_to(bytes.bytes());
+  return bytes;
+}
+
 Tensor tensor_of(const Value& packed) {
   const DType type = dtype_named(packed["type"]);
   std::vector<int64_t> shape = shape_of(packed["dims"]);

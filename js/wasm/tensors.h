@@ -9,6 +9,8 @@ namespace sanderling::js {
 DType dtype_named(const Value& name);
 std::vector<int64_t> shape_of(const Value& dims);
 
+/// A copy of a Uint8Array.
+Tensor bytes_of(const Value& array);
 /// Copies the elements in, or shares those of the tensor at `address`.
 Tensor tensor_of(const Value& packed);
 /// Copies the elements out, or gives the address of a tensor that is on a device.

@@ -2,6 +2,7 @@
 #include "exports.h"
 #include "reports.h"
 #include "session.h"
+#include "tensors.h"
 #include "training/trainer.h"
 
 namespace sanderling::js {
@@ -34,6 +35,14 @@ Optimizer optimizer_of(const Value& given) {
   return optimizer;
 }
 
+Lora lora_of(const Value& given) {
+  Lora lora;
+  if (given["rank"].exists()) lora.rank = static_cast<int>(given["rank"].integer());
+  if (given["alpha"].exists()) lora.alpha = given["alpha"].number();
+  if (given["targets"].exists()) lora.targets = strings_of(given["targets"]);
+  return lora;
+}
+
 std::optional<TrainingOptions> training_options_of(const Value& given) {
   if (!given.exists()) return std::nullopt;
   TrainingOptions options{.loss = given["loss"].string(),
@@ -43,6 +52,7 @@ std::optional<TrainingOptions> training_options_of(const Value& given) {
                           .seed = static_cast<uint64_t>(given["seed"].integer())};
   if (given["trainable"].exists()) options.trainable = strings_of(given["trainable"]);
   if (given["classAxis"].exists()) options.class_axis = given["classAxis"].integer();
+  if (given["lora"].exists()) options.lora = lora_of(given["lora"]);
   return options;
 }
 
@@ -101,8 +111,7 @@ SANDERLING_EXPORT(getParameters, const Value& request) {
 }
 
 SANDERLING_EXPORT(loadParameters, const Value& request) {
-  const Tensor bytes = uninitialized_tensor(DType::U8, {request["bytes"]["length"].integer()});
-  request["bytes"].copy_to(bytes.bytes());
+  const Tensor bytes = bytes_of(request["bytes"]);
   trainer_of(request).load_parameters(bytes.bytes(), request["trainableOnly"].flag());
   co_return Value();
 }
@@ -116,6 +125,11 @@ SANDERLING_EXPORT(exportModel, const Value& request) {
   const std::string model =
       co_await trainer_of(request).export_model(strings_of(request["outputs"]));
   co_return copy_of(std::as_bytes(std::span(model)));
+}
+
+SANDERLING_EXPORT(exportAdapter, const Value& request) {
+  const std::vector<std::byte> adapter = co_await trainer_of(request).export_adapter();
+  co_return copy_of(adapter);
 }
 
 }  // namespace sanderling::js

@@ -1,6 +1,7 @@
 """Runs ONNX models on any GPU or CPU, behind ONNX Runtime's API."""
 
 from sanderling import _core
+from sanderling._adapters import AdapterFormat, LoraAdapter
 from sanderling._binding import IOBinding
 from sanderling._errors import (
     Cancelled,
@@ -39,6 +40,7 @@ from sanderling._value import OrtValue
 __version__ = _core.version()
 
 __all__ = [
+    "AdapterFormat",
     "Cancelled",
     "DeviceFailure",
     "Error",
@@ -50,6 +52,7 @@ __all__ = [
     "InvalidArgument",
     "InvalidModel",
     "LiveSession",
+    "LoraAdapter",
     "ModelMetadata",
     "NoSuchFile",
     "NodeArg",

@@ -1,6 +1,6 @@
 import enum
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 class DeviceKind(enum.Enum):
     cpu = 0
@@ -101,6 +101,21 @@ class Statistics: ...
 class CancelFlag:
     value: bool
 
+class AdapterFile:
+    format_version: ClassVar[int]
+    parameters: dict[str, Tensor]
+    adapter_version: int
+    model_version: int
+    @staticmethod
+    def read(path: bytes, /) -> AdapterFile: ...
+    def save(self, path: bytes, /) -> None: ...
+
+class LoraAdapter:
+    @staticmethod
+    def from_path(path: bytes, /) -> LoraAdapter: ...
+    @staticmethod
+    def from_bytes(contents: bytes, /) -> LoraAdapter: ...
+
 class SessionOptions:
     @staticmethod
     def of(
@@ -124,6 +139,7 @@ class Session:
         self,
         inputs: Mapping[str, AnyValue],
         outputs: Sequence[str],
+        adapters: Sequence[LoraAdapter],
         cancel: CancelFlag | None,
         profile: bool,
         interruptible: bool,
@@ -132,6 +148,7 @@ class Session:
         self,
         binding: IoBinding,
         wait: bool,
+        adapters: Sequence[LoraAdapter],
         cancel: CancelFlag | None,
         profile: bool,
         interruptible: bool,
@@ -152,6 +169,11 @@ class OptimizerKind(enum.Enum):
 class Optimizer:
     kind: OptimizerKind
 
+class Lora:
+    def __init__(
+        self, rank: int, alpha: float | None, targets: Sequence[str] | None, /
+    ) -> None: ...
+
 class TrainingOptions:
     default_weights: str
     def __init__(
@@ -163,6 +185,7 @@ class TrainingOptions:
         target: str,
         class_axis: int | None,
         seed: int,
+        lora: Lora | None,
         /,
     ) -> None: ...
 
@@ -190,6 +213,8 @@ class TrainingSession:
     def load_parameters(self, parameters: Tensor, trainable_only: bool, /) -> None: ...
     def checkpoint(self) -> bytes: ...
     def export_model(self, outputs: list[str], /) -> bytes: ...
+    def export_adapter(self) -> bytes: ...
+    def save_adapter(self, path: bytes, /) -> None: ...
     def save_checkpoint(self, path: bytes, /) -> None: ...
     def save_model(self, path: bytes, outputs: list[str], /) -> None: ...
     def steps(self) -> list[StepInfo]: ...

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from sanderling import _core
+from sanderling._adapters import LoraAdapter
 from sanderling._errors import InvalidArgument, Unsupported
 
 _default_severity = 2
@@ -125,7 +126,7 @@ class SessionOptions:
 
 @dataclass(slots=True, eq=False)
 class RunOptions:
-    """Only `terminate` has an effect, and the entry `disable_synchronize_execution_providers`."""
+    """`terminate`, adapters and `disable_synchronize_execution_providers` have an effect."""
 
     log_severity_level: int = -1
     log_verbosity_level: int = 0
@@ -134,6 +135,7 @@ class RunOptions:
 
     _config: dict[str, str] = field(default_factory=dict, init=False)
     _cancel: _core.CancelFlag = field(default_factory=_core.CancelFlag, init=False, repr=False)
+    _adapters: list[LoraAdapter] = field(default_factory=list, init=False, repr=False)
 
     @property
     def terminate(self) -> bool:
@@ -144,14 +146,21 @@ class RunOptions:
     def terminate(self, value: bool) -> None:
         self._cancel.value = bool(value)
 
-    def add_active_adapter(self, adapter: object) -> NoReturn:
-        raise Unsupported("there are no LoRA adapters; feed their weights as inputs")
+    def add_active_adapter(self, adapter: LoraAdapter) -> None:
+        """Its parameters become inputs of the runs that use these options."""
+        if not isinstance(adapter, LoraAdapter):
+            raise InvalidArgument(f"expected a LoraAdapter, not {type(adapter).__name__}")
+        if adapter not in self._adapters:
+            self._adapters.append(adapter)
 
     def add_run_config_entry(self, key: str, value: str) -> None:
         self._config[key] = value
 
     def get_run_config_entry(self, key: str) -> str:
         return _entry(self._config, key)
+
+    def _native_adapters(self) -> list[_core.LoraAdapter]:
+        return [adapter._loaded() for adapter in self._adapters]
 
     def _waits(self) -> bool:
         return self._config.get("disable_synchronize_execution_providers") != "1"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,7 +16,7 @@ from sanderling._feeds import inputs_of
 from sanderling._info import NodeArg, Statistics, Step
 from sanderling._options import SessionOptions
 
-__all__ = ["SGD", "AdamW", "TrainingSession"]
+__all__ = ["SGD", "AdamW", "Lora", "TrainingSession"]
 
 _Path: TypeAlias = str | os.PathLike[str]
 _File: TypeAlias = _Path | bytes
@@ -44,6 +44,28 @@ class SGD(_Optimizer):
     """Updates as PyTorch's does."""
 
     momentum: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lora:
+    """Each target layer `x @ W` gains `x @ A @ B * alpha / rank`, and only A and B are trained."""
+
+    rank: int = 8
+    alpha: float | None = None
+    """By default the rank."""
+    targets: Sequence[str] | None = None
+    """Linear layers, such as "q_proj". By default all but the output layers."""
+
+
+def _native_lora(lora: Lora | Mapping[str, Any]) -> _core.Lora:
+    if isinstance(lora, Mapping) and lora.keys() <= {setting.name for setting in fields(Lora)}:
+        lora = Lora(**lora)
+    if not isinstance(lora, Lora):
+        raise InvalidArgument(f"lora has a rank, an alpha and targets, and is not {lora!r}")
+    if not isinstance(lora.rank, int | np.integer) or abs(lora.rank) >= 2**31:
+        raise InvalidArgument(f"the rank should be a small whole number, not {lora.rank!r}")
+    alpha = None if lora.alpha is None else float(lora.alpha)
+    return _core.Lora(int(lora.rank), alpha, None if lora.targets is None else _names(lora.targets))
 
 
 def _native_optimizer(optimizer: AdamW | SGD) -> _core.Optimizer:
@@ -85,6 +107,7 @@ class TrainingSession:
         *,
         optimizer: AdamW | SGD | None = None,
         trainable: Sequence[str] | None = None,
+        lora: Lora | Mapping[str, Any] | None = None,
         checkpoint: _File | None = None,
         prediction: str = "",
         target: str = "",
@@ -96,11 +119,13 @@ class TrainingSession:
         """`loss` is cross_entropy, mse, bce_with_logits, l1, or one of the model's outputs.
 
         `trainable` has the names of weights, modules or nodes, or patterns with * and ?.
+        With `lora`, an adapter is trained in their place.
         """
         names = [_core.TrainingOptions.default_weights] if trainable is None else _names(trainable)
         rule = _native_optimizer(optimizer or AdamW())
+        adapter = None if lora is None else _native_lora(lora)
         training = _core.TrainingOptions(
-            loss, names, rule, prediction, target, class_axis, seed % 2**64
+            loss, names, rule, prediction, target, class_axis, seed % 2**64, adapter
         )
         self._native = _core.TrainingSession.from_model(
             _file(model), _file(checkpoint), training, _session_options(sess_options, providers)
@@ -174,12 +199,23 @@ class TrainingSession:
         self._native.save_checkpoint(os.fsencode(path))
 
     def export_model(self, output_names: Sequence[str] | None = None) -> bytes:
-        """Ordinary ONNX. By default it has the eval step's outputs that follow the loss."""
+        """Ordinary ONNX. By default it has the eval step's outputs that follow the loss.
+
+        With `lora` it is the model as it was, with overridable initializers that take an adapter.
+        """
         return self._native.export_model(_names(output_names))
 
     def save_model(self, path: _Path, output_names: Sequence[str] | None = None) -> None:
         """Exports to a file, as `save_checkpoint` writes one."""
         self._native.save_model(os.fsencode(path), _names(output_names))
+
+    def export_adapter(self) -> bytes:
+        """With `lora`, the contents of an `.onnx_adapter` file for the exported model."""
+        return self._native.export_adapter()
+
+    def save_adapter(self, path: _Path) -> None:
+        """Exports it to a file, as `save_checkpoint` writes one."""
+        self._native.save_adapter(os.fsencode(path))
 
     def get_inputs(self) -> list[NodeArg]:
         return [_info.node_arg(value) for value in self._native.train_model().inputs]

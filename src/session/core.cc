@@ -90,6 +90,7 @@ Task<> SessionCore::load(std::shared_ptr<const Source> source, FileOpener open_e
 
 void SessionCore::start(std::unique_ptr<Provider> accelerator) {
   for (Runner& runner : runners_) runner.stop();
+  adapters_.sweep(true);
   accelerator_ = std::move(accelerator);
   cpu_ = cpu::make_provider(context_);
   statistics_.weight_bytes = 0;
@@ -114,8 +115,15 @@ Task<> SessionCore::prepare() {
 
 Task<std::vector<AnyValue>> SessionCore::run(const Feeds& inputs, const RunOptions& options,
                                              const Checkpoint* checkpoint, const Landing* landing) {
+  adapters_.sweep();
+  Feeds adapted;
+  if (!options.adapters.empty()) adapted = inputs;
+  for (const LoraAdapter* adapter : options.adapters) {
+    co_await adapters_.add_to(adapted, adapter, model(), primary());
+  }
+  const Feeds& all = options.adapters.empty() ? inputs : adapted;
   std::vector<AnyValue> outputs =
-      co_await runners_.front().run(inputs, options, checkpoint, {}, landing);
+      co_await runners_.front().run(all, options, checkpoint, {}, landing);
   report_progress(model().weight_bytes);
   co_return outputs;
 }

@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 
+#include "session/adapters.h"
 #include "session/choice.h"
 #include "session/runner.h"
 
@@ -64,6 +65,7 @@ class SessionCore {
   ProviderContext context_;
   std::unique_ptr<Provider> cpu_, accelerator_;
   std::list<Runner> runners_;
+  Adapters adapters_{statistics_};
   std::atomic<uint64_t> loaded_bytes_ = 0;
 };
 

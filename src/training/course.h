@@ -14,7 +14,7 @@ struct Course {
   /// Each one's first output is the loss. They read the parameters by name, and do not define them.
   ModelDef train;
   std::optional<ModelDef> eval;
-  /// What is exported, also without its parameters.
+  /// What is exported, also without its parameters. For an adapter's it has empty defaults.
   std::optional<ModelDef> inference;
   /// The names of the BatchNormalization nodes' first outputs, for those that learn statistics.
   std::set<std::string> learning_norms;
@@ -22,6 +22,9 @@ struct Course {
   Progress progress;
   /// The type in which the models have each parameter.
   std::vector<DType> declared_types;
+  /// Set if the parameters are an adapter's: each layer's A, and then its B. The exported model
+  /// does not scale their product, so B is exported times this.
+  std::optional<double> lora_scale;
 };
 
 /// `saved` is what a checkpoint held.

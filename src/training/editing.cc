@@ -17,6 +17,11 @@ const onnx::Attribute* attribute_of(const NodeDef& node, std::string_view name) 
   return found == node.attributes.end() ? nullptr : &*found;
 }
 
+int64_t integer_of(const NodeDef& node, std::string_view name, int64_t otherwise) {
+  const onnx::Attribute* found = attribute_of(node, name);
+  return found && found->ints.size() == 1 ? found->ints[0] : otherwise;
+}
+
 void set_attribute(NodeDef& node, const std::string& name, int64_t value) {
   std::erase_if(node.attributes, [&](const onnx::Attribute& old) { return old.name == name; });
   node.attributes.push_back({.name = name, .kind = onnx::Attribute::Kind::Int, .ints = {value}});
@@ -65,12 +70,18 @@ bool learns_statistics(const NodeDef& norm) {
               : norm.outputs.size() > 1 && !norm.outputs[1].empty();
 }
 
-void set_eval_mode(GraphDef& graph) {
+void freeze_statistics(GraphDef& graph) {
   for (NodeDef& node : graph.nodes) {
-    if (is_standard(node, "Dropout") && node.inputs.size() > 2) node.inputs.resize(2);
     if (!is_standard(node, "BatchNormalization")) continue;
     node.outputs.resize(1);
     if (attribute_of(node, "training_mode")) set_attribute(node, "training_mode", 0);
+  }
+}
+
+void set_eval_mode(GraphDef& graph) {
+  freeze_statistics(graph);
+  for (NodeDef& node : graph.nodes) {
+    if (is_standard(node, "Dropout") && node.inputs.size() > 2) node.inputs.resize(2);
   }
 }
 

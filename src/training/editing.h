@@ -12,6 +12,8 @@ using onnx::NodeDef;
 bool is_standard(const NodeDef& node, std::string_view op_type);
 /// Null if it has none.
 const onnx::Attribute* attribute_of(const NodeDef& node, std::string_view name);
+/// The value of an attribute that is one integer.
+int64_t integer_of(const NodeDef& node, std::string_view name, int64_t otherwise);
 void set_attribute(NodeDef& node, const std::string& name, int64_t value);
 /// `wanted`, with underscores added until no value has that name.
 std::string unused_name(const GraphDef& graph, std::string wanted);
@@ -23,7 +25,9 @@ void prune(GraphDef& graph);
 
 /// Whether a BatchNormalization was saved in training mode.
 bool learns_statistics(const NodeDef& norm);
-/// Has BatchNormalization use its running statistics, and Dropout do nothing.
+/// Has BatchNormalization use its running statistics.
+void freeze_statistics(GraphDef& graph);
+/// The same, and has Dropout do nothing.
 void set_eval_mode(GraphDef& graph);
 
 }  // namespace sanderling::training

@@ -3,6 +3,7 @@
 
 #include "session/signature.h"
 #include "training/course.h"
+#include "training/lora.h"
 #include "training/operators.h"
 #include "training/patterns.h"
 #include "training/weights.h"
@@ -136,24 +137,9 @@ void enable_dropout(GraphDef& graph) {
   }
 }
 
-}  // namespace
-
-Task<Course> course_for_model(ModelDef model, Provenance provenance, TrainingOptions options,
-                              std::optional<Progress> saved, Constants& constants) {
-  if (saved && saved->nominal) {
-    fail(ErrorCode::InvalidArgument, "a nominal checkpoint has no values to go on from");
-  }
-  unlist_weights(model);
-  Course course{.train = std::move(model),
-                .optimizer = rule_of(options.optimizer),
-                .progress = std::move(saved).value_or(Progress())};
-  // Far apart, so that no two seeds share a stream.
-  if (!course.progress.draws) course.progress.draws = options.seed * 0x9e3779b97f4a7c15;
-
-  std::map<std::string, Parameter> earlier;
-  for (Parameter& parameter : std::exchange(course.progress.parameters, {}))
-    earlier[parameter.name] = parameter;
-
+/// Makes parameters of the weights that are trained, and sets what is exported.
+Task<> add_weights(Course& course, const TrainingOptions& options, const Provenance& provenance,
+                   std::map<std::string, Parameter> earlier, Constants& constants) {
   GraphDef& graph = course.train.graph;
   const Candidates candidates{graph, expose_weights(graph), provenance, constants};
   const std::map<std::string, std::string> originals = co_await untie(candidates, earlier);
@@ -178,9 +164,34 @@ Task<Course> course_for_model(ModelDef model, Provenance provenance, TrainingOpt
     course.progress.parameters.push_back(std::move(parameter));
     course.declared_types.push_back(initial->dtype);
   }
-
   course.inference = course.train;
+}
+
+}  // namespace
+
+Task<Course> course_for_model(ModelDef model, Provenance provenance, TrainingOptions options,
+                              std::optional<Progress> saved, Constants& constants) {
+  if (saved && saved->nominal) {
+    fail(ErrorCode::InvalidArgument, "a nominal checkpoint has no values to go on from");
+  }
+  unlist_weights(model);
+  Course course{.train = std::move(model),
+                .optimizer = rule_of(options.optimizer),
+                .progress = std::move(saved).value_or(Progress())};
+  // Far apart, so that no two seeds share a stream.
+  if (!course.progress.draws) course.progress.draws = options.seed * 0x9e3779b97f4a7c15;
+
+  std::map<std::string, Parameter> earlier;
+  for (Parameter& parameter : std::exchange(course.progress.parameters, {}))
+    earlier[parameter.name] = parameter;
+
+  if (options.lora) {
+    add_adapter(course, options, provenance, std::move(earlier), constants);
+  } else {
+    co_await add_weights(course, options, provenance, std::move(earlier), constants);
+  }
   set_eval_mode(course.inference->graph);
+  GraphDef& graph = course.train.graph;
   const ValueInfo loss = add_loss(graph, options);
   course.eval = course.train;
   std::vector<ValueInfo>& outputs = course.eval->graph.outputs;

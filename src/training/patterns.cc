@@ -11,14 +11,6 @@ namespace sanderling::training {
 namespace {
 
 constexpr const char* kSeparators = "./";
-/// No one types a longer name, so it is neither an alias nor a suggestion.
-constexpr size_t kLongestName = 256;
-
-struct Alias {
-  std::string name;
-  const std::string* weight;
-  bool is_node = false;
-};
 
 /// What PyTorch calls this input in the layer that the node came from. Null if that is not known.
 const char* parameter_at(const NodeDef& node, size_t input) {
@@ -42,7 +34,7 @@ std::vector<Alias> aliases_of(const std::set<std::string>& weights, const GraphD
     for (size_t i = 0; i < read.size(); ++i) {
       const auto weight = weights.find(std::string(read[i]));
       if (weight == weights.end()) continue;
-      aliases.push_back({node.name, &*weight, true});
+      aliases.push_back({node.name, &*weight, false});
       const char* parameter = parameter_at(node, i);
       if (!module.empty()) aliases.push_back({module + (parameter ? parameter : ""), &*weight});
     }
@@ -84,12 +76,13 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-[[noreturn]] void refuse(const std::string& pattern, const std::vector<Alias>& aliases) {
+[[noreturn]] void refuse(const std::string& pattern, const std::vector<Alias>& aliases,
+                         const char* kind) {
   constexpr size_t kListed = 12;
   // A name, each module around it, and all the modules that end alike.
   std::set<std::string> names, endings;
   for (const Alias& alias : aliases) {
-    if (alias.is_node || alias.name.size() > kLongestName) continue;
+    if (!alias.is_suggested || alias.name.size() > kLongestName) continue;
     for (std::string name = alias.name; !name.empty() && names.insert(name).second;) {
       const size_t dot = name.rfind('.');
       if (dot != name.npos) endings.insert(name.substr(dot + 1));
@@ -106,7 +99,7 @@ size_t edit_distance(std::string_view a, std::string_view b) {
     if (2 * distance <= ending.size()) nearest.emplace(distance, "*." + name);
   }
   if (!nearest.empty() && 2 * nearest.begin()->first <= typed.size()) {
-    fail(ErrorCode::InvalidArgument, "the model has no weight '{}'; did you mean '{}'?", pattern,
+    fail(ErrorCode::InvalidArgument, "the model has no {} '{}'; did you mean '{}'?", kind, pattern,
          nearest.begin()->second);
   }
   std::string list;
@@ -114,28 +107,32 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   for (const auto& [distance, name] : nearest) {
     if (count++ < kListed) list += text("{}'{}'", list.empty() ? "" : ", ", name);
   }
-  fail(ErrorCode::InvalidArgument, "the model has no weight '{}'; it has {}{}", pattern, list,
+  fail(ErrorCode::InvalidArgument, "the model has no {} '{}'; it has {}{}", kind, pattern, list,
        count > kListed ? " and more" : "");
 }
 
 }  // namespace
 
-std::set<std::string> matching(std::span<const std::string> patterns,
-                               const std::set<std::string>& weights, const GraphDef& graph,
-                               const Provenance& provenance) {
-  const std::vector<Alias> aliases = aliases_of(weights, graph, provenance);
+std::set<std::string> picked_by(std::span<const std::string> patterns,
+                                const std::vector<Alias>& aliases, const char* kind) {
   std::set<std::string> picked;
   for (const std::string& pattern : patterns) {
     const std::string stem = pattern.substr(0, pattern.find_last_not_of(kSeparators) + 1);
     bool found = false;
     for (const Alias& alias : aliases) {
       if (stem.empty() || !picks(stem, alias.name)) continue;
-      picked.insert(*alias.weight);
+      picked.insert(*alias.subject);
       found = true;
     }
-    if (!found) refuse(pattern, aliases);
+    if (!found) refuse(pattern, aliases, kind);
   }
   return picked;
+}
+
+std::set<std::string> matching(std::span<const std::string> patterns,
+                               const std::set<std::string>& weights, const GraphDef& graph,
+                               const Provenance& provenance) {
+  return picked_by(patterns, aliases_of(weights, graph, provenance), "weight");
 }
 
 }  // namespace sanderling::training

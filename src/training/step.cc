@@ -4,8 +4,10 @@
 
 #include "onnx/file/sort.h"
 #include "onnx/load.h"
+#include "passes/passes.h"
 #include "passes/rewrite.h"
 #include "passes/widen.h"
+#include "training/frozen.h"
 #include "training/gradients/backward.h"
 #include "training/gradients/gradients.h"
 #include "training/operators.h"
@@ -34,14 +36,19 @@ std::vector<Value> inputs_of(Graph& graph, std::span<const op::Input> inputs) {
 /// Hides a model's state, and adds the gradients of its first output to its last stage.
 class Step final : public FrontEnd {
  public:
-  /// `learners` are all the float parameters, running statistics among them.
-  Step(std::unique_ptr<FrontEnd> forward, size_t inputs, size_t outputs,
-       std::vector<op::Input> variables = {}, std::vector<op::Input> learners = {})
+  /// The course's parameters follow the first `inputs` of the model.
+  Step(std::unique_ptr<FrontEnd> forward, size_t inputs, size_t outputs, const Course& course,
+       bool trains)
       : forward_(std::move(forward)),
-        variables_(std::move(variables)),
-        learners_(std::move(learners)),
+        is_frugal_(course.lora_scale.has_value()),
         info_(forward_->info()),
         outputs_(forward_->output_registers()) {
+    int index = static_cast<int>(inputs);
+    for (const Parameter& parameter : course.progress.parameters) {
+      const op::Input input{index++, {DType::F32, to_shape(parameter.value.shape())}};
+      if (trains && parameter.trainable) variables_.push_back(input);
+      if (parameter.value.dtype() == DType::F32) learners_.push_back(input);
+    }
     info_.inputs.resize(inputs);
     info_.outputs.resize(outputs);
     const size_t taken = forward_->registers().size();
@@ -54,15 +61,21 @@ class Step final : public FrontEnd {
 
   Task<Stage> trace(Tracer& tracer, int entry) const override {
     Stage stage = co_await forward_->trace(tracer, entry);
-    if (variables_.empty()) co_return stage;
-    widen_from(*stage.graph, inputs_of(*stage.graph, learners_));
-    const std::vector<Value> variables = inputs_of(*stage.graph, variables_);
-    if (stage.next != Stage::kEnd || stage.call) refuse_to_carry(stage, variables);
-    if (stage.next == Stage::kEnd) add_gradients(stage, variables);
+    // While the weights are still constants.
+    if (is_frugal_) recognise_blocks(*stage.graph);
+    if (!variables_.empty()) differentiate(stage);
+    if (is_frugal_) hold_weights_once(*stage.graph, inputs_of(*stage.graph, learners_));
     co_return stage;
   }
 
  private:
+  void differentiate(Stage& stage) const {
+    widen_from(*stage.graph, inputs_of(*stage.graph, learners_));
+    const std::vector<Value> variables = inputs_of(*stage.graph, variables_);
+    if (stage.next != Stage::kEnd || stage.call) refuse_to_carry(stage, variables);
+    if (stage.next == Stage::kEnd) add_gradients(stage, variables);
+  }
+
   /// A later stage could not take a gradient back into this one.
   void refuse_to_carry(const Stage& stage, std::span<const Value> variables) const {
     constexpr const char* kWhy =
@@ -99,6 +112,9 @@ class Step final : public FrontEnd {
   }
 
   std::unique_ptr<FrontEnd> forward_;
+  /// Whether memory for the frozen weights matters more than the time that packing them saves.
+  bool is_frugal_;
+  /// The learners are all the float parameters, running statistics among them.
   std::vector<op::Input> variables_, learners_;
   ModelInfo info_;
   std::vector<int> outputs_;
@@ -165,7 +181,7 @@ std::unique_ptr<FrontEnd> eval_step(ModelDef model, const Course& course, Consta
   const size_t outputs = model.graph.outputs.size();
   add_parameter_inputs(model, course);
   return std::make_unique<Step>(onnx::front_end_of(std::move(model), constants, kOperators), inputs,
-                                outputs);
+                                outputs, course, false);
 }
 
 TrainStep train_step(ModelDef model, const Course& course, Constants& constants) {
@@ -174,16 +190,8 @@ TrainStep train_step(ModelDef model, const Course& course, Constants& constants)
   add_parameter_inputs(model, course);
   add_draws_input(model.graph);
   std::vector<size_t> statistics = learn_statistics(model.graph, course);
-
-  std::vector<op::Input> variables, learners;
-  int index = static_cast<int>(inputs);
-  for (const Parameter& parameter : course.progress.parameters) {
-    const op::Input input{index++, {DType::F32, to_shape(parameter.value.shape())}};
-    if (parameter.trainable) variables.push_back(input);
-    if (parameter.value.dtype() == DType::F32) learners.push_back(input);
-  }
   return {std::make_unique<Step>(onnx::front_end_of(std::move(model), constants, kOperators),
-                                 inputs, outputs, std::move(variables), std::move(learners)),
+                                 inputs, outputs, course, true),
           std::move(statistics)};
 }
 

@@ -7,6 +7,7 @@
 #include "onnx/file/read.h"
 #include "training/export.h"
 #include "training/formula.h"
+#include "training/lora.h"
 #include "training/step.h"
 #include "training/trial.h"
 
@@ -62,6 +63,11 @@ std::vector<Tensor*> addresses_of(std::vector<Tensor>& tensors) {
   addresses.reserve(tensors.size());
   for (Tensor& tensor : tensors) addresses.push_back(&tensor);
   return addresses;
+}
+
+void refuse_adapters(const RunOptions& options) {
+  if (options.adapters.empty()) return;
+  fail(ErrorCode::InvalidArgument, "the steps of a training session take no adapters");
 }
 
 bool is_listed(const Parameter& parameter, bool trainable_only) {
@@ -177,6 +183,7 @@ void Trainer::set_learning_rate(double rate) {
 Task<std::vector<AnyValue>> Trainer::run(const Feeds& inputs, const RunOptions& options,
                                          const Checkpoint* checkpoint, const Landing* /*landing*/) {
   require_values();
+  refuse_adapters(options);
   const uint64_t draws = progress().draws.value_or(0);
   std::vector<Register> registers = state();
   registers.push_back(
@@ -209,6 +216,7 @@ Task<std::vector<AnyValue>> Trainer::evaluate(const Feeds& inputs, const RunOpti
                                               const Checkpoint* checkpoint) {
   eval_model();
   require_values();
+  refuse_adapters(options);
   const std::vector<Register> registers = state();
   co_return co_await eval_->run(inputs, options, checkpoint, registers);
 }
@@ -319,14 +327,28 @@ Task<Bytes> Trainer::save_checkpoint() {
   co_return write_checkpoint(copy);
 }
 
+Task<std::vector<Tensor>> Trainer::values_on_host() const {
+  std::vector<Tensor> values;
+  for (const Parameter& parameter : course_.progress.parameters) values.push_back(parameter.value);
+  co_await fetch(addresses_of(values));
+  co_return values;
+}
+
 Task<std::string> Trainer::export_model(std::vector<std::string> outputs) {
   require_values();
   if (!course_.inference) fail(ErrorCode::InvalidArgument, "exporting needs the eval model");
   if (outputs.empty()) outputs = default_outputs(*course_.inference, model().outputs[0].name);
   std::vector<Tensor> values;
-  for (const Parameter& parameter : progress().parameters) values.push_back(parameter.value);
-  co_await fetch(addresses_of(values));
+  if (!course_.lora_scale) values = co_await values_on_host();
   co_return co_await write_trained_model(course_, values, outputs, constants());
+}
+
+Task<std::vector<std::byte>> Trainer::export_adapter() {
+  if (!course_.lora_scale) {
+    fail(ErrorCode::InvalidArgument, "the session was created without lora, so it has no adapter");
+  }
+  const std::vector<Tensor> values = co_await values_on_host();
+  co_return adapter_of(course_, values).serialize();
 }
 
 }  // namespace sanderling::training

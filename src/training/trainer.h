@@ -46,6 +46,7 @@ class Trainer final : public SessionCore {
   void load_parameters(std::span<const std::byte> floats, bool trainable_only);
   Task<Bytes> save_checkpoint();
   Task<std::string> export_model(std::vector<std::string> outputs);
+  Task<std::vector<std::byte>> export_adapter();
 
  private:
   bool trains() const override { return true; }
@@ -56,6 +57,7 @@ class Trainer final : public SessionCore {
   const UpdateRule& rule() const;
   std::vector<Register> state() const;
   Tensor placed(const Tensor& tensor) const;
+  Task<std::vector<Tensor>> values_on_host() const;
   Task<> fetch(std::vector<Tensor*> tensors) const;
 
   Course course_;

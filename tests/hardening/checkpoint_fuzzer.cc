@@ -1,4 +1,4 @@
-// Goes on from a checkpoint for one step. It runs in the repository's root.
+// Goes on from a checkpoint for one step, or reads an adapter. It runs in the repository's root.
 #include "fuzzing.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
@@ -8,5 +8,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       std::filesystem::canonical("tests/training/released/model.onnx");
   const std::span checkpoint = std::as_bytes(std::span(data, size));
   expect_only_errors([&] { train_once({model, {.loss = "cross_entropy"}, kOptions, checkpoint}); });
+  expect_only_errors([&] { AdapterFile::parse(checkpoint).serialize(); });
   return 0;
 }

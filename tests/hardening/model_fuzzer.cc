@@ -129,6 +129,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::span model = std::as_bytes(std::span(data, size));
   expect_only_errors([&] { run(model, size % 8 != 1); });
   if (size % 8 == 0) expect_only_errors([&] { train_once({model, {.loss = "mse"}, kOptions}); });
+  if (size % 8 == 4) {
+    expect_only_errors([&] { train_once({model, {.loss = "mse", .lora = Lora()}, kOptions}); });
+  }
   return 0;
 }
 

@@ -38,6 +38,7 @@ const FILES = {
   backends: [{}],
   sessions: EVERY_WAY,
   files: EVERY_WAY,
+  adapters: EVERY_WAY,
   gpu: [{ backend: 'webgpu' }],
   pace: [{ backend: 'webgpu' }],
   memory: ['wasm', 'webgpu'].map((backend) => ({ backend, isThorough })),

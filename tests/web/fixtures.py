@@ -24,6 +24,7 @@ from tests.conformance.onnx_cases import CASES, read_values, reason_for
 from tests.models.exporting_zoo import ExportingZoo
 from tests.models.test_speech import VOICE, phonemes
 from tests.models.test_vision import pages
+from tests.web.adapter_fixtures import adapters
 from tests.web.networks import NETWORKS, kernels_by_length
 
 RANDOM_GRAPHS = 600
@@ -157,6 +158,7 @@ def small_models(folder):
     onnx.save(wide, folder / "wide.onnx")
     onnx.save(kernels_by_length().model(), folder / "lengths.onnx")
     onnx.save(Writer(TINY_LLAMA).model(), folder / "llama.onnx")
+    adapters(folder)
 
 
 def onnx_cases(folder):

@@ -13,6 +13,8 @@ export class ProxyEngine implements Engine {
   readonly accelerator?: Handles;
   private readonly connection: Connection;
   private readonly session: number;
+  /** Those that the worker is known to have, whose bytes need not travel again. */
+  private readonly adapters = new Set<number>();
   private readonly state: Required<Pick<Answer, 'description' | 'statistics' | 'steps'>>;
 
   static async create(
@@ -76,9 +78,14 @@ export class ProxyEngine implements Engine {
       );
       return [name, { ...input, data: input.data?.slice() }];
     });
-    const request: Request = { kind: 'run', session, feeds: packed, ...how };
+    for (const id of how.goneAdapters ?? []) this.adapters.delete(id);
+    const adapters = (how.adapters ?? []).map((file) =>
+      this.adapters.has(file.id) ? { ...file, bytes: undefined } : file,
+    );
+    const request: Request = { kind: 'run', session, feeds: packed, ...how, adapters };
     const transfer = buffersOf(packed.map(([, tensor]) => tensor));
     const answer = await connection.ask(connection.newId(), request, transfer, signal);
+    for (const { id } of adapters) this.adapters.add(id);
     const { outputs: results = [], kernels = [], ...state } = answer;
     Object.assign(this.state, state);
     const outputs = results.map((output) =>

@@ -1,6 +1,6 @@
 // What passes between a page and the worker that runs its sessions.
 import type { ErrorCode, InferenceSession } from '../../types/index.js';
-import type { Description } from '../engine.js';
+import type { AdapterChanges, Description } from '../engine.js';
 import type { Particulars } from '../errors.js';
 import type { Commands, PackedTensor, WantedOutput } from '../protocol.js';
 import type { Settings } from '../settings.js';
@@ -14,7 +14,7 @@ export type Request =
       settings: Settings;
       wantsProgress: boolean;
     }
-  | {
+  | ({
       kind: 'run';
       session: number;
       feeds: [name: string, tensor: PackedTensor][];
@@ -23,7 +23,7 @@ export type Request =
       waits: boolean;
       frameBudget?: number;
       evaluates?: boolean;
-    }
+    } & AdapterChanges)
   | { kind: 'ask'; session: number; name: keyof Commands; request: object }
   | { kind: 'release'; session: number }
   | { kind: 'read' | 'dispose'; tensor: number };

@@ -135,6 +135,14 @@ void TrainingSession::save_model(const std::filesystem::path& path,
   replace_file(path, export_model(outputs));
 }
 
+std::vector<std::byte> TrainingSession::export_adapter() const {
+  return state().ask([](Trainer& trainer) { return trainer.export_adapter().get(); });
+}
+
+void TrainingSession::save_adapter(const std::filesystem::path& path) const {
+  replace_file(path, export_adapter());
+}
+
 std::vector<StepInfo> TrainingSession::steps() const { return state().steps(); }
 Statistics TrainingSession::statistics() const { return state().statistics(); }
 

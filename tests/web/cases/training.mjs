@@ -88,6 +88,45 @@ export default {
     near((await exported.run({ x: batches[0].x })).y.data, y.data);
   },
 
+  async 'an adapter is trained for a 4-bit language model'(context) {
+    const { ort, url, options, keep } = context;
+    const create = async (more) => {
+      const training = { model: url('llama.onnx'), loss: 'cross_entropy', ...more };
+      return keep(await ort.TrainingSession.create(training, options));
+    };
+    const lora = { rank: 4, alpha: 8 };
+    const first = await create({ lora, optimizer: { name: 'adamw', learningRate: 0.01 } });
+    equal([...(await first.getParameterShapes()).values()].slice(0, 2), [
+      [32, 4],
+      [4, 64],
+    ]);
+    const row = (...numbers) => new ort.Tensor('int64', numbers.map(BigInt), [1, numbers.length]);
+    const feeds = { input_ids: row(3, 1, 4, 1, 5), attention_mask: row(1, 1, 1, 1, 1) };
+    for (const name of first.trainingInputNames.filter((name) => name.startsWith('past')))
+      feeds[name] = context.floats([], [1, 1, 0, 16]);
+    const batch = { ...feeds, labels: row(1, 4, 1, 5, 9) };
+    const losses = await train(first, Array(4).fill(batch));
+    check(losses[3] < losses[0] / 2, `a loss that falls, not ${losses}`);
+
+    const second = await create({ lora, checkpointState: await first.saveCheckpoint() });
+    const adapter = await ort.LoraAdapter.load(await second.exportAdapter());
+    const exported = await context.create(await second.exportModel(), options);
+    const logitsOf = async (running) => (await running).logits.data;
+    near(
+      await logitsOf(exported.run(feeds, { activeAdapters: [adapter] })),
+      await logitsOf(first.runEvalStep(batch)),
+      1e-3,
+    );
+    const base = await context.open('llama');
+    near(await logitsOf(exported.run(feeds)), await logitsOf(base.run(feeds)));
+
+    await fails('invalid_argument', /no setting 'r'/, () => create({ lora: { r: 4 } }));
+    await fails('invalid_argument', /whole number/, () => create({ lora: { rank: 0.5 } }));
+    await fails('invalid_argument', /no linear layer 'x'/, () =>
+      create({ lora: { targets: ['x'] } }),
+    );
+  },
+
   async 'parameters pass as buffers, and calls keep their order'(context) {
     const { fromModel, batches } = await network(context, 'mlp');
     const [one, other] = [await fromModel(), await fromModel()];
