@@ -2,7 +2,7 @@
 import { embedded } from './embedded.js';
 import { library } from './library.js';
 
-export const { Tensor, SanderlingError, env, memoryUsage, storedFiles } = library;
+export const { Tensor, LoraAdapter, SanderlingError, env, memoryUsage, storedFiles } = library;
 
 // Bundlers find the files by this very pattern.
 export const InferenceSession = /* @__PURE__ */ library.sessionFactory({
@@ -13,4 +13,4 @@ export const InferenceSession = /* @__PURE__ */ library.sessionFactory({
   embedded,
 });
 
-export default { InferenceSession, Tensor, SanderlingError, env, memoryUsage, storedFiles };
+export default { InferenceSession, Tensor, LoraAdapter, SanderlingError, env, memoryUsage, storedFiles };

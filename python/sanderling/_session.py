@@ -28,9 +28,10 @@ def _hears_ctrl_c() -> bool:
 
 def _supervision(
     options: RunOptions | None, profile: Profile | None
-) -> tuple[_core.CancelFlag | None, bool, bool]:
-    """What may end a run, whether it is timed, and whether Ctrl-C ends it."""
-    return options._cancel if options else None, bool(profile), _hears_ctrl_c()
+) -> tuple[list[_core.LoraAdapter], _core.CancelFlag | None, bool, bool]:
+    """A run's adapters, what may end it, whether it is timed, and whether Ctrl-C ends it."""
+    adapters = options._native_adapters() if options else []
+    return adapters, options._cancel if options else None, bool(profile), _hears_ctrl_c()
 
 
 class InferenceSession:
