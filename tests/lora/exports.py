@@ -1,7 +1,8 @@
 """Writes a small Llama as exporters do, and PyTorch's gradients for it: exports.py FOLDER"""
 
-import subprocess
+import runpy
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -83,11 +84,14 @@ def main(folder):
     words = Tokenizer(models.WordLevel({"a": 0}, "a"))
     PreTrainedTokenizerFast(tokenizer_object=words).save_pretrained(source)
     export_with_pytorch(llama, folder / "pytorch/model.onnx")
+    # The builder is a script, which imports its parts from beside itself.
+    builder = Path(find_spec("onnxruntime_genai").origin).parent / "models/builder.py"
+    sys.path.insert(0, str(builder.parent))
     for precision, target in BUILDS.items():
         places = ["-i", source, "-o", folder / precision, "-c", folder / "scratch"]
         how = ["-p", precision, "-e", target, "--extra_options", "hf_token=false"]
-        builder = [sys.executable, "-m", "onnxruntime_genai.models.builder"]
-        subprocess.run([*builder, *places, *how], check=True)
+        sys.argv[1:] = [*map(str, places), *how]
+        runpy.run_path(str(builder), run_name="__main__")
 
 
 if __name__ == "__main__":

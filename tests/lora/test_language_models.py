@@ -37,7 +37,8 @@ def cross_entropy(logits, labels):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_gradients_are_the_slopes_of_onnx_runtimes_loss(open_training, form):
+def test_gradients_are_the_slopes_of_onnx_runtimes_loss(open_training, slow_on_gpu, form):
+    slow_on_gpu()
     session = open_training(form(TINY).model(), lora=Lora(rank=4), optimizer=SGD())
     factors, batch = randomize(session), batch_for(session, TINY)
     loss, gradients = loss_and_gradients(session, batch)
@@ -62,7 +63,8 @@ def test_gradients_are_the_slopes_of_onnx_runtimes_loss(open_training, form):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
-def test_it_learns_a_text(open_training, open_session, provider, tmp_path, dtype):
+def test_it_learns_a_text(open_training, open_session, provider, slow_on_gpu, tmp_path, dtype):
+    slow_on_gpu()
     llama = replace(TINY, dtype=dtype)
     session = open_training(Writer(llama).model(), lora=Lora(alpha=16))
     session.learning_rate = 0.01
@@ -79,7 +81,8 @@ def test_it_learns_a_text(open_training, open_session, provider, tmp_path, dtype
     assert agreement.difference(logits, run_in_onnxruntime(model, batch, path)) < tolerance
 
 
-def test_memory_stays_far_below_that_of_dequantised_weights(open_training):
+def test_memory_stays_far_below_that_of_dequantised_weights(open_training, slow_on_gpu):
+    slow_on_gpu()
     llama = replace(TINY, layers=4, head_size=64, intermediate=512, vocabulary=512)
     model = Writer(llama).model()
     session = open_training(model, lora=Lora(rank=2))

@@ -28,7 +28,11 @@ def by_numpy(network, factors, batch):
 
 
 @pytest.mark.parametrize(("storage", "dtype"), FORMS)
-def test_gradients_and_exports(open_training, open_session, provider, tmp_path, storage, dtype):
+def test_gradients_and_exports(
+    open_training, open_session, provider, slow_on_gpu, tmp_path, storage, dtype
+):
+    if (storage, dtype) != ("nbits_zeros", "float16"):
+        slow_on_gpu()
     network, tolerance = TwoLayers(storage, dtype), TOLERANCES[dtype]
     session = open_training(network.model, "mse", lora=BOTH, optimizer=SGD())
     factors, batch = randomize(session), network.batch()
@@ -60,7 +64,8 @@ def test_gradients_and_exports(open_training, open_session, provider, tmp_path, 
     ("storage", "dtype"),
     [("matmul", "float16"), ("gemm", "float32"), ("nbits4", "float16"), ("blocks", "float32")],
 )
-def test_weights_are_held_once_and_as_they_are_stored(open_training, storage, dtype):
+def test_weights_are_held_once_and_as_they_are_stored(open_training, slow_on_gpu, storage, dtype):
+    slow_on_gpu()
     network = TwoLayers(storage, dtype, (256, 256, 512))
     session = open_training(network.model, "mse", lora=BOTH)
     train(session, [network.batch()])
@@ -69,7 +74,10 @@ def test_weights_are_held_once_and_as_they_are_stored(open_training, storage, dt
     assert 1 <= session.get_statistics().weight_bytes / network.model.ByteSize() * 1.01 < 1.4
 
 
-def test_a_new_adapter_changes_nothing_and_then_learns(open_training, open_session, provider):
+def test_a_new_adapter_changes_nothing_and_then_learns(
+    open_training, open_session, provider, slow_on_gpu
+):
+    slow_on_gpu()
     network = TwoLayers("nbits4")
     session = open_training(network.model, "mse", lora=BOTH, optimizer=AdamW(learning_rate=0.02))
     batch = network.batch()
@@ -79,7 +87,8 @@ def test_a_new_adapter_changes_nothing_and_then_learns(open_training, open_sessi
     assert losses[-1] < losses[0] / 10
 
 
-def test_a_checkpoint_resumes(open_training):
+def test_a_checkpoint_resumes(open_training, slow_on_gpu):
+    slow_on_gpu()
     network = TwoLayers("nbits4", "float16")
     batches = [network.batch() for _ in range(4)]
     first = open_training(network.model, "mse", lora=BOTH, seed=5)
