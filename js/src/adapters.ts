@@ -46,9 +46,8 @@ export class AdaptersInUse {
 
   /** Checks a run's list now. The result is to be called as that run goes to the engine. */
   take(list: readonly object[] = []): () => AdapterChanges {
-    if (!Array.isArray(list as unknown)) {
-      fail('invalid_argument', 'activeAdapters should be an array');
-    }
+    const isArray: boolean = Array.isArray(list);
+    if (!isArray) fail('invalid_argument', 'activeAdapters should be an array');
     const active = [...new Set(list)];
     const adapters = active.map(
       (adapter) =>

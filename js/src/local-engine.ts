@@ -10,7 +10,14 @@ import { about, fail, SanderlingError } from './errors.js';
 import { log } from './log.js';
 import { ModelFiles } from './model-files.js';
 import { pack, unpack } from './packing.js';
-import type { AdapterFile, Address, Calls, Commands, LoadedModel, PackedTensor } from './protocol.js';
+import type {
+  AdapterFile,
+  Address,
+  Calls,
+  Commands,
+  LoadedModel,
+  PackedTensor,
+} from './protocol.js';
 import { Queue } from './queue.js';
 import { Runtime } from './runtime.js';
 import type { Settings } from './settings.js';

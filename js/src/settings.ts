@@ -78,7 +78,10 @@ export function logLevelOf(options: InferenceSession.SessionOptions, env: Env): 
   return fail('invalid_argument', `the log level is 0 to 4, or one of ${LOG_LEVELS.join(', ')}`);
 }
 
-export function storageOf(options: InferenceSession.SessionOptions, env: Env): StoragePolicy | undefined {
+export function storageOf(
+  options: InferenceSession.SessionOptions,
+  env: Env,
+): StoragePolicy | undefined {
   const policy = options.storeFiles ?? env.storeFiles;
   if (!policy || ['revalidate', 'trust'].includes(policy)) return policy || undefined;
   return fail('invalid_argument', `storeFiles is 'revalidate', 'trust' or false, not ${policy}`);

@@ -12,4 +12,12 @@ export const InferenceSession = /* @__PURE__ */ library.sessionFactory({
   embedded,
 });
 
-export default { InferenceSession, Tensor, LoraAdapter, SanderlingError, env, memoryUsage, storedFiles };
+export default {
+  InferenceSession,
+  Tensor,
+  LoraAdapter,
+  SanderlingError,
+  env,
+  memoryUsage,
+  storedFiles,
+};

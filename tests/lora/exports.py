@@ -10,7 +10,8 @@ import torch
 from tokenizers import Tokenizer, models
 from transformers import DynamicCache, LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
-LAYERS, KV_HEADS, HEAD_SIZE, VOCABULARY, BLOCK = 2, 2, 16, 96, 32
+# The builder takes any layer that is as wide as the vocabulary for the output layer.
+LAYERS, KV_HEADS, HEAD_SIZE, VOCABULARY, BLOCK = 2, 2, 16, 160, 32
 BUILDS = {"fp32": "cpu", "fp16": "cuda", "int4": "webgpu"}
 
 
