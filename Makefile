@@ -44,7 +44,7 @@ export CCACHE_SLOPPINESS ?= locale
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
 .PHONY: build demo test test-cpp test-python test-all test-install bench bench-serving bench-training lint format
-.PHONY: chat transcribe speak chat-page camera-page espeak training-page federated digits trainees
+.PHONY: chat transcribe speak chat-page camera-page espeak training-page federated finetune digits trainees
 .PHONY: npm playground test-web bench-web bench-web-gpu wasm web-projects web-env chromium
 .PHONY: wheel fuzz test-cuda test-cuda-headers test-sanitized test-threads test-platforms test-git-install
 .PHONY: env export-env artifacts-env clients-env configure build-tests clean help
@@ -64,6 +64,9 @@ transcribe: build ## Write down what is said in a sound file: ARGS=speech.wav
 
 speak: build espeak ## Say a text into speech.wav: ARGS="'Hello there.'"
 	@$(PYTHON) examples/generative/speak.py $(ARGS)
+
+finetune: build ## Teach a small chat model a few dozen answers, with LoRA
+	@$(PYTHON) examples/generative/finetune.py $(ARGS)
 
 chat-page: npm ## Serve a page that chats with a small language model
 	$(BIN)/node examples/serve.mjs chat $(ARGS)

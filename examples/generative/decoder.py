@@ -14,8 +14,14 @@ PAST, PRESENT = "past_key_values", "present"
 class Decoder:
     """A present that comes back as the next past grows in place."""
 
-    def __init__(self, session: ort.InferenceSession, heads: int, head_size: int) -> None:
-        self.session = session
+    def __init__(
+        self,
+        session: ort.InferenceSession,
+        heads: int,
+        head_size: int,
+        options: ort.RunOptions | None = None,
+    ) -> None:
+        self.session, self.options = session, options
         self.device = session.get_providers()[0].removesuffix("ExecutionProvider").lower()
         self.types = {value.name: value.type for value in session.get_inputs()}
         self.length = 0
@@ -50,7 +56,7 @@ class Decoder:
         binding.bind_output("logits", "cpu")
         for name in pasts:
             binding.bind_output(name.replace(PAST, PRESENT), self.device)
-        self.session.run_with_iobinding(binding)
+        self.session.run_with_iobinding(binding, self.options)
         logits, *presents = binding.get_outputs()
         self.kept.update(zip(pasts, presents, strict=True))
         return np.asarray(logits.numpy()[0, -1], np.float32)
