@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "base/buffer.h"
+#include "base/lent_threads.h"
 #include "providers/cpu/kernels.h"
 
 namespace sanderling::cpu {
@@ -52,6 +53,7 @@ std::unique_ptr<Kernel> make_host(const Spec& spec) {
     for (size_t i = 0; i < operands.size(); ++i) {
       arguments.push_back(borrow(operands[i], call.operands[i]));
     }
+    const LentThreads threads(*call.pool);
     const std::vector<Tensor> results = (*op.function)(arguments);
     for (size_t i = 0; i < expected.size(); ++i) {
       const View& view = expected[i];
