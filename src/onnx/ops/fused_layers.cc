@@ -1,5 +1,7 @@
 // What ONNX Runtime's optimisers make of products and activations. Each is taken apart again here,
 // and the passes fuse it as they would the original.
+#include "onnx/ops/fused_layers.h"
+
 #include "onnx/ops/activations.h"
 #include "onnx/ops/common.h"
 #include "onnx/ops/window.h"
@@ -11,20 +13,7 @@ Value plus_bias(Context& node, Value x, int index) {
   return node.has(index) ? x + broadcast(node.input(index, 1), {x.dim(-1)}) : x;
 }
 
-Value fused_conv(Context& node) {
-  Value y = as_standard(node, "Conv");
-  if (node.has(3)) y = y + broadcast(node[3], y.shape());
-  if (!node.has("activation")) return y;
-  const std::string name = node.string("activation");
-  const std::vector<float> given = node.reals("activation_params");
-  if (name == "Clip") {
-    require(given.size() == 2, "Clip needs 2 activation_params");
-    return clamp(y, given[0], given[1]);
-  }
-  const Activation& activation = find_activation(name);
-  return activation.function(y, given.empty() ? activation.alpha.value_or(0) : given[0],
-                             given.size() < 2 ? activation.beta.value_or(0) : given[1]);
-}
+Value fused_conv(Context& node) { return finish_fused_conv(node, as_standard(node, "Conv")); }
 
 Value fused_gemm(Context& node) {
   const Value y = as_standard(node, "Gemm");
@@ -47,13 +36,6 @@ Value fused_matmul(Context& node) {
   };
   return matmul(factor(0, "transBatchA", "transA"), factor(1, "transBatchB", "transB")) *
          node.real("alpha", 1);
-}
-
-// The weights have their channels last too.
-Value channels_last_conv(Context& node) {
-  const Value weights = channels_first(node[1]);
-  const op::Conv conv = read_conv(node, node[0], weights);
-  return plus_bias(node, node.graph().add(conv, {node[0], conv_weights(weights)}), 2);
 }
 
 Value split_gelu(Context& node) {
@@ -87,6 +69,26 @@ constexpr Operator kRows[] = {
 };
 
 }  // namespace
+
+Value finish_fused_conv(Context& node, Value y) {
+  if (node.has(3)) y = y + broadcast(node[3], y.shape());
+  if (!node.has("activation")) return y;
+  const std::string name = node.string("activation");
+  const std::vector<float> given = node.reals("activation_params");
+  if (name == "Clip") {
+    require(given.size() == 2, "Clip needs 2 activation_params");
+    return clamp(y, given[0], given[1]);
+  }
+  const Activation& activation = find_activation(name);
+  return activation.function(y, given.empty() ? activation.alpha.value_or(0) : given[0],
+                             given.size() < 2 ? activation.beta.value_or(0) : given[1]);
+}
+
+Value channels_last_conv(Context& node) {
+  const Value weights = channels_first(node[1]);
+  const op::Conv conv = read_conv(node, node[0], weights);
+  return plus_bias(node, node.graph().add(conv, {node[0], conv_weights(weights)}), 2);
+}
 
 extern const Family kFusedLayers{"Fused layers", "com.microsoft", kRows};
 

@@ -249,25 +249,41 @@ Regex::Regex(std::string_view pattern) : code_(Parser(decode_utf8(pattern)).pars
 
 bool Regex::matches_all_of(std::string_view text) const {
   const std::u32string characters = decode_utf8(text);
+  const std::optional<Match> match = find(characters, 0);
+  return match && match->length == characters.size();
+}
+
+std::optional<Regex::Match> Regex::find(std::u32string_view text, size_t from) const {
+  // Attempts are in the order of their starts, so the earliest is the one to claim an instruction.
+  std::vector<std::pair<int, size_t>> attempts, following;
   std::vector<size_t> seen_at(code_.size() + 1, SIZE_MAX);
-  std::vector<int> pending = {0};
-  for (size_t position = 0; position <= characters.size(); ++position) {
-    std::vector<int> following;
-    while (!pending.empty()) {
-      const int at = pending.back();
-      pending.pop_back();
-      if (std::exchange(seen_at[at], position) == position || at == size_of(code_)) continue;
-      const Instruction& instruction = code_[at];
-      if (instruction.offset != 0) pending.push_back(at + instruction.offset);
-      if (instruction.kind != Instruction::Character) {
-        if (passes(instruction, characters, position)) pending.push_back(at + 1);
-      } else if (position < characters.size() && takes(instruction, characters[position])) {
-        following.push_back(at + 1);
+  std::vector<int> pending;
+  std::optional<Match> best;
+  for (size_t position = from; position <= text.size() && !(best && attempts.empty()); ++position) {
+    if (!best) attempts.emplace_back(0, position);
+    for (const auto& [first, start] : attempts) {
+      if (best && start > best->start) break;
+      for (pending.push_back(first); !pending.empty();) {
+        const int at = pending.back();
+        pending.pop_back();
+        if (std::exchange(seen_at[at], position) == position) continue;
+        if (at == size_of(code_)) {
+          best = {start, position - start};
+          continue;
+        }
+        const Instruction& instruction = code_[at];
+        if (instruction.offset != 0) pending.push_back(at + instruction.offset);
+        if (instruction.kind != Instruction::Character) {
+          if (passes(instruction, text, position)) pending.push_back(at + 1);
+        } else if (position < text.size() && takes(instruction, text[position])) {
+          following.emplace_back(at + 1, start);
+        }
       }
     }
-    pending = std::move(following);
+    attempts.swap(following);
+    following.clear();
   }
-  return seen_at.back() == characters.size();
+  return best;
 }
 
 }  // namespace sanderling::onnx

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -12,6 +13,12 @@ class Regex {
  public:
   explicit Regex(std::string_view pattern);
   bool matches_all_of(std::string_view text) const;
+
+  struct Match {
+    size_t start = 0, length = 0;
+  };
+  /// The longest of the matches that start first, at `from` or later.
+  std::optional<Match> find(std::u32string_view text, size_t from) const;
 
   struct Instruction {
     enum Kind : uint8_t { Character, Fork, Jump, Start, End, WordEdge } kind;
