@@ -43,7 +43,7 @@ export CCACHE_BASEDIR ?= $(CURDIR)
 export CCACHE_SLOPPINESS ?= locale
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
-.PHONY: build demo test test-cpp test-python test-all test-install bench bench-serving bench-training lint format
+.PHONY: build demo test test-cpp test-python test-all test-install bench bench-serving bench-training bench-trees lint format
 .PHONY: chat transcribe speak chat-page camera-page espeak training-page federated digits trainees
 .PHONY: npm playground test-web bench-web bench-web-gpu wasm web-projects web-env chromium
 .PHONY: wheel fuzz test-cuda test-cuda-headers test-sanitized test-threads test-platforms test-git-install
@@ -149,6 +149,9 @@ bench: build export-env $(if $(filter web,$(ARGS)),web-projects) ## Race ONNX Ru
 
 bench-serving: build export-env ## Race ONNX Runtime with many threads on one session
 	$(PYTHON) -m bench.serving $(ARGS)
+
+bench-trees: build ## Race ONNX Runtime on tree ensembles
+	$(PYTHON) -m bench.trees
 
 bench-training: build export-env web-projects chromium trainees ## Race PyTorch and ORT Web 1.19
 	$(PYTHON) -m bench.training $(ARGS)

@@ -33,15 +33,19 @@ dependencies:
   - pip:
       - huggingface_hub==2.8.0
       - jinja2==3.1.6
+      - lightgbm==4.7.0
       - ml_dtypes==0.7.0
       - mypy==2.5.0
       - numpy==2.5.5
       - onnx==1.24.0
+      - onnxmltools==1.16.0
       - onnxruntime==1.32.0
       - pytest==9.2.0
       - pytest-xdist==3.9.0
       - ruff==0.17.8
-      - scikit-learn==1.10.0  # for its digits
+      - scikit-learn==1.10.0
+      - skl2onnx==1.20.0
       - soundfile==0.14.0
       - sympy==1.14.0  # onnxruntime.quantization imports it
       - tokenizers==1.0.0
+      - xgboost-cpu==3.4.1
