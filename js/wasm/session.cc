@@ -73,11 +73,6 @@ void leave_on_device(const std::string& name, AnyValue& output, Queue& queue) tr
   fail(error.code(), "output '{}': {}", name, error.what());
 }
 
-Value pack_output(const AnyValue& output) {
-  const auto* tensor = std::get_if<Tensor>(&output);
-  return tensor ? pack(*tensor) : Value();
-}
-
 }  // namespace
 
 SessionOptions options_of(const Value& request) {
@@ -121,7 +116,7 @@ Task<Value> serve_run(const Value& request, Run run) {
   // The inputs are taken before the run waits its turn, so that the caller may reuse them at once.
   Feeds inputs;
   for (const Value& input : request["inputs"].items()) {
-    inputs[input["name"].word()] = tensor_of(input["tensor"]);
+    inputs[input["name"].word()] = tensor_or_map_of(input["tensor"]);
   }
   co_await request["turn"];
 
@@ -149,6 +144,9 @@ Task<Value> serve_run(const Value& request, Run run) {
     if (!options.output_devices.contains(options.outputs[i])) continue;
     leave_on_device(options.outputs[i], outputs[i], *session.primary().queue());
   }
+  const auto pack_output = [&](const AnyValue& output) {
+    return pack_tensor_or_map(output, session.model(), options.outputs[&output - outputs.data()]);
+  };
   co_return Value::record({{"outputs", Value::array(outputs, pack_output)},
                            {"kernels", Value::array(kernels, report_kernel)}});
 }

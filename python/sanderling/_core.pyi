@@ -58,6 +58,7 @@ class ValueInfo:
     name: str
     dtype: int
     shape: list[Axis] | None
+    key_dtype: int
     sequence: bool
     optional: bool
 

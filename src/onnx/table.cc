@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "onnx/extras.h"
+
 namespace sanderling::onnx {
 
 extern const Family kElementwise;
@@ -78,7 +80,12 @@ std::span<const Family* const> families() {
       &kRetired,           //
       &kAdopted,           //
   };
-  return kAll;
+  static const std::vector<const Family*> kWithExtras = [] {
+    std::vector<const Family*> all(std::begin(kAll), std::end(kAll));
+    for (const Family* family : extra_families()) all.push_back(family);
+    return all;
+  }();
+  return kWithExtras;
 }
 
 const Operator* Family::find(std::string_view name) const {

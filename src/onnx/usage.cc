@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "onnx/extras.h"
+
 namespace sanderling::onnx {
 namespace {
 
@@ -195,9 +197,12 @@ constexpr Usage kUsages[] = {
 }  // namespace
 
 Usage usage_of(std::string_view op_type) {
-  const auto* found = std::ranges::find_if(
-      kUsages, [&](const Usage& usage) { return has_word(usage.operators, op_type); });
-  return found == std::end(kUsages) ? Usage() : *found;
+  for (const std::span<const Usage> usages : {std::span<const Usage>(kUsages), extra_usages()}) {
+    const auto found = std::ranges::find_if(
+        usages, [&](const Usage& usage) { return has_word(usage.operators, op_type); });
+    if (found != usages.end()) return *found;
+  }
+  return {};
 }
 
 bool has_word(std::string_view words, std::string_view word) {
