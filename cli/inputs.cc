@@ -163,11 +163,11 @@ class Gatherer {
     for (size_t i = 0; i < shape.size(); ++i) sizes_.emplace((*input.shape)[i].name, shape[i]);
   }
 
-  /// Files given for a sequence become its items, in order.
+  /// Files given for a sequence or a map become its items, in order.
   void add(const ValueInfo& input, Tensor tensor, const std::string& source) {
     learn_dimensions(input, tensor.shape());
     inputs_.sources[input.name] = source;
-    if (input.sequence) {
+    if (has_items(input)) {
       AnyValue& items = inputs_.values.emplace(input.name, std::vector<Tensor>()).first->second;
       std::get<std::vector<Tensor>>(items).push_back(std::move(tensor));
     } else if (!inputs_.values.emplace(input.name, std::move(tensor)).second) {
@@ -232,7 +232,15 @@ class Gatherer {
   /// In [0, 1), and the same with every standard library, unlike their distributions.
   double uniform() { return static_cast<double>(generator_() >> 11) * 0x1p-53; }
 
+  /// One entry, since only the model's nodes know which keys matter.
+  void make_up_map(const ValueInfo& input) {
+    add(input, Tensor(input.key_dtype, {1}), "");
+    add(input, Tensor(input.dtype, std::vector<int64_t>(input.sequence ? 2 : 1, 1)),
+        "a blank entry");
+  }
+
   void make_up(const ValueInfo& input) {
+    if (input.is_map()) return make_up_map(input);
     if (input.dtype == DType::String) return make_up_words(input);
     const Pattern pattern = pattern_for(input);
     if (pattern == Pattern::Ones) return fill(input, 1);

@@ -23,6 +23,7 @@ Json describe_all(const std::vector<ValueInfo>& values) {
                       {"shape", value.shape ? describe_shape(*value.shape) : Json()},
                       {"sequence", value.sequence},
                       {"optional", value.optional}});
+    if (value.is_map()) listed.back()["key_dtype"] = name_of(value.key_dtype);
   }
   return listed;
 }

@@ -37,12 +37,18 @@ def run(model, folder):
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     given = {unquote(name): array for name, array in numpy.load(folder / "inputs.npz").items()}
     for value in session.get_inputs():
-        if "seq(" in value.type:
+        if value.type.startswith("map("):
+            parts = [given.pop(f"{value.name}.{index}").tolist() for index in (0, 1)]
+            given[value.name] = dict(zip(*parts))
+        elif "seq(" in value.type:
             items = given[value.name] = []
             while f"{value.name}.{len(items)}" in given:
                 items.append(given.pop(f"{value.name}.{len(items)}"))
     arrays = {}
     for output, value in zip(session.get_outputs(), session.run(None, given)):
+        if output.type.startswith("seq(map(") and value:
+            rows = [list(row.values()) for row in value]
+            value = [numpy.array(list(value[0])), numpy.array(rows, "float32")]
         items = enumerate(value) if isinstance(value, list) else [(None, value)]
         for index, item in items:
             if isinstance(item, numpy.ndarray):

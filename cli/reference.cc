@@ -56,7 +56,7 @@ class Reader {
  private:
   /// Asks for a tensor by its name, and for a sequence's items until one is missing.
   static bool take_items(const ValueInfo& output, const auto& take) {
-    if (!output.sequence) return take(output, output.name);
+    if (!has_items(output)) return take(output, output.name);
     size_t count = 0;
     while (take(output, text("{}.{}", output.name, count))) ++count;
     return count > 0;
@@ -76,7 +76,7 @@ class Reader {
 
   void add(const ValueInfo& output, Tensor tensor) {
     std::vector<NamedTensor>& items = results_[output.name];
-    if (!items.empty() && !output.sequence) {
+    if (!items.empty() && !has_items(output)) {
       fail(kBadArgument, "output '{}' is given twice", output.name);
     }
     items.push_back({output.name, std::move(tensor)});

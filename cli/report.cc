@@ -91,6 +91,9 @@ void show_inputs(const Json& report) {
 }
 
 std::string type_text(const Json& value) {
+  if (value.contains("key_dtype")) {
+    return text("map({}, {})", string_of(value["key_dtype"]), string_of(value["dtype"]));
+  }
   std::vector<std::string> axes;
   for (const Json& axis : value["shape"]) {
     axes.push_back(axis.is_string() ? string_of(axis) : axis.is_null() ? "?" : axis.dump());

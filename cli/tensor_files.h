@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sanderling/tensor.h"
+#include "sanderling/info.h"
 
 namespace sanderling::cli {
 
@@ -21,6 +21,9 @@ using Results = std::map<std::string, std::vector<NamedTensor>>;
 
 /// The tensors in a value. The items of a sequence are called name.0, name.1 and so on.
 std::vector<NamedTensor> tensors_in(const std::string& name, const AnyValue& value);
+
+/// Whether it is given and saved as numbered items. Those of a map are its keys and its values.
+inline bool has_items(const ValueInfo& value) { return value.sequence || value.is_map(); }
 
 std::string read_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, std::string_view contents);

@@ -27,7 +27,8 @@ RunOptions keep_on_device(const Session& session, Inputs& inputs) {
   }
   RunOptions options;
   for (const ValueInfo& output : session.model().outputs) {
-    if (output.dtype != DType::String) options.output_devices[output.name] = device;
+    if (output.dtype == DType::String || output.is_map()) continue;
+    options.output_devices[output.name] = device;
   }
   return options;
 }

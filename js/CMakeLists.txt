@@ -1,5 +1,5 @@
-# The core as WebAssembly: one module with WebGPU and WebNN, one without, and one that also trains, each
-# for two kinds of SIMD.
+# The core as WebAssembly: one module with WebGPU and WebNN, one without, one that also trains, and one
+# that also has classical machine learning and .ort files, each for two kinds of SIMD.
 cmake_minimum_required(VERSION 3.28)
 project(sanderling_wasm CXX)
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH PROJECT_SOURCE_DIR)
@@ -32,6 +32,9 @@ set_source_files_properties(../src/graph/symbols.cc ../src/gpu/rooms.cc ../src/p
   TARGET_DIRECTORY sanderling_graph sanderling_webgpu
   PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
+set_source_files_properties(../src/onnx/ops/ml/forest_walk.cc TARGET_DIRECTORY sanderling_onnx
+  PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+
 add_library(entry OBJECT
   wasm/exports.cc wasm/reports.cc wasm/session.cc wasm/system.cc wasm/tensors.cc)
 add_library(entry_devices OBJECT wasm/webgpu.cc wasm/webnn.cc)
@@ -39,10 +42,11 @@ target_link_libraries(entry_devices PUBLIC sanderling_webnn)
 add_library(entry_training OBJECT wasm/training.cc)
 target_link_libraries(entry_training PUBLIC sanderling_training)
 # Linked before the library, these take the place of its own.
+add_library(no_extras OBJECT wasm/no_extras.cc)
 file(GLOB simd_sources CONFIGURE_DEPENDS ../src/providers/cpu/simd/*.cc)
 add_library(relaxed_simd OBJECT ${simd_sources})
 target_compile_options(relaxed_simd PRIVATE -mrelaxed-simd -O2)
-foreach(objects entry entry_devices entry_training relaxed_simd)
+foreach(objects entry entry_devices entry_training no_extras relaxed_simd)
   target_link_libraries(${objects} PUBLIC sanderling_session)
   target_compile_options(${objects} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
 endforeach()
@@ -64,9 +68,11 @@ function(sanderling_module name)
   add_custom_target(${name}_optimised ALL DEPENDS ${name}.wasm)
 endfunction()
 
-sanderling_module(sanderling entry_devices)
-sanderling_module(sanderling-relaxed entry_devices relaxed_simd)
-sanderling_module(sanderling-cpu)
-sanderling_module(sanderling-cpu-relaxed relaxed_simd)
-sanderling_module(sanderling-training entry_devices entry_training)
-sanderling_module(sanderling-training-relaxed entry_devices entry_training relaxed_simd)
+sanderling_module(sanderling no_extras entry_devices)
+sanderling_module(sanderling-relaxed no_extras entry_devices relaxed_simd)
+sanderling_module(sanderling-cpu no_extras)
+sanderling_module(sanderling-cpu-relaxed no_extras relaxed_simd)
+sanderling_module(sanderling-training no_extras entry_devices entry_training)
+sanderling_module(sanderling-training-relaxed no_extras entry_devices entry_training relaxed_simd)
+sanderling_module(sanderling-ml entry_devices)
+sanderling_module(sanderling-ml-relaxed entry_devices relaxed_simd)

@@ -9,7 +9,12 @@ const dist = join(here, 'dist');
 const wasmFolder = resolve(process.argv[2]);
 const { version } = JSON.parse(await readFile(join(here, 'package.json'), 'utf8'));
 
-const ENTRIES = { index: 'sanderling', wasm: 'sanderling-cpu', training: 'sanderling-training' };
+const ENTRIES = {
+  index: 'sanderling',
+  wasm: 'sanderling-cpu',
+  training: 'sanderling-training',
+  ml: 'sanderling-ml',
+};
 /** In Node, a worker is told the URL of the file that started it. */
 const WORKER_DATA = "require('node:worker_threads').workerData";
 

@@ -8,6 +8,8 @@ void bind_model(nb::module_& m) {
   nb::class_<ValueInfo>(m, "ValueInfo")
       .def_ro("name", &ValueInfo::name)
       .def_prop_ro("dtype", [](const ValueInfo& value) { return static_cast<int>(value.dtype); })
+      .def_prop_ro("key_dtype",
+                   [](const ValueInfo& value) { return static_cast<int>(value.key_dtype); })
       .def_ro("shape", &ValueInfo::shape)
       .def_ro("sequence", &ValueInfo::sequence)
       .def_ro("optional", &ValueInfo::optional);

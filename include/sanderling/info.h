@@ -38,6 +38,11 @@ struct ValueInfo {
   std::optional<std::vector<Axis>> shape;
   bool sequence = false;
   bool optional = false;
+  /// Set for a map, whose values are of `dtype`. A map is passed as two tensors: its keys [k] and
+  /// its values [k]. A `sequence` of maps shares its keys, and has values [n, k].
+  DType key_dtype = DType::Undefined;
+
+  bool is_map() const { return key_dtype != DType::Undefined; }
 };
 
 struct NodeInfo {

@@ -11,8 +11,7 @@ import { fail } from './errors.js';
 import type { PackedTensor } from './protocol.js';
 import { checkLength, sizeOf, Tensor } from './tensor.js';
 
-/** Shares the tensor's memory where it can. */
-export function pack({ type, dims, data }: Tensor): PackedTensor {
+function packElements({ type, dims, data }: Tensor): PackedTensor {
   // Clients write to `dims`, and a transfer empties `data`.
   checkLength(type, dims, data.length);
   if (Array.isArray(data)) return { type, dims, data: data.map(String) };
@@ -20,9 +19,22 @@ export function pack({ type, dims, data }: Tensor): PackedTensor {
   return { type, dims, data: isHalfByte(type) ? spreadHalfBytes(bytes, sizeOf(dims)) : bytes };
 }
 
-export function unpack({ type, dims, data }: PackedTensor): Tensor {
+function unpackElements({ type, dims, data }: PackedTensor): Tensor {
   if (!isTensorType(type)) fail('unsupported', `JavaScript has no ${type} tensors`);
   if (type === 'string') return new Tensor(type, data, dims);
   const bytes = data as Uint8Array;
   return new Tensor(type, viewAs(type, isHalfByte(type) ? packHalfBytes(bytes) : bytes), dims);
+}
+
+/** Shares the tensor's memory where it can. */
+export function pack(tensor: Tensor): PackedTensor {
+  const packed = packElements(tensor);
+  if (tensor.keys) packed.keys = packElements(tensor.keys);
+  return packed;
+}
+
+export function unpack(packed: PackedTensor): Tensor {
+  const tensor = unpackElements(packed);
+  if (packed.keys) tensor.keys = unpackElements(packed.keys);
+  return tensor;
 }

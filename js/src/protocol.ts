@@ -17,11 +17,12 @@ export interface PackedTensor {
   dims: readonly number[];
   data?: Uint8Array | string[];
   address?: Address;
+  keys?: PackedTensor;
 }
 
 export interface ValueInfo {
   name: string;
-  /** Absent for a sequence. */
+  /** Absent for a sequence or a map. */
   type?: string;
   shape?: (number | string)[];
 }

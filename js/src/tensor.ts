@@ -76,6 +76,7 @@ export class Tensor implements api.Tensor {
   // Clients reach for these two by the names that ONNX Runtime gave them.
   dataLocation: api.Tensor.DataLocation = 'cpu';
   cpuData?: Data;
+  declare keys?: Tensor;
   declare remote?: Remote;
   declare free?: () => void;
   declare private downloading?: Promise<Data>;

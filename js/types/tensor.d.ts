@@ -49,6 +49,8 @@ export interface TypedTensor<T extends Tensor.Type> {
   readonly gpuBuffer: Tensor.GpuBufferType;
   readonly mlTensor: Tensor.MLTensorType;
   readonly texture: Tensor.TextureType;
+  /** Makes it a map, or one for each row: the string or int64 keys of its last axis. */
+  keys?: Tensor;
 
   /** Moves the tensor to the CPU. Its device memory is freed now if `release`, else by `dispose`. */
   getData(release?: boolean): Promise<Tensor.DataTypeMap[T]>;

@@ -14,7 +14,7 @@ Value report_tensor(const TensorInfo& tensor) {
 Value report_value(const ValueInfo& value) {
   return Value::record(
       {{"name", value.name},
-       {"type", value.sequence ? Value() : name_of(value.dtype)},
+       {"type", value.sequence || value.is_map() ? Value() : name_of(value.dtype)},
        {"shape", value.shape ? Value::array(*value.shape, report_axis) : Value()}});
 }
 

@@ -1,5 +1,7 @@
 #include "tensors.h"
 
+#include <algorithm>
+
 #include "base/buffer.h"
 #include "base/scalar.h"
 #include "base/web/foreign.h"
@@ -44,7 +46,7 @@ Tensor tensor_of(const Value& packed) {
   return tensor;
 }
 
-Value pack(const Tensor& tensor) {
+Value pack(const Tensor& tensor, Value keys) {
   Value address, data;
   if (TensorAccess::buffer(tensor)->memory) {
     address = address_of(std::make_unique<Tensor>(tensor));
@@ -58,7 +60,23 @@ Value pack(const Tensor& tensor) {
   return Value::record({{"type", Value::literal(name_of(tensor.dtype()))},
                         {"dims", Value::array(tensor.shape())},
                         {"address", address},
-                        {"data", data}});
+                        {"data", data},
+                        {"keys", std::move(keys)}});
+}
+
+AnyValue tensor_or_map_of(const Value& packed) {
+  const Value keys = packed["keys"];
+  if (!keys.exists()) return tensor_of(packed);
+  return std::vector{tensor_of(keys), tensor_of(packed)};
+}
+
+Value pack_tensor_or_map(const AnyValue& value, const ModelInfo& model, const std::string& output) {
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return pack(*tensor);
+  const auto* parts = std::get_if<std::vector<Tensor>>(&value);
+  const auto declared = std::ranges::find(model.outputs, output, &ValueInfo::name);
+  if (declared == model.outputs.end() || !declared->is_map()) return {};
+  if (!parts || parts->size() != 2) return {};
+  return pack((*parts)[1], pack((*parts)[0]));
 }
 
 SANDERLING_EXPORT(deleteTensor, const Value& address) {

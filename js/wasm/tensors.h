@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/web/value.h"
-#include "sanderling/tensor.h"
+#include "sanderling/info.h"
 
 namespace sanderling::js {
 
@@ -12,6 +12,11 @@ std::vector<int64_t> shape_of(const Value& dims);
 /// Copies the elements in, or shares those of the tensor at `address`.
 Tensor tensor_of(const Value& packed);
 /// Copies the elements out, or gives the address of a tensor that is on a device.
-Value pack(const Tensor& tensor);
+Value pack(const Tensor& tensor, Value keys = {});
+
+// In JavaScript a map is the tensor of its values, with `keys`.
+AnyValue tensor_or_map_of(const Value& packed);
+/// Nothing for any other sequence, or for an empty optional.
+Value pack_tensor_or_map(const AnyValue& value, const ModelInfo& model, const std::string& output);
 
 }  // namespace sanderling::js

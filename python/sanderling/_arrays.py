@@ -67,9 +67,11 @@ def element_type(kind: int | npt.DTypeLike) -> ElementType:
     return found
 
 
-def type_name(number: int, sequence: bool = False, optional: bool = False) -> str:
+def type_name(number: int, sequence: bool = False, optional: bool = False, key: int = 0) -> str:
     """A type as ONNX writes it, such as `seq(tensor(float))`."""
     name = f"tensor({BY_NUMBER[number].onnx_name if number in BY_NUMBER else 'undefined'})"
+    if key:
+        name = f"map({BY_NUMBER[key].onnx_name},{name})"
     if sequence:
         name = f"seq({name})"
     return f"optional({name})" if optional else name

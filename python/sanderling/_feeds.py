@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sanderling import _arrays, _core
+from sanderling import _arrays, _core, _maps
 from sanderling._errors import InvalidArgument
 from sanderling._value import OrtValue
 
@@ -24,6 +24,8 @@ def _input(name: str, value: Any, declared: _core.ValueInfo | None) -> _core.Any
     if value is None:
         return None
     try:
+        if declared and declared.key_dtype:
+            return _maps.from_python(value, declared)
         if declared and declared.sequence and isinstance(value, list | tuple):
             return [_tensor(item, declared) for item in value]
         return _tensor(value, declared)

@@ -29,9 +29,8 @@ class NodeArg:
 def node_arg(value: _core.ValueInfo) -> NodeArg:
     axes = [] if value.sequence else value.shape or []
     shape = [(axis.name or None) if axis.size is None else axis.size for axis in axes]
-    return NodeArg(
-        value.name, _arrays.type_name(value.dtype, value.sequence, value.optional), shape
-    )
+    kind = _arrays.type_name(value.dtype, value.sequence, value.optional, value.key_dtype)
+    return NodeArg(value.name, kind, shape)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sanderling import _arrays, _core, _info, _providers
+from sanderling import _arrays, _core, _info, _maps, _providers
 from sanderling._binding import IOBinding
 from sanderling._feeds import inputs_of
 from sanderling._info import ModelMetadata, NodeArg, Statistics, Step
@@ -73,6 +73,8 @@ class InferenceSession:
         self._choices = choices
         self._model = model = self._native.model()
         self._declared = {value.name: value for value in model.inputs + model.overridable_inputs}
+        self._map_outputs = {value.name for value in model.outputs if value.key_dtype}
+        self._output_names = [value.name for value in model.outputs]
 
     def run(
         self,
@@ -80,9 +82,14 @@ class InferenceSession:
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
     ) -> list[Any]:
-        """Returns the outputs named, or all of them: arrays, lists of arrays, or None."""
+        """Returns the outputs named, or all of them: arrays, dicts, lists of either, or None."""
         outputs = self._run(output_names, input_feed, run_options)
-        return [_arrays.to_python(output) for output in outputs]
+        if not self._map_outputs:
+            return [_arrays.to_python(output) for output in outputs]
+        return [
+            (_maps if name in self._map_outputs else _arrays).to_python(output)
+            for name, output in zip(output_names or self._output_names, outputs, strict=True)
+        ]
 
     def run_with_ort_values(
         self,

@@ -45,9 +45,26 @@ uint32_t check_shape(const ValueInfo& declared, const Tensor& tensor) {
   return open;
 }
 
+void check_map(const ValueInfo& declared, const std::vector<Tensor>* parts) {
+  const auto is = [&](size_t part, DType type, size_t rank) {
+    const Tensor& tensor = (*parts)[part];
+    return tensor && tensor.dtype() == type && tensor.shape().size() == rank;
+  };
+  if (!parts || parts->size() != 2 || !is(0, declared.key_dtype, 1) ||
+      !is(1, declared.dtype, declared.sequence ? 2 : 1) ||
+      (*parts)[0].size() != (*parts)[1].shape().back()) {
+    fail(ErrorCode::InvalidArgument, "input '{}' should be a map: {} keys, and as many {} values",
+         declared.name, name_of(declared.key_dtype), name_of(declared.dtype));
+  }
+}
+
 Register checked(const ValueInfo& declared, const AnyValue& value) {
   const auto* tensor = std::get_if<Tensor>(&value);
   const auto* sequence = std::get_if<std::vector<Tensor>>(&value);
+  if (declared.is_map() && (tensor || sequence || !declared.optional)) {
+    check_map(declared, sequence);
+    return {value};
+  }
   if (tensor ? declared.sequence : sequence ? !declared.sequence : !declared.optional) {
     fail(ErrorCode::InvalidArgument, "input '{}' should be a {}", declared.name,
          declared.sequence ? "sequence of tensors" : "tensor");
@@ -117,7 +134,8 @@ std::optional<std::map<std::string, AnyValue>> placeholder_inputs(
     const ModelInfo& model, std::optional<int64_t> open_length) {
   std::map<std::string, AnyValue> inputs;
   for (const ValueInfo& input : model.inputs) {
-    if (input.sequence || input.optional || !input.shape || !is_known(input.dtype)) return {};
+    if (input.sequence || input.is_map() || input.optional) return {};
+    if (!input.shape || !is_known(input.dtype)) return {};
     std::vector<int64_t> shape;
     for (const Axis& axis : *input.shape) {
       const std::optional<int64_t> length = axis.size ? axis.size : open_length;

@@ -24,6 +24,7 @@ from tests.conformance.onnx_cases import CASES, read_values, reason_for
 from tests.models.exporting_zoo import ExportingZoo
 from tests.models.test_speech import VOICE, phonemes
 from tests.models.test_vision import pages
+from tests.web.classical import classical_models
 from tests.web.networks import NETWORKS, kernels_by_length
 
 RANDOM_GRAPHS = 600
@@ -163,6 +164,8 @@ def onnx_cases(folder):
     """All that JavaScript has the types for."""
     cases = Cases(folder)
     for name, case in CASES.items():
+        if name.startswith("ai_onnx_ml_"):  # The default entry point lacks these.
+            continue
         model = Path(case.model_dir) / "model.onnx"
         graph = onnx.load(model).graph
         constants = {tensor.name for tensor in graph.initializer}
@@ -276,6 +279,7 @@ def speech(path, zoo):
 if __name__ == "__main__":
     root, models = Path(sys.argv[1]), ExportingZoo()
     small_models(root / "small")
+    classical_models(root / "ml")
     onnx_cases(root / "onnx")
     random_graphs(root / "random")
     products_of_halves(root / "halves")

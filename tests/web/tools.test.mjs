@@ -181,6 +181,7 @@ for (const [entry, name] of [
   ['sanderling', 'sanderling'],
   ['sanderling/wasm', 'sanderling-cpu'],
   ['sanderling/training', 'sanderling-training'],
+  ['sanderling/ml', 'sanderling-ml'],
 ]) {
   test(`a bundle of ${entry} for Node holds both of its modules, byte for byte`, async () => {
     const program = `

@@ -68,7 +68,7 @@ enum : uint32_t {
 }
 
 namespace type_field {
-enum : uint32_t { Tensor = 1, Sequence = 4, SparseTensor = 8, Optional = 9 };
+enum : uint32_t { Tensor = 1, Sequence = 4, Map = 5, SparseTensor = 8, Optional = 9 };
 }
 
 namespace tensor_field {

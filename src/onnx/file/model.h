@@ -62,4 +62,11 @@ struct ModelDef {
   ModelInfo info;
 };
 
+/// Names a node that has no name after its output, for messages and profiles. Of attributes with
+/// one name it keeps the last, as ONNX Runtime does.
+void complete_node(NodeDef& node);
+void add_initializer(GraphDef& graph, const std::string& name, const Constant* value);
+/// Those of subgraphs and functions too.
+std::vector<const NodeDef*> all_nodes_of(const ModelDef& model);
+
 }  // namespace sanderling::onnx

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "onnx/file/fields.h"
+#include "onnx/file/read.h"
 #include "onnx/file/skim.h"
 #include "onnx/file/wire.h"
 
@@ -33,6 +34,8 @@ void visit_parts(Message graph, uint32_t tag, uint32_t name_tag, uint32_t notes_
 }  // namespace
 
 Task<> read_notes(const Source& source, Visit visit) {
+  const Bytes start = co_await source.read(0, std::min<uint64_t>(source.size(), 8));
+  if (is_ort_format(start.span)) co_return;
   const std::string skimmed = co_await skim(source);
   try {
     for (Message model(skimmed); model.next(model_field::Graph);) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
 
 #include "onnx/file/fields.h"
 #include "onnx/file/sort.h"
@@ -64,6 +63,21 @@ void parse_tensor_type(Message message, ValueInfo& info) {
   }
 }
 
+void parse_type(Message message, ValueInfo& info, int depth);
+
+void parse_map_type(Message message, ValueInfo& info, int depth) {
+  while (message.next()) {
+    if (message.tag() == 1) {
+      info.key_dtype = to_dtype(message.get_int64());
+    } else if (message.tag() == 2) {
+      parse_type(message.get_message(), info, depth + 1);
+    } else {
+      message.skip();
+    }
+  }
+  info.shape.reset();  // a value is one element, whatever shape it declares
+}
+
 void parse_type(Message message, ValueInfo& info, int depth) {
   check_depth(depth);
   while (message.next()) {
@@ -75,6 +89,8 @@ void parse_type(Message message, ValueInfo& info, int depth) {
       for (Message wrapper = message.get_message(); wrapper.next(1);) {
         parse_type(wrapper.get_message(), info, depth + 1);
       }
+    } else if (tag == type_field::Map) {
+      parse_map_type(message.get_message(), info, depth);
     } else {
       message.skip();
     }
@@ -153,36 +169,22 @@ Attribute parse_attribute(Message message, Weights& weights, int depth) {
 
 NodeDef parse_node(Message message, Weights& weights, int depth) {
   NodeDef node;
-  std::map<std::string, Attribute> attributes;  // as in ONNX Runtime, the last of a name counts
   while (message.next()) {
     switch (message.tag()) {
       case node_field::Input: node.inputs.push_back(get_text(message)); break;
       case node_field::Output: node.outputs.push_back(get_text(message)); break;
       case node_field::Name: node.name = get_text(message); break;
       case node_field::OpType: node.op_type = get_text(message); break;
-      case node_field::Attribute: {
-        Attribute attribute = parse_attribute(message.get_message(), weights, depth + 1);
-        Attribute& place = attributes[attribute.name];
-        place = std::move(attribute);
+      case node_field::Attribute:
+        node.attributes.push_back(parse_attribute(message.get_message(), weights, depth + 1));
         break;
-      }
       case node_field::Domain: node.domain = get_domain(message); break;
       case node_field::Overload: node.overload = get_text(message); break;
       default: message.skip();
     }
   }
-  for (auto& [name, attribute] : attributes) node.attributes.push_back(std::move(attribute));
-  // A name is optional, but messages and profiles need one.
-  for (const std::string& output : node.outputs) {
-    if (node.name.empty()) node.name = output;
-  }
+  complete_node(node);
   return node;
-}
-
-void add_initializer(GraphDef& graph, const std::string& name, const Constant* value) {
-  if (graph.initializers.insert_or_assign(name, value).second) {
-    graph.initializer_order.push_back(name);
-  }
 }
 
 GraphDef parse_graph(Message message, Weights& weights, int depth) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/breath.h"
+#include "onnx/extras.h"
 #include "onnx/file/parse.h"
 #include "onnx/file/skim.h"
 
@@ -18,7 +19,6 @@ constexpr struct {
   const char* what;
 } kOtherFormats[] = {
     {0, "version https://git-lfs", "a Git LFS pointer; fetch the real file with `git lfs pull`"},
-    {4, "ORTM", "in ONNX Runtime's .ort format; load the .onnx file that it was made from"},
     {4, "TFL3", "a TensorFlow Lite model"},
     {0, "GGUF", "a GGUF file"},
     {4, "\0\0\0\0{"sv, "a safetensors file, which has weights but no graph"},
@@ -42,6 +42,11 @@ void reject_other_formats(std::span<const std::byte> start) {
 
 }  // namespace
 
+bool is_ort_format(std::span<const std::byte> start) {
+  const std::string_view bytes(reinterpret_cast<const char*>(start.data()), start.size());
+  return bytes.size() >= 2 && bytes.substr(2).starts_with("\0\0ORTM"sv);
+}
+
 Task<ModelDef> read_model(std::shared_ptr<const Source> source, Constants& constants,
                           const FileOpener& open_external) {
   if (source->size() == 0) fail(ErrorCode::InvalidModel, "the model is empty");
@@ -49,9 +54,15 @@ Task<ModelDef> read_model(std::shared_ptr<const Source> source, Constants& const
   Weights weights(constants, source);
   // A model could start like another format, so those are considered only after a failure.
   try {
-    ModelDef model = parse_model(co_await skim(*source), weights);
+    ModelDef model;
+    if (is_ort_format(start.span)) {
+      model = co_await read_ort_format(*source, weights);
+    } else {
+      model = parse_model(co_await skim(*source), weights);
+    }
     co_await breathe();
     co_await weights.finish(open_external);
+    co_await prepare_extras(model, constants);
     co_return model;
   } catch (const protozero::exception&) {
     reject_other_formats(start.span);

@@ -133,6 +133,22 @@ Tensor TensorDef::decode() const {
   return tensor;
 }
 
+Tensor densify(const Tensor& values, const Tensor& indices, const std::vector<int64_t>& shape) {
+  const std::vector<int64_t> positions = flat_positions(indices, values.size(), shape);
+  if (values.dtype() == DType::String) {
+    const std::vector<std::string> given = values.strings();
+    std::vector<std::string> strings(element_count(shape));
+    for (size_t i = 0; i < positions.size(); ++i) strings[positions[i]] = given[i];
+    return {std::move(strings), shape};
+  }
+  Tensor dense(values.dtype(), shape);
+  const size_t width = size_of(values.dtype());
+  for (size_t i = 0; i < positions.size(); ++i) {
+    std::memcpy(&dense.bytes()[positions[i] * width], &values.bytes()[i * width], width);
+  }
+  return dense;
+}
+
 std::pair<std::string, Tensor> decode_sparse(Message message) {
   std::string name;
   Tensor values, indices;
@@ -153,19 +169,7 @@ std::pair<std::string, Tensor> decode_sparse(Message message) {
   if (!values || !indices) {
     fail(ErrorCode::InvalidModel, "a sparse tensor lacks its values or its indices");
   }
-  const std::vector<int64_t> positions = flat_positions(indices, values.size(), shape);
-  if (values.dtype() == DType::String) {
-    const std::vector<std::string> given = values.strings();
-    std::vector<std::string> strings(element_count(shape));
-    for (size_t i = 0; i < positions.size(); ++i) strings[positions[i]] = given[i];
-    return {name, Tensor(std::move(strings), shape)};
-  }
-  Tensor dense(values.dtype(), shape);
-  const size_t width = size_of(values.dtype());
-  for (size_t i = 0; i < positions.size(); ++i) {
-    std::memcpy(&dense.bytes()[positions[i] * width], &values.bytes()[i * width], width);
-  }
-  return {name, dense};
+  return {name, densify(values, indices, shape)};
 }
 
 }  // namespace onnx

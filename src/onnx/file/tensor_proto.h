@@ -13,6 +13,7 @@ DType to_dtype(int64_t number);
 
 /// A TensorProto, whose elements are in one of three places.
 struct TensorDef {
+  TensorDef() = default;
   explicit TensorDef(Message message);
 
   /// How many bytes the elements take in a file.
@@ -37,6 +38,8 @@ struct TensorDef {
   std::map<std::string, std::string> external;
 };
 
+/// Zeros, with `values` at `indices`.
+Tensor densify(const Tensor& values, const Tensor& indices, const std::vector<int64_t>& shape);
 /// A SparseTensorProto's name and dense form.
 std::pair<std::string, Tensor> decode_sparse(Message message);
 
