@@ -31,10 +31,11 @@ def classes(y: Array, count: int) -> Array:
 
 
 def random_forest(x: Array, y: Array) -> Any:
-    from skl2onnx import to_onnx
     from sklearn.ensemble import RandomForestClassifier
 
-    forest = RandomForestClassifier(100, random_state=0).fit(x, classes(y, 3))
+    from bench.converters import to_onnx
+
+    forest = RandomForestClassifier(100, max_samples=2000, random_state=0).fit(x, classes(y, 3))
     return to_onnx(forest, x, options={"zipmap": False})
 
 
@@ -52,13 +53,13 @@ def lightgbm(x: Array, y: Array) -> Any:
     from onnxmltools import convert_lightgbm
     from onnxmltools.convert.common.data_types import FloatTensorType
 
-    booster = LGBMRegressor(n_estimators=1000, verbose=-1).fit(x, y)
+    booster = LGBMRegressor(n_estimators=200, verbose=-1).fit(x, y)
     return convert_lightgbm(booster, initial_types=[("X", FloatTensorType([None, FEATURES]))])
 
 
 MODELS: dict[str, Callable[[Array, Array], Any]] = {
     "XGBoost, 100 trees of depth 6, 2 classes": xgboost,
-    "LightGBM, 1,000 trees of 31 leaves": lightgbm,
+    "LightGBM, 200 trees of 31 leaves": lightgbm,
     "Random forest, 100 full trees, 3 classes": random_forest,
 }
 

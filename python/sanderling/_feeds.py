@@ -35,6 +35,8 @@ def _input(name: str, value: Any, declared: _core.ValueInfo | None) -> _core.Any
 
 def _tensor(value: Any, declared: _core.ValueInfo | None) -> _core.Tensor:
     """Arrays keep their type; plain Python values take the one that the model declares."""
+    if type(value) is np.ndarray:
+        return _arrays.to_tensor(value)
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         value = np.from_dlpack(value)
     if not isinstance(value, np.ndarray):

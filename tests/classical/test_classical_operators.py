@@ -89,7 +89,6 @@ ANYWHERE = [
     *(linear(3, [7, 8, 9], post_transform=each) for each in TRANSFORMS),
     *(linear(1, [4, 5], post_transform=each) for each in TRANSFORMS),
     linear(2, [4, 5], X[0]),
-    linear(1, [4]),
     linear(3, [7, 8, 9], ints([1, 2, 3, 4])),
     *(
         case("LinearRegressor", X, coefficients=numbers(n, 4), targets=n, post_transform=each)
@@ -226,6 +225,7 @@ REFUSED = {
         "LabelEncoder", ints(1), opset=2, keys_strings=["a"], values_int64s=[1]
     ),
     "should have 4 features": linear(3, [7, 8, 9], normal(2, 5)),
+    "1 labels for 2 classes": linear(1, [4]),
     "2 labels for 3 classes": linear(3, [7, 8]),
     "do not make 3 rows": case("LinearRegressor", X, coefficients=numbers(4), targets=3),
     "rho should have": svm([1, 1, 1], rho=[0.0]),

@@ -7,8 +7,6 @@ import pytest
 import xgboost
 from classical_models import assert_same, oracle, words
 from onnxmltools.convert.common import data_types as booster_types
-from skl2onnx import convert_sklearn, to_onnx
-from skl2onnx.common import data_types
 from sklearn import (
     calibration,
     cluster,
@@ -30,6 +28,8 @@ from sklearn import (
     tree,
 )
 from sklearn.pipeline import make_pipeline
+
+from bench.converters import convert_sklearn, data_types, to_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -1,5 +1,7 @@
 """Files in ONNX Runtime's own format, as its converter writes them."""
 
+import copy
+
 import flatbuffers
 import numpy as np
 import onnx
@@ -13,7 +15,7 @@ from onnxruntime.tools import convert_onnx_models_to_ort as converter
 
 import sanderling
 
-HEADER = '<ir_version: 10, opset_import: ["" : 17, "ai.onnx.ml" : 1], producer_name: "ORTModule">'
+HEADER = '<ir_version: 10, opset_import: ["" : 17, "ai.onnx.ml" : 1]>'
 
 
 def parse(graph, **weights):
@@ -140,8 +142,10 @@ def test_strings_sparse_weights_and_tensor_attributes(tmp_path, open_session):
 
 
 def test_an_onnx_file_may_have_the_same_letters(open_session):
-    assert NETWORK.SerializeToString()[4:8] == b"ORTM"
-    assert_same(open_session(NETWORK, "cpu").run(None, IMAGES), oracle(NETWORK).run(None, IMAGES))
+    model = copy.deepcopy(NETWORK)
+    model.producer_name = "ORTModule"
+    assert model.SerializeToString()[4:8] == b"ORTM"
+    assert_same(open_session(model, "cpu").run(None, IMAGES), oracle(NETWORK).run(None, IMAGES))
 
 
 def test_a_layout_for_one_processor_is_refused(open_session):
@@ -159,11 +163,8 @@ def test_damage_is_an_error_or_another_model(tmp_path, open_session):
         damaged[random.integers(len(damaged), size=4)] = random.integers(256, size=4)
         try:
             open_session(damaged.tobytes(), "cpu")
-        except (
-            sanderling.InvalidModel,
-            sanderling.Unsupported,
-            sanderling.InvalidArgument,
-        ) as error:
+        except sanderling.Error as error:
+            assert type(error) is not sanderling.Error
             causes.append(str(error))
     assert sum("damaged or cut short" in cause for cause in causes) > 300
 

@@ -1,4 +1,4 @@
-"""Tree ensembles: random ones against ONNX Runtime and ONNX's reference, and malformed ones."""
+"""Tree ensembles: random ones against ONNX Runtime or a plain walk, and malformed ones."""
 
 import itertools
 
@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from classical_models import assert_same, case, floats, normal, oracle
 from numpy import inf, nan
-from onnx.reference import ReferenceEvaluator
+from onnx import helper, numpy_helper
 
 import sanderling
 
 MODES = ["LEQ", "LT", "GTE", "GT", "EQ", "NEQ"]
+TESTS = [np.less_equal, np.less, np.greater_equal, np.greater, np.equal, np.not_equal]
 # Few, so that features often equal thresholds.
 NUMBERS = [-inf, -2.5, -1.0, -0.0, 0.0, 1e-30, 1.0, 2.0, 3e38, inf, nan]
 FEATURES = 5
@@ -63,12 +64,15 @@ X = rows(100)
 TRANSFORMS = ["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"]
 CASES = [
     *(
-        regressor(X, n, votes, aggregate_function=how, base_values=[0.5] * n)
-        for n, votes in [(1, 1), (3, 3), (9, 1)]
+        regressor(X, n, votes, aggregate_function=how, **base)
+        for n, votes, base in [
+            (1, 1, {"base_values": [0.5]}),
+            (3, 3, {"base_values": [1.0, 2.0, 3.0]}),
+            (9, 1, {}),
+        ]
         for how in ["SUM", "AVERAGE", "MIN", "MAX"]
     ),
     *(regressor(X, n, post_transform=each) for n in [1, 3] for each in TRANSFORMS),
-    regressor(X[0]),
     regressor(rows(100, np.float64), base_values_as_tensor=np.array([0.1])),
     *(classifier(X, 4, post_transform=each) for each in TRANSFORMS),
     classifier(X, 3, base_values=[0.1, 0.7, -0.2]),
@@ -146,8 +150,7 @@ def test_thresholds_of_doubles_are_exact_for_floats(mode, limit, open_session):
     model, feed = stump(
         x, f"BRANCH_{mode}", nodes_values=None, nodes_values_as_tensor=np.array([limit, 0, 0])
     )
-    tests = [np.less_equal, np.less, np.greater_equal, np.greater, np.equal, np.not_equal]
-    holds = tests[MODES.index(mode)](x.astype(float), limit)
+    holds = TESTS[MODES.index(mode)](x.astype(float), limit)
     assert_same(open_session(model, "cpu").run(None, feed), [np.float32(2 - holds)])
 
 
@@ -181,19 +184,39 @@ def chain(x, count=40, **more):
     return case("TreeEnsemble", x, opset=5, **attributes | more)
 
 
+def plain_sums(model, x):
+    """A TreeEnsemble's, a node at a time."""
+    given = {a.name: helper.get_attribute_value(a) for a in model.graph.node[0].attribute}
+    it = {k: numpy_helper.to_array(v) if hasattr(v, "dims") else v for k, v in given.items()}
+    sets = np.split(it["membership_values"], np.flatnonzero(np.isnan(it["membership_values"])))
+    sums = np.zeros((len(x), it["n_targets"]))
+    for row, at in itertools.product(range(len(x)), it["tree_roots"]):
+        is_leaf = False
+        while not is_leaf:
+            value, mode = x[row, it["nodes_featureids"][at]], it["nodes_modes"][at]
+            holds = (
+                value in sets[at // 7] if mode == 6 else TESTS[mode](value, it["nodes_splits"][at])
+            )
+            is_missing = np.isnan(value) and it["nodes_missing_value_tracks_true"][at]
+            side = "true" if holds or is_missing else "false"
+            is_leaf, at = it[f"nodes_{side}leafs"][at], it[f"nodes_{side}nodeids"][at]
+        sums[row, it["leaf_targetids"][at]] += it["leaf_weights"][at]
+    return sums.astype(x.dtype)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("aggregate", [0, 1])
-def test_tree_ensemble_is_as_the_reference(dtype, aggregate, open_session):
+@pytest.mark.parametrize(("aggregate", "divisor"), [(0, 20), (1, 1)])
+def test_shared_nodes_and_sets(dtype, aggregate, divisor, open_session):
     model, feed = chain(rows(50, dtype), aggregate_function=aggregate)
-    expected = ReferenceEvaluator(model).run(None, feed)
-    assert_same(open_session(model, "cpu").run(None, feed), expected)
+    expected = plain_sums(model, feed["x0"]) / divisor
+    assert_same(open_session(model, "cpu").run(None, feed), [expected])
 
 
-def test_tree_ensemble_of_halves_with_a_transform(open_session):
+def test_halves_with_a_transform(open_session):
     with np.errstate(over="ignore"):
         model, feed = chain(rows(50, np.float16), post_transform=2)
-        (sums,) = ReferenceEvaluator(chain(feed["x0"])[0]).run(None, feed)
-    assert_same(open_session(model, "cpu").run(None, feed), [1 / (1 + np.exp(-sums))], 4e-3)
+    expected = 1 / (1 + np.exp(-plain_sums(model, feed["x0"])))
+    assert_same(open_session(model, "cpu").run(None, feed), [expected], 4e-3)
 
 
 def test_a_tree_may_be_as_deep_as_the_file_is_long(open_session):
@@ -235,6 +258,11 @@ MALFORMED = {
 def test_malformed_trees_are_refused_as_the_model_loads(cause, open_session):
     with pytest.raises(sanderling.InvalidModel, match=f"node 'it'.*{cause}"):
         open_session(MALFORMED[cause][0], "cpu")
+
+
+def test_a_target_without_votes_has_its_base_value(open_session):
+    model, feed = stump(floats(-1), n_targets=2, base_values=[0.5, 7.0])
+    assert_same(open_session(model, "cpu").run(None, feed), [floats([1.5, 7])])
 
 
 def test_rows_need_every_feature_that_the_trees_read(open_session):

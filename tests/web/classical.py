@@ -6,8 +6,9 @@ import numpy as np
 import onnx
 import onnx.parser
 import onnxruntime
-from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
+
+from bench.converters import to_onnx
 
 TEXTS = {
     "maps": """(map(string, float) x) => (seq(map(int64, float)) y) {

@@ -76,9 +76,10 @@ class Walker {
     }
   }
 
+  template <bool kHasOneTarget = false>
   [[gnu::always_inline]] static void count(const typename Forest<T>::Vote* vote, T* scores) {
     do {
-      T& score = scores[vote->target];
+      T& score = scores[kHasOneTarget ? 0 : vote->target];
       if constexpr (kFold == Fold::Sum) {
         score += vote->weight;
       } else {
@@ -126,7 +127,14 @@ class Walker {
       }
     });
     T* scores = scores_ + row * forest_.targets;
-    for (int64_t tree = 0; tree < trees; ++tree) count(&forest_.votes[first_votes[tree]], scores);
+    first_votes.resize(trees);
+    if (forest_.targets > 1) {
+      for (const uint32_t vote : first_votes) count(&forest_.votes[vote], scores);
+      return;
+    }
+    T only = *scores;  // in a register, as each vote waits for the one before
+    for (const uint32_t vote : first_votes) count<true>(&forest_.votes[vote], &only);
+    *scores = only;
   }
 
   void score_blocks(int64_t rows, int64_t threads) const {

@@ -25,16 +25,12 @@ void linear_classifier(Context& node) {
   const int64_t columns = intercepts > 0 ? intercepts : labels.size();
   const Value scores = linear_scores(node, columns);
   const Transform transform = transform_of(node);
-  if (columns > 1) {
-    expect(labels.size() >= columns, "it has {} labels for {} classes", labels.size(), columns);
-    node.give_all({labels_at(best_of(scores), labels), transformed(scores, transform)});
-  } else if (labels.size() == 2) {
+  const int64_t classes = std::max<int64_t>(columns, 2);
+  expect(labels.size() == classes, "it has {} labels for {} classes", labels.size(), classes);
+  if (columns == 1) {
     node.give_all({labels_at(less(0, scores), labels), both_classes(scores, transform, true)});
   } else {
-    const Tensor no_and_yes = labels.dtype() == DType::String
-                                  ? vector_of(std::vector<std::string>{"0", "1"})
-                                  : vector_of(std::vector<int64_t>{0, 1});
-    node.give_all({labels_at(less(0, scores), no_and_yes), transformed(scores, transform)});
+    node.give_all({labels_at(best_of(scores), labels), transformed(scores, transform)});
   }
 }
 
