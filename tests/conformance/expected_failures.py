@@ -1,7 +1,6 @@
 """The cases of ONNX's test data that do not pass: each reason, with patterns for their names."""
 
 EVERYWHERE = {
-    "the ai.onnx.ml domain is not supported": "ai_onnx_ml_*",
     "ImageDecoder is not supported": "image_decoder_*",
     "Gradient is not supported": "gradient_of_*",
     "it expects the very numbers that NumPy drew": """
@@ -29,6 +28,7 @@ NEED_THE_CPU = {
         cast*FLOAT[48]* *quantizelinear_e[45]m* *quantizelinear_float4e2m1
     """,
     "strings stay on the CPU": "equal_string* regex_* string_* strnorm* tfidfvectorizer_*",
+    "trees and string labels stay on the CPU": "ai_onnx_ml_tree_* ai_onnx_ml_label_encoder_*",
     "Det runs on the CPU": "det_*",
     "the data decides the result's shape": "compress_* nonmaxsuppression_* nonzero_* unique_*",
     "a loop's scan outputs are stacked on the CPU": """

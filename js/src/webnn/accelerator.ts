@@ -144,7 +144,7 @@ class NeuralAccelerator extends Accelerator {
     this.trim();
   }
 
-  private adopt(slot: Slot, { type, dims }: Omit<PackedTensor, 'data'>): Address {
+  private adopt(slot: Slot, { type, dims }: Omit<PackedTensor, 'data' | 'keys'>): Address {
     return this.runtime.now('tensorOfSlot', { memory: this.memory, slot, type, dims });
   }
 }
