@@ -189,6 +189,7 @@ def test_core_ops_are_enough(case, provider, open_session):
 
 
 @pytest.mark.parametrize("case", WITH_THE_CPU, ids=name_of)
+@pytest.mark.parametrize("provider", ["cpu", pytest.param("webgpu", marks=pytest.mark.slow)])
 def test_with_the_cpu(case, provider, open_session):
     model, feed = case
     session = open_session(model, provider, fallback=True)

@@ -116,6 +116,7 @@ def test_classifiers(estimator, classes, check):
     check(to_onnx(estimator.fit(X, TARGETS[classes]), X), *batches(UNSEEN))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", OTHERS, ids=name_of)
 def test_regressors_and_transformers(estimator, check):
     model = to_onnx(estimator.fit(X, AMOUNT), X, target_opset={"": 21, "ai.onnx.ml": 3})

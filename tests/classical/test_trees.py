@@ -101,16 +101,19 @@ def test_beside_a_gpu(provider, open_session):
     assert_same(session.run(None, feed), oracle(model).run(None, feed))
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-def test_every_count_of_rows_and_threads_gives_the_same_bits(threads, open_session):
-    attributes = forest("target", range(2), trees=1501, depth=6)
+@pytest.mark.parametrize("trees", [21, pytest.param(1501, marks=pytest.mark.slow)])
+def test_every_count_of_rows_and_threads_gives_the_same_bits(trees, open_session):
+    """Threads share the trees of one row only if there are many."""
+    attributes = forest("target", range(2), trees, depth=6)
     model, _ = case("TreeEnsembleRegressor", X, opset=3, n_targets=2, **attributes)
-    options = sanderling.SessionOptions()
-    options.intra_op_num_threads = threads
-    session, x = open_session(model, "cpu", options=options), rows(2100)
+    x, options = rows(2100), sanderling.SessionOptions()
     (expected,) = oracle(model).run(None, {"x0": x})
-    for count in [0, 1, 2, 7, 8, 9, 31, 2100]:
-        np.testing.assert_array_equal(session.run(None, {"x0": x[:count]})[0], expected[:count])
+    for threads in [1, 3]:
+        options.intra_op_num_threads = threads
+        session = open_session(model, "cpu", options=options)
+        for count in [0, 1, 2, 7, 8, 9, 31, 2100]:
+            (scores,) = session.run(None, {"x0": x[:count]})
+            np.testing.assert_array_equal(scores, expected[:count])
 
 
 def test_two_classes_that_both_have_votes_are_like_any_others(open_session):

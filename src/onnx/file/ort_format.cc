@@ -87,13 +87,13 @@ class Reader {
 
   ModelDef model() {
     const FlatTable session = FlatTable::root_of(file_);
+    const FlatTable stored = session.table(of_session::Model);
+    FlatFile::check(static_cast<bool>(stored.table(of_model::Graph)));
     const std::string version = text_of(session, of_session::Version);
     if (version.size() != 1 || version[0] < '1' || version[0] > kNewestVersion) {
       fail(ErrorCode::Unsupported, "the .ort file is of version '{}', and the newest known is {}",
            version.substr(0, 16), kNewestVersion);
     }
-    const FlatTable stored = session.table(of_session::Model);
-    FlatFile::check(static_cast<bool>(stored.table(of_model::Graph)));
     ModelDef model{stored.number<int64_t>(of_model::IrVersion),
                    graph(stored.table(of_model::Graph), 0)};
     ModelInfo& info = model.info;
