@@ -26,6 +26,7 @@ from tests.models.exporting_zoo import ExportingZoo
 from tests.models.test_speech import VOICE, phonemes
 from tests.models.test_vision import pages
 from tests.web.adapter_fixtures import adapters
+from tests.web.classical import classical_models
 from tests.web.networks import NETWORKS, kernels_by_length
 
 RANDOM_GRAPHS = 600
@@ -167,6 +168,8 @@ def onnx_cases(folder):
     cases = Cases(folder)
     (folder / "models").mkdir(parents=True, exist_ok=True)
     for name, case in CASES.items():
+        if name.startswith("ai_onnx_ml_"):  # The default entry point lacks these.
+            continue
         values = [*case.inputs.values(), *case.outputs.values()]
         if all(isinstance(v, np.ndarray) and v.dtype.name in JS_TYPES for v in values):
             model = folder / f"models/{name}.onnx"
@@ -276,6 +279,7 @@ def speech(path, zoo):
 if __name__ == "__main__":
     root, models = Path(sys.argv[1]), ExportingZoo()
     small_models(root / "small")
+    classical_models(root / "ml")
     onnx_cases(root / "onnx")
     random_graphs(root / "random")
     products_of_halves(root / "halves")
