@@ -38,6 +38,8 @@ export interface Run extends AdapterChanges {
 export interface RunResult {
   outputs: Tensor[];
   kernels: InferenceSession.KernelTime[];
+  /** The outputs that their targets hold already. An empty tensor stands for each. */
+  inPlace?: string[];
 }
 
 /** Where else than on the CPU an engine takes and leaves tensors. */

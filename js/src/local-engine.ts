@@ -17,12 +17,13 @@ import type {
   Commands,
   LoadedModel,
   PackedTensor,
+  WantedOutput,
 } from './protocol.js';
 import { Queue } from './queue.js';
 import { Runtime } from './runtime.js';
 import type { Settings } from './settings.js';
 import type { Source } from './source.js';
-import type { Tensor } from './tensor.js';
+import { Tensor } from './tensor.js';
 import type { Channel, Pace } from './webgpu/channel.js';
 import { sharedDevice } from './webgpu/devices.js';
 import { Landing } from './webgpu/readback.js';
@@ -232,10 +233,10 @@ export class LocalEngine implements Engine {
     const releases = run.feeds.map(([, tensor]) => tensor.remote?.hold?.());
     let hasFailed = true;
     try {
-      const { outputs, kernels } = await inOneBurst(() => this.call(run, turn, waits, transfers));
-      const tensors = await this.unpackOutputs(run, outputs, waits);
+      const result = await inOneBurst(() => this.call(run, turn, waits, transfers));
+      const tensors = await this.unpackOutputs(run, result, waits);
       hasFailed = false;
-      return { outputs: tensors, kernels };
+      return { outputs: tensors, kernels: result.kernels, inPlace: result.inPlace };
     } finally {
       for (const release of releases) release?.();
       transfers?.end(hasFailed);
@@ -264,7 +265,7 @@ export class LocalEngine implements Engine {
             return transfers?.upload(name, packed) ?? packed;
           }),
         })),
-        outputs: run.outputs,
+        outputs: run.outputs.map((output, i) => this.withInputUnder(output, run, run.targets?.[i])),
         turn: turn.then(() => {
           this.setPace({ frameBudget, signal });
           // A profile is of the kernels that will stay, and not of those that stand in for them.
@@ -279,6 +280,17 @@ export class LocalEngine implements Engine {
     } finally {
       for (const address of borrowed) runtime.free('deleteTensor', address);
     }
+  }
+
+  /** A cache that is given as both a feed and a fetch can be updated where it lies. */
+  private withInputUnder(output: WantedOutput, run: Run, target?: Tensor | null): WantedOutput {
+    const remote = output.onDevice && this.channel && target?.remote;
+    const feed = remote && run.feeds.find(([, tensor]) => tensor.remote === remote);
+    if (!feed || String(feed[1].dims) !== String(target.dims)) return output;
+    return {
+      ...output,
+      over: { input: feed[0], isBorrowed: remote.output?.owner !== this.accelerator },
+    };
   }
 
   private adapterOf(file: AdapterFile): Address {
@@ -305,7 +317,7 @@ export class LocalEngine implements Engine {
   /** If one cannot be given, none is left holding the device's memory. */
   private async unpackOutputs(
     run: Run,
-    packed: (PackedTensor | undefined)[],
+    { outputs: packed, inPlace }: Calls['runSession'][1],
     waited: boolean,
   ): Promise<Tensor[]> {
     const { accelerator } = this;
@@ -315,6 +327,7 @@ export class LocalEngine implements Engine {
       if (!waited) await this.channel?.settle(hasCallersBuffer);
       for (const [i, output] of packed.entries()) {
         const tensor = about(`output '${run.outputs[i].name}'`, () => {
+          if (inPlace.includes(run.outputs[i].name)) return new Tensor('uint8', []);
           if (!output) fail('unsupported', 'JavaScript has no sequences and no empty optionals');
           if (output.data instanceof Landing) output.data = output.data.bytes;
           return accelerator && output.address ? accelerator.tensorOf(output) : unpack(output);

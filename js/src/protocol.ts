@@ -84,6 +84,8 @@ interface ChoiceRequest {
 export interface WantedOutput {
   name: string;
   onDevice: boolean;
+  /** The input whose GPU buffer is to receive it. */
+  over?: { input: string; isBorrowed: boolean };
 }
 
 export interface AdapterFile {
@@ -109,8 +111,10 @@ interface RunRequest {
 }
 
 interface RunResult {
-  /** Undefined for one that is not a tensor. */
+  /** Undefined for one that is not a tensor, or that was written over its input. */
   outputs: (PackedTensor | undefined)[];
+  /** The names of the latter. */
+  inPlace: string[];
   kernels: InferenceSession.KernelTime[];
 }
 

@@ -150,7 +150,7 @@ export class InferenceSession implements api.InferenceSession {
     try {
       for (const kernel of result.kernels) this.#profile?.push(kernel);
       if (reportsToEnv) this.#gpuClockNs = reportKernels(result.kernels, this.#gpuClockNs);
-      return await this.#deliver(fetches, targets, result.outputs, engine.accelerator);
+      return await this.#deliver(fetches, targets, result, engine.accelerator);
     } catch (error) {
       disposeOutputs(result);
       throw error;
@@ -196,12 +196,12 @@ export class InferenceSession implements api.InferenceSession {
   async #deliver(
     fetches: Fetches,
     targets: (Tensor | null)[],
-    outputs: Tensor[],
+    { outputs, inPlace }: RunResult,
     accelerator: TensorHolder | undefined,
   ): Promise<Record<string, api.Tensor>> {
     const names = [...fetches.keys()];
     for (const [i, target] of targets.entries()) {
-      if (!target) continue;
+      if (!target || inPlace?.includes(names[i])) continue;
       await about(`output '${names[i]}'`, () => fill(target, outputs[i], accelerator));
       outputs[i].dispose();
     }

@@ -5,6 +5,7 @@
 #include "base/web/foreign.h"
 #include "exports.h"
 #include "reports.h"
+#include "runtime/fixed_caches.h"
 #include "tensors.h"
 
 namespace sanderling::js {
@@ -73,6 +74,12 @@ void leave_on_device(const std::string& name, AnyValue& output, Queue& queue) tr
   fail(error.code(), "output '{}': {}", name, error.what());
 }
 
+bool lies_in(const AnyValue& output, const Tensor& target) {
+  const auto* tensor = std::get_if<Tensor>(&output);
+  return tensor && share_memory(*tensor, target) && tensor->dtype() == target.dtype() &&
+         tensor->shape() == target.shape();
+}
+
 }  // namespace
 
 SessionOptions options_of(const Value& request) {
@@ -131,6 +138,14 @@ Task<Value> serve_run(const Value& request, Run run) {
   for (const Value& output : request["outputs"].items()) {
     const std::string& name = options.outputs.emplace_back(output["name"].word());
     if (output["onDevice"].flag()) options.output_devices[name] = session.primary().device().device;
+    const Value over = output["over"];
+    if (!over.exists()) continue;
+    const Tensor& past = std::get<Tensor>(inputs.at(over["input"].word()));
+    // A caller's buffer that kernels cannot read whole has been copied.
+    const Buffer& buffer = *TensorAccess::buffer(past);
+    if (!buffer.prefix && buffer.is_view == over["isBorrowed"].flag()) {
+      options.output_tensors[name] = past;
+    }
   }
   const Checkpoint checkpoint = [&]() -> Task<> { co_await request.call("checkpoint"); };
   const Landing landing = [&](size_t output, const Tensor& tensor) {
@@ -144,7 +159,13 @@ Task<Value> serve_run(const Value& request, Run run) {
                    request["arrayFor"].exists() ? &landing : nullptr);
 
   outputs.resize(options.outputs.size());
+  std::vector<std::string> in_place;
   for (size_t i = 0; i < outputs.size(); ++i) {
+    const auto target = options.output_tensors.find(options.outputs[i]);
+    if (target != options.output_tensors.end() && lies_in(outputs[i], target->second)) {
+      in_place.push_back(target->first);
+      outputs[i] = {};
+    }
     if (!options.output_devices.contains(options.outputs[i])) continue;
     leave_on_device(options.outputs[i], outputs[i], *session.primary().queue());
   }
@@ -152,6 +173,7 @@ Task<Value> serve_run(const Value& request, Run run) {
     return pack_tensor_or_map(output, session.model(), options.outputs[&output - outputs.data()]);
   };
   co_return Value::record({{"outputs", Value::array(outputs, pack_output)},
+                           {"inPlace", Value::array(in_place)},
                            {"kernels", Value::array(kernels, report_kernel)}});
 }
 

@@ -45,6 +45,9 @@ SMALL = {
     "append": """(float[2, t, 4] past, float[2, n, 4] x) => (float[2, m, 4] present) {
         present = Concat<axis = 1>(past, x)
     }""",
+    "overwrite": """(float[4, 2] past, float[1, 2] x, int64[1, 1] at) => (float[4, 2] present) {
+        present = ScatterND(past, at, x)
+    }""",
     "sum": "(float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }",
     "choice": """(float[n] x) => (float[n] y, bool[n] small) {
         [root] r = Sqrt(x)

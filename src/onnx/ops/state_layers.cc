@@ -41,6 +41,35 @@ Value repeat(Value x, int axis, int64_t times) {
   return merge_axes(broadcast(unsqueeze(x, axis + 1), shape), axis, axis + 2);
 }
 
+/// The state after each token, [batch, s, heads, dk, dv], in F32. Once it is known what each token
+/// writes, each row of a state is a recurrence of its own.
+Value trajectory(const Recurrence& in) {
+  Graph& graph = in.v.graph();
+  const Shape rows = join({lengths_of(in.v, 0, 3), {in.k.dim(3)}});
+  const Dim tokens = rows[1];
+  const Value key = repeat(widen(in.k), 2, pin(rows[2]) / pin(in.k.dim(2)));
+  const Value first = broadcast(in.state ? widen(in.state) : real(graph, DType::F32, 0),
+                                {rows[0], rows[2], rows[3], in.v.dim(3)});
+  const Value decay = broadcast(in.decay ? widen(in.decay) : real(graph, DType::F32, 0), rows);
+  Value written = widen(in.v);
+  if (in.beta) {
+    // Asked with the next token's key, the layer gives what that token reads.
+    const Value readers =
+        pad(key * apply(Opcode::Exp, decay), op::Pad::Fill, Shape(4), {0, 1, 0, 0});
+    const Value later = graph.add(op::LinearAttention{1, true, true},
+                                  {slice(readers, 1, 1, tokens), key, in.v, first, decay, in.beta});
+    const Value at_first = swap_heads(matmul(swap_heads(slice(readers, 1, 0, 1)), first));
+    const Value read = slice(concat({at_first, later}, 1), 1, 0, tokens);
+    written = widen(unsqueeze(in.beta, 3)) * (written - read);
+  }
+  const auto as_heads = [](Value x) { return unsqueeze(merge_axes(x, 2), 3); };
+  const Value states = graph.add(
+      op::LinearAttention{1, true, false},
+      {filled(graph, DType::F32, {rows[0], tokens, 1, 1}, 1), as_heads(key),
+       repeat(written, 2, pin(rows[3])), unsqueeze(merge_axes(first, 1, 3), 2), as_heads(decay)});
+  return split_axis(states, 2, {rows[2], rows[3]});
+}
+
 enum DeltaInput { kStarts = 3, kGate, kRate, kFirstState, kLogRates, kGateBias };
 
 /// The query, the key and the value of GatedDeltaNet, as [batch, s, heads, d].
@@ -130,6 +159,8 @@ void linear_attention(Context& node) {
     in.beta = repeat(broadcast(node.input(kBeta, 3), {q.dim(0), q.dim(1), heads}), 2, copies);
   const std::vector<Value> results = recur(node, in);
   node.give_all({merge_axes(results[0], 2), slice(results[1], 1, 0, heads, copies)});
+  if (node.wants(2))
+    node.give(2, cast(slice(trajectory(in), 2, 0, heads, copies), results[1].dtype()));
 }
 
 void gated_delta_net(Context& node) {
@@ -169,7 +200,7 @@ namespace {
 
 constexpr Operator kRows[] = {
     {"CausalConvWithState", {2, 4}, causal_conv, 2},
-    {"LinearAttention", {3, 6}, linear_attention, 2},
+    {"LinearAttention", {3, 6}, linear_attention, 3},
 };
 
 }  // namespace

@@ -62,6 +62,25 @@ export default {
     await fails('invalid_argument', /disposed/, () => view.gpuBuffer);
   },
 
+  async 'a cache that is fed and fetched is updated in place'({ ort, open, floats }) {
+    const session = await open('overwrite', ON_GPU);
+    const device = await ort.env.webgpu.device;
+    const at = (row) => new ort.Tensor('int64', [BigInt(row)], [1, 1]);
+    const zeros = Array(8).fill(0);
+    const first = { past: floats(zeros, [4, 2]), x: floats([0, 0], [1, 2]), at: at(0) };
+    const form = { dataType: 'float32', dims: [4, 2] };
+    // With no COPY_DST, the caller's buffer cannot have been given a copy.
+    const callers = ort.Tensor.fromGpuBuffer(upload(device, zeros, STORAGE | COPY_SRC), form);
+    for (const past of [callers, (await session.run(first)).present]) {
+      for (const row of [2, 0]) {
+        const x = floats([row + 1, 7], [1, 2]);
+        const { present } = await session.run({ past, x, at: at(row) }, { present: past });
+        check(present === past);
+      }
+      equal(await read(device, past.gpuBuffer, 8), [1, 7, 0, 0, 3, 7, 0, 0]);
+    }
+  },
+
   async 'a loop that feeds its output back makes nothing new'({ open, floats, ort }) {
     const session = await open('fixed', ON_GPU);
     let x = floats([1, 2, 3]);
