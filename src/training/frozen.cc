@@ -4,7 +4,8 @@
 #include <set>
 
 #include "graph/quantized.h"
-#include "passes/rewrite.h"
+#include "passes/passes.h"
+#include "passes/projection.h"
 #include "training/gradients/backward.h"
 
 namespace sanderling::training {
@@ -12,6 +13,8 @@ namespace {
 
 /// More than any form of quantised weights takes.
 constexpr int kMaxSteps = 32;
+/// As F32, what WebGPU binds by default.
+constexpr int64_t kMostWeightsAtOnce = 32 << 20;
 
 /// The bytes of what a constant can be computed from, if those are no more than its own.
 std::optional<size_t> source_bytes(const Constant& constant) {
@@ -62,7 +65,32 @@ bool is_product(const Node& node) {
          node.as<op::ConvTranspose>();
 }
 
+Value in_columns(const Node& node, const Uses& uses) {
+  if (node.as<op::Conv>() || match_projection(node.result(), uses).product != &node) return {};
+  const Constant& weights = *node.operands[1].constant();
+  // A piece of dequantised weights would be kept as floats.
+  if (source_bytes(weights).value_or(weights.bytes()) < weights.bytes()) return {};
+  const int64_t columns = node.result().dim(-1).value();
+  const int64_t most = kMostWeightsAtOnce / std::max<int64_t>(node.operands[0].dim(-1).value(), 1);
+  const int64_t width = most / 64 * 64;
+  if (columns <= most || width == 0) return {};
+  std::vector<Value> pieces;
+  for (int64_t first = 0; first < columns; first += width) {
+    std::vector<Value> operands = {node.operands[0]};
+    for (const Value whole : std::span(node.operands).subspan(1))
+      operands.push_back(slice(whole, column_axis(node), first, std::min(width, columns - first)));
+    pieces.push_back(node.graph->add(node.op, std::move(operands)));
+  }
+  return concat(std::move(pieces), -1);
+}
+
 }  // namespace
+
+void settle_weights(Graph& graph) {
+  recognise_blocks(graph);
+  rewrite(graph,
+          [](const Node& node, const Uses& uses) { return one_or_none(in_columns(node, uses)); });
+}
 
 void hold_weights_once(Graph& graph, std::span<const Value> learners) {
   Tape tape(learners);

@@ -4,7 +4,6 @@
 
 #include "onnx/file/sort.h"
 #include "onnx/load.h"
-#include "passes/passes.h"
 #include "passes/rewrite.h"
 #include "passes/widen.h"
 #include "training/frozen.h"
@@ -61,8 +60,7 @@ class Step final : public FrontEnd {
 
   Task<Stage> trace(Tracer& tracer, int entry) const override {
     Stage stage = co_await forward_->trace(tracer, entry);
-    // While the weights are still constants.
-    if (is_frugal_) recognise_blocks(*stage.graph);
+    if (is_frugal_) settle_weights(*stage.graph);
     if (!variables_.empty()) differentiate(stage);
     if (is_frugal_) hold_weights_once(*stage.graph, inputs_of(*stage.graph, learners_));
     co_return stage;

@@ -54,10 +54,11 @@ def test_gradients_and_exports(
         assert agreement.difference(actual, y.astype(dtype)) < tolerance
 
     base = network.model.SerializeToString()
-    assert np.array_equal(exported.run(None, feed), open_session(base, provider).run(None, feed))
-    # ONNX Runtime computes float16 in float32, and where it rounds depends on the graph.
-    theirs = (run_in_onnxruntime(one, feed) for one in (model, base))
-    assert agreement.difference(*theirs) <= (tolerance if dtype == "float16" else 0)
+    ours = [one.run(None, feed)[0] for one in (exported, open_session(base, provider))]
+    theirs = [run_in_onnxruntime(one, feed) for one in (model, base)]
+    # Both compute float16 in float32, and where they round depends on what they fuse.
+    for pair in ours, theirs:
+        assert agreement.difference(*pair) <= (tolerance if dtype == "float16" else 0)
 
 
 @pytest.mark.parametrize(
@@ -72,6 +73,20 @@ def test_weights_are_held_once_and_as_they_are_stored(open_training, slow_on_gpu
     session.eval_step(network.batch())
     # The first layer has no gradient to pass on, and is packed as for inference.
     assert 1 <= session.get_statistics().weight_bytes / network.model.ByteSize() * 1.01 < 1.4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("storage", ["nbits4", "matmul"])
+def test_a_layer_that_no_binding_holds_as_floats(on_provider, provider, storage):
+    network = TwoLayers(storage, widths=(32, 1024, 33 << 10))
+    on_provider["providers"] = [(provider, {"limits": "default"} if provider == "webgpu" else {})]
+    model = network.model.SerializeToString()
+    session = TrainingSession(model, "mse", lora=BOTH, optimizer=SGD(), **on_provider)
+    factors, batch = randomize(session), network.batch(2)
+    gradients = loss_and_gradients(session, batch)[1].values()
+    for actual, wanted in zip(gradients, by_numpy(network, factors, batch)[1], strict=True):
+        assert agreement.difference(actual, wanted.astype(np.float32)) < agreement.FLOAT32
+    assert session.get_statistics().weight_bytes < 1.1 * len(model)
 
 
 def test_a_new_adapter_changes_nothing_and_then_learns(
