@@ -29,7 +29,6 @@ dependencies:
   - nanobind=2
   - nlohmann_json
   - scikit-build-core
-  # Python's wheels are taken from PyPI: only onnx's wheel carries its test data.
   - pip:
       - huggingface_hub==2.8.0
       - jinja2==3.1.6

@@ -61,8 +61,8 @@ class Remaker {
 };
 
 bool is_product(const Node& node) {
-  return node.as<op::MatMul>() || node.as<op::BlockMatMul>() || node.as<op::Conv>() ||
-         node.as<op::ConvTranspose>();
+  return node.as<op::MatMul>() || node.as<op::BlockMatMul>() || node.as<op::ExpertMatMul>() ||
+         node.as<op::Conv>() || node.as<op::ConvTranspose>();
 }
 
 Value in_columns(const Node& node, const Uses& uses) {
