@@ -1,6 +1,6 @@
 """Models with their search inside, by ONNX Runtime's tools: python search_recipes.py NAME PATH"""
 
-import runpy
+import importlib
 import subprocess
 import sys
 import tempfile
@@ -12,7 +12,7 @@ import torch  # It has to load its own C++ library before ONNX Runtime loads ano
 
 # The tools pass caches as tuples, which newer versions no longer take.
 OLDER = "transformers==4.52.3", "tokenizers==0.21.4", "huggingface_hub==0.36.0"
-GENERATION = "convert_generation --disable_perf_test --disable_parity --output_sequences_scores"
+GENERATION = "convert_generation --output_sequences_scores"
 COMMANDS = {
     "gpt2": f"{GENERATION} -m distilbert/distilgpt2 --output out/beamsearch.onnx",
     "t5": f"{GENERATION} -m google-t5/t5-small --model_type t5 --output out/beamsearch.onnx",
@@ -29,9 +29,20 @@ def export(name, path):
     # Without this, Whisper's tool installs the package for a check, which it can do without.
     datasets = sys.modules["datasets"] = types.ModuleType("datasets")
     datasets.__spec__, datasets.load_dataset = torch.__spec__, None
+    from onnxruntime.transformers.models.t5 import convert_to_onnx as t5
+    from transformers import GPT2PreTrainedModel
+
+    GPT2PreTrainedModel._supports_sdpa = False  # The tool writes an opset that lacks it.
+    # Once optimised, a T5 has RelativePositionBias, and ONNX Runtime's CPU could not be the oracle.
+    export_t5 = t5.export_onnx_models
+    t5.export_onnx_models = lambda *args, **how: export_t5(*args, **how | {"optimize_onnx": False})
     Path("out").mkdir()
-    sys.argv = COMMANDS[name].split()
-    runpy.run_module(f"onnxruntime.transformers.{sys.argv[0]}", run_name="__main__", alter_sys=True)
+    module, *arguments = COMMANDS[name].split()
+    tool = importlib.import_module(f"onnxruntime.transformers.{module}")
+    if name == "whisper":
+        tool.main(arguments)
+    else:  # Its main would go on to a test that needs more packages.
+        tool.convert_generation_model(tool.parse_arguments(arguments))
     for file in Path("out").glob("*beamsearch.onnx*"):
         file.rename(path if file.suffix == ".onnx" else path.with_name(file.name))
 
