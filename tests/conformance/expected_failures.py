@@ -18,7 +18,6 @@ EVERYWHERE = {
         logsoftmax_small_log_probability_float[36]*_expanded
         logsoftmax_small_log_probability_float[36]*_expanded_ver18
     """,
-    "LinearAttention does not give its states": "linear_attention_state_trajectory_*_length_?",
 }
 
 # With fallback off, these are refused.
