@@ -40,7 +40,7 @@ export XDG_RUNTIME_DIR ?= /tmp
 export ORT_DISABLE_TELEMETRY := 1
 # Lets ccache share objects between build folders, and with pip's build, which sets a locale.
 export CCACHE_BASEDIR ?= $(CURDIR)
-export CCACHE_SLOPPINESS ?= locale
+export CCACHE_SLOPPINESS ?= locale,pch_defines,time_macros
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
 .PHONY: build demo test test-cpp test-python test-all test-install bench bench-serving bench-training bench-trees lint format
@@ -144,8 +144,8 @@ test-threads: env ## Run many threads at once under TSan
 	$(ON_LAVAPIPE) $(SANITIZERS) build/threads/tests/api_tests --gtest_brief=1
 
 fuzz: build ## Fuzz the model and checkpoint readers for FUZZ_SECONDS, by default an hour
-	$(BIN)/cmake --preset sanitize
-	$(BIN)/cmake --build build/sanitize --target model_fuzzer checkpoint_fuzzer
+	$(BIN)/cmake --preset fuzz
+	$(BIN)/cmake --build build/fuzz --target model_fuzzer checkpoint_fuzzer
 	PYTHONPATH=$(CURDIR)/$(BUILD)/python $(SANITIZERS) scripts/fuzz $(FUZZ_SECONDS) $(JOBS)
 
 bench: build export-env $(if $(filter web,$(ARGS)),web-projects) ## Race ONNX Runtime

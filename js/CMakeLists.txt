@@ -18,11 +18,7 @@ add_subdirectory(../src src)
 
 target_compile_options(sanderling_cpu PRIVATE -O2)
 
-# Reading these headers is half of each file's time. clang-tidy, another version, could not use them.
-foreach(layer graph onnx passes runtime cpu gpu webgpu training)
-  target_precompile_headers(sanderling_${layer} PRIVATE <algorithm> <cmath> <coroutine> <functional>
-    <map> <memory> <mutex> <optional> <span> <string> <variant> <vector> <fmt/base.h>)
-endforeach()
+# clang-tidy, another version, could not use the precompiled headers.
 file(GLOB linted ../src/providers/webgpu/web/*.cc)
 set_source_files_properties(${linted} TARGET_DIRECTORY sanderling_webgpu
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

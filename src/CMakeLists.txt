@@ -1,3 +1,10 @@
+# Reading these headers is half of each file's time.
+function(sanderling_precompile target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <mutex> [["graph/build.h"]] ${ARGN})
+  # What ccache needs to take such a header.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
+endfunction()
+
 # One library for each layer, linked only to the layers that it may include. Platform code is in a
 # layer's native/ and web/ folders.
 function(sanderling_layer name folder)
@@ -59,6 +66,12 @@ else()
 endif()
 target_compile_definitions(sanderling_session PRIVATE SANDERLING_VERSION="${PROJECT_VERSION}")
 
+foreach(layer onnx passes runtime gpu cpu webgpu cuda session training)
+  if(TARGET sanderling_${layer})
+    sanderling_precompile(sanderling_${layer})
+  endif()
+endforeach()
+
 # These layers decide what to run and touch no elements. Optimising them further would only make
 # the build longer and the library larger.
 foreach(layer onnx codegen gpu webgpu cuda session training)
@@ -66,4 +79,5 @@ foreach(layer onnx codegen gpu webgpu cuda session training)
     target_compile_options(sanderling_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()
 endforeach()
-set_source_files_properties(onnx/ops/ml/forest_walk.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+set_source_files_properties(onnx/ops/ml/forest_walk.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> SKIP_PRECOMPILE_HEADERS ON)

@@ -9,6 +9,7 @@ target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC sanderling_training GTest::gtest)
 # Tests spend their time in the library, and compile three times as fast unoptimised.
 target_compile_options(test_support INTERFACE -O0)
+sanderling_precompile(test_support <gtest/gtest.h>)
 
 function(add_suite name program filter)
   add_test(NAME ${name} COMMAND ${program} --gtest_brief=1 --gtest_filter=${filter}
@@ -19,6 +20,7 @@ foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE test_support GTest::gmock GTest::gtest_main)
+  sanderling_precompile(${folder}_tests <gmock/gmock.h>)
   if(NOT folder STREQUAL kernels)
     add_suite(${folder} ${folder}_tests *)
   endif()

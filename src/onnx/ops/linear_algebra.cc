@@ -32,19 +32,11 @@ Value grouped_matmul(Context& node) {
   const Dim groups = node.input(1, 3).dim(0);
   const Value chosen = checked_indices(node.input(2, 2), groups);
   require(decide_equal(chosen.dim(0), x.dim(0)), "each row should have its row of group_indices");
-  const auto oriented = [&](Value w) {
-    return node.integer("transB", 0) != 0 ? swap_axes(w, -2, -1) : w;
-  };
-  Value y;
-  // A few rows fetch their groups' weights. Many would fetch each again and again.
-  if (decide_less_equal(chosen.size(), groups)) {
-    y = squeeze(matmul(unsqueeze(unsqueeze(x, 1), 1), oriented(gather(node[1], chosen, 0))), 2);
-  } else {
-    require_countable(groups * x.dim(0));
-    const Value rows = chosen * x.dim(0) + positions(node.graph(), x.dim(0), 0, 2);
-    y = gather(merge_axes(matmul(x, oriented(node[1])), 0, 2), rows, 0);
-  }
-  return node.has(3) ? y + broadcast(gather(node.input(3, 2), chosen, 0), y.shape()) : y;
+  const Value weights = node.integer("transB", 0) != 0 ? node[1] : swap_axes(node[1], 1, 2);
+  std::vector<Value> operands = {broadcast(unsqueeze(x, 1), join({chosen.shape(), {x.dim(1)}})),
+                                 weights, cast(chosen, DType::I64)};
+  if (node.has(3)) operands.push_back(broadcast(node.input(3, 2), lengths_of(weights, 0, 2)));
+  return node.graph().add(op::ExpertMatMul{{.bits = 0, .block = 16}, node.has(3)}, operands);
 }
 
 // By Gaussian elimination with partial pivoting, which uses up the matrix.
