@@ -66,11 +66,6 @@ void add_parameter(Course& course, Parameter fresh, DType type,
   course.declared_types.push_back(type);
 }
 
-void add_initializer(GraphDef& graph, const std::string& name, const Constant* value) {
-  graph.initializers[name] = value;
-  graph.initializer_order.push_back(name);
-}
-
 /// Has each layer give its result plus x * A * B * scale.
 void add_branches(GraphDef& graph, std::span<const Target> targets, double scale,
                   Constants& constants) {

@@ -194,7 +194,7 @@ class Writer {
         kMask, kPresenceMask, kSeed};
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] != kAbsent)
-        slots_[has_beams(node) ? i : kWithoutBeams[i]] = node.inputs[i];
+        slots_[has_beams(node) ? i : size_t{kWithoutBeams[i]}] = node.inputs[i];
     }
     const auto refuse = [&](Slot slot, const char* name) {
       if (slots_[slot] == kAbsent) return;
