@@ -1,5 +1,5 @@
 # The core as WebAssembly: one module with WebGPU and WebNN, one without, one that also trains, and one
-# that also has classical machine learning and .ort files, each for two kinds of SIMD.
+# that also has what src/onnx/extras.h leads to, each for two kinds of SIMD.
 cmake_minimum_required(VERSION 3.28)
 project(sanderling_wasm CXX)
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH PROJECT_SOURCE_DIR)
@@ -58,9 +58,10 @@ function(sanderling_module name)
     -sAUTO_NATIVE_LIBRARIES=0 -sFILESYSTEM=0 -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
     -sINITIAL_MEMORY=4MB -sSTACK_SIZE=2MB -Wno-pthreads-mem-growth -Wno-experimental)
   # Engines compile a function at a time as it is first used, so large ones are best kept apart.
+  # Left in the order of their source, they also compress better.
   add_custom_command(OUTPUT ${name}.wasm DEPENDS ${name} VERBATIM
     COMMAND ${WASM_OPT} $<TARGET_FILE:${name}> -o ${name}.wasm -Oz --strip-debug --strip-producers
-            --one-caller-inline-max-function-size=200)
+            --one-caller-inline-max-function-size=20 --skip-pass=reorder-functions)
   add_custom_target(${name}_optimised ALL DEPENDS ${name}.wasm)
 endfunction()
 

@@ -7,9 +7,13 @@ namespace {
 constexpr const char* kAdvice = "import 'sanderling/ml' in place of this entry point";
 
 bool is_extra(const NodeDef& node) {
+  if (node.domain.empty()) return has_word("DequantizePacked Pack Unpack", node.op_type);
+  constexpr std::string_view kMicrosofts =
+      "BeamSearch CDist EngramGate GatedDeltaNet GreedySearch MurmurHash3 NGramHashMapping "
+      "NGramRepeatBlock NhwcFusedConv NhwcMaxPool PagedAttention Sampling SparseAttention "
+      "Tokenizer WhisperBeamSearch";
   return node.domain == "ai.onnx.ml" ||
-         (node.domain == "com.microsoft" &&
-          has_word("CDist MurmurHash3 NhwcFusedConv NhwcMaxPool Tokenizer", node.op_type));
+         (node.domain == "com.microsoft" && has_word(kMicrosofts, node.op_type));
 }
 
 }  // namespace

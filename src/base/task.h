@@ -37,6 +37,10 @@ class [[nodiscard]] Task {
     std::coroutine_handle<> waiter = std::noop_coroutine();
     std::exception_ptr error;
 
+    // With suspend_never the compiler emits each body twice: to start it, and to resume it.
+    struct StartAtOnce : std::suspend_always {
+      [[gnu::noinline]] void await_suspend(std::coroutine_handle<> task) noexcept { task.resume(); }
+    };
     struct WakeWaiter : std::suspend_always {
       std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> done) noexcept {
         return done.promise().waiter;
@@ -45,7 +49,7 @@ class [[nodiscard]] Task {
     Task get_return_object() {
       return Task(std::coroutine_handle<promise_type>::from_promise(*this));
     }
-    std::suspend_never initial_suspend() { return {}; }
+    StartAtOnce initial_suspend() { return {}; }
     WakeWaiter final_suspend() noexcept { return {}; }
     void unhandled_exception() { error = std::current_exception(); }
   };

@@ -15,6 +15,9 @@ extern const Family kEncoders;
 extern const Family kMaps;
 extern const Family kConverterTools;
 extern const Family kChannelsLast;
+extern const Family kPacking;
+extern const Family kSearch;
+extern const Family kRareLayers;
 
 namespace {
 
@@ -87,8 +90,8 @@ void declare_maps(GraphDef& graph, const NodeDef& zip_map) {
 
 std::span<const Family* const> extra_families() {
   static constexpr const Family* kAll[] = {
-      &kTreeEnsembles, &kLinearModels, &kSupportVectors, &kFeatures,
-      &kEncoders,      &kMaps,         &kConverterTools, &kChannelsLast,
+      &kTreeEnsembles,  &kLinearModels, &kSupportVectors, &kFeatures, &kEncoders,   &kMaps,
+      &kConverterTools, &kChannelsLast, &kPacking,        &kSearch,   &kRareLayers,
   };
   return kAll;
 }

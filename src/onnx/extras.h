@@ -1,6 +1,6 @@
-// Classical machine learning and .ort files, which few pages need. The rest of the library reaches
-// them only through these functions, so a build leaves them out by linking its own, as
-// js/wasm/no_extras.cc does.
+// What few pages need: classical machine learning, .ort files, searches, packed tensors and rarer
+// layers. The rest of the library reaches them only through these functions, so a build leaves
+// them out by linking its own, as js/wasm/no_extras.cc does.
 #pragma once
 
 #include "onnx/file/model.h"

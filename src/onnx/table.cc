@@ -30,12 +30,10 @@ extern const Family kControlFlow;
 extern const Family kSequences;
 extern const Family kQuantization;
 extern const Family kBlockWeights;
-extern const Family kPacking;
 extern const Family kAttention;
 extern const Family kStateLayers;
 extern const Family kSimplifiedNorm;
 extern const Family kFusedAttention;
-extern const Family kSearch;
 extern const Family kFusedLayers;
 extern const Family kFusedNorms;
 extern const Family kLanguageLayers;
@@ -72,12 +70,10 @@ std::span<const Family* const> families() {
       &kSequences,         //
       &kQuantization,      //
       &kBlockWeights,      //
-      &kPacking,           //
       &kAttention,         //
       &kStateLayers,       //
       &kSimplifiedNorm,    //
       &kFusedAttention,    //
-      &kSearch,            //
       &kFusedLayers,       //
       &kFusedNorms,        //
       &kLanguageLayers,    //

@@ -309,7 +309,7 @@ def test_linear_attention_compiles_for_one_token_and_for_many(provider, open_ses
         "lengths": (multi_head(mask=i32([1, 2, 3])), "3 lengths does not fit a batch of 2"),
         "row too long": (grouped(lasts=[5, 6]), "out of range"),
         "rows": (grouped(lasts=[5]), "an element for each row"),
-        "quantised cache": (grouped(k_quant_type="PER_TENSOR"), "not supported"),
+        "quantised cache": (grouped(k_quant_type="PER_TENSOR"), "its scale come together"),
         "position": (rotary(normal(2, 3, HIDDEN), [62]), "out of range"),
         "angles": (rotary(normal(2, 4, 3, 8), [0]), "too many for a head of 8"),
         "widths": (projected(qkv_hidden_sizes=[64, 64]), "3 elements"),

@@ -171,7 +171,8 @@ def onnx_cases(folder):
     cases = Cases(folder)
     (folder / "models").mkdir(parents=True, exist_ok=True)
     for name, case in CASES.items():
-        if name.startswith("ai_onnx_ml_"):  # The default entry point lacks these.
+        # The default entry point lacks these.
+        if name.startswith(("ai_onnx_ml_", "dequantizepacked_", "pack_", "unpack_")):
             continue
         values = [*case.inputs.values(), *case.outputs.values()]
         if all(isinstance(v, np.ndarray) and v.dtype.name in JS_TYPES for v in values):

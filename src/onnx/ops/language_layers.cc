@@ -133,12 +133,15 @@ Value multimodal_rotary(Context& node) {
 }
 
 constexpr Operator kRows[] = {
-    {"EngramGate", {5, 6}, engram_gate, 2},
     {"GatedAdd", {3, 4}, gated_add},
-    {"GatedDeltaNet", {1, 9}, gated_delta_net, 2, "No cu_seqlens or state updates."},
     {"GatedRMSNorm", 3, gated_norm},
     {"LinearAttentionGate", {3, 4}, linear_attention_gate, 2},
     {"MRotaryEmbedding", 4, multimodal_rotary, 1, "No is_packed_batching."},
+};
+
+constexpr Operator kRareRows[] = {
+    {"EngramGate", {5, 6}, engram_gate, 2},
+    {"GatedDeltaNet", {1, 9}, gated_delta_net, 2, "No cu_seqlens or state updates."},
     {"NGramHashMapping", {3, 7}, ngram_hashes, 2},
     {"PagedAttention",
      {8, 17},
@@ -151,5 +154,6 @@ constexpr Operator kRows[] = {
 }  // namespace
 
 extern const Family kLanguageLayers{"Layers of language models", "com.microsoft", kRows};
+extern const Family kRareLayers{"Rarer layers of language models", "com.microsoft", kRareRows};
 
 }  // namespace sanderling::onnx
