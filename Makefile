@@ -15,7 +15,7 @@ override SANDERLING_ENV := $(abspath $(SANDERLING_ENV))
 BIN := $(SANDERLING_ENV)/bin
 BUILD := build/$(PRESET)
 PYTHON := PYTHONPATH=$(CURDIR)/$(BUILD)/python $(BIN)/python
-CXX_FILES = $(shell find include src cli python js/wasm tests examples -name '*.cc' -o -name '*.[ch]')
+CXX_FILES = $(shell find include src cli ort python js/node js/wasm tests bench examples -name '*.cc' -o -name '*.[ch]')
 WASM_FILES = $(wildcard js/wasm/*.cc src/*/web/*.cc src/providers/*/web/*.cc)
 WEB := build/web
 TARBALL = dist/sanderling-$(shell sed -n 's/.*"version": "\(.*\)".*/\1/p' js/package.json).tgz
@@ -27,7 +27,7 @@ ON_CUDA := SANDERLING_TEST_CUDA=1 LD_LIBRARY_PATH=$(CUDA)/nvidia/cu13/lib:$(CUDA
 LAVAPIPE := $(SANDERLING_ENV)/share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
 ON_LAVAPIPE := VK_DRIVER_FILES=$(LAVAPIPE)
 
-SANITIZED := kernels training api cpu engine graph onnx
+SANITIZED := kernels training api cpu engine graph onnx ort
 SYMBOLIZER := allow_addr2line=1
 SANITIZERS := ASAN_OPTIONS=allocator_may_return_null=1:$(SYMBOLIZER) UBSAN_OPTIONS=print_stacktrace=1 \
   LSAN_OPTIONS=suppressions=$(CURDIR)/tests/hardening/driver_leaks.txt \
@@ -43,15 +43,15 @@ export CCACHE_BASEDIR ?= $(CURDIR)
 export CCACHE_SLOPPINESS ?= locale,pch_defines,time_macros
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
-.PHONY: build demo test test-cpp test-python test-all test-install bench bench-serving bench-training bench-trees lint format
+.PHONY: build demo test test-cpp test-python test-all test-install bench bench-serving bench-training bench-trees bench-fronts lint format
 .PHONY: chat transcribe speak chat-page camera-page espeak training-page federated finetune digits trainees
-.PHONY: npm playground test-web bench-web bench-web-gpu wasm web-projects web-env chromium
-.PHONY: wheel fuzz test-cuda test-cuda-headers test-sanitized test-threads test-platforms test-git-install
+.PHONY: npm playground test-web bench-web bench-web-gpu wasm web-projects native-project web-env chromium
+.PHONY: release npm-native test-languages wheel fuzz test-cuda test-cuda-headers test-sanitized test-threads test-platforms test-git-install
 .PHONY: env export-env artifacts-env clients-env configure build-tests clean help
 .NOTPARALLEL:
 
 build: configure ## Build the library, the command and the Python package
-	$(BIN)/cmake --build $(BUILD) --target sanderling_cli sanderling_python
+	$(BIN)/cmake --build $(BUILD) --target sanderling_cli sanderling_python sanderling_node onnxruntime
 
 demo: build ## Classify a drawing with a small trained model
 	@$(PYTHON) examples/shapes/classify.py
@@ -82,9 +82,19 @@ federated: build ## Train one classifier on the digits of five clients
 	@$(PYTHON) examples/training/federated.py
 
 # Its build folder lies as deep as the presets' do, so ccache has all of its objects.
-wheel: env ## Build a self-contained wheel into dist/
-	rm -f dist/sanderling-*.whl
-	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist --config-settings=build-dir=build/wheel .
+wheel: env ## Build the wheel, and the stand-in for `onnxruntime`, into dist/
+	rm -rf dist/*.whl build/wheels
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir build/wheels --config-settings=build-dir=build/wheel .
+	$(BIN)/auditwheel repair --plat manylinux_2_28_$(shell uname -m) --only-plat --wheel-dir dist \
+	  build/wheels/*.whl 2>build/wheels/log || { cat build/wheels/log; exit 1; }
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist ./python/stand_in
+
+npm-native: build ## Pack the native addon for Node into dist/
+	rm -rf build/addon && $(BIN)/cmake --install $(BUILD) --component node --prefix build/addon >/dev/null
+	mkdir -p dist && cd build/addon && $(BIN)/npm pack --silent --pack-destination ../../dist
+
+release: wheel npm npm-native ## Build all the files of a release, with checksums, into dist/
+	scripts/release $(BUILD)
 
 npm: wasm node_modules/.ready ## Pack the npm package into dist/
 	$(BIN)/node js/build.mjs build/wasm
@@ -106,10 +116,10 @@ test-sanitized: env ## Run the C++ tests under ASan and UBSan
 	  env build/sanitize/tests/%_tests --gtest_brief=1 --gtest_filter='-*/webgpu*:*/nvrtc'
 
 test-python: build artifacts-env
-	$(BIN)/cmake --build $(BUILD) --target faulty_driver
+	$(BIN)/cmake --build $(BUILD) --target faulty_driver test_operators
 	$(ON_LAVAPIPE) $(PYTHON) -m pytest -q --numprocesses $(JOBS) $(ARGS)
 
-test-web: build web-projects chromium artifacts-env digits
+test-web: build web-projects native-project chromium artifacts-env digits
 	$(SANDERLING_ARTIFACTS_PYTHON) -m tests.training.ort_runs generate $(WEB)/fixtures/training
 	PYTHONPATH=tests/properties $(BIN)/python -m tests.web.fixtures $(WEB)/fixtures
 	PYTHONPATH=$(BUILD)/python:tests/contrib $(BIN)/python -m tests.web.language_cases $(WEB)/fixtures/language
@@ -117,6 +127,9 @@ test-web: build web-projects chromium artifacts-env digits
 
 test-all: export-env clients-env espeak ## The same, with the slow tests and the large models
 	SANDERLING_SLOW_TESTS=1 $(MAKE) test ARGS="--all $(ARGS)"
+
+test-languages: build wheel export-env $(CURDIR)/.env-languages/.ready ## Run ONNX Runtime's clients in other languages on our library
+	$(ON_LAVAPIPE) $(PYTHON) -m pytest -q --languages tests/languages $(ARGS)
 
 test-cuda-headers: $(CUDA)/.ready ## Check the CUDA provider's declarations against NVIDIA's headers
 	SANDERLING_NVIDIA_HEADERS=$(CUDA)/nvidia/cu13/include:$(CUDA)/nvidia/cudnn/include \
@@ -158,6 +171,11 @@ bench-serving: build export-env ## Race ONNX Runtime with many threads on one se
 bench-trees: build ## Race ONNX Runtime on tree ensembles
 	$(PYTHON) -m bench.trees
 
+bench-fronts: build web-projects npm-native ## Race ONNX Runtime's C API and its addon for Node
+	$(BIN)/cmake --build $(BUILD) --target overhead
+	scripts/install-project bench/node $(WEB)/addon $(TARBALL) dist/sanderling-linux-*.tgz
+	$(PYTHON) -m bench.fronts $(BUILD)
+
 bench-training: build export-env web-projects chromium trainees ## Race PyTorch and ORT Web 1.19
 	$(PYTHON) -m bench.training $(ARGS)
 	$(BIN)/node bench/web/race.mjs --parts training
@@ -177,7 +195,7 @@ lint: build build/wasm/build.ninja node_modules/.ready ## Check formatting and t
 	$(JS_TOOLS)/prettier --check --log-level warn .
 	$(JS_TOOLS)/tsc -p js && $(JS_TOOLS)/tsc -p examples
 	$(JS_TOOLS)/eslint --max-warnings 0
-	@JOBS=$(JOBS) scripts/tidy $(BUILD) $(filter-out $(WASM_FILES),$(filter %.cc,$(CXX_FILES)))
+	@JOBS=$(JOBS) scripts/tidy $(BUILD) $(filter-out $(WASM_FILES) tests/languages/%,$(filter %.cc,$(CXX_FILES)))
 	@JOBS=$(JOBS) scripts/tidy build/wasm $(WASM_FILES)
 
 format: node_modules/.ready ## Format all the code
@@ -196,15 +214,16 @@ artifacts-env: $(filter $(CURDIR)/.env-artifacts/.ready,$(SANDERLING_ARTIFACTS_P
 
 clients-env: $(filter $(CURDIR)/.env-clients/.ready,$(SANDERLING_CLIENTS_PYTHON:/bin/python=/.ready))
 
-$(CURDIR)/.env/.ready: environment.yml scripts/add-protozero
+$(CURDIR)/.env/.ready: environment.yml scripts/complete-env scripts/notices.mjs
 	scripts/make-env .env environment.yml
-	scripts/add-protozero .env
+	scripts/complete-env .env
 	@touch $@
 
 $(CURDIR)/.env-web/.ready: js/environment.yml
 $(CURDIR)/.env-export/.ready: bench/environment.yml
 $(CURDIR)/.env-artifacts/.ready: tests/training/environment.yml
 $(CURDIR)/.env-clients/.ready: tests/clients/environment.yml
+$(CURDIR)/.env-languages/.ready: tests/languages/environment.yml
 $(CURDIR)/.env-cross/.ready: tests/platforms/environment.yml
 $(CURDIR)/.env-%/.ready:
 	scripts/make-env .env-$* $^
@@ -239,6 +258,9 @@ wasm: build/wasm/build.ninja
 web-projects: npm
 	scripts/install-project tests/web/project $(WEB)/project $(TARBALL)
 	scripts/install-project bench/web $(WEB)/peer
+
+native-project: npm npm-native
+	scripts/install-project tests/web/native $(WEB)/native $(TARBALL) dist/sanderling-linux-*.tgz
 
 # Before the tests, which would each start to install it.
 chromium:

@@ -6,6 +6,7 @@ dependencies:
   - python=3.12
   - pip
   - gxx=14
+  - sysroot_linux-64=2.28  # the oldest C library that the packages run on
   - cmake
   - ninja
   - pkg-config
@@ -14,7 +15,9 @@ dependencies:
   - clang-tools=22
   - compiler-rt22  # the sanitizers and libFuzzer
   - nodejs=24
+  - go-nocgo=1.26  # fetches ONNX Runtime's header
   - binaryen=121  # for Emscripten: see js/environment.yml
+  - patchelf
   - libhwy=1.4
   - wgpu-native>=27.0.4,<28  # older ones leak each encoder
   - webgpu-headers
@@ -30,6 +33,7 @@ dependencies:
   - nlohmann_json
   - scikit-build-core
   - pip:
+      - auditwheel==6.8.2
       - huggingface_hub==2.8.0
       - jinja2==3.1.6
       - lightgbm==4.7.0

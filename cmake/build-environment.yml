@@ -5,8 +5,11 @@ channels:
   - nodefaults
 dependencies:
   - gxx=14
+  - sysroot_linux-64=2.28  # the oldest C library that the packages run on
   - ccache
   - nodejs=24  # whose npm fetches protozero
+  - go-nocgo=1.26  # fetches ONNX Runtime's header
+  - patchelf
   - libhwy=1.4
   - wgpu-native>=27.0.4,<28  # older ones leak each encoder
   - webgpu-headers

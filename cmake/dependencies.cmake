@@ -9,6 +9,8 @@ macro(sanderling_dependency package repository tag)
   FetchContent_MakeAvailable(${package})
 endmacro()
 
+# GoogleTest sets this too, which would else change every command in a second configuration.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
 if(SANDERLING_HEADERS_FROM)
@@ -66,9 +68,28 @@ endif()
 add_library(webgpu_library INTERFACE)
 target_link_libraries(webgpu_library INTERFACE ${SANDERLING_WEBGPU_LIBRARY})
 
+if(SANDERLING_ORT OR SANDERLING_PYTHON)
+  set(ORT_VERSION 1.31.1)
+  find_path(ORT_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime-${ORT_VERSION}
+    DOC "The folder of ONNX Runtime's C headers")
+  if(NOT ORT_INCLUDE_DIR)
+    set(ORT_INCLUDE_DIR ${PROJECT_BINARY_DIR}/onnxruntime)
+    set(release https://raw.githubusercontent.com/microsoft/onnxruntime/v${ORT_VERSION})
+    foreach(name onnxruntime_c_api.h onnxruntime_ep_c_api.h onnxruntime_error_code.h)
+      FetchContent_Declare(${name} URL ${release}/include/onnxruntime/core/session/${name}
+        DOWNLOAD_NO_EXTRACT ON)
+      FetchContent_MakeAvailable(${name})
+      file(COPY ${${name}_SOURCE_DIR}/${name} DESTINATION ${ORT_INCLUDE_DIR})
+    endforeach()
+  endif()
+endif()
+
+if(SANDERLING_CLI OR SANDERLING_ORT OR SANDERLING_PYTHON)
+  sanderling_dependency(nlohmann_json nlohmann/json v3.12.0)
+endif()
+
 if(SANDERLING_CLI)
   sanderling_dependency(CLI11 CLIUtils/CLI11 v2.5.0)
-  sanderling_dependency(nlohmann_json nlohmann/json v3.12.0)
   sanderling_dependency(miniz richgel999/miniz 3.1.0)
   if(NOT TARGET miniz::miniz)
     add_library(miniz::miniz ALIAS miniz)
@@ -76,7 +97,8 @@ if(SANDERLING_CLI)
 endif()
 
 if(SANDERLING_PYTHON)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+    OPTIONAL_COMPONENTS Development.SABIModule)
   list(APPEND CMAKE_PREFIX_PATH ${Python_SITELIB})
   sanderling_dependency(nanobind wjakob/nanobind v2.12.0)
 endif()

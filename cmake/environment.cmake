@@ -12,7 +12,7 @@ if(NOT CMAKE_CXX_COMPILER AND NOT CMAKE_TOOLCHAIN_FILE)
     set(environment ${CMAKE_BINARY_DIR}/environment)
     execute_process(COMMAND scripts/make-env ${environment} cmake/build-environment.yml
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
-    execute_process(COMMAND scripts/add-protozero ${environment}
+    execute_process(COMMAND scripts/complete-env ${environment}
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
   endif()
   if(EXISTS ${environment}/bin/g++)

@@ -34,7 +34,10 @@ async function bundle(entry, platform, options) {
     minify: platform === 'browser',
     platform,
     target: 'es2022',
-    alias: { '#platform': `./src/platform/${platform}.ts` },
+    alias: {
+      '#platform': `./src/platform/${platform}.ts`,
+      '#native': `./src/native/${platform === 'node' ? 'engine' : 'absent'}.ts`,
+    },
     write: false,
     ...options,
   });

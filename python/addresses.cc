@@ -1,4 +1,4 @@
-// Tensors in memory that other libraries reach by its address: DLPack, on CUDA.
+// Tensors in memory that other libraries reach by its address: DLPack.
 #include <nanobind/ndarray.h>
 
 #include <algorithm>
@@ -9,7 +9,7 @@ namespace sanderling {
 namespace {
 
 using Code = nb::dlpack::dtype_code;
-using OnCuda = nb::ndarray<nb::device::cuda, nb::ro>;
+using Array = nb::ndarray<nb::ro>;
 
 struct Element {
   DType type;
@@ -27,7 +27,11 @@ constexpr Element kElements[] = {
     {DType::U8, Code::UInt},     {DType::U16, Code::UInt},  {DType::U32, Code::UInt},
     {DType::U64, Code::UInt}};
 
-Tensor from_dlpack(const OnCuda& array) {
+Tensor from_dlpack(const Array& array) {
+  const bool is_on_cuda = array.device_type() == nb::device::cuda::value;
+  if (!is_on_cuda && array.device_type() != nb::device::cpu::value) {
+    throw Error(ErrorCode::InvalidArgument, "the DLPack tensor is on neither the CPU nor CUDA");
+  }
   const auto* element = std::ranges::find(kElements, array.dtype(), &Element::dlpack);
   if (element == std::end(kElements)) {
     throw Error(ErrorCode::InvalidArgument, "the DLPack tensor's element type is not supported");
@@ -39,8 +43,8 @@ Tensor from_dlpack(const OnCuda& array) {
     throw Error(ErrorCode::InvalidArgument, "the DLPack tensor has gaps: call contiguous() first");
   }
   return Tensor::view_of(element->type, {array.shape_ptr(), array.shape_ptr() + array.ndim()},
-                         {DeviceKind::Cuda, array.device_id()}, const_cast<void*>(array.data()),
-                         std::make_shared<OnCuda>(array));
+                         is_on_cuda ? Device{DeviceKind::Cuda, array.device_id()} : Device(),
+                         const_cast<void*>(array.data()), std::make_shared<Array>(array));
 }
 
 std::shared_ptr<void> address_of(const Tensor& tensor) {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "bindings.h"
+#include "ort/library.h"
 
 namespace sanderling {
 namespace {
@@ -138,6 +139,12 @@ SessionOptions session_options(const std::vector<std::pair<std::string, Strings>
   return options;
 }
 
+void add_custom_operators(SessionOptions& options, const std::vector<nb::bytes>& libraries) {
+  std::vector<std::filesystem::path> paths;
+  for (const nb::bytes& path : libraries) paths.push_back(path_of(path));
+  options.custom_operators = ort::load_custom_operators(paths, options);
+}
+
 Held<Session> from_path(const nb::bytes& path, const SessionOptions& options) {
   const std::filesystem::path file = path_of(path);
   const Unlocked unlocked;
@@ -201,6 +208,7 @@ void bind_process(nb::module_& m) {
         set_log_level(level ? std::optional(static_cast<LogLevel>(*level)) : std::nullopt);
       },
       "level"_a.none());
+  m.def("set_seed", set_seed);
   m.def("version", version);
   m.def("after_fork", Interruption::end_after_fork);
 }
@@ -213,7 +221,14 @@ void bind_session(nb::module_& m) {
           [](CancelFlag& flag, bool value) { flag.value = value; });
   nb::class_<SessionOptions>(m, "SessionOptions")
       .def_static("of", session_options, "providers"_a, "threads"_a, "optimize"_a, "dimensions"_a,
-                  "config"_a, "log_level"_a, "memory_limit"_a);
+                  "config"_a, "log_level"_a, "memory_limit"_a)
+      .def_rw("initializers", &SessionOptions::initializers)
+      .def_rw("external_initializers", &SessionOptions::external_initializers)
+      .def_rw("external_files", &SessionOptions::external_files)
+      .def("add_custom_operators", add_custom_operators)
+      .def("save_model_as", [](SessionOptions& options, const nb::bytes& path) {
+        options.save_model_as = path_of(path);
+      });
   nb::class_<Held<Session>>(m, "Session")
       .def_static("from_path", from_path)
       .def_static("from_bytes", from_bytes)

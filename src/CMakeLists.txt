@@ -1,6 +1,10 @@
 # Reading these headers is half of each file's time.
 function(sanderling_precompile target)
-  target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <mutex> [["graph/build.h"]] ${ARGN})
+  sanderling_precompile_only(${target} <cmath> [["graph/build.h"]] ${ARGN})
+endfunction()
+
+function(sanderling_precompile_only target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <filesystem> <mutex> ${ARGN})
   # What ccache needs to take such a header.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 endfunction()

@@ -2,6 +2,9 @@
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cc)
 list(TRANSFORM folders REPLACE "/.*" "")
 list(REMOVE_DUPLICATES folders)
+if(NOT TARGET onnxruntime)
+  list(REMOVE_ITEM folders ort)
+endif()
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cc)
 add_library(test_support STATIC ${support})
@@ -25,6 +28,16 @@ foreach(folder IN LISTS folders)
     add_suite(${folder} ${folder}_tests *)
   endif()
 endforeach()
+
+# These go through libonnxruntime, as a client does.
+if(TARGET onnxruntime)
+  add_library(test_operators MODULE ort/operators/operators.cc)
+  target_include_directories(test_operators SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
+  target_compile_options(test_operators PRIVATE -O0)
+  target_link_libraries(ort_tests PRIVATE onnxruntime)
+  target_compile_definitions(ort_tests PRIVATE TEST_OPERATORS="$<TARGET_FILE:test_operators>")
+  add_dependencies(ort_tests test_operators)
+endif()
 
 # Compiling their shaders takes minutes, so the kernels' tests are two halves that run side by side.
 set(products *MatMul.*:Conv*:Attention.*)

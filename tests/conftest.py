@@ -24,6 +24,7 @@ if os.environ.get("SANDERLING_TEST_CUDA"):
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests marked slow")
+    parser.addoption("--languages", action="store_true", help="run tests/languages")
     parser.addoption("--graphs", type=int, help="how many random graphs to check on each provider")
     parser.addoption(
         "--save-models", type=Path, help="a folder for the small models, as fuzzing seeds"
@@ -36,6 +37,9 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.path.parent.name == "languages" and not config.getoption("--languages"):
+            item.add_marker(pytest.mark.skip(reason="`make test-languages` runs it"))
     if config.getoption("--all"):
         return
     for item in items:

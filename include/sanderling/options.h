@@ -2,16 +2,16 @@
 
 #include <atomic>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
-#include "sanderling/tensor.h"
+#include "sanderling/custom_operator.h"
 
 namespace sanderling {
 
-struct KernelTime;
 class LoraAdapter;
 
 /// Numbered as in ONNX Runtime.
@@ -47,6 +47,18 @@ struct SessionOptions {
   std::function<void(LogLevel, const std::string&)> on_log;
   /// Called as weights are loaded, with the bytes done and the bytes in all.
   std::function<void(uint64_t done, uint64_t total)> on_progress;
+
+  // The rest is for Session alone. It holds these tensors, whose elements must not change.
+
+  /// Each takes the place of any initializer of its name, whose type and shape it must have.
+  std::map<std::string, Tensor> initializers;
+  /// The same, but it is an error if the main graph has none of that name.
+  std::map<std::string, Tensor> external_initializers;
+  /// The bytes of external data files, by the names that the model has for them.
+  std::map<std::string, Tensor> external_files;
+  std::vector<CustomOperator> custom_operators;
+  /// Where to write the model as it was loaded, with those tensors in it.
+  std::filesystem::path save_model_as;
 };
 
 struct RunOptions {

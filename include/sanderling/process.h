@@ -24,6 +24,9 @@ std::vector<LiveSession> live_sessions();
 /// Takes the place of every session's own level, at once. Nothing gives each its own again.
 void set_log_level(std::optional<LogLevel> level);
 
+/// Seeds the random operators that name no seed, in the sessions that have yet to run.
+void set_seed(uint64_t seed);
+
 /// Waits for all work on a CUDA device, that of other libraries' streams included. Only we queue
 /// work on the other devices, and in order, so there it does nothing.
 void synchronize(Device device);

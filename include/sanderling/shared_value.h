@@ -20,7 +20,8 @@ class SharedValue {
   SharedValue(const SharedValue&) = default;
   SharedValue& operator=(const SharedValue&) = default;
 
-  /// The tensor in the caller's memory, or on WebGPU the live value whose `address` this is.
+  /// The tensor in the caller's memory, or on WebGPU the live value whose `address` this is. With
+  /// another type or shape, it is that value's first bytes: all of them, or a multiple of 4.
   static SharedValue at(DType type, std::vector<int64_t> shape, Device device, void* address);
 
   AnyValue get() const;

@@ -1,5 +1,6 @@
 // A program may hold several copies of the package, one for each of ONNX Runtime's packages that it
 // stands in for. They all use the first one's classes, `env` and runtimes.
+import { native } from '#native';
 import { platform } from '#platform';
 import type * as api from '../types/index.js';
 import { Accelerator } from './accelerator.js';
@@ -26,7 +27,7 @@ const own = {
   openSession,
   Session: InferenceSession,
   memoryUsage: (): api.MemoryUsage => ({
-    sessions: LocalEngine.count,
+    sessions: LocalEngine.count + (native?.sessions ?? 0),
     ...Runtime.usage(),
     ...Accelerator.usage(),
   }),

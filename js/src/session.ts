@@ -1,4 +1,5 @@
 // The public session: ONNX Runtime's calling conventions, on an engine.
+import { native } from '#native';
 import type * as api from '../types/index.js';
 import { AdaptersInUse } from './adapters.js';
 import { abortable, throwIfAborted } from './cancellation.js';
@@ -33,12 +34,12 @@ function outputsOnDevice(
   engine: Engine,
   preferred: Options['preferredOutputLocation'] = 'cpu',
 ): Set<string> {
-  const { outputs, placement } = engine.description;
+  const { outputs } = engine.description;
   const locations =
     typeof preferred === 'string'
       ? outputs.map(({ name }) => [name, preferred])
       : Object.entries(preferred);
-  const here = { webgpu: 'gpu-buffer', webnn: 'ml-tensor', cpu: undefined }[placement.backend];
+  const here = engine.accelerator?.location;
   const names = new Set<string>();
   for (const [name, location] of locations) {
     if (!['cpu', 'cpu-pinned', 'gpu-buffer', 'ml-tensor'].includes(location)) {
@@ -238,10 +239,10 @@ export async function openSession<Session>(
     settings.training = { ...training, files: Object.fromEntries(files) };
   }
   const Kind = env.wasm.proxy ? ProxyEngine : LocalEngine;
-  const creating: Promise<Engine> = Kind.create(loadModule(urls, env.wasm), settings, {
-    signal,
-    onProgress: onProgress && weakly(onProgress),
-  });
+  const hooks = { signal, onProgress: onProgress && weakly(onProgress) };
+  const creating: Promise<Engine> =
+    (urls.name !== 'sanderling-cpu' && native?.open(settings, options, hooks)) ||
+    Kind.create(loadModule(urls, env.wasm), settings, hooks);
   const engine = handleOf(await abortable(creating, signal, (late) => late.release()), onProgress);
   try {
     return wrap(engine);

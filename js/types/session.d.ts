@@ -185,7 +185,8 @@ export declare namespace InferenceSession {
   }
 
   interface Placement {
-    backend: 'webgpu' | 'webnn' | 'cpu';
+    /** Only the native addon has 'cuda'. */
+    backend: 'webgpu' | 'webnn' | 'cuda' | 'cpu';
     /** For people to read. */
     device: string;
     /** Why each backend that was tried before this one was passed over. */

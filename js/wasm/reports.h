@@ -1,8 +1,13 @@
 // What a session tells about itself, as JavaScript objects.
 #pragma once
 
-#include "base/web/value.h"
 #include "sanderling/info.h"
+
+#ifdef __EMSCRIPTEN__
+#include "base/web/value.h"
+#else
+#include "js/node/value.h"
+#endif
 
 namespace sanderling::js {
 

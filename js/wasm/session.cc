@@ -179,7 +179,7 @@ Task<Value> serve_run(const Value& request, Run run) {
 
 SANDERLING_EXPORT(loadSession, const Value& request) {
   auto session = std::make_unique<SessionCore>(options_of(request));
-  co_await session->load(source_of(request["source"]), opener_of(request));
+  co_await session->load(source_of(request["source"]), {opener_of(request)});
   co_return report_loaded(std::move(session));
 }
 

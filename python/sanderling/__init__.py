@@ -3,6 +3,13 @@
 from sanderling import _core
 from sanderling._adapters import AdapterFormat, LoraAdapter
 from sanderling._binding import IOBinding
+from sanderling._devices import (
+    OrtDevice,
+    OrtEpDevice,
+    OrtHardwareDevice,
+    OrtHardwareDeviceType,
+    get_ep_devices,
+)
 from sanderling._errors import (
     Cancelled,
     DeviceFailure,
@@ -27,11 +34,15 @@ from sanderling._process import (
     LiveSession,
     disable_telemetry_events,
     enable_telemetry_events,
+    get_build_info,
     get_live_sessions,
+    get_version_string,
+    ort_library_path,
     preload_dlls,
     replace_onnxruntime,
     set_default_logger_verbosity,
     set_log_severity,
+    set_seed,
 )
 from sanderling._providers import get_all_providers, get_available_providers, get_device
 from sanderling._session import InferenceSession
@@ -56,6 +67,10 @@ __all__ = [
     "ModelMetadata",
     "NoSuchFile",
     "NodeArg",
+    "OrtDevice",
+    "OrtEpDevice",
+    "OrtHardwareDevice",
+    "OrtHardwareDeviceType",
     "OrtValue",
     "OutOfMemory",
     "ProviderUnavailable",
@@ -68,11 +83,16 @@ __all__ = [
     "enable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
+    "get_build_info",
     "get_device",
+    "get_ep_devices",
     "get_live_sessions",
+    "get_version_string",
+    "ort_library_path",
     "preload_dlls",
     "replace_onnxruntime",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "set_log_severity",
+    "set_seed",
 ]

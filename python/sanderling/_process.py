@@ -11,6 +11,7 @@ from sanderling import _core, _info
 from sanderling._errors import InvalidArgument
 from sanderling._info import Statistics
 from sanderling._options import checked_severity
+from sanderling._providers import get_all_providers
 
 _STAND_IN = Path(__file__).parent / "_stand_in"
 
@@ -20,13 +21,31 @@ if hasattr(os, "register_at_fork"):
 
 def replace_onnxruntime() -> None:
     """Makes `import onnxruntime` give Sanderling, here and in processes from `multiprocessing`."""
-    loaded = getattr(sys.modules.get("onnxruntime"), "__file__", None)
-    if loaded and not Path(loaded).is_relative_to(_STAND_IN):
+    loaded = sys.modules.get("onnxruntime")
+    if loaded and getattr(loaded, "replace_onnxruntime", None) is not replace_onnxruntime:
         raise InvalidArgument(
             "onnxruntime has been imported already: call replace_onnxruntime() before you import "
             "anything that uses it"
         )
     sys.path[:] = [str(_STAND_IN), *(entry for entry in sys.path if entry != str(_STAND_IN))]
+
+
+def ort_library_path() -> str:
+    """The library with ONNX Runtime's C API, for programs in other languages."""
+    return str(Path(__file__).parent / "lib" / "libonnxruntime.so.1")
+
+
+def set_seed(seed: int) -> None:
+    """Seeds the random operators that name no seed, in the sessions that have yet to run."""
+    _core.set_seed(seed % 2**64)
+
+
+def get_version_string() -> str:
+    return _core.version()
+
+
+def get_build_info() -> str:
+    return f"Sanderling {_core.version()}, with {', '.join(get_all_providers())}"
 
 
 @dataclass(frozen=True)

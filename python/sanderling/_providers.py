@@ -6,6 +6,7 @@ import functools
 import json
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
@@ -24,9 +25,17 @@ _COMMAND = Path(__file__).parent / "bin" / "sanderling"
 _SECONDS_TO_FIND_DEVICES = 60
 
 
+@dataclass(frozen=True)
+class FoundDevice:
+    provider: str
+    index: int
+    name: str
+    software: bool
+
+
 @functools.cache
-def _devices() -> set[tuple[str, bool]]:
-    """Each provider that can start, and whether its device is emulated.
+def found_devices() -> list[FoundDevice]:
+    """Those on which a provider can start.
 
     The command finds out, because a driver that this process started would not survive a fork.
     """
@@ -44,8 +53,11 @@ def _devices() -> set[tuple[str, bool]]:
         devices = json.JSONDecoder().raw_decode(report, report.index("{"))[0]["devices"]
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         warnings.warn(f"cannot look for GPUs: {error}", stacklevel=3)
-        return {(CPU, False)}
-    return {(ORT_NAMES[device["provider"]], device["software"]) for device in devices}
+        return [FoundDevice(CPU, 0, "CPU", False)]
+    return [
+        FoundDevice(ORT_NAMES[each["provider"]], each["index"], each["name"], each["software"])
+        for each in devices
+    ]
 
 
 def get_device() -> str:
@@ -60,7 +72,7 @@ def get_all_providers() -> list[str]:
 
 def get_available_providers() -> list[str]:
     """The providers that can start here, best first: an emulated GPU comes after the CPU."""
-    found = _devices()
+    found = {(device.provider, device.software) for device in found_devices()}
     ranked = [(CUDA, False), (WEBGPU, False), (CPU, False), (WEBGPU, True)]
     return list(dict.fromkeys(name for name, software in ranked if (name, software) in found))
 

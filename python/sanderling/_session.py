@@ -55,6 +55,15 @@ class InferenceSession:
         self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
         self.set_providers(providers, provider_options)
 
+    # Clients read these two of ONNX Runtime's sessions.
+    @property
+    def _model_path(self) -> str | None:
+        return None if isinstance(self._source, bytes) else str(self._source)
+
+    @property
+    def _model_bytes(self) -> bytes | None:
+        return self._source if isinstance(self._source, bytes) else None
+
     def __reduce__(self) -> tuple[type[InferenceSession], tuple[object, ...]]:
         """A pickle has the model's bytes or its path, whichever the session was given."""
         return type(self), (self._source, self._options, self._choices)
@@ -65,7 +74,9 @@ class InferenceSession:
         provider_options: Sequence[_providers.Options] | None = None,
     ) -> None:
         """Loads the model again, on the first of these providers that starts."""
-        choices = _providers.choices(providers, provider_options)
+        choices = (
+            _providers.choices(providers, provider_options) or self._options._default_providers()
+        )
         source, options = self._source, self._options._native(choices)
         if isinstance(source, bytes):
             self._native = _core.Session.from_bytes(source, options)

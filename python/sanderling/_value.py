@@ -63,7 +63,11 @@ class OrtValue:
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> OrtValue:
-        """Shares the memory of another library's tensor, on the CPU or on CUDA."""
+        """Shares the memory of another library's tensor or capsule, on the CPU or on CUDA."""
+        if not hasattr(data, "__dlpack_device__"):
+            if type(data).__name__ != "PyCapsule":
+                raise InvalidArgument(f"a {type(data).__name__} is no DLPack tensor or capsule")
+            return cls(_core.SharedValue.of(_core.from_dlpack(data)))
         if data.__dlpack_device__()[0] == _DLPACK_CUDA:
             tensor = _core.from_dlpack(data.__dlpack__(stream=_DEFAULT_STREAM))
             return cls(_core.SharedValue.of(tensor))
@@ -142,6 +146,10 @@ class OrtValue:
             return _core.to_dlpack(self._tensor.to(CPU).to(self._tensor.device))
         # The elements are computed already, so the caller's stream has nothing to wait for.
         return _core.to_dlpack(self._native.settled())
+
+    def to_dlpack(self) -> Any:
+        """A capsule."""
+        return self.__dlpack__()
 
     def __dlpack_device__(self) -> tuple[int, int]:
         if self.device_name() == "cuda":

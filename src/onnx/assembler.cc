@@ -25,8 +25,9 @@ struct Scope {
 
 class Assembler {
  public:
-  Assembler(const ModelDef& model, Constants& constants, const Family* more)
-      : constants(constants), model_(model), more_(more) {
+  Assembler(const ModelDef& model, Constants& constants, const Family* more,
+            const CustomLowering& custom)
+      : constants(constants), model_(model), more_(more), custom_(custom) {
     for (const FunctionDef& function : model.functions) {
       functions_[{function.domain, function.name, function.overload}] = &function;
     }
@@ -132,6 +133,10 @@ class Assembler {
       if (!index) fail(ErrorCode::InvalidModel, "nothing defines its input '{}'", name);
       inputs.push_back(*index);
     }
+    if (auto lower = custom_lowering(node, site, scope, inputs)) {
+      return script.steps.emplace_back(Step{Step::Compute, &site, inputs, add_outputs(node), lower})
+          .outputs;
+    }
     const Operator* row = more_ && more_->domain == node.domain
                               ? more_->find(node.op_type)
                               : find_operator(node.domain, node.op_type);
@@ -150,10 +155,7 @@ class Assembler {
       expansion.refuse_leftovers();
       return expansion.outputs;
     }
-    std::vector<int> outputs;
-    for (const std::string& name : node.outputs) {
-      outputs.push_back(name.empty() ? kAbsent : script.add_variable());
-    }
+    std::vector<int> outputs = add_outputs(node);
     if (!row) {
       unsupported_.emplace(node.domain.empty() ? node.op_type : node.domain + "." + node.op_type,
                            site.origin.name);
@@ -168,6 +170,25 @@ class Assembler {
                               context.refuse_leftovers();
                             }});
     return outputs;
+  }
+
+  std::vector<int> add_outputs(const NodeDef& node) {
+    std::vector<int> outputs;
+    for (const std::string& name : node.outputs) {
+      outputs.push_back(name.empty() ? kAbsent : script.add_variable());
+    }
+    return outputs;
+  }
+
+  std::function<void(Context&)> custom_lowering(const NodeDef& node, Site& site, const Scope& scope,
+                                                std::span<const int> inputs) {
+    if (!custom_) return nullptr;
+    std::vector<const Constant*> known;
+    for (const int index : inputs) {
+      known.push_back(index == kAbsent ? nullptr : script.variables[index].constant);
+    }
+    site.opset = opset_of(node.domain, scope);
+    return custom_(model_, node, site, std::move(known), constants);
   }
 
   std::vector<int> add_call(const FunctionDef& function, Site& site, std::vector<int> arguments) {
@@ -238,6 +259,7 @@ class Assembler {
 
   const ModelDef& model_;
   const Family* more_;
+  const CustomLowering& custom_;
   std::map<std::array<std::string_view, 3>, const FunctionDef*> functions_;
   std::map<std::string, std::string> unsupported_;  // each with the first node that uses it
   int depth_ = 0;
@@ -246,8 +268,9 @@ class Assembler {
 };
 
 Script assemble(const ModelDef& model, Constants& constants, std::span<const ValueInfo> inputs,
-                std::span<const ValueInfo> outputs, const Family* more) {
-  Assembler assembler(model, constants, more);
+                std::span<const ValueInfo> outputs, const Family* more,
+                const CustomLowering& custom) {
+  Assembler assembler(model, constants, more, custom);
   assembler.add_model(inputs, outputs);
   assembler.script.allocate_registers();
   return std::move(assembler.script);

@@ -12,7 +12,8 @@ struct Family;
 /// The script's inputs are the graph's `inputs`, and its outputs the values named `outputs`. The
 /// model must outlive it. `more` may be null, or has operators beside the table's.
 Script assemble(const ModelDef& model, Constants& constants, std::span<const ValueInfo> inputs,
-                std::span<const ValueInfo> outputs, const Family* more);
+                std::span<const ValueInfo> outputs, const Family* more,
+                const CustomLowering& custom);
 
 class Assembler;
 

@@ -42,13 +42,12 @@ void complete_info(ModelDef& model, const std::vector<std::string>& extra_output
 
 class Model final : public FrontEnd {
  public:
-  Model(ModelDef model, Constants& constants, const std::vector<std::string>& extra_outputs,
-        const Family* more)
+  Model(ModelDef model, Constants& constants, const LoadOptions& options, const Family* more)
       : model_(std::move(model)) {
-    complete_info(model_, extra_outputs);
+    complete_info(model_, options.extra_outputs);
     std::vector<ValueInfo> inputs = model_.info.inputs;
     for (const ValueInfo& input : model_.info.overridable_inputs) inputs.push_back(input);
-    script_ = assemble(model_, constants, inputs, model_.info.outputs, more);
+    script_ = assemble(model_, constants, inputs, model_.info.outputs, more, options.custom);
 
     registers_.resize(script_.register_count);
     for (size_t i = model_.info.inputs.size(); i < inputs.size(); ++i) {
@@ -75,13 +74,15 @@ class Model final : public FrontEnd {
 
 Task<std::unique_ptr<FrontEnd>> load(std::shared_ptr<const Source> source, Constants& constants,
                                      LoadOptions options) {
-  ModelDef model = co_await read_model(std::move(source), constants, options.open_external);
+  ModelDef model = co_await read_model(std::move(source), constants, options.open_external,
+                                       options.replacements);
+  if (options.on_read) options.on_read(model, constants);
   co_await breathe();
-  co_return std::make_unique<Model>(std::move(model), constants, options.extra_outputs, nullptr);
+  co_return std::make_unique<Model>(std::move(model), constants, options, nullptr);
 }
 
 std::unique_ptr<FrontEnd> front_end_of(ModelDef model, Constants& constants, const Family& more) {
-  return std::make_unique<Model>(std::move(model), constants, std::vector<std::string>(), &more);
+  return std::make_unique<Model>(std::move(model), constants, LoadOptions(), &more);
 }
 
 }  // namespace sanderling::onnx

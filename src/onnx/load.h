@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/stage.h"
-#include "onnx/file/model.h"
+#include "onnx/script.h"
 
 namespace sanderling::onnx {
 
@@ -11,6 +11,11 @@ struct LoadOptions {
   FileOpener open_external;
   /// Values of the main graph to add to its outputs.
   std::vector<std::string> extra_outputs;
+
+  // Any of these may be null.
+  const std::map<std::string, Tensor>* replacements = nullptr;
+  std::function<void(const ModelDef&, Constants&)> on_read;
+  CustomLowering custom;
 };
 
 /// Reads and checks a model, skipping the bytes of its large tensors. One error lists all the

@@ -41,6 +41,11 @@ struct Step {
   int target = 0;
 };
 
+/// Gives the lowering of a node that the caller computes, and nothing for any other. It is told
+/// which inputs are constants.
+using CustomLowering = std::function<std::function<void(Context&)>(
+    const ModelDef&, const NodeDef&, const Site&, std::vector<const Constant*>, Constants&)>;
+
 struct Script {
   std::vector<Step> steps;
   std::deque<Site> sites;

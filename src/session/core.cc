@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/denormals.h"
-#include "onnx/load.h"
 #include "providers/cpu/provider.h"
 
 namespace sanderling {
@@ -83,9 +82,9 @@ Runner& SessionCore::add(std::unique_ptr<FrontEnd> model) {
   return runners_.emplace_back(std::move(model), options_.dimensions);
 }
 
-Task<> SessionCore::load(std::shared_ptr<const Source> source, FileOpener open_external) {
-  const onnx::LoadOptions how{std::move(open_external), options_.extra_outputs};
-  add(co_await onnx::load(std::move(source), constants_, how));
+Task<> SessionCore::load(std::shared_ptr<const Source> source, onnx::LoadOptions how) {
+  how.extra_outputs = options_.extra_outputs;
+  add(co_await onnx::load(std::move(source), constants_, std::move(how)));
 }
 
 void SessionCore::start(std::unique_ptr<Provider> accelerator) {

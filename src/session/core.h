@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 
+#include "onnx/load.h"
 #include "session/adapters.h"
 #include "session/choice.h"
 #include "session/runner.h"
@@ -17,8 +18,8 @@ class SessionCore {
   SessionCore(const SessionCore&) = delete;
   virtual ~SessionCore() = default;
 
-  /// Reads and checks the model.
-  Task<> load(std::shared_ptr<const Source> source, FileOpener open_external);
+  /// Reads and checks the model, with the extra outputs of the session's options.
+  Task<> load(std::shared_ptr<const Source> source, onnx::LoadOptions how);
   Demand demand() const { return {model(), cpu_fallback_, trains()}; }
   /// Puts the accelerator, which may be null, before the CPU. Drops what earlier providers held.
   void start(std::unique_ptr<Provider> accelerator);

@@ -19,6 +19,12 @@ EVERYWHERE = {
     """,
 }
 
+NOT_RUN_ON_WEBNN = {
+    "float16 rounds away what it expects, unless the sum keeps more bits than WebNN promises": """
+        logsoftmax_small_log_probability_float16_*_expanded*
+    """,
+}
+
 # With fallback off, these are refused.
 NEED_THE_CPU = {
     "the GPU providers have no float64": """

@@ -1,5 +1,6 @@
 """Runs in a bare virtual environment that has the package: python installed.py MODEL"""
 
+import ctypes
 import sys
 from pathlib import Path
 
@@ -23,4 +24,8 @@ for name in "libsanderling.so", "libwgpu_native.so", "libvulkan.so", "libhwy.so"
     [library] = [path for path in loaded if path.name.startswith(name)]
     assert library.is_relative_to(package), library
 assert (package / "py.typed").exists() and (package / "_core.pyi").exists()
+
+base = ctypes.CDLL(sanderling.ort_library_path()).OrtGetApiBase
+base.restype = ctypes.POINTER(ctypes.CFUNCTYPE(ctypes.c_char_p))
+assert base()[1]().decode() == onnxruntime.__version__
 print(f"ran on {on_gpu.get_device_name()} with the package's own libraries")

@@ -49,7 +49,6 @@ def test_denormals_are_zero_on_all_threads_of_that_session_alone(open_session):
 @pytest.mark.parametrize(
     ("key", "value"),
     [
-        ("session.model_external_initializers_file_folder_path", "elsewhere"),
         ("session.gqa_value_layout", "BNHS"),
         ("session.strict_shape_type_inference", "1"),
         ("session.function_expansion_node_limit", "10"),

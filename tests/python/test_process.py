@@ -3,6 +3,7 @@
 import pickle
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,6 +56,11 @@ def stand_in():
     assert onnxruntime.__version__.startswith("1.")
     with pytest.raises(InvalidProtobuf):
         onnxruntime.InferenceSession(b"<html>")
+    # Its tools are those of the real one, which is installed too.
+    from onnxruntime.quantization import quantize_dynamic
+
+    assert "_stand_in" not in quantize_dynamic.__code__.co_filename
+    assert "pybind11_state" not in Path("/proc/self/maps").read_text()
     sanderling.replace_onnxruntime()
     assert sum("_stand_in" in entry for entry in sys.path) == 1
 

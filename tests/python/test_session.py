@@ -249,11 +249,6 @@ def test_options_have_all_of_onnx_runtime_s_attributes():
             ours.misspelt = 1
 
 
-def test_options_that_would_change_results_are_refused():
-    with pytest.raises(sanderling.Unsupported):
-        sanderling.SessionOptions().add_initializer("w", None)
-
-
 def test_config_entries_can_be_read_back():
     options = sanderling.SessionOptions()
     options.add_session_config_entry("session.anything", "1")

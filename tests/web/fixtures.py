@@ -20,7 +20,7 @@ from bench.suite import Llama
 from bench.web.cases import JS_TYPES, Cases, link
 from bench.zoo import MINILM, OCR, SMOLLM2
 from examples.generative.convert import converted
-from tests.conformance.expected_failures import EVERYWHERE, NEED_THE_CPU
+from tests.conformance.expected_failures import EVERYWHERE, NEED_THE_CPU, NOT_RUN_ON_WEBNN
 from tests.conformance.onnx_cases import CASES, reason_for
 from tests.models.exporting_zoo import ExportingZoo
 from tests.models.test_speech import VOICE, phonemes
@@ -183,6 +183,7 @@ def onnx_cases(folder):
                 "atol": case.atol,
                 "fails": reason_for(name, EVERYWHERE),
                 "needsCpu": reason_for(name, NEED_THE_CPU),
+                "notOnWebNN": reason_for(name, NOT_RUN_ON_WEBNN),
             }
             cases.add(name, model, case.inputs, case.outputs, **notes)
     cases.save()

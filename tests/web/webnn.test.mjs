@@ -37,8 +37,9 @@ test('its script is loaded only for a session on it', async () => {
 });
 
 test("ONNX's cases pass as on wasm, and at least 800 with no help from the CPU", async (t) => {
-  const { surprises, run, passed, helped } = await conformance({ every: 1 });
+  const { surprises, run, passed, helped, skipped } = await conformance({ every: 1 });
   t.diagnostic(`${passed} of ${run} pass, ${helped} of them with the CPU's help`);
+  t.diagnostic(`${skipped} are not run, for the reason in expected_failures.py`);
   assert.deepEqual(surprises, []);
   assert.ok(passed - helped >= 800);
 });

@@ -61,7 +61,8 @@ export class ProxyEngine implements Engine {
     this.session = session;
     this.state = created as typeof this.state;
     const { backend } = this.description.placement;
-    if (backend !== 'cpu') this.accelerator = new Handles(connection, backend);
+    if (backend === 'webgpu' || backend === 'webnn')
+      this.accelerator = new Handles(connection, backend);
   }
 
   get description(): Description {

@@ -25,6 +25,16 @@ function rule(
 const unary = (operator: string, name = 'input'): Rule =>
   rule((builder, _, x) => builder.call(operator, { [name]: x }));
 
+/** For functions that keep NaN and infinity, of which Chromium makes numbers. */
+const belowInfinity = (operator: string): Rule =>
+  rule((builder, { dataType }, input) =>
+    builder.call('where', {
+      condition: builder.call('lesser', { a: input, b: builder.scalar(dataType, Infinity) }),
+      trueValue: builder.call(operator, { input }),
+      falseValue: input,
+    }),
+  );
+
 const binary = (operator: string): Rule =>
   rule((builder, _, a, b) => builder.call(operator, { a, b }));
 
@@ -107,8 +117,8 @@ export const POINTWISE: Record<string, Rule> = {
   Ceil: unary('ceil'),
   Round: unary('roundEven'),
   Sqrt: unary('sqrt'),
-  Exp: unary('exp'),
-  Log: unary('log'),
+  Exp: belowInfinity('exp'),
+  Log: belowInfinity('log'),
   Sin: unary('sin'),
   Cos: unary('cos'),
   Tan: unary('tan'),

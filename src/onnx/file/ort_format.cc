@@ -194,14 +194,14 @@ class Reader {
     GraphDef read;
     for (const FlatTable& each : stored.tables(of_graph::Initializers)) {
       const TensorDef def = tensor(each, true);
-      add_initializer(read, def.name, weights_.add(def));
+      add_initializer(read, def.name, weights_.add_initializer(def));
     }
     for (const FlatTable& each : stored.tables(of_graph::SparseInitializers)) {
       const TensorDef values = tensor(each.table(of_sparse::Values), false);
       const Tensor dense =
           densify(values.decode(), tensor(each.table(of_sparse::Indices), false).decode(),
                   each.numbers<int64_t>(of_sparse::Dims));
-      add_initializer(read, values.name, weights_.add(dense));
+      add_initializer(read, values.name, weights_.add_initializer(values.name, dense));
     }
     read_values(stored, read);
     for (const FlatTable& each : stored.tables(of_graph::Nodes)) {

@@ -199,12 +199,12 @@ GraphDef parse_graph(Message message, Weights& weights, int depth) {
       case graph_field::Description: graph.description = get_text(message); break;
       case graph_field::Initializer: {
         const TensorDef tensor(message.get_message());
-        add_initializer(graph, tensor.name, weights.add(tensor));
+        add_initializer(graph, tensor.name, weights.add_initializer(tensor));
         break;
       }
       case graph_field::SparseInitializer: {
         const auto [name, tensor] = decode_sparse(message.get_message());
-        add_initializer(graph, name, weights.add(tensor));
+        add_initializer(graph, name, weights.add_initializer(name, tensor));
         break;
       }
       case graph_field::Input:

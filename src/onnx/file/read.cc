@@ -48,10 +48,10 @@ bool is_ort_format(std::span<const std::byte> start) {
 }
 
 Task<ModelDef> read_model(std::shared_ptr<const Source> source, Constants& constants,
-                          const FileOpener& open_external) {
+                          const FileOpener& open_external, const Replacements* replacements) {
   if (source->size() == 0) fail(ErrorCode::InvalidModel, "the model is empty");
   const Bytes start = co_await source->read(0, std::min<uint64_t>(source->size(), 32));
-  Weights weights(constants, source);
+  Weights weights(constants, source, replacements);
   // A model could start like another format, so those are considered only after a failure.
   try {
     ModelDef model;

@@ -10,6 +10,7 @@ bool is_ort_format(std::span<const std::byte> start);
 
 /// Reads an ONNX or a .ort file. If it is something else, the error says what.
 Task<ModelDef> read_model(std::shared_ptr<const Source> source, Constants& constants,
-                          const FileOpener& open_external);
+                          const FileOpener& open_external,
+                          const std::map<std::string, Tensor>* replacements = nullptr);
 
 }  // namespace sanderling::onnx

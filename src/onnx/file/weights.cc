@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "base/buffer.h"
+
 namespace sanderling::onnx {
 namespace {
 
@@ -19,6 +21,27 @@ uint64_t number_at(const TensorDef& def, const char* key, uint64_t otherwise) {
 }
 
 }  // namespace
+
+const Constant* Weights::add_replacement(const std::string& name, DType type,
+                                         const std::vector<int64_t>& shape) {
+  if (!replacements_ || !replacements_->contains(name)) return nullptr;
+  const Tensor& tensor = replacements_->at(name);
+  if (tensor.dtype() != type || tensor.shape() != shape) {
+    fail(ErrorCode::InvalidArgument, "the initializer '{}' is {}{}, and cannot be replaced by {}{}",
+         name, name_of(type), describe(shape), name_of(tensor.dtype()), describe(tensor.shape()));
+  }
+  return add(tensor);
+}
+
+const Constant* Weights::add_initializer(const TensorDef& def) {
+  const Constant* replacement = add_replacement(def.name, def.dtype, def.shape);
+  return replacement ? replacement : add(def);
+}
+
+const Constant* Weights::add_initializer(const std::string& name, Tensor tensor) {
+  const Constant* replacement = add_replacement(name, tensor.dtype(), tensor.shape());
+  return replacement ? replacement : add(std::move(tensor));
+}
 
 const Constant* Weights::add(const TensorDef& def) {
   try {

@@ -17,6 +17,15 @@ void write_opsets(Writer& parent, uint32_t tag, const Opsets& opsets) {
   }
 }
 
+void write_entries(Writer& parent, uint32_t tag,
+                   const std::map<std::string, std::string>& entries) {
+  for (const auto& [key, value] : entries) {
+    Writer entry(parent, tag);
+    entry.add_string(1, key);
+    entry.add_string(2, value);
+  }
+}
+
 /// Each is built apart, because protozero leaves out a nested message that is empty.
 std::string type_of(const ValueInfo& value) {
   std::string type;
@@ -37,6 +46,11 @@ std::string type_of(const ValueInfo& value) {
     Writer(type).add_message(2, shape);
   }
   wrap(type_field::Tensor);
+  if (value.is_map()) {
+    wrap(2);
+    Writer(type).add_int32(1, static_cast<int>(value.key_dtype));
+    wrap(type_field::Map);
+  }
   for (const auto& [is_wrapped, tag] : {std::pair{value.sequence, type_field::Sequence},
                                         std::pair{value.optional, type_field::Optional}}) {
     if (!is_wrapped) continue;
@@ -64,7 +78,8 @@ void write_plain_values(Writer& out, const Attribute& attribute) {
 
 class ModelWriter {
  public:
-  explicit ModelWriter(Constants& constants) : constants_(constants) {}
+  ModelWriter(Constants& constants, const StoreOutside& outside)
+      : constants_(constants), outside_(outside) {}
 
   Task<> graph(Writer& parent, uint32_t tag, const GraphDef& def) {
     Writer out(parent, tag);
@@ -129,6 +144,7 @@ class ModelWriter {
 
   Task<> tensor(Writer& parent, uint32_t tag, const Constant* constant, std::string name) {
     constexpr uint64_t kMostBytes = 2'000'000'000;
+    if (outside_ && refer_outside(parent, tag, *constant, name)) co_return;
     tensor_bytes_ += constant->bytes();
     if (tensor_bytes_ > kMostBytes) {
       fail(ErrorCode::Unsupported, "the weights take more than the 2 GB that one ONNX file holds");
@@ -137,13 +153,28 @@ class ModelWriter {
     parent.add_message(tag, to_tensor_proto(elements, name));
   }
 
+  bool refer_outside(Writer& parent, uint32_t tag, const Constant& constant,
+                     const std::string& name) {
+    enum { kDims = 1, kType = 2, kName = 8, kEntry = 13, kLocation = 14, kExternal = 1 };
+    const std::map<std::string, std::string> entries = outside_(constant);
+    if (entries.empty()) return false;
+    Writer out(parent, tag);
+    for (const int64_t length : constant.shape) out.add_int64(kDims, length);
+    out.add_int32(kType, static_cast<int>(constant.dtype));
+    out.add_string(kName, name);
+    write_entries(out, kEntry, entries);
+    out.add_int32(kLocation, kExternal);
+    return true;
+  }
+
   Constants& constants_;
+  const StoreOutside& outside_;
   uint64_t tensor_bytes_ = 0;
 };
 
 }  // namespace
 
-Task<std::string> write_model(const ModelDef& model, Constants& constants) {
+Task<std::string> write_model(const ModelDef& model, Constants& constants, StoreOutside outside) {
   const ModelInfo& info = model.info;
   std::string bytes;
   Writer out(bytes);
@@ -152,14 +183,10 @@ Task<std::string> write_model(const ModelDef& model, Constants& constants) {
   out.add_string(model_field::Domain, info.domain);
   out.add_int64(model_field::Version, info.version);
   out.add_string(model_field::Description, info.description);
-  ModelWriter writer(constants);
+  ModelWriter writer(constants, outside);
   co_await writer.graph(out, model_field::Graph, model.graph);
   write_opsets(out, model_field::Opset, info.opsets);
-  for (const auto& [key, value] : info.metadata) {
-    Writer entry(out, model_field::Metadata);
-    entry.add_string(1, key);
-    entry.add_string(2, value);
-  }
+  write_entries(out, model_field::Metadata, info.metadata);
   for (const FunctionDef& function : model.functions)
     co_await writer.function(out, model_field::Function, function);
   co_return bytes;

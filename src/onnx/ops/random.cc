@@ -3,11 +3,18 @@
 
 #include "onnx/ops/common.h"
 #include "onnx/ops/indexing.h"
+#include "sanderling/process.h"
 
 namespace sanderling::onnx {
 namespace {
 
-uint64_t fresh_seed() { return std::chrono::system_clock::now().time_since_epoch().count(); }
+std::atomic<bool> is_seeded = false;
+std::atomic<uint64_t> common_seed = 0;
+
+uint64_t fresh_seed() {
+  if (is_seeded) return common_seed;
+  return std::chrono::system_clock::now().time_since_epoch().count();
+}
 
 // F32 in [0, 1). The name keeps apart nodes without a seed, however coarse the clock is.
 Value uniform(Context& node, Shape shape) {
@@ -95,3 +102,8 @@ constexpr Operator kRows[] = {
 extern const Family kRandom{"Random numbers", "", kRows};
 
 }  // namespace sanderling::onnx
+
+void sanderling::set_seed(uint64_t seed) {
+  onnx::common_seed = seed;
+  onnx::is_seeded = true;
+}

@@ -48,13 +48,20 @@ SharedValue SharedValue::at(DType type, std::vector<int64_t> shape, Device devic
     const auto entry = State::handles.values.find(address);
     found.state_ = entry == State::handles.values.end() ? nullptr : entry->second.lock();
   }
-  if (!found.state_ || found.tensor().dtype() != type || found.tensor().shape() != shape) {
+  const size_t bytes = byte_count(type, shape);
+  const Tensor whole = found.state_ ? found.tensor() : Tensor();
+  const size_t room = whole ? byte_count(whole.dtype(), whole.shape()) : 0;
+  // The GPU writes whole words, so no part may end inside one.
+  if (!whole || type == DType::String || bytes > room || (bytes < room && bytes % 4 != 0)) {
     fail(ErrorCode::InvalidArgument,
-         "a WebGPU pointer must come from a live {}{} there, by OrtValue.data_ptr() or "
-         "SharedValue::address",
+         "a WebGPU pointer must come from a live value that holds a {}{}, by OrtValue.data_ptr() "
+         "or SharedValue::address",
          name_of(type), describe(shape));
   }
-  return found;
+  if (whole.dtype() == type && whole.shape() == shape) return found;
+  const Tensor settled = found.settled();
+  return SharedValue(TensorAccess::make(type, std::move(shape), TensorAccess::buffer(settled)),
+                     found.state_->access);
 }
 
 AnyValue SharedValue::get() const {

@@ -33,8 +33,12 @@ async function run(ort, entry, options) {
  */
 export async function runConformance(ort, { origin, provider, every, first = 0, set = 'onnx' }) {
   const cases = Object.entries(await loadCases(`${origin}/fixtures/${set}`));
-  const report = { run: 0, passed: 0, helped: 0, surprises: [] };
+  const report = { run: 0, passed: 0, helped: 0, skipped: 0, surprises: [] };
   for (const [name, entry] of cases.filter((_, index) => index % every === first)) {
+    if (provider.name === 'webnn' && entry.notOnWebNN) {
+      report.skipped += 1;
+      continue;
+    }
     const attempt = (alone) => {
       const extra = { 'session.disable_cpu_ep_fallback': alone };
       return run(ort, entry, { executionProviders: [provider], extra }).catch((error) => error);

@@ -78,6 +78,7 @@ export default {
         check(present === past);
       }
       equal(await read(device, past.gpuBuffer, 8), [1, 7, 0, 0, 3, 7, 0, 0]);
+      past.dispose();
     }
   },
 

@@ -1,6 +1,16 @@
-"""Sanderling under ONNX Runtime's name. `sanderling.replace_onnxruntime()` puts it on the path."""
+"""Sanderling under ONNX Runtime's name.
+
+`sanderling.replace_onnxruntime()` puts it on the path, and so does the stand-in distribution.
+"""
+
+import os
+import pkgutil
 
 from sanderling import *  # noqa: F403
 
 # Programs look at it to learn what they may call.
-__version__ = "1.26.0"
+__version__ = "1.31.1"
+
+# If ONNX Runtime is installed too, its tools in `transformers`, `quantization` and `tools` are found
+# there, and run on us. Failing that, `_tools` has what clients need of them to run a model.
+__path__ = [*pkgutil.extend_path(__path__, __name__), os.path.join(__path__[0], "_tools")]

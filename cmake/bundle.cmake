@@ -1,0 +1,46 @@
+# The last step of an install: copies into `folder` the libraries of `environment` that the installed
+# files use, with their licences, and takes the environment off those files' search paths.
+function(patch)
+  execute_process(COMMAND ${environment}/bin/patchelf ${ARGN}
+    OUTPUT_VARIABLE printed OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(printed "${printed}" PARENT_SCOPE)
+endfunction()
+
+function(copy_library name new_name)
+  file(REAL_PATH ${environment}/lib/${name} source)
+  file(MAKE_DIRECTORY ${folder})
+  file(REMOVE ${folder}/${new_name})
+  file(COPY_FILE ${source} ${folder}/${new_name})
+endfunction()
+
+# wgpu-native opens the Vulkan loader by name, and looks beside itself first.
+set(needed libvulkan.so.1)
+foreach(file IN LISTS CMAKE_INSTALL_MANIFEST_FILES)
+  set(file $ENV{DESTDIR}${file})
+  file(READ ${file} magic LIMIT 4 HEX)
+  if(IS_SYMLINK ${file} OR NOT magic STREQUAL 7f454c46)
+    continue()
+  endif()
+  patch(--print-needed ${file})
+  string(REGEX MATCHALL "lib(wgpu_native|hwy|fmt|miniz)[^\n]*" names "${printed}")
+  list(APPEND needed ${names})
+  patch(--print-rpath ${file})
+  string(REGEX MATCHALL "[$]ORIGIN[^:]*" relative "${printed}")
+  list(JOIN relative : relative)
+  patch(--force-rpath --set-rpath "${relative}" ${file})
+endforeach()
+
+list(REMOVE_DUPLICATES needed)
+foreach(name IN LISTS needed)
+  copy_library(${name} ${name})
+  list(APPEND CMAKE_INSTALL_MANIFEST_FILES ${folder}/${name})
+  # Highway wants a newer libgcc than old systems have, and may have loaded already.
+  if(name MATCHES hwy)
+    copy_library(libgcc_s.so.1 libgcc_s_hwy.so.1)
+    patch(--set-soname libgcc_s_hwy.so.1 ${folder}/libgcc_s_hwy.so.1)
+    patch(--replace-needed libgcc_s.so.1 libgcc_s_hwy.so.1 ${folder}/${name})
+    list(APPEND CMAKE_INSTALL_MANIFEST_FILES ${folder}/libgcc_s_hwy.so.1)
+  endif()
+endforeach()
+
+file(COPY_FILE ${environment}/share/third-party-notices.txt ${folder}/third-party-notices.txt)

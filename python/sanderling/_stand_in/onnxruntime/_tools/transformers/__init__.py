@@ -1,0 +1,1 @@
+"""What clients import of ONNX Runtime's tools in order to run a model."""
