@@ -165,8 +165,9 @@ constexpr Usage kUsages[] = {
      "scale"},
     {"NGramHashMapping", "max_ngram_size n_head_per_ngram pad_id reset_on_eos"},
     {"PagedAttention",
-     "do_rotary is_causal k_quant_type kv_cache_layout kv_num_heads local_window_size num_heads "
-     "qk_norm_epsilon rotary_interleaved rotary_offset scale softcap v_quant_type"},
+     "do_rotary is_causal k_cache_dtype k_quant_type kv_cache_layout kv_num_heads "
+     "local_window_size num_heads qk_norm_epsilon rotary_interleaved rotary_offset scale softcap "
+     "v_cache_dtype v_head_size v_quant_type"},
     {"SparseAttention",
      "do_rotary kv_num_heads num_heads rotary_interleaved scale sparse_block_size"},
 

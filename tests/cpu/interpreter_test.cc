@@ -26,12 +26,13 @@ std::vector<DType> all_types() {
 }
 
 void for_each_target(const std::function<void()>& test) {
-  for (int64_t rest = hwy::SupportedTargets() & HWY_TARGETS; rest != 0; rest &= rest - 1) {
+  const int64_t all = cpu::usable_targets();
+  for (int64_t rest = all & HWY_TARGETS; rest != 0; rest &= rest - 1) {
     SCOPED_TRACE(hwy::TargetName(rest & -rest));
-    hwy::SetSupportedTargetsForTest(rest);
+    cpu::usable_targets() = rest;
     test();
   }
-  hwy::SetSupportedTargetsForTest(0);
+  cpu::usable_targets() = all;
 }
 
 Elements stored(DType type, const std::vector<Scalar>& values) {

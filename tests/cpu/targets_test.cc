@@ -14,20 +14,22 @@ namespace {
 
 class Target : public testing::TestWithParam<int64_t> {
  protected:
-  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+  void SetUp() override { all_ = std::exchange(cpu::usable_targets(), GetParam()); }
+  void TearDown() override { cpu::usable_targets() = all_; }
 
   static void check(const Args& args, const Build& build, const Tolerance& tolerance = {},
                     Caller caller = Caller::current()) {
     Model(Setting::Cpu, build, {.tolerance = tolerance}).check(args, caller);
   }
+
+ private:
+  int64_t all_ = 0;
 };
 
 /// A file that is not compiled for a set uses the next one down.
 std::vector<int64_t> targets() {
   std::vector<int64_t> masks;
-  const int64_t usable = hwy::SupportedTargets() & (HWY_TARGETS | HWY_AVX3_DL);
-  for (int64_t rest = usable; rest != 0; rest &= rest - 1) masks.push_back(rest);
+  for (int64_t rest = cpu::usable_targets(); rest != 0; rest &= rest - 1) masks.push_back(rest);
   return masks;
 }
 

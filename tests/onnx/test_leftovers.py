@@ -19,6 +19,7 @@ NEWEST_OPSET = 29
 LEFT_OVER = r"(attribute '\w+'|input \d+ \('\w+'\)) is not supported"
 # All that the schemas have and that we refuse when a model is loaded.
 REFUSED = {
+    ("GatedDeltaNet", "inputs"),  # those for state updates
     ("MatMulNBits", "weight_prepacked"),
     ("Tile", "inputs"),  # of opset 1
 }

@@ -32,7 +32,7 @@ def scaling(path, width=512, factor=2, *, external=False, rows="n"):
 def factor_of(session, rows=1):
     width = session.get_inputs()[0].shape[1]
     [y] = session.run(None, {"x": np.ones((rows, width), np.float32)})
-    [value] = np.unique(y)
+    [value] = set(y.flat)
     return value - 1
 
 

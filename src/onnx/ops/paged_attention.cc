@@ -47,7 +47,10 @@ void paged_attention(Context& node) {
     fail(ErrorCode::Unsupported, "a run changes no input, so the model must return both caches");
   }
   node.choice("kv_cache_layout", {"SEPARATE"});
-  support_only(node, "rotary_offset", 0);
+  for (const char* name : {"rotary_offset", "v_head_size"}) support_only(node, name, 0);
+  for (const char* name : {"k_cache_dtype", "v_cache_dtype"}) {
+    node.choice(name, {"float16", "bfloat16", "int8", "float8e4m3fn"});  // the cache's own type
+  }
   node.optional(kBounds);  // which only hint at what the lengths say
   const Longest longest = read_longest(node);
   const Value table = node.input(kTable, 2);

@@ -1,4 +1,4 @@
-sanderling_layer(cpu providers/cpu sanderling_runtime hwy::hwy)
+sanderling_layer(cpu providers/cpu sanderling_runtime $<COMPILE_ONLY:hwy::hwy>)
 
 # Kernels are optimised in every kind of build: unoptimised, they would make the tests crawl.
 set_source_files_properties(simd/blocks.cc simd/loops.cc simd/rows.cc simd/tiles.cc simd/winograd.cc

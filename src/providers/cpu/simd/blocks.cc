@@ -180,7 +180,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace sanderling::cpu {
-HWY_EXPORT(kernels);
-const BlockKernels& block_kernels() { return *HWY_DYNAMIC_DISPATCH(kernels)(); }
+const BlockKernels& block_kernels() { return *SANDERLING_BEST(kernels)(); }
 }  // namespace sanderling::cpu
 #endif

@@ -294,7 +294,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace sanderling::cpu {
-HWY_EXPORT(kernels);
-const LoopKernels& loop_kernels() { return *HWY_DYNAMIC_DISPATCH(kernels)(); }
+const LoopKernels& loop_kernels() { return *SANDERLING_BEST(kernels)(); }
 }  // namespace sanderling::cpu
 #endif

@@ -106,7 +106,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace sanderling::cpu {
-HWY_EXPORT(kernels);
-const WinogradKernels& winograd_kernels() { return *HWY_DYNAMIC_DISPATCH(kernels)(); }
+const WinogradKernels& winograd_kernels() { return *SANDERLING_BEST(kernels)(); }
 }  // namespace sanderling::cpu
 #endif
