@@ -122,7 +122,10 @@ void add_run_options(OrtApi& api) {
       Guarded([](Run& run, int level) { run.log_verbosity = level; });
   api.RunOptionsGetRunLogVerbosityLevel =
       Guarded([](const Run& run, int& out) { out = run.log_verbosity; });
-  api.AddRunConfigEntry = Guarded([](Run& run, Text key, Text value) { run.config[key] = value; });
+  api.AddRunConfigEntry = Guarded([](Run& run, Text key, Text value) {
+    require(!key.empty(), "a config entry's key is empty");
+    run.config[key] = value;
+  });
   api.GetRunConfigEntry = [](const Run* run, const char* key) noexcept {
     const auto found = run->config.find(key);
     return found == run->config.end() ? nullptr : found->second.c_str();

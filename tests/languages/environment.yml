@@ -7,8 +7,6 @@ channels:
 dependencies:
   - python=3.12
   - pip
-  - maven
   - onnxruntime-cpp=1.24.2=*cpu
-  - openjdk=21
   - pytorch-cpu=2.13
   - rust

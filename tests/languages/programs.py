@@ -41,6 +41,7 @@ def sherpa(model, sound):
 
 def extensions(*names):
     import onnxruntime
+    from huggingface_hub import snapshot_download
     from onnxruntime_extensions import gen_processing_models, get_library_path
     from transformers import AutoTokenizer
 
@@ -48,7 +49,8 @@ def extensions(*names):
     options.register_custom_ops_library(get_library_path())
     results = []
     for name in names:
-        model, _ = gen_processing_models(AutoTokenizer.from_pretrained(name), pre_kwargs={})
+        folder = snapshot_download(name, allow_patterns=["config.json", "tokenizer*.json"])
+        model, _ = gen_processing_models(AutoTokenizer.from_pretrained(folder), pre_kwargs={})
         session = onnxruntime.InferenceSession(model.SerializeToString(), options)
         feed = {session.get_inputs()[0].name: np.array(SENTENCES[:1])}
         results.append([output.tolist() for output in session.run(None, feed)])

@@ -38,6 +38,8 @@ def test_rust(call, libraries):
 
 
 def test_java(call, libraries):
+    for package in ("default-jdk-headless", "javac"), ("maven", "mvn"):
+        call(ROOT / "scripts/find-program", *package)
     artifact = "com.microsoft.onnxruntime:onnxruntime:1.29.0"
     call("mvn", "-q", "dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={WORK}")
     java = "java", "-cp", WORK / "onnxruntime-1.29.0.jar"
@@ -58,7 +60,7 @@ def test_the_addon_of_onnxruntime_node(call, libraries, tmp_path):
 def test_the_go_bindings_own_tests(call, libraries, python):
     go = {"GOPATH": WORK / "go", "GOFLAGS": "-modcacherw", "CGO_ENABLED": 1, "CC": "gcc"}
     folder = json.loads(call("go", "mod", "download", "-json", GO_BINDING, cwd="/", **go))["Dir"]
-    [extensions] = Path(python).parents[1].glob("lib/python3.*/site-packages/*/_extensions_*.so")
+    [extensions] = Path(python).parents[1].glob("lib/python3.12/site-packages/*/_extensions_*.so")
 
     def passed(library):
         paths = {
@@ -71,4 +73,4 @@ def test_the_go_bindings_own_tests(call, libraries, python):
 
     ours, theirs = map(passed, libraries)
     assert len(theirs) > 50
-    assert theirs - ours == set()
+    assert theirs - ours == {"TestAllocatorGetStats"}  # which reads the counters of their arena

@@ -1,6 +1,7 @@
 """Python's clients, in an environment that has our wheels and no ONNX Runtime."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -70,7 +71,9 @@ def test_genai_generates_text(run, call, real_package, target):
         def build(folder):
             builder = export_python(), "-m", "onnxruntime_genai.models.builder"
             options = "-m", SMOLLM2, "-p", "int4", "-e", provider, "-o", folder
-            call(*builder, *options, "-c", folder / "cache", "--extra_options", "hf_token=false")
+            extra = "-c", folder / "cache", "--extra_options", "hf_token=false"
+            # GenAI would load the system's libstdc++, which may be too old for PyTorch.
+            call(*builder, *options, *extra, LD_LIBRARY_PATH=Path(builder[0]).parents[1] / "lib")
 
         return Zoo().made_once(f"smollm2-genai-{provider}", build)
 

@@ -8,6 +8,8 @@ import pkgutil
 
 from sanderling import *  # noqa: F403
 
+from . import capi as capi
+
 # Programs look at it to learn what they may call.
 __version__ = "1.31.1"
 
