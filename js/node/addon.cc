@@ -207,6 +207,11 @@ Value load_adapter(const Value& file) {
   return hold(std::make_shared<LoraAdapter>(file["bytes"].bytes(), file["name"].string()));
 }
 
+Value release_adapter(const Value& adapter) {
+  held<LoraAdapter>(adapter).reset();
+  return {};
+}
+
 Value make_flag(const Value&) { return hold(std::make_shared<Flag>(false)); }
 
 Value raise_flag(const Value& flag) {
@@ -241,6 +246,7 @@ Value exports() {
                         {"steps", function<steps>()},
                         {"statistics", function<statistics>()},
                         {"loadAdapter", function<load_adapter>()},
+                        {"releaseAdapter", function<release_adapter>()},
                         {"makeFlag", function<make_flag>()},
                         {"raiseFlag", function<raise_flag>()}});
 }

@@ -18,6 +18,7 @@ const isNative = (session) => !session.placement.device.startsWith('WebAssembly'
 const fromFiles = {
   ...ort,
   InferenceSession: {
+    [Symbol.hasInstance]: (session) => session instanceof ort.InferenceSession,
     async create(model, ...rest) {
       const file =
         typeof model === 'string' ? model.replace(`${origin}/fixtures`, FIXTURES) : model;
@@ -32,7 +33,7 @@ for (const [file, cases] of Object.entries({ sessions, adapters, ml })) {
   for (const backend of ['cpu', 'webgpu']) {
     describe(`${file} natively on ${backend}`, () => {
       for (const name of Object.keys(cases)) {
-        test(name, () => runCase(fromFiles, { file, name, origin, backend }));
+        test(name, () => runCase(fromFiles, { file, name, origin, backend, isNative: true }));
       }
     });
   }

@@ -4,7 +4,7 @@ import { byId } from '../../common/elements.js';
 import { bytes, counted, digits, duration, make, signature } from './dom.js';
 import type { Measurement } from './measure.js';
 
-const NAMES = { webgpu: 'WebGPU', webnn: 'WebNN', cpu: 'CPU' };
+const NAMES = { webgpu: 'WebGPU', webnn: 'WebNN', cuda: 'CUDA', cpu: 'CPU' };
 const SHOWN_KERNELS = 10;
 const FIRST_ELEMENTS = 10;
 const MORE_ELEMENTS = 1000;

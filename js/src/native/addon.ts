@@ -45,6 +45,7 @@ export interface Addon {
   steps(session: Handle): InferenceSession.Step[];
   statistics(session: Handle): InferenceSession.Statistics;
   loadAdapter(file: AdapterFile): Handle;
+  releaseAdapter(adapter: Handle): void;
   makeFlag(): Handle;
   raiseFlag(flag: Handle): void;
 }

@@ -53,7 +53,7 @@ class NativeEngine implements Engine {
 
   async release(): Promise<void> {
     await Promise.all(this.running);
-    this.adapters.clear();
+    for (const id of this.adapters.keys()) this.forgetAdapter(id);
     await this.addon.release(this.session);
     --NativeEngine.count;
   }
@@ -62,7 +62,7 @@ class NativeEngine implements Engine {
     const { addon, session } = this;
     const { signal } = run;
     throwIfAborted(signal);
-    for (const id of run.goneAdapters ?? []) this.adapters.delete(id);
+    for (const id of run.goneAdapters ?? []) this.forgetAdapter(id);
     const cancel = signal && addon.makeFlag();
     const raise = (): void => cancel && addon.raiseFlag(cancel);
     signal?.addEventListener('abort', raise);
@@ -89,6 +89,12 @@ class NativeEngine implements Engine {
     } finally {
       signal?.removeEventListener('abort', raise);
     }
+  }
+
+  private forgetAdapter(id: number): void {
+    const adapter = this.adapters.get(id);
+    if (adapter) this.addon.releaseAdapter(adapter);
+    this.adapters.delete(id);
   }
 
   private adapterOf(file: AdapterFile): Handle {

@@ -38,6 +38,20 @@ const belowInfinity = (operator: string): Rule =>
 const binary = (operator: string): Rule =>
   rule((builder, _, a, b) => builder.call(operator, { a, b }));
 
+/** WebNN lets a number win over NaN. */
+const extreme = (operator: string): Rule =>
+  rule((builder, { type }, a, b) =>
+    (type.includes('float') ? [a, b] : []).reduce(
+      (falseValue, trueValue) =>
+        builder.call('where', {
+          condition: builder.call('isNaN', { a: trueValue }),
+          trueValue,
+          falseValue,
+        }),
+      builder.call(operator, { a, b }),
+    ),
+  );
+
 const logical = (operator: string): Rule =>
   rule((builder, { type }, a, b) =>
     type === 'bool'
@@ -133,8 +147,8 @@ export const POINTWISE: Record<string, Rule> = {
   Mul: binary('mul'),
   Div: quotient,
   Pow: binary('pow'),
-  Min: binary('min'),
-  Max: binary('max'),
+  Min: extreme('min'),
+  Max: extreme('max'),
   Equal: binary('equal'),
   Less: binary('lesser'),
   LessEqual: binary('lesserOrEqual'),

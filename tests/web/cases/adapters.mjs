@@ -35,7 +35,7 @@ export default {
       [4, 5],
     ]);
     await run(one);
-    equal(warm.weightBytes - session.statistics.weightBytes, context.backend === 'wasm' ? 0 : 64);
+    equal(warm.weightBytes - session.statistics.weightBytes, context.backend === 'webgpu' ? 64 : 0);
     await fails('invalid_argument', /released/, () => run(four));
   },
 

@@ -12,7 +12,7 @@ export async function runCase(ort, request, gpu) {
   const create = async (...parts) => keep(await ort.InferenceSession.create(...parts));
   const options = {
     executionProviders: [backend],
-    extra: { session: { disable_cpu_ep_fallback: backend !== 'wasm' } },
+    extra: { session: { disable_cpu_ep_fallback: !['wasm', 'cpu'].includes(backend) } },
   };
   const context = {
     ort,
@@ -20,6 +20,7 @@ export async function runCase(ort, request, gpu) {
     backend,
     proxy,
     isThorough,
+    isNative: request.isNative,
     options,
     url,
     keep,
