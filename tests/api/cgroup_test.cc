@@ -13,13 +13,14 @@ namespace {
 namespace fs = std::filesystem;
 
 /// The limit on a system that has only these files.
-uint64_t limit_with(const std::map<std::string, std::string>& files) {
+uint64_t limit_with(const std::map<std::string, std::string>& files,
+                    decltype(cgroup_memory_limit) read = cgroup_memory_limit) {
   const fs::path root = fs::temp_directory_path() / std::to_string(std::random_device()());
   for (const auto& [name, contents] : files) {
     fs::create_directories((root / name).parent_path());
     std::ofstream(root / name) << contents << '\n';
   }
-  const uint64_t limit = cgroup_memory_limit(root.string());
+  const uint64_t limit = read(root.string());
   fs::remove_all(root);
   return limit;
 }
@@ -34,6 +35,29 @@ TEST(Cgroup, TheTightestLimitUpTheHierarchyHolds) {
                         {"cg/pods/pod:7/app/memory.max", "max"},
                         {"cg/pods/other/memory.max", "1000"}}),
             4000);
+}
+
+TEST(Cgroup, AQuotaOfTimeCountsAsWholeCores) {
+  const auto unified = [](const char* quota) {
+    return limit_with({{"proc/self/mountinfo", kUnified},
+                       {"proc/self/cgroup", "0::/pod/app"},
+                       {"cg/pod/cpu.max", quota},
+                       {"cg/pod/app/cpu.max", "max 100000"}},
+                      cgroup_core_limit);
+  };
+  EXPECT_EQ(unified("250000 100000"), 3);
+  EXPECT_EQ(unified("1000 100000"), 1);
+  EXPECT_EQ(unified("max 100000"), UINT64_MAX);
+  const auto first_version = [](const char* quota) {
+    return limit_with(
+        {{"proc/self/mountinfo", "31 25 0:27 / /cg ro - cgroup cgroup rw,cpu,cpuacct"},
+         {"proc/self/cgroup", "6:cpuset:/other\n5:cpu,cpuacct:/app"},
+         {"cg/app/cpu.cfs_quota_us", quota},
+         {"cg/app/cpu.cfs_period_us", "50000"}},
+        cgroup_core_limit);
+  };
+  EXPECT_EQ(first_version("200000"), 4);
+  EXPECT_EQ(first_version("-1"), UINT64_MAX);
 }
 
 TEST(Cgroup, AContainerSeesItsOwnGroupAsTheRoot) {

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "providers/cpu/provider.h"
+#include "support/block_product.h"
 #include "support/harness.h"
 
 namespace sanderling::test {
@@ -117,6 +118,84 @@ TEST_P(Target, EightBitProducts) {
         convolve);
 }
 
+TEST_P(Target, EightBitProductsAreExactWhateverTheWeights) {
+  // Small ones with a few or with many of the largest among them, which would saturate 16 bits.
+  for (const int period : {1, 2, 50, 211, 5000}) {
+    std::vector<double> weights(900 * 70);
+    for (int i = 0; i < std::ssize(weights); ++i) {
+      const int k = i / 70, column = i % 70;
+      const bool is_large = (k / 2 + 3 * column) % period == 0 || (period == 211 && i % 70 > 66);
+      weights[i] = is_large ? (column % 2 == 0 ? 127 : -128) : i * 7 % 61 - 30;
+    }
+    for (const int64_t rows : {1, 2, 4, 13}) {
+      check({Arg(U8, {rows, 900}).between(200, 255), Arg(I8, {900, 70}).values(weights).constant(),
+             Arg(U8, {rows, 1}), Arg(I8, {1, 70})},
+            [](const Values& in) { return in[0].graph().add(op::QuantMatMul{}, in); });
+    }
+  }
+}
+
+TEST_P(Target, BlockWeightsAndRoundedRows) {
+  const std::vector<std::tuple<int, int64_t, DType>> forms = {
+      {2, 64, U8}, {4, 32, Undefined}, {4, 128, F32}, {8, 32, Undefined}, {8, 64, U8}};
+  for (const auto& [bits, block, zero_type] : forms) {
+    for (const auto& [rows, columns] : {std::pair{1, 80}, {15, 75}}) {
+      const BlockProduct product{rows, 300, columns, bits, block, zero_type, true};
+      Model model(Setting::Cpu, product.build());
+      model.check(product.args(F32));
+      EXPECT_TRUE(model.steps()[0].kernel.ends_with("int8")) << model.steps()[0].kernel;
+    }
+  }
+  const ExpertProduct experts{{40, 100, 37, 4, 32, U8, true}, 5};
+  check(experts.args(F32), experts.build());
+}
+
+TEST_P(Target, RoundedRowsAndCodesAtTheirExtremes) {
+  for (const int bits : {4, 8}) {
+    for (const double element : {-1.0, 1.0}) {
+      const BlockProduct product{7, 64, 16, bits, 32, Undefined, true};
+      Args args = product.args(F32);
+      args[0] = args[0].values({element});
+      args[1] = args[1].values({255});
+      check(args, product.build());
+    }
+  }
+}
+
+TEST_P(Target, RowsThatNoScaleFitsAreNotRounded) {
+  const BlockProduct product{7, 64, 16, 4, 32, Undefined, true};
+  const ExpertProduct experts{product, 2};
+  for (const double odd : {double{INFINITY}, double{NAN}}) {
+    std::vector<double> input = product.unchanged_by_rounding();
+    input[70] = odd;
+    for (auto [args, build] :
+         {std::pair(product.args(F32), product.build()), {experts.args(F32), experts.build()}}) {
+      args[0] = args[0].values(input);
+      check(args, build);
+    }
+  }
+}
+
+TEST_P(Target, HalfWeights) {
+  for (const int64_t rows : {1, 13}) {
+    check({Arg(F16, {rows, 901}), Arg(F16, {901, 75}).constant()}, matmul);
+  }
+  check({Arg(F16, {1, 4, 5, 43}), Arg(F16, {3, 3, 43, 9}).constant()}, convolve);
+}
+
+TEST_P(Target, ProductsWithAVector) {
+  for (const auto& [rows, columns] : {std::pair{1, 300}, {9, 1}}) {
+    const Arg a(F32, {2, rows, 75});
+    check({a, Arg(F32, {2, 75, columns})}, matmul);
+    check({a, Arg(F32, {2, columns, 75})},
+          [](Value a, Value b) { return matmul(a, swap_axes(b, 1, 2)) + 1; });
+  }
+}
+
+TEST_P(Target, ProductsOf64Bits) {
+  for (const DType type : {F64, I64}) check({Arg(type, {8, 800}), Arg(type, {800, 19})}, matmul);
+}
+
 TEST_P(Target, RescalesIntegerSums) {
   const auto rescale = [](const Values& in) {
     const Value sums = convolve({in.begin(), in.begin() + 4});
@@ -161,6 +240,38 @@ TEST_P(Target, FewLongReductions) {
   }
 }
 
+TEST_P(Target, FoldsAndSearchesOfEveryType) {
+  for (const DType type : {F16, F32, F64, I8, I32, U32, I64, U64}) {
+    for (const Index& shape : {Index{3, 37, 1}, Index{2, 5, 70}, Index{1, 20011, 1}}) {
+      Arg x = Arg(type, shape).between(is_signed(type) || is_float(type) ? -4 : 0, 5);
+      if (is_float(type) && shape[1] < 100)
+        x = x.values({1, 3, -2, 3, 0, -2, 1, 1, NAN, 2, -0.0, 2, 1});
+      check({x}, [](Value x) {
+        Values results;
+        for (const bool largest : {false, true}) {
+          results.push_back(reduce(largest ? op::Reduce::Max : op::Reduce::Min, x, {1}));
+          for (const bool last : {false, true}) {
+            results.push_back(x.graph().add(op::ArgReduce{1, largest, last}, {x}));
+          }
+          for (const Value each : x.graph().add_all(op::TopK{1, 4, largest}, {x}))
+            results.push_back(each);
+        }
+        if (is_float(x.dtype())) return results;
+        results.push_back(reduce(op::Reduce::Sum, x, {1}));
+        results.push_back(x.graph().add(op::Cumulative{1, op::Combine::Sum}, {x}));
+        return results;
+      });
+    }
+  }
+}
+
+TEST_P(Target, LongMapsOfBytes) {
+  check({Arg(I8, {5, 300})}, [](Value x) {
+    const Value level = apply(Opcode::Round, maximum((cast(x, F32) - 3) * 0.25, 0) / 0.5) + 7;
+    return cast(minimum(maximum(level, 0), 255), U8);
+  });
+}
+
 TEST_P(Target, Rows) {
   for (int64_t length : {3, 150}) {
     const Arg x(F32, {5, length, 70});
@@ -188,6 +299,9 @@ TEST_P(Target, Copies) {
   for (DType type : {U8, F16, F32, I64}) {
     check({Arg(type, {3, 37, 50})},
           [](Value x) { return Values{swap_axes(x, 1, 2), slice(x, 2, 1, 45)}; });
+    for (const int64_t channels : {2, 3}) {
+      check({Arg(type, {2, 128, channels})}, [](Value x) { return swap_axes(x, 1, 2); });
+    }
   }
 }
 

@@ -8,6 +8,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       std::filesystem::canonical("tests/training/released/model.onnx");
   const std::span checkpoint = std::as_bytes(std::span(data, size));
   expect_only_errors([&] { train_once({model, {.loss = "cross_entropy"}, kOptions, checkpoint}); });
-  expect_only_errors([&] { AdapterFile::parse(checkpoint).serialize(); });
+  expect_only_errors([&] { sanderling::AdapterFile::parse(checkpoint).serialize(); });
   return 0;
 }

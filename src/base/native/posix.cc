@@ -20,6 +20,7 @@
 #include "base/fork.h"
 #include "base/letter_case.h"
 #include "base/memory.h"
+#include "base/native/cgroup.h"
 #include "base/native/platform.h"
 #include "base/threads.h"
 
@@ -105,9 +106,13 @@ uint64_t physical_memory() {
 #ifdef __linux__
 
 int available_cores() {
+  // More threads than a container's quota would all be stopped for part of each period.
+  static std::atomic<uint64_t> quota = 0;  // with no lock that a fork could leave held
+  if (quota == 0) quota = cgroup_core_limit();
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+  const bool is_known = sched_getaffinity(0, sizeof(allowed), &allowed) == 0;
+  const uint64_t cores = is_known ? CPU_COUNT(&allowed) : std::thread::hardware_concurrency();
+  return static_cast<int>(std::clamp<uint64_t>(cores, 1, quota));
 }
 
 int64_t huge_page_bytes() { return int64_t{2} << 20; }

@@ -1,9 +1,13 @@
 // BlockMatMul. Few rows multiply the codes as they are, and more share a part of the weights that
-// is dequantised into the cache. Both read one packing.
+// is dequantised into the cache. Where the model allows, any number are rounded to 8 bits and
+// multiplied as integers. All three read one packing.
+#include <atomic>
+
 #include "base/fail.h"
 #include "providers/cpu/block_weights.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/matmul.h"
+#include "providers/cpu/rounded_rows.h"
 
 namespace sanderling::cpu {
 namespace {
@@ -94,12 +98,100 @@ class ManyRows : public MatMul {
   BlockWeights weights_;
 };
 
-}  // namespace
-
-std::unique_ptr<Kernel> make_block_matmul(const Spec& spec) {
+std::unique_ptr<Kernel> make_exact(const Spec& spec) {
   const View& a = spec.operands[0];
   if (a.count(0, a.rank() - 1) <= BlockWeights::kFewRows) return std::make_unique<FewRows>(spec);
   return std::make_unique<ManyRows>(spec);
+}
+
+class Rounded : public Kernel {
+ public:
+  Rounded(const Spec& spec, const RoundedRows& rounded)
+      : exact_(make_exact(spec)),
+        rounded_(rounded),
+        weights_(spec, spec.as<op::BlockMatMul>()),
+        a_(with_merged_rows(spec.operands[0])),
+        epilogue_(spec, DType::F32,
+                  spec.results[0].shape.back() % tile_kernels().lanes == 0 ? Epilogue::WritesRows
+                                                                           : Epilogue::OnlyScratch),
+        rows_(a_.count(0, a_.rank() - 1)),
+        part_rows_(std::clamp<int64_t>(kCachedBytes / rounded.row_bytes() / kTileRows, 4, 16) *
+                   kTileRows),
+        part_panels_(kPartElements / std::min(rows_, part_rows_) / weights_.panels().width(0) + 1) {
+    name = text("{} {}-bit int8", rows_ < kTileRows ? "gemv" : "gemm", weights_.form().bits);
+    packings = exact_->packings;
+    shared_scratch.add(std::max(rows_ * rounded.row_bytes(), exact_->shared_scratch.bytes));
+    thread_scratch.add(std::min(rows_, part_rows_) * part_width() * kFloat);
+    epilogue_scratch_ = thread_scratch.add(epilogue_.scratch_bytes());
+    thread_scratch.bytes = std::max(thread_scratch.bytes, exact_->thread_scratch.bytes);
+  }
+
+  void run(const Call& call) override {
+    if (!round_rows(call)) return exact_->run(call);
+    const int64_t panels = weights_.panels().count();
+    const auto work = [&](int64_t begin, int64_t end, int thread) {
+      while (begin < end) {
+        const int64_t first = begin % panels;
+        const int64_t count = std::min({part_panels_, panels - first, end - begin});
+        multiply(call, begin / panels * part_rows_, first, count, call.scratch(thread));
+        begin += count;
+      }
+    };
+    for_ranges(*call.pool, divide_up(rows_, part_rows_) * panels,
+               std::min(rows_, part_rows_) * a_.shape.back() * weights_.panels().width(0) / 8,
+               work);
+  }
+
+ private:
+  /// So much of the rounded rows stays in the L2 cache while the weights pass.
+  static constexpr int64_t kCachedBytes = 192 << 10;
+  /// The epilogue takes about so many results at once.
+  static constexpr int64_t kPartElements = 4096;
+
+  int64_t part_width() const { return part_panels_ * weights_.panels().width(0); }
+
+  bool round_rows(const Call& call) const {
+    std::atomic<bool> failed = false;
+    for_ranges(*call.pool, divide_up(rows_, kTileRows), kTileRows * a_.shape.back(),
+               [&](int64_t begin, int64_t end, int) {
+                 for (int64_t i = begin * kTileRows; i < std::min(rows_, end * kTileRows); ++i) {
+                   const float* row = call.operand<float>(0) + a_.offset_of(i, a_.rank() - 1);
+                   if (!rounded_.round(row, i, rows_, call.shared_scratch)) failed = true;
+                 }
+               });
+    return !failed;
+  }
+
+  void multiply(const Call& call, int64_t row, int64_t first_panel, int64_t count,
+                std::byte* scratch) const {
+    const Panels& panels = weights_.panels();
+    const int64_t last = first_panel + count - 1;
+    const int64_t column = panels.first_column(first_panel);
+    const Rectangle part = {row, std::min(part_rows_, rows_ - row), column,
+                            panels.first_column(last) + panels.columns(last) - column};
+    const Epilogue::Target target = epilogue_.target(call, part, scratch, part_width());
+    for (int64_t i = first_panel; i <= last; ++i) {
+      rounded_.multiply(
+          weights_.panel(call, i), call.shared_scratch + row * rounded_.row_bytes(), part.rows,
+          reinterpret_cast<float*>(target.data) + panels.first_column(i) - column, target.stride);
+    }
+    epilogue_.complete(call, part, target, scratch + epilogue_scratch_);
+  }
+
+  std::unique_ptr<Kernel> exact_;
+  RoundedRows rounded_;
+  BlockWeights weights_;
+  View a_;
+  Epilogue epilogue_;
+  int64_t rows_, part_rows_, part_panels_;
+  int64_t epilogue_scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_block_matmul(const Spec& spec) {
+  const std::optional<RoundedRows> rounded = RoundedRows::of(spec, spec.as<op::BlockMatMul>());
+  return rounded ? std::make_unique<Rounded>(spec, *rounded) : make_exact(spec);
 }
 
 }  // namespace sanderling::cpu

@@ -1,4 +1,5 @@
 // One product gives what each input adds through each tap; then each output collects its terms.
+// With a filter for each channel, the terms are made as they are collected.
 #include "base/buffer.h"
 #include "providers/cpu/epilogue.h"
 #include "providers/cpu/kernels.h"
@@ -37,7 +38,8 @@ class ConvTranspose : public Kernel {
         pixels_at_once_(divide_up(4 * Interpreter::kBlock, filters_)),
         epilogue_(spec, x_.dtype, Epilogue::OnlyScratch) {
     name = "conv transpose";
-    if (inputs_ > 0) make_product(spec.threads);
+    const bool is_depthwise = groups_ == x_.shape.back() && groups_ == filters_;
+    if (inputs_ > 0 && !is_depthwise) make_product(spec.threads);
     sums_ = thread_scratch.add(pixels_at_once_ * filters_ * int64_t{sizeof(T)});
     epilogue_scratch_ = thread_scratch.add(epilogue_.scratch_bytes());
   }
@@ -57,6 +59,7 @@ class ConvTranspose : public Kernel {
     Position first;
     int64_t count;
     const T* terms;  // [groups, inputs, taps, columns]
+    const T *x, *weights;
     T* sums;
   };
 
@@ -80,6 +83,8 @@ class ConvTranspose : public Kernel {
   /// Computes some of the pixels from `begin` on, and returns how many.
   int64_t run_span(const Call& call, int64_t begin, int64_t end, std::byte* scratch) const {
     Span span = {.terms = reinterpret_cast<const T*>(call.shared_scratch),
+                 .x = call.operand<T>(0),
+                 .weights = call.operand<T>(1),
                  .sums = reinterpret_cast<T*>(scratch + sums_)};
     const int64_t image = set_position(span.first, output_, begin);
     span.count = std::min({end - begin, pixels_at_once_, output_.back() - begin % output_.back()});
@@ -107,11 +112,16 @@ class ConvTranspose : public Kernel {
       if (count == 0) continue;
       const int64_t next_tap = tap * window_.size[axis] + step;
       const int64_t next_input = input * length + first;
-      if (last) {
-        add(span.terms + (next_input * taps_ + next_tap) * columns_, count,
-            span.sums + (first * stride - start) * filters_);
-      } else {
+      if (!last) {
         collect(span, axis + 1, next_tap, next_input);
+        continue;
+      }
+      T* sums = span.sums + (first * stride - start) * filters_;
+      if (product_) {
+        add(span.terms + (next_input * taps_ + next_tap) * columns_, count, sums);
+      } else {
+        add_products(span.x + next_input * filters_, span.weights + next_tap * filters_, count,
+                     sums);
       }
     }
   }
@@ -126,6 +136,13 @@ class ConvTranspose : public Kernel {
       for (int64_t i = 0; i < count; ++i, from += taps_ * columns, to += sums_stride) {
         for (int64_t column = 0; column < columns; ++column) to[column] += from[column];
       }
+    }
+  }
+
+  void add_products(const T* x, const T* weights, int64_t count, T* __restrict sums) const {
+    const int64_t channels = filters_;
+    for (int64_t i = 0; i < count; ++i, x += channels, sums += window_.stride.back() * channels) {
+      for (int64_t c = 0; c < channels; ++c) sums[c] += x[c] * weights[c];
     }
   }
 

@@ -45,6 +45,19 @@ uint32_t constant_operands(const Step& step) {
   return bits;
 }
 
+bool was_halves(const Constant* constant) {
+  const auto is_exact = [](const Instruction& each) {
+    return each.opcode == Opcode::Input || (each.opcode == Opcode::Cast && each.type == DType::F32);
+  };
+  for (; constant->dtype != DType::F16; constant = constant->operands[0]) {
+    if (constant->operands.size() != 1) return false;
+    const auto* map = std::get_if<op::Map>(&*constant->recipe);
+    if (map ? !std::ranges::all_of(map->program, is_exact) : !is_view(*constant->recipe))
+      return false;
+  }
+  return true;
+}
+
 [[noreturn]] void fail_at(const Step& step, const Error& error) {
   fail(error.code(), "{}: {}", describe_origin(*step.node), error.what());
 }
@@ -173,6 +186,8 @@ class Replay : public Executable {
                  .own_operands = step.node->own_operands,
                  .threads = workspace_.pool.size(),
                  .constant_operands = constant_operands(step),
+                 .has_half_weights = step.operands.size() > 1 && step.operands[1].constant &&
+                                     was_halves(step.operands[1].constant),
                  .optimize = resources_.context.optimize};
     std::ranges::transform(step.operands, std::back_inserter(spec.operands), view_of);
     std::ranges::transform(step.results, std::back_inserter(spec.results), view_of);

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "providers/cpu/block_weights.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/rounded_rows.h"
 
 namespace sanderling::cpu {
 namespace {
@@ -39,10 +40,18 @@ class Experts : public Kernel {
     const int64_t few = std::min(rows_, most_groups * BlockWeights::kFewRows);
     prepared_ = shared_scratch.add(few * row_floats_ * kFloat);
     decoded_ = thread_scratch.add(kDepthAtOnce * width * kFloat);
+    rounded_ = RoundedRows::of(spec, op_.product);
+    if (!rounded_) return;
+    name += " int8";
+    strips_ = shared_scratch.add(rows_ * rounded_->row_bytes());
   }
 
   void run(const Call& call) override {
-    const std::span<const Group> groups = group_rows(call);
+    const std::span<Group> groups = group_rows(call);
+    for_ranges(*call.pool, std::ssize(groups), depth_ * divide_up(rows_, std::ssize(groups)),
+               [&](int64_t begin, int64_t end, int) {
+                 for (int64_t i = begin; i < end; ++i) prepare(call, groups[i]);
+               });
     const int64_t panels = panels_.count();
     const int64_t cost = depth_ * panels_.width(0) / 4 * divide_up(rows_, std::ssize(groups));
     for_ranges(*call.pool, std::ssize(groups) * panels, cost,
@@ -57,15 +66,17 @@ class Experts : public Kernel {
   struct Group {
     int64_t expert;
     std::span<const int64_t> rows;
-    /// If they are to meet the codes as they are, the rows as BlockKernels::prepare_row left them.
-    const float* prepared;
+    /// The rows as BlockKernels::prepare_row leaves them, and rounded. The last that is not null
+    /// meets the codes as they are.
+    float* prepared;
+    std::byte* rounded;
   };
 
   const float* row_at(const Call& call, int64_t row) const {
     return call.operand<float>(0) + a_.offset_of(row, a_.rank() - 1);
   }
 
-  std::span<const Group> group_rows(const Call& call) const {
+  std::span<Group> group_rows(const Call& call) const {
     auto* order = reinterpret_cast<int64_t*>(call.shared_scratch + order_);
     auto* ends = reinterpret_cast<int64_t*>(call.shared_scratch + ends_);
     auto* groups = reinterpret_cast<Group*>(call.shared_scratch + groups_);
@@ -84,14 +95,26 @@ class Experts : public Kernel {
       const int64_t expert = expert_of(order[first]);
       const std::span rows(order + first, std::min(ends[expert] - first, kMostRowsInGroup));
       const bool is_few = blocks_ && std::ssize(rows) <= BlockWeights::kFewRows;
-      groups[count++] = {expert, rows, is_few ? room : nullptr};
-      for (size_t i = 0; is_few && i < rows.size(); ++i, room += row_floats_) {
-        std::fill(std::copy_n(row_at(call, rows[i]), depth_, room), room + padded_depth_, 0.0F);
-        kernels_->prepare_row(blocks_->form(), room, room + padded_depth_);
-      }
+      groups[count++] = {
+          expert, rows, is_few ? room : nullptr,
+          rounded_ ? call.shared_scratch + strips_ + first * rounded_->row_bytes() : nullptr};
+      if (is_few) room += std::ssize(rows) * row_floats_;
       first += std::ssize(rows);
     }
     return {groups, count};
+  }
+
+  void prepare(const Call& call, Group& group) const {
+    const int64_t rows = std::ssize(group.rows);
+    for (int64_t i = 0; group.rounded && i < rows; ++i) {
+      if (!rounded_->round(row_at(call, group.rows[i]), i, rows, group.rounded)) group.rounded = {};
+    }
+    if (group.rounded) group.prepared = nullptr;
+    for (int64_t i = 0; group.prepared && i < rows; ++i) {
+      float* copy = group.prepared + i * row_floats_;
+      std::fill(std::copy_n(row_at(call, group.rows[i]), depth_, copy), copy + padded_depth_, 0.0F);
+      kernels_->prepare_row(blocks_->form(), copy, copy + padded_depth_);
+    }
   }
 
   void multiply(const Call& call, const Group& group, int64_t panel, std::byte* scratch) const {
@@ -100,7 +123,13 @@ class Experts : public Kernel {
     const float* bias = op_.biased ? call.operand<float>(op_.choices_operand() + 1) +
                                          group.expert * columns_ + first
                                    : nullptr;
-    if (!group.prepared) multiply_tiles(call, group, panel, scratch);
+    if (group.rounded) {
+      rounded_->multiply(blocks_->panel(call, panel, group.expert), group.rounded,
+                         std::ssize(group.rows), reinterpret_cast<float*>(scratch + sums_),
+                         panels_.width(panel));
+    } else if (!group.prepared) {
+      multiply_tiles(call, group, panel, scratch);
+    }
     for (int64_t i = 0; i < std::ssize(group.rows); ++i) {
       float* sums = reinterpret_cast<float*>(scratch + sums_) + i * panels_.width(panel);
       if (blocks_ && group.prepared) {
@@ -153,10 +182,11 @@ class Experts : public Kernel {
   View a_;
   int64_t rows_, depth_, experts_, columns_;
   std::optional<BlockWeights> blocks_;
+  std::optional<RoundedRows> rounded_;
   Panels panels_;
-  int64_t padded_depth_ = 0, row_floats_ = 0;     // a prepared row, and with its blocks' sums
-  int64_t order_, ends_, groups_, prepared_ = 0;  // in the shared scratch memory
-  int64_t sums_, decoded_ = 0;                    // in a thread's
+  int64_t padded_depth_ = 0, row_floats_ = 0;  // a prepared row, and with its blocks' sums
+  int64_t order_, ends_, groups_, prepared_ = 0, strips_ = 0;  // in the shared scratch memory
+  int64_t sums_, decoded_ = 0;                                 // in a thread's
 };
 
 }  // namespace

@@ -3,9 +3,27 @@
 
 #include <cmath>
 
-#include "graph/op.h"
+#include "providers/cpu/kernel.h"
 
 namespace sanderling::cpu {
+
+constexpr int64_t kStripLines = 64;
+
+/// Calls `work(outer, column, count)` for strips of neighbouring lines that cover all.
+template <class Work>
+void for_strips(ThreadPool& pool, const Lines& lines, const Work& work) {
+  const int64_t strips = divide_up(lines.inner, kStripLines);
+  for_ranges(pool, lines.outer * strips, lines.length * std::min(lines.inner, kStripLines) + 4,
+             [&](int64_t begin, int64_t end, int) {
+               for (int64_t outer = begin / strips, column = begin % strips * kStripLines;
+                    begin < end; ++begin) {
+                 work(outer, column, std::min(kStripLines, lines.inner - column));
+                 if ((column += kStripLines) < lines.inner) continue;
+                 column = 0;
+                 ++outer;
+               }
+             });
+}
 
 inline Scalar number_as(DType type, int64_t number) {
   return cast_scalar(number, DType::I64, type);

@@ -53,6 +53,29 @@ Interpreter::Interpreter(const Program& program, std::span<const View> views)
   operations_.resize(result_ + 1);
   make_chains();
   assign_registers();
+  const auto is_byte = [](const View& view) { return view.element_bytes() == 1; };
+  constexpr size_t kSlowerThanTable = 8;  // operations
+  if (input_count_ == 1 && std::ranges::all_of(views, is_byte) &&
+      operations_.size() > kSlowerThanTable) {
+    make_table();
+  }
+}
+
+void Interpreter::make_table() {
+  std::vector<std::byte> bytes(UINT8_MAX + 1), table(bytes.size()), scratch(scratch_bytes());
+  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(i);
+  const Plane planes[] = {{bytes.data(), 0, 1}, {table.data(), 0, 1}};
+  run(planes, 1, std::ssize(bytes), scratch.data());
+  table_ = std::move(table);
+}
+
+void Interpreter::look_up(Plane from, Plane to, int64_t rows, int64_t columns) const {
+  const std::byte* table = table_.data();
+  for (int64_t row = 0; row < rows; ++row) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < columns; ++i)
+      *to.at(row, i) = table[static_cast<uint8_t>(*from.at(row, i))];
+  }
 }
 
 // A narrow float is held either as itself or as an F32, and converted when a use needs the other.
@@ -274,6 +297,7 @@ void Interpreter::run(const Plane* planes, int64_t rows, int64_t columns,
                       std::byte* scratch) const {
   const Operation& last = operations_.back();
   const Plane& result = planes[input_count_];
+  if (!table_.empty()) return look_up(planes[0], result, rows, columns);
   if (last.opcode == Opcode::Input) {
     return loops_->copy(planes[last.args[0]], result, rows, columns, last.size);
   }

@@ -49,6 +49,8 @@ class Interpreter {
   std::optional<Link::Kind> link_for(const Operation& operation, int value_arg) const;
   void make_chains();
   void assign_registers();
+  void make_table();
+  void look_up(Plane from, Plane to, int64_t rows, int64_t columns) const;
 
   Stream load(const Operation& input, const Plane& plane, int64_t rows, int64_t columns,
               std::byte* spare) const;
@@ -57,6 +59,8 @@ class Interpreter {
 
   const LoopKernels* loops_ = &loop_kernels();
   std::vector<Operation> operations_;
+  /// If a byte becomes a byte, and in many steps, what each becomes.
+  std::vector<std::byte> table_;
   int result_ = 0;  // the operation that gives it
   int input_count_;
   int64_t register_bytes_ = 0;

@@ -17,6 +17,9 @@ DType widened(DType type) {
 /// Picking among small integers is exact in F32, which has vector kernels.
 DType widened_for_picking(DType type) { return size_of(type) <= 2 ? DType::F32 : widened(type); }
 
+/// Folds and comparisons also have kernels for I32.
+DType or_i32(DType type, DType wide) { return type == DType::I32 ? type : wide; }
+
 /// Edits a copy of the spec until the op's kernel can take it, and returns that kernel's maker.
 class Chooser {
  public:
@@ -27,13 +30,19 @@ class Chooser {
   KernelMaker* operator()(const op::Pad&) { return all_dense(make_pad); }
   KernelMaker* operator()(const op::Gather&) { return all_dense(make_gather); }
   KernelMaker* operator()(const op::Scatter&) { return all_dense(make_scatter); }
-  KernelMaker* operator()(const op::ArgReduce&) { return all_dense(make_arg_reduce); }
-  KernelMaker* operator()(const op::TopK&) { return all_dense(make_top_k); }
+  KernelMaker* operator()(const op::ArgReduce&) { return ranking(make_arg_reduce); }
   KernelMaker* operator()(const op::Host&) { return all_dense(make_host); }
+
+  KernelMaker* operator()(const op::TopK&) {
+    ranking(make_top_k);
+    result().dtype = type();
+    return make_top_k;
+  }
 
   KernelMaker* operator()(const op::Reduce& op) {
     const bool picks = op.kind == op::Reduce::Min || op.kind == op::Reduce::Max;
-    compute_in(picks ? widened_for_picking(type()) : widened(type()), 1);
+    const DType wide = picks ? widened_for_picking(type()) : widened(type());
+    compute_in(op.kind == op::Reduce::Mean ? wide : or_i32(type(), wide), 1);
     stage_unless(result(), result().is_dense());
     drop_epilogue();
     if (!x().is_dense() || !are_neighbours(op.axes)) need_last(op.axes);
@@ -41,13 +50,16 @@ class Chooser {
   }
 
   KernelMaker* operator()(const op::Cumulative&) {
-    compute_in(is_float(type()) ? DType::F64 : widened(type()), 1);
+    compute_in(or_i32(type(), widened(type())), 1);
     return all_dense(make_cumulative);
   }
 
   KernelMaker* operator()(const op::MatMul&) {
     compute_in(widened(type()), 2);
-    return make_matmul;
+    if (!suits_vector_product(spec_)) return make_matmul;
+    drop_epilogue();
+    stage_unless(result(), result().is_dense());
+    return make_vector_product;
   }
 
   KernelMaker* operator()(const op::QuantMatMul&) {
@@ -175,6 +187,12 @@ class Chooser {
     drop_epilogue();
     for (View& view : spec_.operands) stage_unless(view, view.is_dense());
     for (View& view : spec_.results) stage_unless(view, view.is_dense());
+    return make;
+  }
+
+  KernelMaker* ranking(KernelMaker* make) {
+    all_dense(make);
+    x().dtype = or_i32(type(), widened_for_picking(type()));
     return make;
   }
 

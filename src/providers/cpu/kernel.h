@@ -23,6 +23,8 @@ struct Spec {
   int threads = 1;
   /// A bit for each operand that is a constant, which whoever runs the kernel packs for it.
   uint32_t constant_operands = 0;
+  /// Whether operand 1 is a constant whose elements were all F16.
+  bool has_half_weights = false;
   /// The type that operand 0 had before it was widened.
   DType stored_type = DType::Undefined;
   /// As in ProviderContext.

@@ -18,28 +18,44 @@ void move_bytes(std::byte* to, const std::byte* from, int64_t count) {
   }
 }
 
+[[noreturn]] void refuse_index(int64_t index, int64_t length) {
+  fail(ErrorCode::InvalidArgument, "index {} is out of range for an axis of length {}", index,
+       length);
+}
+
 /// Reads operand 1 as positions along an axis.
 struct Indices {
+  const std::byte* data;
   bool wide;
   int64_t length;
 
-  int64_t at(const Call& call, int64_t i) const {
-    const int64_t index = wide ? call.operand<int64_t>(1)[i] : call.operand<int32_t>(1)[i];
-    if (index < -length || index >= length) {
-      fail(ErrorCode::InvalidArgument, "index {} is out of range for an axis of length {}", index,
-           length);
-    }
-    return index < 0 ? index + length : index;
+  int64_t operator[](int64_t i) const {
+    const int64_t index = wide ? reinterpret_cast<const int64_t*>(data)[i]
+                               : reinterpret_cast<const int32_t*>(data)[i];
+    const int64_t position = index < 0 ? index + length : index;
+    if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(length))
+      refuse_index(index, length);
+    return position;
   }
 };
+
+/// Calls `work` with the number of bytes, as a constant if it is that of an element.
+template <class Work>
+void with_size(int64_t bytes, const Work& work) {
+  if (bytes == 1) return work(std::integral_constant<size_t, 1>());
+  if (bytes == 2) return work(std::integral_constant<size_t, 2>());
+  if (bytes == 4) return work(std::integral_constant<size_t, 4>());
+  if (bytes == 8) return work(std::integral_constant<size_t, 8>());
+  work(static_cast<size_t>(bytes));
+}
 
 class Pad : public Kernel {
  public:
   explicit Pad(const Spec& spec)
       : mode_(spec.as<op::Pad>().mode),
         before_(values_of(spec.as<op::Pad>().before)),
-        x_(spec.operands[0]),
-        result_(spec.results[0]),
+        x_(View::dense(spec.operands[0].dtype, spec.operands[0].shape)),
+        result_(View::dense(x_.dtype, spec.results[0].shape)),
         size_(x_.element_bytes()) {
     name = "pad";
     if (mode_ != op::Pad::Fill && x_.size() == 0) {
@@ -76,14 +92,15 @@ class Pad : public Kernel {
   /// A row runs along the last padded axis, and is made of blocks: the axes behind that.
   void pad_row(const Call& call, int64_t index, std::byte* to) const {
     const auto fill = [&](std::byte* start, int64_t count) {
-      copy_({call.operands[1], 0, 0}, {start, 0, size_}, 1, count, size_);
+      if (count == 1) return move_bytes(start, call.operands[1], size_);
+      if (count > 1) copy_({call.operands[1], 0, 0}, {start, 0, size_}, 1, count, size_);
     };
     const std::byte* from = call.operands[0];
-    const int64_t block = result_.count(last_ + 1, result_.rank());
+    const int64_t block = result_.strides[last_];
     for (int axis = last_ - 1; axis >= 0; index /= result_.shape[axis--]) {
       const int64_t at = source(axis, index % result_.shape[axis]);
       if (at < 0) return fill(to, result_.shape[last_] * block);
-      from += at * x_.count(axis + 1, x_.rank()) * size_;
+      from += at * x_.strides[axis] * size_;
     }
     const int64_t bytes = block * size_;
     const int64_t inside_end = before_[last_] + x_.shape[last_];
@@ -108,19 +125,14 @@ class Pad : public Kernel {
   int last_;
 };
 
-/// Calls `work(outer, position, index)` for each [outer, position] of a result with lines of
-/// `length`, where `index` numbers those pairs.
+/// Calls `work(outer, first, end)` for runs of positions that cover `outers` lines of `length`.
 template <class Work>
 void for_positions(ThreadPool& pool, int64_t outers, int64_t length, int64_t cost,
                    const Work& work) {
-  for_ranges(pool, outers * length, cost + 4, [&](int64_t begin, int64_t end, int) {
-    int64_t outer = begin / length;
-    int64_t position = begin % length;
-    for (int64_t index = begin; index < end; ++index) {
-      work(outer, position, index);
-      if (++position < length) continue;
-      position = 0;
-      ++outer;
+  for_ranges(pool, outers * length, cost + 1, [&](int64_t begin, int64_t end, int) {
+    for (int64_t outer = begin / length; outer * length < end; ++outer) {
+      work(outer, std::max<int64_t>(begin - outer * length, 0),
+           std::min(end - outer * length, length));
     }
   });
 }
@@ -130,21 +142,33 @@ std::unique_ptr<Kernel> resize_kernel(const Spec& spec) {
   const Lines lines(spec.operands[0], spec.as<op::Resize>().axis);
   const int64_t length = spec.operands[1].shape[0];
   const int64_t taps = spec.operands[1].shape[1];
-  const Indices positions = {false, lines.length};
   return kernel_of("resize", [=](const Call& call) {
-    const int64_t inner = lines.inner;
-    const auto work = [&](int64_t outer, int64_t position, int64_t index) {
-      T* __restrict sums = call.result<T>() + index * inner;
-      if (taps == 0) std::fill_n(sums, inner, 0);
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        const int64_t entry = position * taps + tap;
-        const T weight = call.operand<float>(2)[entry];
-        const T* x =
-            call.operand<T>(0) + (outer * lines.length + positions.at(call, entry)) * inner;
-        for (int64_t i = 0; i < inner; ++i) sums[i] = (tap == 0 ? 0 : sums[i]) + weight * x[i];
+    const auto* positions = call.operand<int32_t>(1);
+    const auto* weights = call.operand<float>(2);
+    for (const int32_t position : std::span(positions, length * taps)) {
+      if (position < 0 || position >= lines.length) refuse_index(position, lines.length);
+    }
+    const auto work = [&, inner = lines.inner](int64_t outer, int64_t first, int64_t end) {
+      constexpr int64_t kShortRow = 8;
+      const T* x = call.operand<T>(0) + outer * lines.length * inner;
+      T* __restrict sums = call.result<T>() + (outer * length + first) * inner;
+      for (int64_t i = 0; inner < kShortRow && i < inner; ++i) {
+        for (int64_t at = first, tap = first * taps; at < end; ++at) {
+          T sum = 0;
+          for (; tap < (at + 1) * taps; ++tap) sum += weights[tap] * x[positions[tap] * inner + i];
+          sums[(at - first) * inner + i] = sum;
+        }
+      }
+      for (int64_t at = first; inner >= kShortRow && at < end; ++at, sums += inner) {
+        std::fill_n(sums, inner, 0);
+        for (int64_t tap = at * taps; tap < (at + 1) * taps; ++tap) {
+          const T weight = weights[tap];
+          const T* row = x + positions[tap] * inner;
+          for (int64_t i = 0; i < inner; ++i) sums[i] += weight * row[i];
+        }
       }
     };
-    for_positions(*call.pool, lines.outer, length, inner * taps, work);
+    for_positions(*call.pool, lines.outer, length, lines.inner * taps, work);
   });
 }
 
@@ -154,13 +178,17 @@ std::unique_ptr<Kernel> make_pad(const Spec& spec) { return std::make_unique<Pad
 
 std::unique_ptr<Kernel> make_gather(const Spec& spec) {
   const Lines lines(spec.operands[0], spec.as<op::Gather>().axis);
-  const Indices indices = {spec.operands[1].dtype == DType::I64, lines.length};
+  const bool wide = spec.operands[1].dtype == DType::I64;
   const int64_t count = spec.operands[1].size();
   const int64_t bytes = lines.inner * spec.operands[0].element_bytes();
   return kernel_of("gather", [=](const Call& call) {
-    const auto work = [&](int64_t outer, int64_t position, int64_t index) {
-      const int64_t row = outer * lines.length + indices.at(call, position);
-      move_bytes(call.results[0] + index * bytes, call.operands[0] + row * bytes, bytes);
+    const auto work = [&](int64_t outer, int64_t first, int64_t end) {
+      with_size(bytes, [=, indices = Indices{call.operands[1], wide, lines.length},
+                        from = call.operands[0] + outer * lines.length * bytes,
+                        to = call.results[0] + outer * count * bytes](auto size) {
+        for (int64_t i = first; i < end; ++i)
+          std::memcpy(to + i * size, from + indices[i] * size, size);
+      });
     };
     for_positions(*call.pool, lines.outer, count, lines.inner, work);
   });
@@ -169,8 +197,8 @@ std::unique_ptr<Kernel> make_gather(const Spec& spec) {
 std::unique_ptr<Kernel> make_scatter(const Spec& spec) {
   const View& x = spec.operands[0];
   const Lines lines(x, 0);
-  // In place, x has no rows to copy.
-  const Indices indices = {spec.operands[1].dtype == DType::I64, spec.results[0].shape[0]};
+  const bool wide = spec.operands[1].dtype == DType::I64;
+  const int64_t rows = spec.results[0].shape[0];  // in place, x has none to copy
   const int64_t count = spec.operands[1].size();
   const op::Combine combine = spec.as<op::Scatter>().combine;
   const DType type = x.dtype;
@@ -178,7 +206,6 @@ std::unique_ptr<Kernel> make_scatter(const Spec& spec) {
   const int64_t bytes = lines.inner * size;
 
   const auto update_row = [=](std::byte* row, const std::byte* update) {
-    if (combine == op::Combine::Replace) return move_bytes(row, update, bytes);
     if (combine == op::Combine::Sum && type == DType::F32) {
       auto* sums = reinterpret_cast<float*>(row);
       for (int64_t i = 0; i < lines.inner; ++i)
@@ -197,8 +224,15 @@ std::unique_ptr<Kernel> make_scatter(const Spec& spec) {
                  (end - begin) * bytes);
     });
     // In order, on one thread, because indices may repeat.
+    const Indices indices = {call.operands[1], wide, rows};
+    if (combine == op::Combine::Replace) {
+      return with_size(bytes, [=, from = call.operands[2], to = call.results[0]](auto size) {
+        for (int64_t i = 0; i < count; ++i)
+          std::memcpy(to + indices[i] * size, from + i * size, size);
+      });
+    }
     for (int64_t i = 0; i < count; ++i) {
-      update_row(call.results[0] + indices.at(call, i) * bytes, call.operands[2] + i * bytes);
+      update_row(call.results[0] + indices[i] * bytes, call.operands[2] + i * bytes);
     }
   });
 }

@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "providers/cpu/simd/loops.h"
-
 namespace sanderling::cpu {
 
 namespace {
@@ -22,21 +20,33 @@ int64_t choose_width(int64_t padded_columns, int threads) {
 
 }  // namespace
 
-Panels::Panels(View source, int threads)
+Panels::Panels(View source, int threads, bool were_halves)
     : source_(std::move(source)),
       columns_(source_.shape.back()),
       padded_columns_(round_up(columns_, tiles_->lanes)),
       full_width_(choose_width(padded_columns_, threads)) {
   const bool quantized = is_quantized(source_.dtype);
-  depth_ = divide_up(source_.shape.end()[-2], quantized ? tiles_->word_depth : 1);
+  const int64_t rows = source_.shape.end()[-2];
+  depth_ = quantized ? 2 * divide_up(rows, 8) : rows;
   unit_bytes_ = quantized ? 4 : source_.element_bytes();
-  matrix_bytes_ = padded_columns_ * (depth_ + quantized) * unit_bytes_;
+  if (were_halves && source_.dtype == DType::F32) {
+    to_halves_ = loop_kernels().find(Opcode::Cast, DType::F16, DType::F32);
+  }
+  stored_bytes_ = has_halves() ? 2 : unit_bytes_;
+  matrix_bytes_ = padded_columns_ * (depth_ + quantized) * stored_bytes_;
+  if (!quantized || !tiles_->bounds_weights || rows > INT32_MAX) return;
+  // With more, it is quicker to widen the weights than to make up for each.
+  constexpr int64_t kWeightsPerExcess = 128;
+  most_excesses_ = rows * width(0) / kWeightsPerExcess;
+  excess_bytes_ = round_up(sizeof(int32_t) + most_excesses_ * sizeof(Excess), kAlignment);
+  matrix_bytes_ += count() * excess_bytes_;
 }
 
 Packing Panels::packing() const {
   const int64_t matrices = source_.count(0, source_.rank() - 2);
   Lengths key = source_.shape;
   key.insert(key.end(), source_.strides.begin(), source_.strides.end());
+  key.push_back(stored_bytes_);
   const auto pack_all = [panels = *this, matrices](std::byte* from, std::byte* to,
                                                    ThreadPool& pool) {
     const int64_t count = panels.count();
@@ -45,7 +55,9 @@ Packing Panels::packing() const {
                  for (int64_t i = begin; i < end; ++i) panels.pack(from, to, i / count, i % count);
                });
   };
-  return {std::move(key), matrices * matrix_bytes_, pack_all};
+  // Halves are read in whole chunks.
+  return {std::move(key), matrices * matrix_bytes_ + has_halves() * kChunk * stored_bytes_,
+          pack_all};
 }
 
 void Panels::pack(std::byte* from, std::byte* to, int64_t matrix, int64_t panel) const {
@@ -55,39 +67,86 @@ void Panels::pack(std::byte* from, std::byte* to, int64_t matrix, int64_t panel)
   from +=
       (source_.offset_of(matrix, source_.rank() - 2) + first_column(panel) * column_stride) * size;
   std::byte* units = to + offset(matrix, panel);
+  const Plane plane = {from, row_stride * size, column_stride * size};
+  if (has_halves()) return pack_halves(plane, panel, units);
   const int64_t row_bytes = width(panel) * unit_bytes_;
   if (columns(panel) < width(panel)) std::memset(units, 0, depth_ * row_bytes);
 
   if (!is_quantized(source_.dtype)) {
-    loop_kernels().copy({from, row_stride * size, column_stride * size}, {units, row_bytes, size},
-                        depth_, columns(panel), size);
+    loop_kernels().copy(plane, {units, row_bytes, size}, depth_, columns(panel), size);
     return;
   }
   auto* sums = reinterpret_cast<int32_t*>(to + sums_offset(matrix, panel));
-  if (tiles_->word_depth == 4) {
-    pack_words(from, panel, reinterpret_cast<int8_t*>(units), sums);
-  } else {
-    pack_words(from, panel, reinterpret_cast<int16_t*>(units), sums);
-  }
+  auto* words = reinterpret_cast<int8_t*>(units);
+  pack_words(from, panel, words, sums);
+  if (excess_bytes_ == 0) return;
+  auto* count = reinterpret_cast<int32_t*>(to + excesses_offset(matrix, panel));
+  *count = bound_weights(words, width(panel), reinterpret_cast<Excess*>(count + 1));
 }
 
-template <class Part>
-void Panels::pack_words(const std::byte* from, int64_t panel, Part* words, int32_t* sums) const {
-  constexpr int64_t kParts = 4 / sizeof(Part);
+void Panels::pack_halves(const Plane& from, int64_t panel, std::byte* to) const {
+  const int64_t count = round_up(depth_ * width(panel), kChunk);
+  std::vector<std::byte> floats(count * unit_bytes_), halves(count * stored_bytes_);
+  loop_kernels().copy(from, {floats.data(), width(panel) * unit_bytes_, unit_bytes_}, depth_,
+                      columns(panel), unit_bytes_);
+  const Stream all = {floats.data(), -1};
+  to_halves_(all, all, all, halves.data(), count);
+  std::copy_n(halves.begin(), depth_ * width(panel) * stored_bytes_, to);
+}
+
+void Panels::pack_words(const std::byte* from, int64_t panel, int8_t* words, int32_t* sums) const {
   const std::byte flip{source_.dtype == DType::U8 ? kSignFlip : uint8_t{0}};
   const int64_t rows = source_.shape.end()[-2];
   const int64_t count = columns(panel);
   const int64_t stride = source_.strides.back();
   std::fill_n(sums, width(panel), 0);
-  for (int64_t k = 0; k < depth_ * kParts; ++k) {
-    const std::byte* row = from + k * source_.strides.end()[-2];
-    Part* parts = words + k / kParts * kParts * width(panel) + k % kParts;
+  for (int64_t k = 0; k < 4 * depth_; ++k) {
+    const std::byte* row = from + std::min(k, rows) * source_.strides.end()[-2];
+    int8_t* bytes = words + k / 4 * 4 * width(panel) + k % 4;
     for (int64_t column = 0; column < count; ++column) {
       const int8_t value = k < rows ? static_cast<int8_t>(row[column * stride] ^ flip) : int8_t{0};
-      parts[column * kParts] = value;
+      bytes[4 * column] = value;
       sums[column] += value;
     }
   }
+}
+
+int32_t Panels::bound_weights(int8_t* words, int64_t width, Excess* excesses) const {
+  const auto weight = [&](int64_t k, int64_t column) -> int8_t& {
+    return words[(k / 4 * width + column) * 4 + k % 4];
+  };
+  int32_t count = 0;
+  for (int64_t step = 0; step < 4 * depth_; step += 8) {
+    for (int64_t half = 0; half < 2 * width; ++half) {
+      const int64_t column = half / 2;
+      const int8_t* even = words + step * width + 2 * half;
+      const int8_t* odd = even + 4 * width;
+      const int sum = even[0] + even[1] + odd[0] + odd[1];
+      const int size = std::abs(even[0]) + std::abs(even[1]) + std::abs(odd[0]) + std::abs(odd[1]);
+      if (size + std::abs(sum) <= 2 * kWeightBound) continue;
+      int low = -kWeightBound, high = kWeightBound;
+      for (const int place : {0, 1, 4, 5}) {
+        const int64_t k = step + half % 2 * 2 + place;
+        const int kept = std::clamp<int>(weight(k, column), low, high);
+        (kept < 0 ? low : high) -= kept;
+        if (kept == weight(k, column)) continue;
+        if (count == most_excesses_) return -1;
+        excesses[count++] = {static_cast<int32_t>(k), static_cast<int16_t>(column),
+                             static_cast<int16_t>(weight(k, column) - kept)};
+      }
+    }
+  }
+  for (const Excess& each : std::span(excesses, count)) weight(each.k, each.column) -= each.amount;
+  return count;
+}
+
+std::optional<std::span<const Panels::Excess>> Panels::excesses(const std::byte* packed,
+                                                                int64_t matrix,
+                                                                int64_t panel) const {
+  if (excess_bytes_ == 0) return {};
+  const auto* count = reinterpret_cast<const int32_t*>(packed + excesses_offset(matrix, panel));
+  if (*count < 0) return {};
+  return std::span(reinterpret_cast<const Excess*>(count + 1), *count);
 }
 
 }  // namespace sanderling::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "providers/cpu/kernel.h"
+#include "providers/cpu/simd/loops.h"
 #include "providers/cpu/simd/tiles.h"
 
 namespace sanderling::cpu {
@@ -9,15 +10,23 @@ namespace sanderling::cpu {
 inline bool is_quantized(DType type) { return type == DType::U8 || type == DType::I8; }
 
 /// Each matrix is cut into panels of columns, and each panel is a dense [depth][width] array of
-/// units. A unit is an element, or for 8-bit integers a word of them. Those are made signed, and
+/// units. A unit is an element, or for 8-bit integers a word of four. Those are made signed, and
 /// the sums of their columns follow the matrix.
 class Panels {
  public:
-  /// `source` is [matrices..., k, n].
-  Panels(View source, int threads);
+  /// Where TileKernels::bounds_weights, the few weights that break the bound are cut down to it.
+  struct Excess {
+    int32_t k;
+    int16_t column, amount;
+  };
+
+  /// `source` is [matrices..., k, n]. Floats that `were_halves` are stored as such, if this
+  /// processor widens them quickly.
+  Panels(View source, int threads, bool were_halves = false);
 
   Packing packing() const;
 
+  bool has_halves() const { return to_halves_ != nullptr; }
   int64_t depth() const { return depth_; }
   int64_t unit_bytes() const { return unit_bytes_; }
   int64_t count() const { return divide_up(columns_, full_width_); }
@@ -30,20 +39,32 @@ class Panels {
 
   // Offsets in bytes.
   int64_t offset(int64_t matrix, int64_t panel, int64_t k = 0) const {
-    return matrix * matrix_bytes_ + (first_column(panel) * depth_ + k * width(panel)) * unit_bytes_;
+    return matrix * matrix_bytes_ +
+           (first_column(panel) * depth_ + k * width(panel)) * stored_bytes_;
   }
   int64_t sums_offset(int64_t matrix, int64_t panel) const {
     return matrix * matrix_bytes_ + (padded_columns_ * depth_ + first_column(panel)) * unit_bytes_;
   }
 
+  /// What a packed panel's weights have lost. Nothing if they do not keep the bound.
+  std::optional<std::span<const Excess>> excesses(const std::byte* packed, int64_t matrix,
+                                                  int64_t panel) const;
+
  private:
+  /// Of a count, negative if the bound is not kept, and then the list.
+  int64_t excesses_offset(int64_t matrix, int64_t panel) const {
+    return (matrix + 1) * matrix_bytes_ - (count() - panel) * excess_bytes_;
+  }
+  int32_t bound_weights(int8_t* words, int64_t width, Excess* excesses) const;
   void pack(std::byte* from, std::byte* to, int64_t matrix, int64_t panel) const;
-  template <class Part>
-  void pack_words(const std::byte* from, int64_t panel, Part* words, int32_t* sums) const;
+  void pack_halves(const Plane& from, int64_t panel, std::byte* to) const;
+  void pack_words(const std::byte* from, int64_t panel, int8_t* words, int32_t* sums) const;
 
   const TileKernels* tiles_ = &tile_kernels();
   View source_;
-  int64_t columns_, padded_columns_, full_width_, depth_, unit_bytes_, matrix_bytes_;
+  int64_t columns_, padded_columns_, full_width_, depth_, unit_bytes_, stored_bytes_, matrix_bytes_;
+  Loop to_halves_ = nullptr;
+  int64_t most_excesses_ = 0, excess_bytes_ = 0;  // for each panel
 };
 
 }  // namespace sanderling::cpu

@@ -10,31 +10,16 @@ constexpr int64_t kPassDepth = 768;
 /// A single tile reads each weight once, so it gains nothing by keeping them in cache. It takes
 /// passes only to keep its sums short, which rounds less.
 constexpr int64_t kSingleTilePassDepth = 4096;
+/// Rows of widened weights, which stay in the L1 cache.
+constexpr int64_t kWidenedPassDepth = 384;
 constexpr int64_t kMostTilesInTask = 24;
 constexpr int64_t kMostColumnsInTask = 512;
 constexpr int64_t kCacheLine = 64;
 
-/// For F64, and for 64-bit integers, which are unsigned so that they wrap.
-template <class T>
-void multiply_plainly(const Tile& tile) {
-  for (int64_t row = 0; row < tile.rows; ++row) {
-    T* c = reinterpret_cast<T*>(tile.c) + row * tile.c_stride;
-    if (!tile.accumulate) std::fill_n(c, tile.columns, 0);
-    const T* b = reinterpret_cast<const T*>(tile.b);
-    for (int64_t segment = 0; segment < tile.segments; ++segment) {
-      const std::byte* a = tile.a[segment * tile.a_stride + row] + tile.a_offset;
-      for (int64_t k = 0; k < tile.depth; ++k, b += tile.b_stride) {
-        const T factor = *reinterpret_cast<const T*>(a + k * tile.a_step);
-        for (int64_t column = 0; column < tile.columns; ++column) c[column] += factor * b[column];
-      }
-    }
-  }
-}
-
 TileFunction tile_function(DType type) {
-  if (is_quantized(type)) return tile_kernels().multiply_words;
+  if (is_quantized(type)) return tile_kernels().multiply_bytes;
   if (type == DType::F32) return tile_kernels().multiply;
-  return type == DType::F64 ? multiply_plainly<double> : multiply_plainly<uint64_t>;
+  return type == DType::F64 ? tile_kernels().multiply_doubles : tile_kernels().multiply_longs;
 }
 
 Epilogue epilogue_for(const Spec& spec) {
@@ -49,12 +34,14 @@ Product::Product(const Spec& spec, Problem problem)
     : problem_(std::move(problem)),
       a_type_(spec.operands[0].dtype),
       quantized_(is_quantized(a_type_)),
-      panels_(problem_.b, spec.threads),
+      panels_(problem_.b, spec.threads, spec.has_half_weights && !problem_.encoded),
       epilogue_(epilogue_for(spec)),
       multiply_(tile_function(a_type_)),
       matrices_(problem_.b.count(0, problem_.b.rank() - 2)) {
   name = text("{} {}", problem_.rows == 1 ? "gemv" : "gemm", name_of(a_type_));
   packings[1] = panels_.packing();
+  if (panels_.has_halves())
+    widen_halves_ = loop_kernels().find(Opcode::Cast, DType::F32, DType::F16);
   if (quantized_) {
     plan_passes(1, panels_.depth());  // make_words joins the segments
   } else {
@@ -69,10 +56,13 @@ Product::Product(const Spec& spec, Problem problem)
   located_ = thread_scratch.add(problem_.locate_bytes + most_rows_ * problem_.locate_row_bytes);
   buffer_ = thread_scratch.add(buffer_units * panels_.unit_bytes());
   epilogue_scratch_ = thread_scratch.add(epilogue_.scratch_bytes());
-  if (problem_.encoded) decoded_ = thread_scratch.add(kPassDepth * width * panels_.unit_bytes());
+  const int64_t decoded_rows = problem_.encoded              ? kPassDepth
+                               : quantized_ || widen_halves_ ? kWidenedPassDepth
+                                                             : 0;
+  decoded_ = thread_scratch.add(decoded_rows * width * panels_.unit_bytes());
   if (quantized_) {
     // to_words may write two vectors past the end.
-    word_row_bytes_ = round_up(panels_.depth() * 4, kCacheLine) + 3 * kCacheLine;
+    word_row_bytes_ = round_up(panels_.depth() * 8, kCacheLine) + 3 * kCacheLine;
     words_ = thread_scratch.add(most_rows_ * word_row_bytes_);
     zero_points_ = thread_scratch.add((2 * most_rows_ + width) * int64_t{sizeof(int32_t)});
   }
@@ -80,7 +70,10 @@ Product::Product(const Spec& spec, Problem problem)
 
 void Product::plan_passes(int64_t segments, int64_t depth) {
   const bool single_tile = problem_.rows <= kTileRows && !problem_.encoded;
-  const int64_t most = single_tile ? kSingleTilePassDepth : kPassDepth;
+  const int64_t most = quantized_ && tiles_->multiply_pairs ? kWidenedPassDepth / 2
+                       : widen_halves_                      ? kWidenedPassDepth
+                       : single_tile                        ? kSingleTilePassDepth
+                                                            : kPassDepth;
   if (segments * depth <= most) {
     passes_.push_back({0, segments, 0, depth});
   } else if (depth <= most) {
@@ -145,14 +138,22 @@ void Product::run(const Call& call) {
                     .rows = problem_.rows * (down + 1) / row_blocks_ - row,
                     .first_panel = panels_.count() * across / column_blocks_,
                     .end_panel = panels_.count() * (across + 1) / column_blocks_,
-                    .scratch = call.scratch(thread)});
+                    .scratch = call.scratch(thread),
+                    .multiply = multiply_});
   });
 }
 
-void Product::run_task(const Call& call, const Task& task) const {
+void Product::run_task(const Call& call, Task task) const {
   locate(call, task.matrix, task.row, task.rows,
          reinterpret_cast<const std::byte**>(task.scratch + table_), task.scratch + located_);
-  if (quantized_) make_words(call, task);
+  if (quantized_) {
+    constexpr int64_t kFewRows = 2;
+    if (!takes_bytes(call, task)) {
+      task.in_pairs = task.rows > kFewRows;
+      task.multiply = task.in_pairs ? tiles_->multiply_pairs : tiles_->multiply_few_bytes;
+    }
+    make_words(call, task);
+  }
   for (size_t pass = 0; pass < passes_.size(); ++pass) {
     for (int64_t panel = task.first_panel; panel < task.end_panel; ++panel) {
       multiply_panel(call, task, pass, panel);
@@ -205,19 +206,56 @@ void Product::multiply_panel(const Call& call, const Task& task, size_t pass_ind
       .accumulate = pass_index > 0,
       .finish = last ? target.finish : Finish()};
   if (problem_.encoded) decode(call, panel, pass.start, pass.depth, task.scratch + decoded_);
-  const bool fetches = task.rows > kTileRows && !problem_.encoded;
+  if (task.in_pairs) {
+    tiles_->widen(tile.b, tile.depth, width, task.scratch + decoded_);
+    tile.b = task.scratch + decoded_;
+    tile.depth *= 2;
+    tile.a_offset *= 2;
+  }
+  if (widen_halves_) {
+    const Stream halves = {tile.b, -1};
+    widen_halves_(halves, halves, halves, task.scratch + decoded_,
+                  round_up(pass.segments * pass.depth * width, kChunk));
+    tile.b = task.scratch + decoded_;
+  }
+  const bool fetches = (task.rows > kTileRows || quantized_ || widen_halves_) && !problem_.encoded;
   const std::byte* next = fetches ? upcoming(call, task, pass_index, panel) : nullptr;
   const int64_t fetching_tiles = fetches ? divide_up(width * unit, kCacheLine) : 0;
   for (int64_t index = 0; index * kTileRows < task.rows; ++index) {
     tile.rows = std::min(kTileRows, task.rows - index * kTileRows);
     tile.upcoming =
         index < fetching_tiles ? next + index * pass.segments * pass.depth * kCacheLine : nullptr;
-    multiply_(tile);
+    task.multiply(tile);
     tile.move_down(unit);
   }
   if (!last) return;
-  if (quantized_) remove_zero_points(call, task, panel, target.data);
+  if (quantized_) {
+    add_excesses(call, task, panel, target.data);
+    remove_zero_points(call, task, panel, target.data);
+  }
   epilogue_.complete(call, part, target, task.scratch + epilogue_scratch_);
+}
+
+bool Product::takes_bytes(const Call& call, const Task& task) const {
+  for (int64_t i = task.first_panel; tiles_->bounds_weights && i < task.end_panel; ++i) {
+    if (!panels_.excesses(call.operands[1], task.matrix, i)) return false;
+  }
+  return tiles_->multiply_bytes != nullptr;
+}
+
+void Product::add_excesses(const Call& call, const Task& task, int64_t panel, std::byte* c) const {
+  const auto excesses = panels_.excesses(call.operands[1], task.matrix, panel);
+  if (!excesses) return;
+  const int64_t width = panels_.width(panel);
+  for (const auto [k, column, amount] : *excesses) {
+    // Of a pair's halves, only the low byte is in use.
+    const auto* a =
+        reinterpret_cast<const uint8_t*>(task.scratch + words_) + (1 + task.in_pairs) * int64_t{k};
+    uint32_t* sums = reinterpret_cast<uint32_t*>(c) + column;
+    for (int64_t row = 0, rows = task.rows, step = word_row_bytes_; row < rows; ++row) {
+      sums[row * width] += a[row * step] * amount;
+    }
+  }
 }
 
 // The sum over k of (a - za)(b - zb) is sum(ab) - za sum(b) - zb sum(a - za).
@@ -228,7 +266,7 @@ void Product::make_words(const Call& call, const Task& task) const {
   auto* zeros = reinterpret_cast<int32_t*>(task.scratch + zero_points_);
   int32_t* sums = zeros + most_rows_;
   const uint8_t flip = a_type_ == DType::I8 ? kSignFlip : 0;
-  const int64_t segment_bytes = problem_.depth * 4 / tiles_->word_depth;
+  const int64_t segment_bytes = problem_.depth * (1 + task.in_pairs);
   const int64_t table_stride = round_up(task.rows, kTileRows);
   const View& zero = problem_.a_zero;
   for (int64_t row = 0; row < task.rows; ++row) {
@@ -237,10 +275,11 @@ void Product::make_words(const Call& call, const Task& task) const {
     zeros[row] = call.operand<uint8_t>(2)[zero.offset_of(index, zero.rank() - 1)] ^ flip;
     int64_t sum = -zeros[row] * problem_.segments * problem_.depth;
     for (int64_t i = 0; i < problem_.segments; ++i) {
-      sum += tiles_->to_words(table[i * table_stride + row], problem_.depth, flip,
+      sum += tiles_->to_words(table[i * table_stride + row], problem_.depth, flip, task.in_pairs,
                               words + i * segment_bytes);
     }
     sums[row] = static_cast<int32_t>(sum);
+    zeros[row] -= tiles_->lowered_by;
     table[row] = words;
   }
 }

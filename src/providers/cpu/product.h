@@ -45,15 +45,19 @@ class Product : public Kernel {
   struct Task {
     int64_t matrix, row, rows, first_panel, end_panel;
     std::byte* scratch;
+    TileFunction multiply;
+    bool in_pairs = false;  // whether bytes are widened to 16 bits
   };
 
   void plan_passes(int64_t segments, int64_t depth);
   void plan_tasks(int threads);
-  void run_task(const Call& call, const Task& task) const;
+  void run_task(const Call& call, Task task) const;
   void multiply_panel(const Call& call, const Task& task, size_t pass, int64_t panel) const;
   const std::byte* upcoming(const Call& call, const Task& task, size_t pass, int64_t panel) const;
   int64_t first_k(const Pass& pass) const { return pass.segment * problem_.depth + pass.start; }
 
+  bool takes_bytes(const Call& call, const Task& task) const;
+  void add_excesses(const Call& call, const Task& task, int64_t panel, std::byte* c) const;
   void make_words(const Call& call, const Task& task) const;
   void remove_zero_points(const Call& call, const Task& task, int64_t panel, std::byte* c) const;
 
@@ -66,6 +70,7 @@ class Product : public Kernel {
   TileFunction multiply_;
   std::shared_ptr<void> charge_;  // for the passes, against a memory limit
   std::vector<Pass> passes_;
+  Loop widen_halves_ = nullptr;
   int64_t matrices_;
   int64_t row_blocks_ = 1, column_blocks_ = 1;
   int64_t most_rows_ = 0;  // in a task, as whole tiles

@@ -1,6 +1,7 @@
-// Reduce and Cumulative. Their 64-bit types are their own Scalars.
+// Reduce, ArgReduce and Cumulative. A task takes a strip of neighbouring lines.
 #include "providers/cpu/folds.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/plain_folds.h"
 #include "providers/cpu/simd/rows.h"
 
 namespace sanderling::cpu {
@@ -21,84 +22,110 @@ Fold fold_of(Opcode opcode) {
   return opcode == Opcode::Min ? Fold::Min : Fold::Max;
 }
 
+class StripFold {
+ public:
+  StripFold(Opcode opcode, DType type)
+      : fold_(fold_of(opcode)),
+        plain_(type == DType::F32 ? nullptr : find_plain_fold(opcode, type)) {}
+
+  void operator()(const Strand& x, std::byte* totals) const {
+    if (plain_) return plain_(x, totals);
+    auto* floats = reinterpret_cast<float*>(totals);
+    if (x.stride == 1) {
+      *floats = rows_->fold_row(fold_, reinterpret_cast<const float*>(x.data), x.length);
+    } else {
+      rows_->fold_columns(fold_, {x.data, x.length, x.lines, x.stride}, floats);
+    }
+  }
+
+ private:
+  const RowKernels* rows_ = &row_kernels();
+  Fold fold_;
+  PlainFold plain_;
+};
+
+Opcode opcode_of(op::Reduce::Kind kind) {
+  if (kind == op::Reduce::Min) return Opcode::Min;
+  if (kind == op::Reduce::Max) return Opcode::Max;
+  return kind == op::Reduce::Product ? Opcode::Mul : Opcode::Add;
+}
+
 class Reduce : public Kernel {
  public:
   explicit Reduce(const Spec& spec)
       : type_(spec.operands[0].dtype),
+        size_(spec.operands[0].element_bytes()),
         lines_(lines_to_reduce(spec.operands[0], spec.as<op::Reduce>().axes)),
-        strip_(std::min(lines_.inner, kWidestStrip)) {
+        fold_strip_(opcode_of(spec.as<op::Reduce>().kind), type_),
+        mean_(spec.as<op::Reduce>().kind == op::Reduce::Mean),
+        identity_(identity_of(opcode_of(spec.as<op::Reduce>().kind), spec.stored_type, type_)) {
     name = "reduce";
-    const op::Reduce::Kind kind = spec.as<op::Reduce>().kind;
-    if (kind == op::Reduce::Product) opcode_ = Opcode::Mul;
-    if (kind == op::Reduce::Min) opcode_ = Opcode::Min;
-    if (kind == op::Reduce::Max) opcode_ = Opcode::Max;
-    mean_ = kind == op::Reduce::Mean;
-    identity_ = identity_of(opcode_, spec.stored_type, type_);
     // The parts do not depend on the number of threads, and so neither does the rounding.
-    const int64_t enough = kEnoughTasks / (lines_.outer * divide_up(lines_.inner, strip_));
-    parts_ = std::max<int64_t>(1, std::min(enough, lines_.length * strip_ / kShortestPart));
-    if (parts_ > 1) shared_scratch.add(parts_ * lines_.count() * int64_t{sizeof(float)});
+    const int64_t strip = std::min(lines_.inner, kStripLines);
+    const int64_t enough = kEnoughTasks / (lines_.outer * divide_up(lines_.inner, strip));
+    parts_ = std::max<int64_t>(1, std::min(enough, lines_.length * strip / kShortestPart));
+    if (parts_ > 1) shared_scratch.add(parts_ * lines_.count() * size_);
   }
 
   void run(const Call& call) override {
-    if (type_ == DType::F32 && lines_.length > 0) return fold_floats(call);
-    for_ranges(*call.pool, lines_.count(), 8 * lines_.length, [&](int64_t begin, int64_t end, int) {
-      for (int64_t line = begin; line < end; ++line) fold_scalars(call, line);
-    });
+    const int64_t count = lines_.count();
+    std::byte* totals = call.results[0];
+    if (lines_.length > 0) fold(call);
+    for (int64_t i = 0; lines_.length == 0 && i < count; ++i) {
+      store_scalar(type_, identity_, totals + i * size_);
+    }
+    if (!mean_) return;
+    if (type_ == DType::F32) {
+      for (float& total : std::span(call.result<float>(), count)) {
+        total /= static_cast<float>(lines_.length);
+      }
+      return;
+    }
+    const Scalar length = number_as(type_, lines_.length);
+    for (Scalar& total : std::span(call.result<Scalar>(), count)) {  // the others have 64 bits
+      total = evaluate(Opcode::Div, type_, type_, total, length);
+    }
   }
 
  private:
-  // A task folds a strip of neighbouring lines. If there are few, they are also cut into parts.
-  static constexpr int64_t kWidestStrip = 64;
+  // If there are few strips, they are also cut into parts.
   static constexpr int64_t kEnoughTasks = 32;
   static constexpr int64_t kShortestPart = 4096;
 
-  void fold_floats(const Call& call) const {
+  void fold(const Call& call) const {
     const int64_t count = lines_.count();
-    const int64_t strips = divide_up(lines_.inner, strip_);
-    float* totals = call.result<float>();
-    float* partial = parts_ > 1 ? reinterpret_cast<float*>(call.shared_scratch) : totals;
-    const auto work = [&](int64_t begin, int64_t end, int) {
-      for (int64_t task = begin; task < end; ++task) {
-        const int64_t outer = task / strips / parts_;
-        const int64_t part = task / strips % parts_;
-        const int64_t column = task % strips * strip_;
-        const int64_t first = lines_.length * part / parts_;
-        const Rows x = {
-            call.operand<float>(0) + (outer * lines_.length + first) * lines_.inner + column,
-            lines_.length * (part + 1) / parts_ - first, std::min(strip_, lines_.inner - column),
-            lines_.inner};
-        fold_strip(x, partial + part * count + outer * lines_.inner + column);
-      }
-    };
-    for_ranges(*call.pool, lines_.outer * parts_ * strips, lines_.length * strip_ / parts_, work);
-    if (parts_ > 1) fold_strip({partial, parts_, count, count}, totals);
-    for (int64_t i = 0; mean_ && i < count; ++i) totals[i] /= static_cast<float>(lines_.length);
-  }
-
-  void fold_strip(const Rows& x, float* totals) const {
-    if (x.stride == 1) {
-      *totals = rows_->fold_row(fold_of(opcode_), static_cast<const float*>(x.data), x.count);
-    } else {
-      rows_->fold_columns(fold_of(opcode_), x, totals);
+    if (parts_ == 1) {
+      for_strips(*call.pool, lines_, [&](int64_t outer, int64_t column, int64_t lines) {
+        const int64_t first = outer * lines_.inner;
+        fold_strip_({call.operands[0] + (first * lines_.length + column) * size_, lines_.length,
+                     lines, lines_.inner},
+                    call.results[0] + (first + column) * size_);
+      });
+      return;
+    }
+    const Lines by_parts(
+        View::dense(type_, {lines_.outer * parts_, lines_.length / parts_, lines_.inner}), 1);
+    for_strips(*call.pool, by_parts, [&](int64_t index, int64_t column, int64_t lines) {
+      const int64_t outer = index / parts_;
+      const int64_t part = index % parts_;
+      const int64_t first = lines_.length * part / parts_;
+      const int64_t start = (outer * lines_.length + first) * lines_.inner + column;
+      fold_strip_({call.operands[0] + start * size_, lines_.length * (part + 1) / parts_ - first,
+                   lines, lines_.inner},
+                  call.shared_scratch + (part * count + outer * lines_.inner + column) * size_);
+    });
+    for (int64_t i = 0; i < count; i += kStripLines) {
+      fold_strip_(
+          {call.shared_scratch + i * size_, parts_, std::min(kStripLines, count - i), count},
+          call.results[0] + i * size_);
     }
   }
 
-  void fold_scalars(const Call& call, int64_t line) const {
-    const Scalar* x = call.operand<Scalar>(0) + lines_.start(line, lines_.length);
-    Scalar total = identity_;
-    for (int64_t i = 0; i < lines_.length; ++i) {
-      total = evaluate(opcode_, type_, type_, total, x[i * lines_.inner]);
-    }
-    if (mean_) total = evaluate(Opcode::Div, type_, type_, total, number_as(type_, lines_.length));
-    store_scalar(type_, total, call.results[0] + line * size_of(type_));
-  }
-
-  const RowKernels* rows_ = &row_kernels();
   DType type_;
+  int64_t size_;
   Lines lines_;
-  int64_t strip_, parts_;
-  Opcode opcode_ = Opcode::Add;
+  int64_t parts_ = 1;
+  StripFold fold_strip_;
   bool mean_;
   Scalar identity_;
 };
@@ -107,21 +134,37 @@ class Reduce : public Kernel {
 
 std::unique_ptr<Kernel> make_reduce(const Spec& spec) { return std::make_unique<Reduce>(spec); }
 
+std::unique_ptr<Kernel> make_arg_reduce(const Spec& spec) {
+  const auto op = spec.as<op::ArgReduce>();
+  const View& x = spec.operands[0];
+  const Lines lines(x, op.axis);
+  const int64_t size = x.element_bytes();
+  const StripFold fold(op.largest ? Opcode::Max : Opcode::Min, x.dtype);
+  const Search search = find_search(x.dtype);
+  return kernel_of("arg reduce", [=](const Call& call) {
+    if (lines.length == 0) {
+      std::fill_n(call.result<int64_t>(), lines.count(), 0);
+      return;
+    }
+    for_strips(*call.pool, lines, [&](int64_t outer, int64_t column, int64_t count) {
+      const int64_t start = (outer * lines.length * lines.inner + column) * size;
+      const Strand strand = {call.operands[0] + start, lines.length, count, lines.inner};
+      alignas(Scalar) std::byte extremes[kStripLines * sizeof(Scalar)];
+      fold(strand, extremes);
+      search(strand, extremes, op.last, call.result<int64_t>() + outer * lines.inner + column);
+    });
+  });
+}
+
 std::unique_ptr<Kernel> make_cumulative(const Spec& spec) {
   const auto& op = spec.as<op::Cumulative>();
   const Lines lines(spec.operands[0], op.axis);
-  const DType type = spec.operands[0].dtype;
-  const Opcode opcode = opcode_of(op.combine);
+  const int64_t size = spec.operands[0].element_bytes();
+  const PlainFold fold = find_running_fold(cpu::opcode_of(op.combine), spec.operands[0].dtype);
   return kernel_of("cumulative", [=](const Call& call) {
-    for_ranges(*call.pool, lines.count(), 8 * lines.length, [&](int64_t begin, int64_t end, int) {
-      for (int64_t line = begin; line < end; ++line) {
-        const Scalar* x = call.operand<Scalar>(0) + lines.start(line, lines.length);
-        Scalar* totals = call.result<Scalar>() + lines.start(line, lines.length);
-        totals[0] = x[0];
-        for (int64_t i = lines.inner; i < lines.length * lines.inner; i += lines.inner) {
-          totals[i] = evaluate(opcode, type, type, totals[i - lines.inner], x[i]);
-        }
-      }
+    for_strips(*call.pool, lines, [&](int64_t outer, int64_t column, int64_t count) {
+      const int64_t start = (outer * lines.length * lines.inner + column) * size;
+      fold({call.operands[0] + start, lines.length, count, lines.inner}, call.results[0] + start);
     });
   });
 }

@@ -6,6 +6,8 @@
 #define SANDERLING_COPY_INL_H
 #endif
 
+#include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "providers/cpu/simd/loops.h"
@@ -95,6 +97,57 @@ inline void transpose_words(Plane from, Plane to, int64_t rows, int64_t columns)
                        columns - whole_columns);
 }
 
+/// The same for smaller elements, in squares of 16 bytes a side. Interleaving each vector of the
+/// first half with its partner in the second, once for each bit of their number, transposes them.
+template <class T>
+void transpose_squares(Plane from, Plane to, int64_t rows, int64_t columns) {
+  constexpr hn::Full128<T> kTag;
+  constexpr int kSide = 16 / sizeof(T);
+  if (rows < kSide || columns < kSide) return copy_elements<T>(from, to, rows, columns);
+  for (int64_t i = 0; i < columns; i += kSide) {
+    for (int64_t j = 0; j < rows; j += kSide) {
+      // The last squares overlap those before them.
+      const int64_t column = std::min(i, columns - kSide);
+      const int64_t row = std::min(j, rows - kSide);
+      hn::Vec<hn::Full128<T>> x[2][kSide];
+      HWY_UNROLL(16)
+      for (int v = 0; v < kSide; ++v) {
+        x[0][v] = hn::LoadU(kTag, reinterpret_cast<const T*>(from.at(row, column + v)));
+      }
+      constexpr int kRounds = std::countr_zero(unsigned{kSide});
+      SANDERLING_UNROLLED(round, kRounds) {
+        const auto* before = x[round % 2];
+        SANDERLING_UNROLLED(v, kSide / 2) {
+          x[1 - round % 2][2 * v] = hn::InterleaveLower(kTag, before[v], before[v + kSide / 2]);
+          x[1 - round % 2][2 * v + 1] = hn::InterleaveUpper(kTag, before[v], before[v + kSide / 2]);
+        }
+      }
+      HWY_UNROLL(16)
+      for (int v = 0; v < kSide; ++v) {
+        hn::StoreU(x[kRounds % 2][v], kTag, reinterpret_cast<T*>(to.at(row + v, column)));
+      }
+    }
+  }
+}
+
+/// For rows that take every second or third element, as a picture's channels do.
+template <class T, int kStep>
+void pick_rows(Plane from, Plane to, int64_t rows, int64_t columns) {
+  constexpr hn::Repartition<T, decltype(kF32)> kTag;
+  constexpr int64_t kWidth = hn::MaxLanes(kTag);
+  const int64_t whole = (columns - 1) / kWidth * kWidth;  // as a load goes past the last it keeps
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t i = 0; i < whole; i += kWidth) {
+      const auto* source = reinterpret_cast<const T*>(from.at(row, i));
+      hn::Vec<decltype(kTag)> kept, second, third;
+      if constexpr (kStep == 2) hn::LoadInterleaved2(kTag, source, kept, second);
+      if constexpr (kStep == 3) hn::LoadInterleaved3(kTag, source, kept, second, third);
+      hn::StoreU(kept, kTag, reinterpret_cast<T*>(to.at(row, i)));
+    }
+  }
+  copy_elements<T>(from.from(0, whole), to.from(0, whole), rows, columns - whole);
+}
+
 inline void copy_plane(const Plane& from, const Plane& to, int64_t rows, int64_t columns,
                        int64_t size) {
   if (to.column_stride == size && columns >= 4) {
@@ -105,6 +158,15 @@ inline void copy_plane(const Plane& from, const Plane& to, int64_t rows, int64_t
       if (size == 4) return fill_rows<float>(from, to, rows, columns);
       return fill_rows<uint64_t>(from, to, rows, columns);
     }
+#if !HWY_ARCH_WASM  // where they are not worth their download
+    if (size == 4 && from.column_stride == 8) return pick_rows<float, 2>(from, to, rows, columns);
+    if (size == 4 && from.column_stride == 12) return pick_rows<float, 3>(from, to, rows, columns);
+    if (size == 1 && from.column_stride == 3) return pick_rows<uint8_t, 3>(from, to, rows, columns);
+    if (size == 1 && from.row_stride == 1)
+      return transpose_squares<uint8_t>(from, to, rows, columns);
+    if (size == 2 && from.row_stride == 2)
+      return transpose_squares<uint16_t>(from, to, rows, columns);
+#endif
     if (size == 4 && from.row_stride == 4) return transpose_words(from, to, rows, columns);
   } else if (to.row_stride == size && rows >= 4) {
     return copy_plane(from.transposed(), to.transposed(), columns, rows, size);

@@ -200,8 +200,16 @@ template <class T>
 void dot_rows_of(const Rows& x, const float* factors, float scale, float* result) {
   for (int64_t row = 0; row < x.count; ++row) {
     const T* terms = row_of<T>(x, row);
-    Floats sum = splat(0);
-    for (int64_t i = 0; i < x.length; i += kLanes) {
+    Floats sums[kChains] = {splat(0), splat(0), splat(0), splat(0)};
+    int64_t i = 0;
+    for (; i + kChains * kLanes <= x.length; i += kChains * kLanes) {
+      SANDERLING_UNROLLED(v, kChains) {
+        const int64_t at = i + v * kLanes;
+        sums[v] = multiply_add(load_floats(terms + at, kLanes), load(factors + at), sums[v]);
+      }
+    }
+    Floats sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    for (; i < x.length; i += kLanes) {
       sum =
           multiply_add(load_floats(terms + i, x.length - i), load(factors + i, x.length - i), sum);
     }

@@ -1,6 +1,9 @@
 #include "providers/cpu/simd/targets.h"
 
 #include <hwy/detect_targets.h>
+#if HWY_ARCH_ARM_A64 && defined(__linux__)
+#include <sys/auxv.h>
+#endif
 
 namespace sanderling::cpu {
 namespace {
@@ -19,6 +22,8 @@ int64_t detect_targets() {
       __builtin_cpu_supports("avx512vpopcntdq") && __builtin_cpu_supports("gfni")) {
     targets |= HWY_AVX3_DL;
   }
+#elif HWY_ARCH_ARM_A64 && defined(__linux__)
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) targets |= HWY_NEON;
 #endif
   return targets;
 }

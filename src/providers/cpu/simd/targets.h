@@ -13,7 +13,9 @@
   (HWY_SSE2 | HWY_AVX2 | HWY_AVX3 | HWY_NEON_WITHOUT_AES | HWY_WASM | HWY_EMU128 | HWY_SCALAR)
 
 #ifdef SANDERLING_WANTS_BYTE_DOT_PRODUCTS
-#define HWY_DISABLED_TARGETS (~(SANDERLING_COMMON_TARGETS | HWY_AVX3_DL))
+// Highway has no set for the many Arm processors that have dot products and no more, so its NEON
+// stands for those. Nothing uses the AES that it adds.
+#define HWY_DISABLED_TARGETS (~(SANDERLING_COMMON_TARGETS | HWY_AVX3_DL | HWY_NEON))
 #else
 #define HWY_DISABLED_TARGETS (~SANDERLING_COMMON_TARGETS)
 #endif
@@ -22,7 +24,8 @@
 #define SANDERLING_BEST(name)                                                             \
   best_of<decltype(&HWY_STATIC_DISPATCH(name))>({{HWY_AVX3_DL, HWY_CHOOSE_AVX3_DL(name)}, \
                                                  {HWY_AVX3, HWY_CHOOSE_AVX3(name)},       \
-                                                 {HWY_AVX2, HWY_CHOOSE_AVX2(name)}},      \
+                                                 {HWY_AVX2, HWY_CHOOSE_AVX2(name)},       \
+                                                 {HWY_NEON, HWY_CHOOSE_NEON(name)}},      \
                                                 &HWY_STATIC_DISPATCH(name))
 
 namespace sanderling::cpu {

@@ -11,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "providers/cpu/simd/tiles.cc"
 #include <hwy/foreach_target.h>
 // These are compiled again for each target.
-#include "providers/cpu/simd/vectors-inl.h"
+#include "providers/cpu/simd/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sanderling::cpu::HWY_NAMESPACE {
@@ -34,10 +34,8 @@ int panel_vectors() { return kPanelVectors; }
 
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kReadAhead = 256;  // elements of b, on their way from the L2 cache to L1
-constexpr bool kByteDotProducts = HWY_TARGET == HWY_AVX3_DL;
-constexpr hn::Repartition<uint8_t, decltype(kI32)> kU8;
-constexpr hn::Repartition<int8_t, decltype(kI32)> kI8;
-constexpr hn::Repartition<int16_t, decltype(kI32)> kI16;
+/// Whether bytes are quicker to multiply than pairs, but only into sums of 16 bits.
+constexpr bool kBoundedProducts = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
 
 template <class T>
 HWY_INLINE const T* segment_row(const Tile& tile, int64_t segment, int64_t row) {
@@ -124,7 +122,7 @@ HWY_INLINE Ints add_pair_products(Ints a, Ints b, Ints sum) {
 
 HWY_INLINE Ints add_product(Ints a, Ints b, Ints sum) {
   if constexpr (kByteDotProducts) {
-    return hn::SumOfMulQuadAccumulate(kI32, hn::BitCast(kU8, a), hn::BitCast(kI8, b), sum);
+    return add_four_products(a, b, sum);
   } else {
     return add_pair_products(a, b, sum);
   }
@@ -184,7 +182,125 @@ void multiply(const Tile& tile) {
   multiply_tile<T, kRows, kVectors, 1>(tile);
 }
 
-int32_t to_words(const std::byte* from, int64_t count, uint8_t flip, std::byte* to) {
+template <class T>
+void multiply_64_bits(const Tile& tile) {
+  constexpr hn::Repartition<T, decltype(kF32)> kTag;
+  constexpr int64_t kWidth = hn::MaxLanes(kTag);
+  for (int64_t first = 0; first < tile.columns; first += kWidth) {
+    hn::Vec<decltype(kTag)> sums[kTileRows];
+    SANDERLING_UNROLLED(row, kTileRows) sums[row] = hn::Zero(kTag);
+    const T* b = reinterpret_cast<const T*>(tile.b) + first;
+    for (int64_t segment = 0; segment < tile.segments; ++segment) {
+      const T* a[kTileRows];
+      SANDERLING_UNROLLED(row, kTileRows)
+      a[row] = segment_row<T>(tile, segment, row < tile.rows ? row : 0);
+      const int64_t step = tile.a_step / int64_t{sizeof(T)};
+      for (int64_t k = 0; k < tile.depth; ++k, b += tile.b_stride) {
+        const auto column = hn::LoadU(kTag, b);
+        SANDERLING_UNROLLED(row, kTileRows)
+        sums[row] = hn::MulAdd(hn::Set(kTag, a[row][k * step]), column, sums[row]);
+      }
+    }
+    T spilled[kTileRows][kWidth];
+    SANDERLING_UNROLLED(row, kTileRows) hn::StoreU(sums[row], kTag, spilled[row]);
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      T* c = reinterpret_cast<T*>(tile.c) + row * tile.c_stride + first;
+      for (int64_t i = 0; i < std::min(kWidth, tile.columns - first); ++i) {
+        c[i] = tile.accumulate ? c[i] + spilled[row][i] : spilled[row][i];
+      }
+    }
+  }
+}
+
+/// Takes two words in a step, which leaves registers for half of a tile's rows.
+template <int kRows, int kVectors>
+HWY_NOINLINE void multiply_bounded_rows(const Tile& tile, int64_t first_row) {
+  Ints sums[kRows][kVectors];
+  const int32_t* a[kRows];
+  SANDERLING_UNROLLED(row, kRows) {
+    a[row] = segment_row<int32_t>(tile, 0, first_row + row);
+    SANDERLING_UNROLLED(v, kVectors) sums[row][v] = hn::Zero(kI32);
+  }
+  const auto* b = reinterpret_cast<const int32_t*>(tile.b);
+  const std::byte* upcoming = tile.upcoming && first_row == 0 ? tile.upcoming : tile.b;
+  for (int64_t k = 0, depth = tile.depth; k < depth; k += 2, b += 2 * kVectors * kLanes) {
+    Ints columns[2][kVectors];
+    SANDERLING_UNROLLED(i, 2) {
+      __builtin_prefetch(upcoming + (k + i) * kCacheLine, 0, 2);
+      SANDERLING_UNROLLED(v, kVectors) {
+        columns[i][v] = hn::LoadU(kI32, b + (i * kVectors + v) * kLanes);
+      }
+    }
+    SANDERLING_UNROLLED(row, kRows) {
+      const Ints even = hn::Set(kI32, a[row][k]);
+      const Ints odd = hn::Set(kI32, a[row][k + 1]);
+      SANDERLING_UNROLLED(v, kVectors) {
+        sums[row][v] +=
+            add_halves(two_products(even, columns[0][v]) + two_products(odd, columns[1][v]));
+      }
+    }
+  }
+  finish(sums, tile, first_row * tile.c_stride);
+}
+
+template <int kVectors = kPanelVectors>
+void multiply_bounded(const Tile& tile) {
+  if constexpr (kVectors > 1) {
+    if (tile.b_stride < kVectors * kLanes) return multiply_bounded<kVectors - 1>(tile);
+  }
+  constexpr int kHalf = kTileRows / 2;
+  int64_t row = 0;
+  for (; row + kHalf <= tile.rows; row += kHalf) multiply_bounded_rows<kHalf, kVectors>(tile, row);
+  for (; row < tile.rows; ++row) multiply_bounded_rows<1, kVectors>(tile, row);
+}
+
+template <int kVectors>
+HWY_INLINE void multiply_byte_row(const Tile& tile, int64_t row, int64_t first) {
+  Ints sums[1][kVectors];
+  SANDERLING_UNROLLED(v, kVectors) sums[0][v] = hn::Zero(kI32);
+  const auto* a = segment_row<uint32_t>(tile, 0, row);
+  const int32_t* b = reinterpret_cast<const int32_t*>(tile.b) + first;
+  for (int64_t k = 0; k < tile.depth; ++k, b += tile.b_stride) {
+    if (tile.upcoming) __builtin_prefetch(tile.upcoming + k * kCacheLine, 0, 2);
+    const Ints even = hn::Set(kI32, static_cast<int32_t>(a[k] & 0xFF00FF));
+    const Ints odd = hn::Set(kI32, static_cast<int32_t>(a[k] >> 8 & 0xFF00FF));
+    SANDERLING_UNROLLED(v, kVectors) {
+      const Shorts bytes = hn::BitCast(kI16, hn::LoadU(kI32, b + v * kLanes));
+      const Ints low = hn::BitCast(kI32, hn::ShiftRight<8>(hn::ShiftLeft<8>(bytes)));
+      const Ints high = hn::BitCast(kI32, hn::ShiftRight<8>(bytes));
+      sums[0][v] = add_pair_products(even, low, add_pair_products(odd, high, sums[0][v]));
+    }
+  }
+  finish(sums, tile, row * tile.c_stride + first);
+}
+
+void multiply_few_bytes(const Tile& tile) {
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    int64_t i = 0;
+    for (; i + 2 * kLanes <= tile.b_stride; i += 2 * kLanes) multiply_byte_row<2>(tile, row, i);
+    if (i < tile.b_stride) multiply_byte_row<1>(tile, row, i);
+  }
+}
+
+void widen(const std::byte* from, int64_t depth, int64_t width, std::byte* to) {
+  // These put two of a word's bytes at the top of its halves.
+  const auto first =
+      hn::Dup128VecFromValues(kU8, 0, 0, 1, 1, 4, 4, 5, 5, 8, 8, 9, 9, 12, 12, 13, 13);
+  const decltype(first) places[] = {first, first + hn::Set(kU8, 2)};
+  const auto* words = reinterpret_cast<const int32_t*>(from);
+  auto* pairs = reinterpret_cast<int32_t*>(to);
+  for (int64_t k = 0; k < depth; ++k, words += width, pairs += 2 * width) {
+    for (int64_t i = 0; i < width; i += kLanes) {
+      const auto bytes = hn::BitCast(kU8, hn::LoadU(kI32, words + i));
+      SANDERLING_UNROLLED(half, 2) {
+        const Shorts tops = hn::BitCast(kI16, hn::TableLookupBytes(bytes, places[half]));
+        hn::StoreU(hn::BitCast(kI32, hn::ShiftRight<8>(tops)), kI32, pairs + half * width + i);
+      }
+    }
+  }
+}
+
+int32_t to_words(const std::byte* from, int64_t count, uint8_t flip, bool as_pairs, std::byte* to) {
   constexpr int64_t kWidth = 4 * kLanes;
   constexpr hn::Repartition<uint64_t, decltype(kI32)> kU64;
   const auto* bytes = reinterpret_cast<const uint8_t*>(from);
@@ -194,8 +310,9 @@ int32_t to_words(const std::byte* from, int64_t count, uint8_t flip, std::byte* 
     const auto x = flips ^ (i + kWidth <= count ? hn::LoadU(kU8, bytes + i)
                                                 : hn::LoadNOr(flips, kU8, bytes + i, count - i));
     sums += hn::SumsOf8(x);
-    if constexpr (kByteDotProducts) {
-      hn::StoreU(x, kU8, reinterpret_cast<uint8_t*>(to) + i);
+    if (!as_pairs) {
+      hn::StoreU(kBothSigned ? x ^ hn::Set(kU8, kSignFlip) : x, kU8,
+                 reinterpret_cast<uint8_t*>(to) + i);
     } else {
       int16_t* pairs = reinterpret_cast<int16_t*>(to) + i;
       hn::StoreU(hn::PromoteLowerTo(kI16, x), kI16, pairs);
@@ -285,19 +402,31 @@ void pool(const Tile& tile) {
   }
 }
 
+TileFunction byte_product() {
+  if constexpr (kBoundedProducts) return multiply_bounded<>;
+  return kByteDotProducts ? multiply<int32_t> : nullptr;
+}
+
 const TileKernels* kernels() {
-  static const TileKernels kKernels = {.target = hwy::TargetName(HWY_TARGET),
-                                       .lanes = kLanes,
-                                       .panel_width = panel_vectors() * kLanes,
-                                       .multiply = multiply<float>,
-                                       .depthwise = depthwise,
-                                       .pool_max = pool<true>,
-                                       .pool_sum = pool<false>,
-                                       .word_depth = kByteDotProducts ? 4 : 2,
-                                       .multiply_words = multiply<int32_t>,
-                                       .to_words = to_words,
-                                       .remove_zero_points = remove_zero_points,
-                                       .depthwise_bytes = depthwise_bytes};
+  static const TileKernels kKernels = {
+      .target = hwy::TargetName(HWY_TARGET),
+      .lanes = kLanes,
+      .panel_width = panel_vectors() * kLanes,
+      .multiply = multiply<float>,
+      .multiply_doubles = multiply_64_bits<double>,
+      .multiply_longs = multiply_64_bits<uint64_t>,
+      .depthwise = depthwise,
+      .pool_max = pool<true>,
+      .pool_sum = pool<false>,
+      .multiply_bytes = byte_product(),
+      .lowered_by = kBothSigned ? kSignFlip : 0,
+      .bounds_weights = kBoundedProducts,
+      .multiply_few_bytes = multiply_few_bytes,
+      .multiply_pairs = kByteDotProducts ? nullptr : multiply<int32_t>,
+      .widen = widen,
+      .to_words = to_words,
+      .remove_zero_points = remove_zero_points,
+      .depthwise_bytes = depthwise_bytes};
   return &kKernels;
 }
 

@@ -57,6 +57,7 @@ using TileFunction = void (*)(const Tile&);
 /// 8-bit operands are brought to one signedness by flipping their top bit, which moves them and
 /// their zero point by 128.
 constexpr uint8_t kSignFlip = 0x80;
+constexpr int kWeightBound = INT16_MAX / UINT8_MAX;
 
 /// c[i][j] -= row_zeros[i] * column_sums[j] + row_sums[i] * column_zeros[j]
 struct ZeroPoints {
@@ -69,19 +70,31 @@ struct TileKernels {
   int64_t panel_width;  // the most columns that a product's tile may have
 
   TileFunction multiply;
+  /// For F64, and for 64-bit integers, which wrap. These have no Finish.
+  TileFunction multiply_doubles, multiply_longs;
   /// Each column by itself: c[i][j] is the sum over segments s of a[s][i][j] * b[s][j].
   TileFunction depthwise;
   /// The same without b.
   TileFunction pool_max, pool_sum;
 
-  /// Integers are multiplied a 32-bit word at a time, which holds four bytes (unsigned in a, signed
-  /// in b) where the processor has an exact dot product of those, and two 16-bit integers
-  /// elsewhere.
-  int64_t word_depth;
-  /// Writes whole vectors, and has no Finish.
-  TileFunction multiply_words;
+  /// Integers are multiplied a 32-bit word at a time, which holds four bytes: unsigned in a, and
+  /// signed in b. These write whole vectors and have no Finish. Null where there is no gain.
+  TileFunction multiply_bytes;
+  /// What to_words takes off each byte, where that one needs a to be signed too.
+  int32_t lowered_by;
+  /// Whether it adds four products in 16 bits: those of the same half of an even word and of
+  /// the next. Of their weights, the positive must add up to no more than kWeightBound, and so must
+  /// the negative.
+  bool bounds_weights;
+  /// Never null, and for any weights, but it widens them anew for each row.
+  TileFunction multiply_few_bytes;
+  /// For words of two 16-bit integers.
+  TileFunction multiply_pairs;
+  /// Makes two rows of such words of each of b's.
+  void (*widen)(const std::byte* from, int64_t depth, int64_t width, std::byte* to);
   /// Flips bytes and writes them as a's words, in whole vectors. Returns their sum.
-  int32_t (*to_words)(const std::byte* from, int64_t count, uint8_t flip, std::byte* to);
+  int32_t (*to_words)(const std::byte* from, int64_t count, uint8_t flip, bool as_pairs,
+                      std::byte* to);
   void (*remove_zero_points)(const ZeroPoints&, int32_t* c, int64_t rows, int64_t width);
   /// `depthwise` on (a ^ flip) - zero, for bytes a and 32-bit b. Writes whole vectors.
   void (*depthwise_bytes)(const Tile&, uint8_t flip, int32_t zero);

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "providers/cpu/block_weights.h"
+#include "providers/cpu/simd/rounded.h"
+
+namespace sanderling::cpu {
+
+/// Rows that are rounded to 8 bits for a product by blocks. Some rows lie in as many times
+/// row_bytes(): whole tiles first, and then the rest one by one.
+class RoundedRows {
+ public:
+  /// Nothing unless the model allows it, and there are kernels.
+  static std::optional<RoundedRows> of(const Spec& spec, const op::BlockMatMul& product);
+
+  int64_t row_bytes() const { return strips_ * int64_t{sizeof(Strip)}; }
+  /// Rounds one of `rows` rows. If that fails, they must be multiplied as floats.
+  bool round(const float* source, int64_t row, int64_t rows, std::byte* all) const;
+  /// Writes whole vectors.
+  void multiply(const BlockPanel& panel, const std::byte* all, int64_t rows, float* result,
+                int64_t stride) const;
+
+ private:
+  RoundedRows(int64_t depth, int bits);
+
+  const RoundedKernels* kernels_ = &rounded_kernels();
+  RoundedKernels::Products products_;
+  int64_t depth_, strips_;
+  int bits_;
+};
+
+}  // namespace sanderling::cpu

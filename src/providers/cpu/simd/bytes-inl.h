@@ -1,0 +1,86 @@
+// Sums of products of the bytes in 32-bit lanes, compiled once for each instruction set.
+#if defined(SANDERLING_BYTES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SANDERLING_BYTES_INL_H
+#undef SANDERLING_BYTES_INL_H
+#else
+#define SANDERLING_BYTES_INL_H
+#endif
+
+#include "providers/cpu/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sanderling::cpu::HWY_NAMESPACE {
+
+constexpr hn::Repartition<uint8_t, decltype(kI32)> kU8;
+constexpr hn::Repartition<int8_t, decltype(kI32)> kI8;
+constexpr hn::Repartition<int16_t, decltype(kI32)> kI16;
+using Shorts = hn::Vec<decltype(kI16)>;
+
+// A baseline of NEON, as on Apple's devices, says nothing of dot products.
+#undef SANDERLING_ARM_DOT_PRODUCTS
+#if HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64 && \
+    (HWY_STATIC_TARGET != HWY_NEON || defined(__ARM_FEATURE_DOTPROD))
+#define SANDERLING_ARM_DOT_PRODUCTS 1
+#else
+#define SANDERLING_ARM_DOT_PRODUCTS 0
+#endif
+
+/// Whether one instruction adds four products to a lane, exactly.
+constexpr bool kByteDotProducts = HWY_TARGET == HWY_AVX3_DL || SANDERLING_ARM_DOT_PRODUCTS;
+/// Whether it takes the first bytes as signed too.
+constexpr bool kBothSigned = SANDERLING_ARM_DOT_PRODUCTS;
+
+HWY_INLINE Ints add_four_products(Ints bytes, Ints signed_bytes, Ints sum) {
+#if SANDERLING_ARM_DOT_PRODUCTS
+  asm(".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b"
+      : "+w"(sum.raw)
+      : "w"(bytes.raw), "w"(signed_bytes.raw));
+  return sum;
+#else
+  return hn::SumOfMulQuadAccumulate(kI32, hn::BitCast(kU8, bytes), hn::BitCast(kI8, signed_bytes),
+                                    sum);
+#endif
+}
+
+/// The sums of neighbouring products. The caller sees to it that they fit.
+HWY_INLINE Shorts two_products(Ints unsigned_bytes, Ints signed_bytes) {
+  return hn::SatWidenMulPairwiseAdd(kI16, hn::BitCast(kU8, unsigned_bytes),
+                                    hn::BitCast(kI8, signed_bytes));
+}
+
+/// For at most eight steps, and without dot products for codes under 16. `sum` is then two halves.
+HWY_INLINE Ints add_small_products(Ints codes, Ints signed_bytes, Ints sum) {
+  if constexpr (kByteDotProducts) return add_four_products(codes, signed_bytes, sum);
+#if defined(__wasm_relaxed_simd__)
+  // Engines differ only for codes from 128 up.
+  const Shorts pairs{wasm_i16x8_relaxed_dot_i8x16_i7x16(signed_bytes.raw, codes.raw)};
+#elif HWY_ARCH_X86 && HWY_TARGET != HWY_SSE2
+  const Shorts pairs = two_products(codes, signed_bytes);
+#else  // Highway's emulation would spend instructions on saturating.
+  const Shorts a = hn::BitCast(kI16, codes);
+  const Shorts b = hn::BitCast(kI16, signed_bytes);
+  const Shorts pairs = (a & hn::Set(kI16, 0xFF)) * hn::ShiftRight<8>(hn::ShiftLeft<8>(b)) +
+                       hn::ShiftRight<8>(a) * hn::ShiftRight<8>(b);
+#endif
+  return hn::BitCast(kI32, hn::BitCast(kI16, sum) + pairs);
+}
+
+HWY_INLINE Ints add_halves(Shorts x) { return hn::WidenMulPairwiseAdd(kI32, x, hn::Set(kI16, 1)); }
+
+HWY_INLINE Ints total_of_small_products(Ints sum) {
+  return kByteDotProducts ? sum : add_halves(hn::BitCast(kI16, sum));
+}
+
+/// Stops the compiler from regrouping a sum of integers, for which it would run out of registers.
+HWY_INLINE void keep_in_order([[maybe_unused]] Ints& sum) {
+#if HWY_ARCH_X86
+  asm("" : "+v"(sum.raw));
+#elif HWY_TARGET_IS_NEON
+  asm("" : "+w"(sum.raw));
+#endif
+}
+
+}  // namespace sanderling::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
