@@ -38,15 +38,16 @@ export PATH := $(BIN):$(PATH):$(SANDERLING_WEB_ENV)/bin
 export EM_BINARYEN_ROOT := $(SANDERLING_ENV)
 export XDG_RUNTIME_DIR ?= /tmp
 export ORT_DISABLE_TELEMETRY := 1
+export SANDERLING_CACHE ?= $(CURDIR)/build/cache
 # Lets ccache share objects between build folders, and with pip's build, which sets a locale.
 export CCACHE_BASEDIR ?= $(CURDIR)
 export CCACHE_SLOPPINESS ?= locale,pch_defines,time_macros
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
-.PHONY: build demo test test-cpp test-python test-all test-install bench bench-serving bench-training bench-trees bench-fronts lint format
+.PHONY: build demo test test-cpp test-python test-all test-install bench bench-serving bench-training bench-operators bench-trees bench-fronts lint format
 .PHONY: chat transcribe speak chat-page camera-page espeak training-page federated finetune digits trainees
-.PHONY: npm playground test-web bench-web bench-web-gpu wasm web-projects native-project web-env chromium
-.PHONY: release npm-native test-languages wheel fuzz test-cuda test-cuda-headers test-sanitized test-threads test-platforms test-git-install
+.PHONY: npm playground test-web test-hosts web-fixtures bench-web bench-web-gpu wasm web-projects native-project web-env chromium
+.PHONY: release npm-native test-languages wheel fuzz test-cuda test-cuda-headers test-sanitized test-threads test-platforms test-shaders test-git-install
 .PHONY: env export-env artifacts-env clients-env configure build-tests clean help
 .NOTPARALLEL:
 
@@ -119,14 +120,22 @@ test-python: build artifacts-env
 	$(BIN)/cmake --build $(BUILD) --target faulty_driver test_operators
 	$(ON_LAVAPIPE) $(PYTHON) -m pytest -q --numprocesses $(JOBS) $(ARGS)
 
-test-web: build web-projects native-project chromium artifacts-env digits
-	$(SANDERLING_ARTIFACTS_PYTHON) -m tests.training.ort_runs generate $(WEB)/fixtures/training
+web-fixtures: env
 	PYTHONPATH=tests/properties $(BIN)/python -m tests.web.fixtures $(WEB)/fixtures
+
+test-web: build web-projects native-project chromium artifacts-env digits web-fixtures
+	$(SANDERLING_ARTIFACTS_PYTHON) -m tests.training.ort_runs generate $(WEB)/fixtures/training
 	PYTHONPATH=$(BUILD)/python:tests/contrib $(BIN)/python -m tests.web.language_cases $(WEB)/fixtures/language
 	$(ON_LAVAPIPE) $(BIN)/node --test --test-concurrency=$(JOBS) --test-reporter=spec $(WEB_TESTS)
 
+test-hosts: web-projects chromium web-fixtures $(CURDIR)/.env-hosts/.ready ## Run the npm package in Firefox, WebKitGTK, an extension, Deno and Bun
+	scripts/find-program webkit2gtk-driver WebKitWebDriver && scripts/find-program xvfb xvfb-run
+	scripts/install-project tests/hosts $(WEB)/hosts
+	$(ON_LAVAPIPE) $(BIN)/node --test --test-reporter=spec $(ARGS) tests/hosts/hosts.test.mjs
+
 test-all: export-env clients-env espeak ## The same, with the slow tests and the large models
 	SANDERLING_SLOW_TESTS=1 $(MAKE) test ARGS="--all $(ARGS)"
+	$(MAKE) test-shaders
 
 test-languages: build wheel export-env $(CURDIR)/.env-languages/.ready ## Run ONNX Runtime's clients in other languages on our library
 	$(ON_LAVAPIPE) $(PYTHON) -m pytest -q --languages tests/languages $(ARGS)
@@ -148,8 +157,13 @@ test-install: build wheel ## Use `cmake --install` and the wheel outside the bui
 test-git-install: env ## The same for `pip install git+file://`, which builds the last commit afresh
 	$(ON_LAVAPIPE) scripts/test-install $(BUILD) git
 
-test-platforms: env $(CURDIR)/.env-cross/.ready ## Build for Arm, Windows and other WebGPU libraries
-	for each in arm windows wgpu standard; do $(ON_LAVAPIPE) JOBS=$(JOBS) scripts/test-platforms $$each || exit; done
+test-platforms: env $(CURDIR)/.env-cross/.ready ## Build for Arm, Windows, macOS and other WebGPU libraries
+	for each in $(or $(ARGS),arm windows macos wgpu standard); do $(ON_LAVAPIPE) JOBS=$(JOBS) scripts/test-platforms $$each || exit; done
+
+test-shaders: build-tests web-projects $(CURDIR)/.env-shaders/bin/naga ## Put the kernels' shaders through naga, Tint and glslang
+	rm -rf build/shaders && mkdir build/shaders
+	SANDERLING_SAVE_SHADERS=$(CURDIR)/build/shaders $(ON_LAVAPIPE) $(BIN)/ctest --preset $(PRESET) --parallel $(JOBS) -R kernels
+	$(ON_LAVAPIPE) $(BIN)/node --test --test-reporter=spec tests/platforms/shaders.test.mjs
 
 test-threads: env ## Run many threads at once under TSan
 	$(BIN)/cmake --preset threads
@@ -161,12 +175,15 @@ fuzz: build ## Fuzz the model and checkpoint readers for FUZZ_SECONDS, by defaul
 	$(BIN)/cmake --build build/fuzz --target model_fuzzer checkpoint_fuzzer
 	PYTHONPATH=$(CURDIR)/$(BUILD)/python $(SANITIZERS) scripts/fuzz $(FUZZ_SECONDS) $(JOBS)
 
-bench: build export-env $(if $(filter web,$(ARGS)),web-projects) ## Race ONNX Runtime
+bench: build export-env $(CURDIR)/.env-peers/.ready $(if $(filter web,$(ARGS)),web-projects) ## Race ONNX Runtime, OpenVINO and llama.cpp
 	VK_ADD_DRIVER_FILES=$(LAVAPIPE) $(PYTHON) -m bench $(ARGS)
-	$(if $(ARGS),,$(PYTHON) -m bench.scaling && $(MAKE) bench-serving bench-training)
+	$(if $(ARGS),,$(PYTHON) -m bench.scaling && $(MAKE) bench-operators bench-serving bench-training)
 
 bench-serving: build export-env ## Race ONNX Runtime with many threads on one session
 	$(PYTHON) -m bench.serving $(ARGS)
+
+bench-operators: build ## Race ONNX Runtime on single operators
+	$(PYTHON) -m bench.operators $(ARGS)
 
 bench-trees: build ## Race ONNX Runtime on tree ensembles
 	$(PYTHON) -m bench.trees
@@ -224,10 +241,17 @@ $(CURDIR)/.env-export/.ready: bench/environment.yml
 $(CURDIR)/.env-artifacts/.ready: tests/training/environment.yml
 $(CURDIR)/.env-clients/.ready: tests/clients/environment.yml
 $(CURDIR)/.env-languages/.ready: tests/languages/environment.yml
+$(CURDIR)/.env-shaders/.ready: tests/platforms/shaders.yml
+$(CURDIR)/.env-hosts/.ready: tests/hosts/environment.yml
+$(CURDIR)/.env-peers/.ready: bench/peers.yml
 $(CURDIR)/.env-cross/.ready: tests/platforms/environment.yml
 $(CURDIR)/.env-%/.ready:
 	scripts/make-env .env-$* $^
 	@touch $@
+
+# The version that is inside wgpu-native.
+$(CURDIR)/.env-shaders/bin/naga: | $(CURDIR)/.env-shaders/.ready
+	PATH=$(@D):$$PATH cargo install --quiet --debug --locked --root $(dir $(@D)) naga-cli@27.0.0
 
 # PyTorch brings NVIDIA's libraries with it.
 $(CUDA)/.ready: | env

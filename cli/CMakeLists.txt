@@ -1,5 +1,11 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(sanderling_cli ${sources})
+if(MINGW)
+  enable_language(RC)
+  target_sources(sanderling_cli PRIVATE manifest.rc)
+elseif(WIN32)
+  target_sources(sanderling_cli PRIVATE sanderling.manifest)
+endif()
 set_target_properties(sanderling_cli PROPERTIES
   OUTPUT_NAME sanderling RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_compile_options(sanderling_cli PRIVATE ${SANDERLING_WARNINGS})

@@ -10,6 +10,7 @@ namespace sanderling::cli {
 /// The command line, as it was typed. The help texts in main.cc explain each field.
 struct Arguments {
   bool json = false;
+  bool check_devices = false;
 
   std::string model;
   std::vector<std::string> providers;

@@ -91,16 +91,27 @@ void show_steps(const Json& steps) {
 
 }  // namespace
 
-Json list_devices(const Arguments&) {
-  Json listed = Json::array();
+Json list_devices(const Arguments& args) {
+  Json report = {{"version", version()}, {"devices", Json::array()}};
+  if (args.check_devices) report["agrees"] = true;
   for (const DeviceInfo& device : devices()) {
-    listed.push_back(describe(device));
-    listed.back()["details"] = device.details;
+    Json& listed = report["devices"].emplace_back(describe(device));
+    listed["details"] = device.details;
+    if (!args.check_devices) continue;
+    try {
+      listed["checks"] = check_device(device);
+    } catch (const Error& error) {
+      listed["checks"] = {{"device", error.what()}};
+    }
+    for (const Json& finding : listed["checks"]) {
+      if (finding != "passed") report["agrees"] = false;
+    }
   }
-  return {{"devices", listed}};
+  return report;
 }
 
-void show_devices(const Json& report, const Arguments&) {
+void show_devices(const Json& report, const Arguments& args) {
+  if (args.check_devices) print(text("sanderling {}\n", version()));
   for (const Json& device : report["devices"]) {
     const std::string id = text("{}:{}", string_of(device["provider"]), device["index"].dump());
     if (&device != &report["devices"].front()) print();
@@ -109,6 +120,11 @@ void show_devices(const Json& report, const Arguments&) {
     Table table("ll");
     for (const auto& [key, value] : device["details"].items()) {
       table.add({{key, Style::Dim}, string_of(value)});
+    }
+    const Json checks = device.value("checks", Json::object());
+    for (const auto& [family, finding] : checks.items()) {
+      table.add({{"check of " + family, Style::Dim},
+                 {string_of(finding), finding == "passed" ? Style::Plain : Style::Yellow}});
     }
     table.print();
   }

@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "report.h"
+#include "system.h"
 #include "terminal.h"
 
 namespace sanderling::cli {
@@ -52,6 +53,10 @@ void add_count(CLI::App& app, const char* names, auto& count, int least, const c
   app.add_option(names, count, help)->check(CLI::Range(least, 100'000'000).description(""));
 }
 
+void add_devices_options(CLI::App& app, Arguments& args) {
+  app.add_flag("--check", args.check_devices, "Test what each WebGPU adapter computes");
+}
+
 void add_run_options(CLI::App& app, Arguments& args) {
   add_model_options(app, args);
   add_list(app, "-f,--fetch", args.fetches, "NAME", "An output to compute (default: all)");
@@ -88,7 +93,7 @@ void add_check_options(CLI::App& app, Arguments& args) {
 }
 
 constexpr Command kCommands[] = {
-    {"devices", "List the CPU and the GPUs", nullptr, list_devices, show_devices},
+    {"devices", "List the CPU and the GPUs", add_devices_options, list_devices, show_devices},
     {"run", "Run a model on files or on random inputs", add_run_options, run, show_run},
     {"inspect", "Show a model's signature, fused kernels, placement and memory", add_model_options,
      inspect, show_inspect},
@@ -129,13 +134,14 @@ int execute(const Command& command, const Arguments& args) {
 }
 
 int parse_and_execute(int argc, char** argv) {
+  prepare_terminal();
   CLI::App app("Runs, inspects and times ONNX models on any GPU or CPU.", "sanderling");
   app.set_version_flag("--version", text("sanderling {}", version()));
   app.require_subcommand(0, 1);
   Arguments args;
   for (const Command& command : kCommands) {
     CLI::App& parser = *app.add_subcommand(command.name, command.summary);
-    if (command.add_options) command.add_options(parser, args);
+    command.add_options(parser, args);
     parser.add_flag("--json", args.json, "Print the report as JSON");
   }
   try {

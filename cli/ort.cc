@@ -1,16 +1,9 @@
 #include "ort.h"
 
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <cstdlib>
-#include <cstring>
 
 #include "base/fail.h"
-
-extern char** environ;  // NOLINT(readability-redundant-declaration): only glibc declares it
+#include "system.h"
 
 namespace sanderling::cli {
 namespace {
@@ -69,22 +62,15 @@ sys.exit(status)
 )";
 constexpr int kNotInstalled = 3;
 
-class TemporaryFolder {
- public:
-  TemporaryFolder() : name_(std::filesystem::temp_directory_path() / "sanderling-XXXXXX") {
-    if (mkdtemp(name_.data())) return;
-    fail(ErrorCode::Internal, "cannot create {}: {}", name_, std::strerror(errno));
-  }
+struct TemporaryFolder {
+  TemporaryFolder() = default;
   TemporaryFolder(const TemporaryFolder&) = delete;
   ~TemporaryFolder() {
     std::error_code ignored;
-    std::filesystem::remove_all(name_, ignored);
+    std::filesystem::remove_all(name, ignored);
   }
 
-  const std::string& name() const { return name_; }
-
- private:
-  std::string name_;
+  const path name = make_private_folder();
 };
 
 [[noreturn]] void fail_to_find(const std::string& python, const std::string& cause) {
@@ -95,29 +81,17 @@ class TemporaryFolder {
       python, cause);
 }
 
-/// Returns the exit code, or -1 if a signal ended it. What it prints goes to standard error.
-int run_python(std::vector<std::string> words) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error) fail_to_find(words[0], std::strerror(error));
-  int status = 0;
-  return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+int run_python(const std::vector<std::string>& words) try {
+  return run_program(words);
+} catch (const std::system_error& error) {
+  fail_to_find(words[0], error.code().message());
 }
 
 }  // namespace
 
 OrtRun run_in_ort(const std::string& model, const Inputs& inputs) {
   const TemporaryFolder temporary;
-  const path folder = temporary.name();
+  const path& folder = temporary.name;
   std::vector<NamedTensor> tensors;
   for (const auto& [name, value] : inputs.values) {
     for (NamedTensor& named : tensors_in(name, value)) tensors.push_back(std::move(named));
@@ -126,7 +100,7 @@ OrtRun run_in_ort(const std::string& model, const Inputs& inputs) {
 
   const char* chosen = std::getenv("SANDERLING_PYTHON");
   const std::string python = chosen ? chosen : "python3";
-  const int status = run_python({python, "-c", kScript, model, folder});
+  const int status = run_python({python, "-c", kScript, model, folder.string()});
   if (!std::filesystem::exists(folder / "note")) {
     fail(ErrorCode::Unsupported, "{} ended before ONNX Runtime gave an answer", python);
   }

@@ -69,7 +69,7 @@ struct Zip : mz_zip_archive {
 
 void write_archive(const path& file, const std::vector<NamedTensor>& tensors) {
   Zip zip;
-  zip.require(mz_zip_writer_init_file(&zip, file.c_str(), 0), "write", file);
+  zip.require(mz_zip_writer_init_file(&zip, file.string().c_str(), 0), "write", file);
   for (const auto& [name, tensor] : tensors) {
     const std::string member = escaped(name) + ".npy";
     const std::string contents = to_npy(tensor);
@@ -116,7 +116,7 @@ std::vector<NamedTensor> tensors_in(const std::string& name, const AnyValue& val
 }
 
 std::string read_file(const path& name) {
-  const File file(std::fopen(name.c_str(), "rb"));
+  const File file(std::fopen(name.string().c_str(), "rb"));
   if (!file) fail_to("read", name, std::strerror(errno));
   std::string contents;
   char block[1 << 16];
@@ -128,7 +128,7 @@ std::string read_file(const path& name) {
 }
 
 void write_file(const path& name, std::string_view contents) {
-  const File file(std::fopen(name.c_str(), "wb"));
+  const File file(std::fopen(name.string().c_str(), "wb"));
   if (!file || std::fwrite(contents.data(), 1, contents.size(), file.get()) != contents.size() ||
       std::fflush(file.get()) != 0) {
     fail_to("write", name, std::strerror(errno));
@@ -187,7 +187,7 @@ std::vector<std::string> write_tensors(const path& target, const std::vector<Nam
             text("it holds one tensor, but there are {}; use --fetch, a .npz file or a folder",
                  tensors.size()));
   }
-  return {target};
+  return {target.string()};
 }
 
 }  // namespace sanderling::cli

@@ -1,13 +1,12 @@
 #include "terminal.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 
 #include "base/fail.h"
+#include "system.h"
 #include "unicode.h"
 
 namespace sanderling::cli {
@@ -32,8 +31,8 @@ std::string printable(std::string_view raw) {
   return result;
 }
 
-std::string styled_for(int descriptor, const std::string& raw, Style style) {
-  const bool colour = style != Style::Plain && isatty(descriptor) && !std::getenv("NO_COLOR");
+std::string styled_for(std::FILE* stream, const std::string& raw, Style style) {
+  const bool colour = style != Style::Plain && is_terminal(stream) && !std::getenv("NO_COLOR");
   return colour ? text("\033[{}m{}\033[0m", static_cast<int>(style), printable(raw))
                 : printable(raw);
 }
@@ -47,16 +46,14 @@ void print(const std::string& line) {
   std::puts(line.c_str());
 }
 
-std::string styled(const std::string& text, Style style) {
-  return styled_for(STDOUT_FILENO, text, style);
-}
+std::string styled(const std::string& text, Style style) { return styled_for(stdout, text, style); }
 
 void print_heading(const std::string& title) { print("\n" + styled(title, Style::Bold)); }
 
 void log_line(const char* label, const std::string& message) {
   Progress::erase();
   const Style style = std::string_view(label) == "error" ? Style::Red : Style::Yellow;
-  std::string lines = styled_for(STDERR_FILENO, text("{}: ", label), style);
+  std::string lines = styled_for(stderr, text("{}: ", label), style);
   for (size_t start = 0; start <= message.size();) {
     const size_t end = std::min(message.find('\n', start), message.size());
     lines += printable(message.substr(start, end - start)) + "\n";
@@ -127,7 +124,7 @@ std::string bar(double fraction, int width) {
 
 void Progress::operator()(uint64_t done, uint64_t total) {
   if (done >= total) return erase();
-  if (watch_.milliseconds() < next_draw_ms_ || !isatty(STDERR_FILENO)) return;
+  if (watch_.milliseconds() < next_draw_ms_ || !is_terminal(stderr)) return;
   next_draw_ms_ = watch_.milliseconds() + 50;
   const double fraction = static_cast<double>(done) / static_cast<double>(total);
   const std::string line = text("\rLoading weights ▕{:<30}▏ {} of {}\033[K", bar(fraction, 30),

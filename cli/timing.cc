@@ -1,8 +1,7 @@
 // The time of whole runs (bench) and of each kernel (profile).
-#include <sys/resource.h>
-
 #include "base/fail.h"
 #include "report.h"
+#include "system.h"
 #include "terminal.h"
 
 namespace sanderling::cli {
@@ -31,12 +30,6 @@ RunOptions keep_on_device(const Session& session, Inputs& inputs) {
     options.output_devices[output.name] = device;
   }
   return options;
-}
-
-uint64_t peak_resident_bytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<uint64_t>(usage.ru_maxrss) * 1024;
 }
 
 double total_us(const std::vector<KernelTime>& kernels) {

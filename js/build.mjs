@@ -104,6 +104,8 @@ const webnn = await bundle('webnn/bridge', 'browser', {
   outfile: join(dist, 'sanderling-webnn.mjs'),
 });
 
+await bundle('worker', 'browser', { define: browser, outfile: join(dist, 'sanderling-worker.js') });
+
 for (const [entry, name] of Object.entries(ENTRIES)) {
   const file = (suffix) => join(dist, name + suffix);
   const plugins = [embedding(`./${name}.embedded.mjs`)];

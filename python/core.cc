@@ -234,6 +234,7 @@ void bind_session(nb::module_& m) {
       .def_static("from_bytes", from_bytes)
       .def("model", &Session::model, nb::rv_policy::reference_internal)
       .def("device", &Session::device, nb::rv_policy::copy)
+      .def("allow_fallback", &Session::allow_fallback, "allowed"_a)
       .def("run", run, "inputs"_a, "outputs"_a, "adapters"_a, "cancel"_a.none(), "profile"_a,
            "interruptible"_a, WithoutGil())
       .def("run_bound", run_bound, "binding"_a, "wait"_a, "adapters"_a, "cancel"_a.none(),

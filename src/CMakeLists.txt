@@ -48,6 +48,8 @@ if(EMSCRIPTEN)
 endif()
 
 sanderling_layer(base base fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(base/native/cache.cc
+  PROPERTIES COMPILE_DEFINITIONS SANDERLING_VERSION="${PROJECT_VERSION}")
 if(SANDERLING_HEADERS_ONLY)
   set_source_files_properties(base/fail.cc PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 endif()

@@ -25,6 +25,10 @@ struct DeviceInfo {
 /// The CPU, then each WebGPU adapter, then each CUDA device if NVIDIA's libraries are there.
 std::vector<DeviceInfo> devices();
 
+/// Runs a WebGPU adapter's self-check now, whatever is remembered of it. For each family of kernels
+/// that the adapter offers, gives "passed" or what went wrong. Other devices have no check.
+std::map<std::string, std::string> check_device(const DeviceInfo& device);
+
 /// One axis of a model's input or output: a fixed size, a name, or neither.
 struct Axis {
   std::optional<int64_t> size;

@@ -31,8 +31,10 @@ class Session {
   /// False for a default-constructed or moved-from session, whose other members throw.
   explicit operator bool() const { return state_ != nullptr; }
   const ModelInfo& model() const;
-  /// Where the first provider that started computes.
+  /// Where its provider computes: the first that started, unless that has failed since.
   const DeviceInfo& device() const;
+  /// Whether a run that its GPU fails may move the session to the next provider. At first it may.
+  void allow_fallback(bool allowed);
 
   /// Inputs may be on any device. Returns once the outputs are computed, unless
   /// RunOptions::wait is off.

@@ -6,6 +6,7 @@ import type { Runtime } from './runtime.js';
 import type { Backend, Settings } from './settings.js';
 import { GpuAccelerator } from './webgpu/accelerator.js';
 import { isAlive, isSoftware, nameOf, sharedDevice } from './webgpu/devices.js';
+import { findingsFor } from './webgpu/findings.js';
 import { findWebNN, joinWebNN } from './webnn/accelerator.js';
 
 export interface Choice {
@@ -16,15 +17,19 @@ export interface Choice {
   passedOver: Record<string, string>;
 }
 
+/** All of the settings that a session keeps. The others would hold its model's bytes. */
+export type Wishes = Pick<Settings, 'backends' | 'defaultDevice' | 'gpu' | 'webnnUrls' | 'core'>;
+
 /** Whatever a browser throws, it means only that this device is not to be had. */
 function unavailable(error: unknown): never {
   return fail('provider_unavailable', messageOf(error));
 }
 
 export async function chooseBackend(
-  settings: Settings,
+  settings: Wishes,
   session: Address,
   runtime: Runtime,
+  movesFrom?: number,
 ): Promise<Choice> {
   const { backends, defaultDevice } = settings;
   const preferences = { ...settings.gpu };
@@ -40,7 +45,9 @@ export async function chooseBackend(
   async function joinGpu(given?: GPUDevice): Promise<Accelerator> {
     if (given && !(await isAlive(given))) unavailable('the given device is lost');
     const device = given ?? (await sharedDevice.open(preferences));
-    return Accelerator.join(runtime, device, () => new GpuAccelerator(runtime, device));
+    const findings = await findingsFor(runtime, device);
+    const make = (): Accelerator => new GpuAccelerator(runtime, device, findings, session);
+    return Accelerator.join(runtime, device, make);
   }
 
   async function open(name: DeviceKind, entry?: number): Promise<void> {
@@ -58,6 +65,7 @@ export async function chooseBackend(
       names: backends.map(({ name }) => name),
       hasDevices: runtime.has('openGpu'),
       bringsGpu: Boolean(defaultDevice),
+      movesFrom,
       find: (kind) => find(kind).catch(unavailable),
       open: (kind, entry) => open(kind, entry).catch(unavailable),
     });

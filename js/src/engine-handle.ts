@@ -18,8 +18,12 @@ export function weakly(onProgress: OnProgress): OnProgress {
 export function handleOf(engine: Engine, onProgress?: OnProgress): Engine {
   const handle: Engine & { kept: unknown } = {
     kept: onProgress,
-    description: engine.description,
-    accelerator: engine.accelerator,
+    get description() {
+      return engine.description;
+    },
+    get accelerator() {
+      return engine.accelerator;
+    },
     run: (run) => engine.run(run),
     ask: (name, request) => engine.ask(name, request),
     steps: () => engine.steps(),

@@ -10,6 +10,7 @@ export const InferenceSession = /* @__PURE__ */ library.sessionFactory({
   fixed: () => new URL('./sanderling.wasm', import.meta.url),
   relaxed: () => new URL('./sanderling-relaxed.wasm', import.meta.url),
   webnn: () => new URL('./sanderling-webnn.mjs', import.meta.url),
+  worker: () => new URL('./sanderling-worker.js', import.meta.url),
   embedded,
 });
 

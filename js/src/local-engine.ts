@@ -2,7 +2,7 @@
 import { platform } from '#platform';
 import type { InferenceSession } from '../types/index.js';
 import type { Accelerator } from './accelerator.js';
-import { chooseBackend, type Choice } from './backends.js';
+import { chooseBackend, type Choice, type Wishes } from './backends.js';
 import { inOneBurst } from './bursts.js';
 import { checkpointFor } from './cancellation.js';
 import type { Description, Engine, Hooks, Run, RunResult } from './engine.js';
@@ -26,6 +26,7 @@ import type { Source } from './source.js';
 import { Tensor } from './tensor.js';
 import type { Channel, Pace } from './webgpu/channel.js';
 import { sharedDevice } from './webgpu/devices.js';
+import { findingsFor } from './webgpu/findings.js';
 import { Landing } from './webgpu/readback.js';
 import { arrayFor, Transfers } from './webgpu/transfers.js';
 
@@ -35,6 +36,7 @@ export class LocalEngine implements Engine {
   description!: Description;
   private readonly runtime: Runtime;
   private readonly files: ModelFiles;
+  private readonly wishes: Wishes;
   private readonly adapters = new Map<number, Address>();
   private session!: Address;
   private choice?: Choice;
@@ -59,16 +61,21 @@ export class LocalEngine implements Engine {
     // While the files are on their way. The choice of a backend will hear of a failure.
     const first = settings.backends.at(0);
     const opening =
-      first?.name === 'webgpu' &&
-      !first.device &&
-      sharedDevice.open(settings.gpu).catch(() => undefined);
+      first?.name === 'webgpu' && !first.device
+        ? sharedDevice.open(settings.gpu).catch(() => undefined)
+        : undefined;
+    let checking: Promise<unknown> | undefined = opening;
     let engine: LocalEngine | undefined;
     try {
-      engine = new LocalEngine(await Runtime.acquire(await module), files);
+      const runtime = await Runtime.acquire(await module);
+      engine = new LocalEngine(runtime, files, settings);
+      if (runtime.has('checkGpu')) {
+        checking = opening?.then((device) => device && findingsFor(runtime, device)).catch(String);
+      }
       await engine.open(settings, hooks);
       return engine;
     } catch (error) {
-      if (platform.gpuMustAnswer) await opening;
+      if (platform.gpuMustAnswer) await checking;
       await (engine ? engine.release() : files.close());
       throw error;
     } finally {
@@ -76,7 +83,9 @@ export class LocalEngine implements Engine {
     }
   }
 
-  private constructor(runtime: Runtime, files: ModelFiles) {
+  private constructor(runtime: Runtime, files: ModelFiles, settings: Settings) {
+    const { backends, defaultDevice, gpu, webnnUrls, core } = settings;
+    this.wishes = { backends, defaultDevice, gpu, webnnUrls, core };
     this.runtime = runtime;
     this.files = files;
     ++LocalEngine.count;
@@ -141,35 +150,45 @@ export class LocalEngine implements Engine {
     const model = await this.load(settings, hooks);
     this.session = model.address;
 
-    this.choice = await chooseBackend(settings, this.session, runtime);
-    const { accelerator, passedOver } = this.choice;
-    this.queue = accelerator?.queue ?? this.queue;
-    const { threads } = settings.core;
-    const placement: Description['placement'] = accelerator
-      ? { backend: accelerator.backend, device: accelerator.name, passedOver }
-      : {
-          backend: 'cpu',
-          // A worker's refusal may come after the session is made.
-          get device() {
-            const count = Math.min(threads, runtime.threads.mostThatWork);
-            return `WebAssembly, ${count} thread${count > 1 ? 's' : ''}`;
-          },
-          passedOver,
-        };
-    this.description = {
-      inputs: model.inputs,
-      outputs: model.outputs,
-      eval: model.eval,
-      placement,
-    };
+    const { inputs, outputs } = model;
+    this.description = { inputs, outputs, eval: model.eval, placement: await this.choose() };
+    this.queue = this.accelerator?.queue ?? this.queue;
 
     await this.queue.add(async () => {
       this.start();
       this.setPace({ signal: hooks.signal });
-      await runtime.call('prepareSession', this.session);
+      await runtime.call('prepareSession', { session: this.session, move: this.move });
     });
     this.checkpoint = undefined;
   }
+
+  private async choose(movesFrom?: number): Promise<Description['placement']> {
+    const { runtime, wishes } = this;
+    this.choice = await chooseBackend(wishes, this.session, runtime, movesFrom);
+    const { accelerator, passedOver } = this.choice;
+    if (accelerator) return { backend: accelerator.backend, device: accelerator.name, passedOver };
+    return {
+      backend: 'cpu',
+      // A worker's refusal may come after the session is made.
+      get device() {
+        const count = Math.min(wishes.core.threads, runtime.threads.mostThatWork);
+        return `WebAssembly, ${count} thread${count > 1 ? 's' : ''}`;
+      },
+      passedOver,
+    };
+  }
+
+  /** The core calls it, in the turn of a call that the device has failed. */
+  private readonly move = async (firstPlace: number): Promise<void> => {
+    const { accelerator: left, channel } = this;
+    channel?.stopCompiling();
+    await left?.drain?.();
+    this.description.placement = await this.choose(firstPlace);
+    this.start();
+    this.setPace(channel?.pace ?? {});
+    // The runs that are waiting may have inputs there.
+    void this.queue.add(() => left?.leave());
+  };
 
   private async load(settings: Settings, { onProgress }: Hooks): Promise<LoadedModel> {
     const stoppable = (source: Source): Source => ({
@@ -216,8 +235,9 @@ export class LocalEngine implements Engine {
   /** Starts with no plan and no weights. */
   private start(): void {
     const { choice, session } = this;
-    if (!choice?.accelerator) return this.runtime.now('startOnCpu', session);
     this.channel?.stopCompiling();
+    this.channel = undefined;
+    if (!choice?.accelerator) return this.runtime.now('startOnCpu', session);
     choice.accelerator.start(session, choice.options);
     this.channel = choice.accelerator.channelOf?.(session);
   }
@@ -257,6 +277,8 @@ export class LocalEngine implements Engine {
     try {
       return runtime.call(run.evaluates ? 'runEval' : 'runSession', {
         session: this.session,
+        move: this.move,
+        mayRepeat: !run.targets?.some((target) => target?.remote),
         adapters: run.adapters?.map((file) => this.adapterOf(file)),
         inputs: run.feeds.map(([name, tensor]) => ({
           name,

@@ -3,6 +3,7 @@ import { platform } from '#platform';
 import type { Env } from '../types/index.js';
 import type { Embedded } from './embedded.js';
 import { explained } from './errors.js';
+import { compile } from './memory.js';
 
 /** An entry point's files. They are functions so that importing the package resolves no URL. */
 export interface ModuleUrls {
@@ -10,6 +11,7 @@ export interface ModuleUrls {
   fixed: () => URL;
   relaxed: () => URL;
   webnn?: () => URL;
+  worker: () => URL;
   /** Takes the place of those, in a build that has it. */
   embedded: () => Embedded | undefined;
 }
@@ -56,7 +58,7 @@ export async function loadFirst<Place extends URL | string, T>(
 }
 
 function compileAt(places: URL[]): Promise<WebAssembly.Module> {
-  return loadFirst(places, (url) => platform.compile(url));
+  return loadFirst(places, async (url) => compile(await platform.load(url)));
 }
 
 async function compileBytes(
@@ -64,7 +66,7 @@ async function compileBytes(
   name: string,
 ): Promise<WebAssembly.Module> {
   try {
-    return await WebAssembly.compile(await bytes);
+    return await compile(await bytes);
   } catch (error) {
     throw explained(error, 'provider_unavailable', `cannot compile ${name}`);
   }
@@ -97,6 +99,11 @@ export function webnnUrls(urls: ModuleUrls, flags: Env.WebAssemblyFlags): string
   const embedded = urls.embedded();
   if (embedded) return [embedded.webnnUrl()];
   return placesOf(urlOf('sanderling-webnn.mjs', urls.webnn), flags.wasmPaths).map(String);
+}
+
+/** Where a page that forbids workers from `blob:` URLs would get their script. */
+export function workerUrl(urls: ModuleUrls, flags: Env.WebAssemblyFlags): URL {
+  return placesOf(urlOf('sanderling-worker.js', urls.worker), flags.wasmPaths).at(-1) as URL;
 }
 
 export function loadModule(

@@ -76,6 +76,8 @@ interface ChoiceRequest {
   hasDevices: boolean;
   /** Whether the caller has handed over a GPUDevice. */
   bringsGpu: boolean;
+  /** For a session whose backend has failed: the first place in the list that it may move to. */
+  movesFrom?: number;
   find(kind: DeviceKind): Promise<FoundDevice>;
   /** `entry` is a place in `names`. */
   open(kind: DeviceKind, entry?: number): Promise<void>;
@@ -96,8 +98,15 @@ export interface AdapterFile {
   bytes?: Uint8Array;
 }
 
-interface RunRequest {
+/** As `Move`, in src/session/survival.h. */
+interface Movable {
   session: Address;
+  move(firstPlace: number): Promise<void>;
+}
+
+interface RunRequest extends Movable {
+  /** Whether it may be tried again, on a device that the caller's outputs are not on. */
+  mayRepeat: boolean;
   inputs: { name: string; tensor: PackedTensor }[];
   outputs: readonly WantedOutput[];
   adapters?: Address[];
@@ -137,7 +146,7 @@ export interface Calls extends Commands {
   /** Gives the reason for each backend that it passed over. */
   chooseProvider: [ChoiceRequest, Entries<string>];
   startOnCpu: [Address, undefined];
-  prepareSession: [Address, undefined];
+  prepareSession: [Movable, undefined];
   runSession: [RunRequest, RunResult];
   sessionSteps: [Address, InferenceSession.Step[]];
   sessionStatistics: [Address, InferenceSession.Statistics];
@@ -147,7 +156,10 @@ export interface Calls extends Commands {
   deleteAdapter: [Address, undefined];
 
   // Only in the module with WebGPU and WebNN.
-  openGpu: [Bridge, Address];
+  /** Gives, for each family of kernels, 'passed' or what went wrong. */
+  checkGpu: [Bridge, Entries<string>];
+  /** The session's log hears of the findings. */
+  openGpu: [{ bridge: Bridge; findings: Entries<string>; session: Address }, Address];
   trimGpu: [Address, undefined];
   deleteGpu: [Address, undefined];
   startOnGpu: [

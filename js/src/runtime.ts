@@ -5,12 +5,10 @@ import { inOneBurst } from './bursts.js';
 import { explained, SanderlingError } from './errors.js';
 import { Host, type Handle } from './host.js';
 import { instantiate } from './instantiate.js';
+import { newMemory } from './memory.js';
 import type { Calls } from './protocol.js';
 import { Threads } from './threads.js';
 
-const PAGE_BYTES = 64 << 10;
-/** As js/CMakeLists.txt links the module. */
-const MEMORY = { initial: (4 << 20) / PAGE_BYTES, maximum: 2 ** 32 / PAGE_BYTES, shared: true };
 /** A heap never shrinks, so one that is larger than this is dropped when nobody uses it. */
 const LARGEST_IDLE_HEAP = 32 << 20;
 
@@ -37,7 +35,7 @@ export class Runtime {
 
   readonly threads = new Threads();
   private readonly module: WebAssembly.Module;
-  private readonly memory = new WebAssembly.Memory(MEMORY);
+  private readonly memory = newMemory();
   private readonly host = new Host(this.memory);
   private readonly ready: Promise<void>;
   private readonly waiting = new Set<(error: SanderlingError) => void>();

@@ -1,8 +1,10 @@
 // The public session: ONNX Runtime's calling conventions, on an engine.
 import { native } from '#native';
+import { platform } from '#platform';
 import type * as api from '../types/index.js';
 import { AdaptersInUse } from './adapters.js';
 import { abortable, throwIfAborted } from './cancellation.js';
+import { checkDevice } from './device-report.js';
 import type { Engine, RunResult, TensorHolder } from './engine.js';
 import { handleOf, weakly } from './engine-handle.js';
 import { callersDevice, env } from './env.js';
@@ -10,7 +12,7 @@ import { about, attempt, fail } from './errors.js';
 import { feedsOf, fill, tensorOf } from './feeds.js';
 import { LocalEngine } from './local-engine.js';
 import { isBuffer, modelFileOf } from './model-files.js';
-import { loadModule, webnnUrls, type ModuleUrls } from './modules.js';
+import { loadModule, webnnUrls, workerUrl, type ModuleUrls } from './modules.js';
 import { reportKernels, wantsGpuProfile } from './profiling.js';
 import type { ValueInfo } from './protocol.js';
 import { ProxyEngine } from './proxy/engine.js';
@@ -238,7 +240,8 @@ export async function openSession<Session>(
     );
     settings.training = { ...training, files: Object.fromEntries(files) };
   }
-  const Kind = env.wasm.proxy ? ProxyEngine : LocalEngine;
+  platform.workerFile = () => workerUrl(urls, env.wasm);
+  const Kind = env.wasm.proxy && platform.hasWorkers ? ProxyEngine : LocalEngine;
   const hooks = { signal, onProgress: onProgress && weakly(onProgress) };
   const creating: Promise<Engine> =
     (urls.name !== 'sanderling-cpu' && native?.open(settings, options, hooks)) ||
@@ -260,6 +263,7 @@ export function sessionFactory(urls: ModuleUrls): api.InferenceSessionFactory {
   // `instanceof InferenceSession` holds for the sessions of every entry point.
   return {
     create,
+    checkDevice: () => checkDevice(urls),
     [Symbol.hasInstance]: (value: unknown) => value instanceof InferenceSession,
   } as api.InferenceSessionFactory;
 }

@@ -103,9 +103,9 @@ function backendOf(config: InferenceSession.ExecutionProviderConfig, device?: GP
     };
   }
   if (given.name !== 'webgpu') return { name: given.name, options: [] };
-  const { forceCpuNodeNames, storageBufferCacheMode, ...rest } =
+  const { forceCpuNodeNames, storageBufferCacheMode, submissionTime, ...rest } =
     given as InferenceSession.WebGpuExecutionProviderOption;
-  const options = flatten({ forceCpuNodeNames, storageBufferCacheMode });
+  const options = flatten({ forceCpuNodeNames, storageBufferCacheMode, submissionTime });
   return { name: given.name, device: rest.device ?? device, options };
 }
 

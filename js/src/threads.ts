@@ -23,7 +23,7 @@ export class Threads {
     while (this.workers.length < count) {
       let worker: Thread;
       try {
-        worker = platform.startWorker(THREAD_WORKER);
+        worker = platform.startWorker(THREAD_WORKER, 'sanderling thread');
       } catch {
         this.refusals = Infinity;
         return; // the page's policy forbids it, and the other threads do its share

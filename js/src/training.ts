@@ -11,6 +11,7 @@ const urls = {
   fixed: () => new URL('./sanderling-training.wasm', import.meta.url),
   relaxed: () => new URL('./sanderling-training-relaxed.wasm', import.meta.url),
   webnn: () => new URL('./sanderling-webnn.mjs', import.meta.url),
+  worker: () => new URL('./sanderling-worker.js', import.meta.url),
   embedded,
 };
 

@@ -9,6 +9,7 @@ export const InferenceSession = /* @__PURE__ */ library.sessionFactory({
   name: 'sanderling-cpu',
   fixed: () => new URL('./sanderling-cpu.wasm', import.meta.url),
   relaxed: () => new URL('./sanderling-cpu-relaxed.wasm', import.meta.url),
+  worker: () => new URL('./sanderling-worker.js', import.meta.url),
   embedded,
 });
 

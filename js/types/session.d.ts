@@ -37,6 +37,8 @@ export declare namespace InferenceSession {
     device?: Global<'GPUDevice'>;
     forceCpuNodeNames?: readonly string[];
     storageBufferCacheMode?: 'disabled' | 'lazyRelease' | 'simple' | 'bucket';
+    /** The milliseconds of work in one submission, or 0 for any. 100, but 0 on a software adapter. */
+    submissionTime?: number;
   }
   interface WebNNContextOptions {
     deviceType?: 'cpu' | 'gpu' | 'npu';
@@ -195,6 +197,15 @@ export declare namespace InferenceSession {
     steps: Step[];
   }
 
+  interface DeviceReport {
+    version: string;
+    device: string;
+    /** Its limits and features, for people to read. */
+    details: Readonly<Record<string, unknown>>;
+    /** For each family of kernels that it offers, 'passed' or what went wrong. */
+    checks: Readonly<Record<string, string>>;
+  }
+
   /** Counts since the session was created, and the bytes that it holds now. */
   interface Statistics {
     runs: number;
@@ -271,6 +282,8 @@ export interface InferenceSessionFactory {
     byteLength?: number,
     options?: InferenceSession.SessionOptions,
   ): Promise<InferenceSession>;
+  /** Runs the self-check on `env.webgpu.device` now, whatever is remembered of it. */
+  checkDevice(): Promise<InferenceSession.DeviceReport>;
 }
 
 export declare const InferenceSession: InferenceSessionFactory;

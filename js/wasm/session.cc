@@ -6,6 +6,7 @@
 #include "exports.h"
 #include "reports.h"
 #include "runtime/fixed_caches.h"
+#include "session/survival.h"
 #include "tensors.h"
 
 namespace sanderling::js {
@@ -80,6 +81,45 @@ bool lies_in(const AnyValue& output, const Tensor& target) {
          tensor->shape() == target.shape();
 }
 
+/// Does the work on these inputs, and if the device fails it, goes on as survival.h says.
+Task<> survived(const Value& request, SessionCore& session, Feeds& inputs, bool may_repeat,
+                const std::function<Task<>()>& work) {
+  std::optional<Error> failure;
+  try {
+    co_await work();
+  } catch (const Error& error) {
+    if (!may_survive(session, error)) throw;
+    failure = error;
+  }
+  if (!failure) co_return;
+  const Move move = [&](size_t first_place) -> Task<> {
+    co_await request.call("move", {first_place});
+  };
+  const std::function<Task<>()> repeat = may_repeat ? work : nullptr;
+  co_await survive(session, *failure, move, inputs, repeat);
+}
+
+/// Where the outputs are to be left, on the device that the session has now.
+void place_outputs(const Value& wanted, const Feeds& inputs, const Provider& provider,
+                   RunOptions& options) {
+  options.output_devices.clear();
+  options.output_tensors.clear();
+  if (!provider.memory()) return;
+  for (const Value& output : wanted.items()) {
+    if (!output["onDevice"].flag()) continue;
+    const std::string name = output["name"].word();
+    options.output_devices[name] = provider.device().device;
+    const Value over = output["over"];
+    if (!over.exists()) continue;
+    const Tensor& past = std::get<Tensor>(inputs.at(over["input"].word()));
+    // A caller's buffer that kernels cannot read whole has been copied.
+    const Buffer& buffer = *TensorAccess::buffer(past);
+    if (buffer.memory && !buffer.prefix && buffer.is_view == over["isBorrowed"].flag()) {
+      options.output_tensors[name] = past;
+    }
+  }
+}
+
 }  // namespace
 
 SessionOptions options_of(const Value& request) {
@@ -135,18 +175,8 @@ Task<Value> serve_run(const Value& request, Run run) {
   RunOptions options{.wait = request["waits"].flag(),
                      .profile = request["profile"].flag() ? &kernels : nullptr};
   for (const LoraAdapter& adapter : adapters) options.adapters.push_back(&adapter);
-  for (const Value& output : request["outputs"].items()) {
-    const std::string& name = options.outputs.emplace_back(output["name"].word());
-    if (output["onDevice"].flag()) options.output_devices[name] = session.primary().device().device;
-    const Value over = output["over"];
-    if (!over.exists()) continue;
-    const Tensor& past = std::get<Tensor>(inputs.at(over["input"].word()));
-    // A caller's buffer that kernels cannot read whole has been copied.
-    const Buffer& buffer = *TensorAccess::buffer(past);
-    if (!buffer.prefix && buffer.is_view == over["isBorrowed"].flag()) {
-      options.output_tensors[name] = past;
-    }
-  }
+  const Value wanted = request["outputs"];
+  for (const Value& output : wanted.items()) options.outputs.push_back(output["name"].word());
   const Checkpoint checkpoint = [&]() -> Task<> { co_await request.call("checkpoint"); };
   const Landing landing = [&](size_t output, const Tensor& tensor) {
     Value array = request.call(
@@ -154,9 +184,17 @@ Task<Value> serve_run(const Value& request, Run run) {
                      Value::array(tensor.shape())});
     return array.exists() ? foreign_buffer(std::move(array)) : nullptr;
   };
-  std::vector<AnyValue> outputs =
-      co_await run(session, inputs, options, request["checkpoint"].exists() ? &checkpoint : nullptr,
-                   request["arrayFor"].exists() ? &landing : nullptr);
+  std::vector<AnyValue> outputs;
+  const std::function<Task<>()> work = [&]() -> Task<> {
+    // The session may have moved since they were taken.
+    co_await fetch_foreign(inputs, session.primary().memory().get());
+    place_outputs(wanted, inputs, session.primary(), options);
+    kernels.clear();
+    outputs = co_await run(session, inputs, options,
+                           request["checkpoint"].exists() ? &checkpoint : nullptr,
+                           request["arrayFor"].exists() ? &landing : nullptr);
+  };
+  co_await survived(request, session, inputs, request["mayRepeat"].flag(), work);
 
   outputs.resize(options.outputs.size());
   std::vector<std::string> in_place;
@@ -184,12 +222,15 @@ SANDERLING_EXPORT(loadSession, const Value& request) {
 }
 
 SANDERLING_EXPORT(chooseProvider, const Value& request) {
-  const auto& session = object_at<SessionCore>(request["session"]);
+  auto& session = object_at<SessionCore>(request["session"]);
+  std::optional<size_t> moves_from;
+  if (const Value place = request["movesFrom"]; place.exists()) moves_from = place.integer();
   std::vector<std::string> names;
   for (const Value& name : request["names"].items()) names.push_back(name.string());
   HostDevices devices(request);
   const std::vector<PassedOver> passed_over =
-      co_await choose_provider(session.demand(), names, devices, session.context().log);
+      co_await choose_provider(session.demand(moves_from), names, devices, session.context().log);
+  session.place = passed_over.size();
   co_return Value::array(passed_over, report_passed_over);
 }
 
@@ -198,11 +239,15 @@ SANDERLING_EXPORT(startOnCpu, const Value& session) {
   co_return Value();
 }
 
-SANDERLING_EXPORT(prepareSession, const Value& session) {
-  auto& core = object_at<SessionCore>(session);
-  co_await core.prepare();
-  // A browser tells of a failure only to those who wait.
-  if (Queue* queue = core.primary().queue()) co_await queue->finish({});
+SANDERLING_EXPORT(prepareSession, const Value& request) {
+  auto& session = object_at<SessionCore>(request["session"]);
+  const std::function<Task<>()> work = [&]() -> Task<> {
+    co_await session.prepare();
+    // A browser tells of a failure only to those who wait.
+    if (Queue* queue = session.primary().queue()) co_await queue->finish({});
+  };
+  Feeds none;
+  co_await survived(request, session, none, true, work);
   co_return Value();
 }
 

@@ -3,6 +3,7 @@
 #include "exports.h"
 #include "providers/webgpu/provider.h"
 #include "providers/webgpu/queue.h"
+#include "providers/webgpu/self_check.h"
 #include "providers/webgpu/web/web_gpu.h"
 #include "session/core.h"
 #include "tensors.h"
@@ -19,8 +20,19 @@ webgpu::GpuQueue& queue_of(const Value& session) {
 
 }  // namespace
 
-SANDERLING_EXPORT(openGpu, const Value& bridge) {
-  const auto memory = std::make_shared<GpuMemory>(webgpu::make_web_gpu(bridge), 0);
+SANDERLING_EXPORT(checkGpu, const Value& bridge) {
+  const std::unique_ptr<webgpu::Gpu> gpu = webgpu::make_web_gpu(bridge);
+  const webgpu::Findings findings = co_await webgpu::check_device(*gpu);
+  co_return Value::array(findings, [](const auto& finding) {
+    return Value::record({{"key", finding.first}, {"value", finding.second}});
+  });
+}
+
+SANDERLING_EXPORT(openGpu, const Value& request) {
+  std::unique_ptr<webgpu::Gpu> gpu = webgpu::make_web_gpu(request["bridge"]);
+  const Log& log = object_at<SessionCore>(request["session"]).context().log;
+  webgpu::heed(settings_of(request["findings"]), gpu->capabilities, log);
+  const auto memory = std::make_shared<GpuMemory>(std::move(gpu), 0);
   co_return address_of(std::make_unique<Memory>(memory));
 }
 

@@ -43,6 +43,8 @@ class InferenceSession:
         sess_options: SessionOptions | None = None,
         providers: _providers.Providers | None = None,
         provider_options: Sequence[_providers.Options] | None = None,
+        *,
+        enable_fallback: bool | int | str = True,
         **ignored: object,
     ) -> None:
         # A path stays right if the working directory changes, as it does in another process.
@@ -53,6 +55,7 @@ class InferenceSession:
         )
         self._options = options = sess_options or SessionOptions()
         self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
+        self._falls_back = int(enable_fallback) == 1
         self.set_providers(providers, provider_options)
 
     # Clients read these two of ONNX Runtime's sessions.
@@ -82,6 +85,7 @@ class InferenceSession:
             self._native = _core.Session.from_bytes(source, options)
         else:
             self._native = _core.Session.from_path(os.fsencode(source), options)
+        self._native.allow_fallback(self._falls_back)
         self._choices = choices
         self._model = model = self._native.model()
         self._declared = {value.name: value for value in model.inputs + model.overridable_inputs}
@@ -170,7 +174,7 @@ class InferenceSession:
         return self._options
 
     def get_providers(self) -> list[str]:
-        """The provider that started, and the CPU behind it."""
+        """The provider that it runs on, and the CPU behind it."""
         first = _providers.ORT_NAMES[self._native.device().device.kind.name]
         return [first] if first == _providers.CPU else [first, _providers.CPU]
 
@@ -179,10 +183,14 @@ class InferenceSession:
         return {name: dict(given.get(name, {})) for name in self.get_providers()}
 
     def disable_fallback(self) -> None:
-        """Has no effect: a run that fails is never tried again on another provider."""
+        """From now on, a run that its GPU fails is not tried again on the next provider."""
+        self._falls_back = False
+        self._native.allow_fallback(False)
 
     def enable_fallback(self) -> None:
-        """Has no effect, like `disable_fallback`."""
+        """Undoes `disable_fallback`."""
+        self._falls_back = True
+        self._native.allow_fallback(True)
 
     def start_profiling(self) -> None:
         """Times each kernel of the runs from now on, as `SessionOptions.enable_profiling` does."""

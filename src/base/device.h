@@ -19,6 +19,9 @@ class DeviceMemory : public std::enable_shared_from_this<DeviceMemory> {
   /// For work that is no session's.
   std::unique_ptr<Queue> open_queue();
 
+  /// If so, all that was on it is gone, and a provider that starts now gets another.
+  virtual bool is_lost() const { return false; }
+
   /// Whether callers can reach its memory by address, and so can write to a tensor in it.
   virtual bool has_addresses() const { return false; }
   /// A buffer over the caller's memory, and the reverse. They throw if there are no addresses.

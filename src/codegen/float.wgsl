@@ -2,12 +2,14 @@
 // A compiler may assume that floats are finite, so infinities and NaN are made and found by bits.
 // A shader gets those that it calls. No function may have a blank line inside it.
 
-// Unlike a bitcast of a literal, a call may give an infinity or NaN.
 fn float_of(bits: u32) -> f32 { return bitcast<f32>(bits); }
 
-fn infinity() -> f32 { return float_of(0x7f800000u); }
+// Under fast math, as on Metal, any use of a constant that is not finite may be compiled to anything.
+fn unseen_float(bits: u32) -> f32 { return float_of(bits | unseen_zero); }
 
-fn not_a_number() -> f32 { return float_of(0x7fc00000u); }
+fn infinity() -> f32 { return unseen_float(0x7f800000u); }
+
+fn not_a_number() -> f32 { return unseen_float(0x7fc00000u); }
 
 fn magnitude_bits(x: f32) -> u32 { return bitcast<u32>(x) & 0x7fffffffu; }
 
@@ -141,7 +143,7 @@ fn apart(parts: vec2f) -> vec2f { return min(parts, vec2f(1e30)); }
 
 // Nearly always the nearest float, so that log(8) / log(2) is 3 as it is on a CPU.
 fn log_f32(x: f32) -> f32 {
-  if (magnitude_bits(x) == 0u) { return float_of(0xff800000u); }
+  if (magnitude_bits(x) == 0u) { return unseen_float(0xff800000u); }
   if (is_nan(x) || sign_bit(x) != 0u) { return not_a_number(); }
   if (is_inf(x)) { return x; }
   let parts = log_parts(x);

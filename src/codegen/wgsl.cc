@@ -144,7 +144,12 @@ std::string convert(DType from, DType to, const std::string& value) {
 }
 
 std::string immediate(DType type, Dim scalar, const WordOf& word_of) {
-  if (is_float(type)) return text("float_of({})", word_of(f32_word(scalar)));
+  if (is_float(type)) {
+    constexpr int64_t kExponent = 0x7f800000;
+    const Dim bits = f32_word(scalar);
+    const bool is_special = bits.is_constant() && (bits.value() & kExponent) == kExponent;
+    return text("{}({})", is_special ? "unseen_float" : "float_of", word_of(bits));
+  }
   if (!is_wide(type)) return text("{}({})", is_signed(type) ? "int_of" : "u32", word_of(scalar));
   return text("vec2u({}, {})", word_of(scalar), word_of(high_word(scalar)));
 }

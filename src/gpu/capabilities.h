@@ -13,6 +13,8 @@ struct Capabilities {
   int most_bindings = 8;
   int workgroup_bytes = 16384;
   int workgroup_threads = 256;
+  /// How long one submission may keep it busy. Zero if nothing watches over that.
+  int submission_ms = 0;
 
   // ---- Features
 
@@ -23,6 +25,11 @@ struct Capabilities {
   /// Whether 64-bit integers are numbers of the language, rather than pairs of words.
   bool wide_integers = false;
 
+  /// Without these two, WGSL's functions for bytes and halves in a word are replaced by our own.
+  bool packed_dots = true, unpacks_halves = true;
+  /// Whether an infinity that a shader is given stays one, and orders as one.
+  bool infinities = true;
+
   /// Whether runs can go on while it compiles.
   bool compiles_in_background = false;
 
@@ -31,6 +38,7 @@ struct Capabilities {
   struct Matrices {
     int rows = 0, columns = 0, depth = 0;  // each 8 or 16
     int lanes = 0;                         // of every subgroup; 0 if there is no such instruction
+    bool operator==(const Matrices&) const = default;
   } matrices;
 
   // ---- What runs well
@@ -43,6 +51,8 @@ struct Capabilities {
   int map_threads = 128;
   /// A window with more stays a loop.
   int most_unrolled_taps = 27;
+
+  bool operator==(const Capabilities&) const = default;
 
   /// About as many as it takes to keep the memory busy.
   int64_t busy_threads() const {

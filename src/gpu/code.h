@@ -20,6 +20,8 @@ class Code {
  public:
   explicit Code(Kernel& kernel);
 
+  const Capabilities& gpu() const { return kernel_.gpu; }
+
   // ---- Values for the templates, each of which uses those that it needs
 
   void set(const std::string& name, std::string value) { values_[name] = std::move(value); }

@@ -56,6 +56,12 @@ bool has_fixed_shapes(const ModelInfo& model) {
 Task<std::string> objection_to(const Offer& offer, const Demand& demand, bool is_named,
                                Devices& devices) {
   if (offer.kind == DeviceKind::WebNN && demand.trains) co_return "WebNN does not train";
+  // A session that names the CPU may start there even so, but never ends up there unasked.
+  if (demand.moves_from && offer.kind == DeviceKind::Cpu && !demand.cpu_fallback) {
+    co_return "session.disable_cpu_ep_fallback is set";
+  }
+  // Sessions on one context take turns, which a run that is under way cannot join.
+  if (demand.moves_from && offer.kind == DeviceKind::WebNN) co_return "no session moves to WebNN";
   if (is_named || !offer.absence.empty()) co_return offer.absence;
   if (offer.kind == DeviceKind::Cpu) {
     co_return demand.cpu_fallback ? "" : "session.disable_cpu_ep_fallback is set";
@@ -106,6 +112,10 @@ Task<std::vector<PassedOver>> choose_provider(Demand demand, std::span<const std
   // Those that the caller named, or that suited and then failed, are worth a warning.
   std::vector<std::string> warnings;
   for (size_t i = 0; i < names.size(); ++i) {
+    if (i < demand.moves_from) {
+      passed_over.push_back({names[i], "the session has moved on from it"});
+      continue;
+    }
     const Offer* offer = offer_named(offers, names[i]);
     std::string reason = "the providers in this build are " + names_of(offers);
     if (offer) reason = co_await reason_from(objection_to(*offer, demand, is_named, devices));

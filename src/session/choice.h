@@ -15,6 +15,8 @@ struct Demand {
   const ModelInfo& model;
   bool cpu_fallback = true;
   bool trains = false;
+  /// For a session whose provider has failed: the first place in the list that it may move to.
+  std::optional<size_t> moves_from;
 };
 
 /// A provider that a front knows by name.
@@ -47,6 +49,7 @@ struct PassedOver {
 
 /// Opens the first of `names` that starts or, with no names, the device that suits the model. An
 /// InvalidArgument from `devices` ends the search, and any other Error is a reason to go on.
+/// Returns an entry for each place before the one that it took.
 Task<std::vector<PassedOver>> choose_provider(Demand demand, std::span<const std::string> names,
                                               Devices& devices, const Log& log);
 

@@ -20,7 +20,9 @@ class SessionCore {
 
   /// Reads and checks the model, with the extra outputs of the session's options.
   Task<> load(std::shared_ptr<const Source> source, onnx::LoadOptions how);
-  Demand demand() const { return {model(), cpu_fallback_, trains()}; }
+  Demand demand(std::optional<size_t> moves_from = {}) const {
+    return {model(), cpu_fallback_, trains(), moves_from};
+  }
   /// Puts the accelerator, which may be null, before the CPU. Drops what earlier providers held.
   void start(std::unique_ptr<Provider> accelerator);
   /// Compiles now if the model fixes the shapes of its inputs.
@@ -47,9 +49,14 @@ class SessionCore {
   std::vector<StepInfo> steps() const { return runners_.front().steps(); }
   /// Frees all that is kept for the current seat.
   void vacate();
+  virtual bool trains() const { return false; }
+
+  /// Of its provider, in the list that it chose from. The front sets it.
+  size_t place = 0;
+  /// Off, a failure never moves it to another provider.
+  std::atomic<bool> may_move = true;
 
  protected:
-  virtual bool trains() const { return false; }
   /// Before `start`. The first is the session's model; the others share its providers and weights.
   Runner& add(std::unique_ptr<FrontEnd> model);
   void report_progress(uint64_t done);

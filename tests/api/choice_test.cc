@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "api/expect_error.h"
+#include "session/native/providers.h"
 
 namespace sanderling {
 namespace {
@@ -117,6 +118,30 @@ TEST_F(Choice, AListIsWalkedInOrderAndEachEntryHasItsOwnOptions) {
   EXPECT_THAT(calls, ElementsAre("open webgpu 1", "open webgpu 2"));
   EXPECT_THAT(warnings,
               testing::AllOf(testing::SizeIs(3), testing::Each(HasSubstr("using 'wasm'"))));
+}
+
+TEST_F(Choice, ASessionMovesOnlyForwardAndOnlyWhereItMay) {
+  demand.moves_from = 0;
+  EXPECT_THAT(choose(), IsEmpty());
+  demand.moves_from = 1;
+  EXPECT_THAT(choose(), ElementsAre(HasSubstr("moved on"), HasSubstr("moves to WebNN")));
+  EXPECT_THAT(calls, IsEmpty());
+  EXPECT_EQ(choose({"webgpu", "cuda"}).size(), 1);
+  EXPECT_THAT(calls, ElementsAre("open cuda 1"));
+  expect_error(ErrorCode::ProviderUnavailable, "no provider", [&] { choose({"webgpu"}); });
+  demand.cpu_fallback = false;
+  expect_error(ErrorCode::ProviderUnavailable, "fallback", [&] { choose({"webgpu", "cpu"}); });
+}
+
+TEST_F(Choice, WebGpuStandsInForTheSystemsOwnProvider) {
+  const Log log{.sink = [&](LogLevel, const std::string& line) { warnings.push_back(line); }};
+  const ProviderChoice direct{"DmlExecutionProvider", {{"device_id", "1"}}};
+  EXPECT_EQ(in_our_terms(direct, "", log).name, direct.name);
+  EXPECT_EQ(in_our_terms(direct, "CoreMLExecutionProvider", log).name, direct.name);
+  const ProviderChoice ours = in_our_terms(direct, direct.name, log);
+  EXPECT_EQ(ours.name, "webgpu");
+  EXPECT_THAT(ours.options, ElementsAre(testing::Pair("adapter", "1")));
+  EXPECT_THAT(warnings, ElementsAre("WebGPU takes the place of DmlExecutionProvider"));
 }
 
 TEST_F(Choice, ABadOptionEndsTheSearch) {

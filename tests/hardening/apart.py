@@ -9,7 +9,10 @@ from tests.training.loops import ROOT
 
 
 def apart(function, *arguments, **variables):
-    """The arguments become strings. Fails if the function does, or the process dies."""
+    """The arguments become strings. Fails if the function does, or the process dies.
+
+    Returns what it wrote to standard error.
+    """
     module = os.path.relpath(inspect.getfile(function), ROOT).removesuffix(".py").replace("/", ".")
     code = f"import sys; from {module} import {function.__name__} as f; f(*sys.argv[1:])"
     done = subprocess.run(
@@ -21,3 +24,4 @@ def apart(function, *arguments, **variables):
         timeout=1200,
     )
     assert done.returncode == 0, f"{done.stdout[-1000:]}\n{done.stderr[-3000:]}"
+    return done.stderr

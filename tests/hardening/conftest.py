@@ -16,4 +16,9 @@ def faulty_driver(tmp_path_factory):
     manifest["ICD"]["library_path"] = faulty = str(build / "tests/hardening/libfaulty_driver.so")
     path = tmp_path_factory.mktemp("driver") / "faulty.json"
     path.write_text(json.dumps(manifest))
-    return {"VK_DRIVER_FILES": str(path), "SANDERLING_REAL_DRIVER": real, "FAULTY_DRIVER": faulty}
+    return {
+        "VK_DRIVER_FILES": str(path),
+        "SANDERLING_REAL_DRIVER": real,
+        "FAULTY_DRIVER": faulty,
+        "SANDERLING_CACHE": str(path.with_name("cache")),
+    }

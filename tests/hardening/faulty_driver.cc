@@ -1,13 +1,15 @@
 // A Vulkan driver that passes every call on to the one that SANDERLING_REAL_DRIVER names, and fails
-// when a test tells it to. It also counts the device memory in use.
+// or miscomputes when a test tells it to. It also counts the device memory in use.
 #include <dlfcn.h>
 
 #include <atomic>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <mutex>
 #include <string_view>
+#include <vector>
 
 namespace {
 
@@ -20,7 +22,9 @@ constexpr int kOutOfDeviceMemory = -2;
 constexpr int kDeviceLost = -4;
 constexpr int64_t kNever = INT64_MAX;
 
-std::atomic<int64_t> calls_until_loss = kNever, allocations_left = kNever;
+std::atomic<int64_t> calls_until_loss = kNever, allocations_left = kNever, shaders_left = kNever;
+std::atomic<int> shaders = 0;
+std::atomic<bool> is_lost_once = false;
 std::mutex mutex;
 std::map<Word, uint64_t> allocations;
 
@@ -29,7 +33,16 @@ void* real(const char* name) {
   return dlsym(driver, name);
 }
 
-enum Wrapped : uint8_t { kSubmit, kWait, kCounter, kAllocate, kFree, kDeviceLookup, kCount };
+enum Wrapped : uint8_t {
+  kSubmit,
+  kWait,
+  kCounter,
+  kAllocate,
+  kFree,
+  kCompile,
+  kDeviceLookup,
+  kCount
+};
 std::atomic<void*> originals[kCount];
 
 int pass_on(Wrapped which, Word a, Word b, Word c, Word d) {
@@ -38,7 +51,9 @@ int pass_on(Wrapped which, Word a, Word b, Word c, Word d) {
 
 template <Wrapped which>
 int unless_lost(Word a, Word b, Word c, Word d) {
-  return calls_until_loss-- <= 0 ? kDeviceLost : pass_on(which, a, b, c, d);
+  if (calls_until_loss-- > 0) return pass_on(which, a, b, c, d);
+  if (is_lost_once) calls_until_loss = kNever;
+  return kDeviceLost;
 }
 
 struct AllocateInfo {
@@ -62,6 +77,37 @@ void free_memory(Word device, Word memory, Word allocator) {
   pass_on(kFree, device, memory, allocator, 0);
 }
 
+struct ShaderInfo {
+  int type;
+  void* next;
+  uint32_t flags;
+  size_t bytes;
+  const uint32_t* code;
+};
+
+/// SANDERLING_MISCOMPILE is "OPCODE POSITION OLD NEW". In each SPIR-V instruction with that opcode,
+/// the word at that position changes if it has the old value. Position 0 is the opcode itself.
+void miscompile(std::vector<uint32_t>& code) {
+  constexpr size_t kHeaderWords = 5;
+  const char* fault = std::getenv("SANDERLING_MISCOMPILE");
+  uint32_t opcode = 0, position = 0, from = 0, to = 0;
+  if (!fault || std::sscanf(fault, "%u %u %u %u", &opcode, &position, &from, &to) != 4) return;
+  for (size_t at = kHeaderWords; at < code.size(); at += code[at] >> 16) {
+    if ((code[at] & 0xffff) != opcode || position >= code[at] >> 16) continue;
+    if (position == 0 || code[at + position] == from) code[at + position] += to - from;
+  }
+}
+
+int compile(Word device, const ShaderInfo* info, Word allocator, Word shader) {
+  ++shaders;
+  if (shaders_left-- <= 0) return kOutOfDeviceMemory;
+  std::vector code(info->code, info->code + info->bytes / sizeof(uint32_t));
+  miscompile(code);
+  ShaderInfo changed = *info;
+  changed.code = code.data();
+  return pass_on(kCompile, device, reinterpret_cast<Word>(&changed), allocator, shader);
+}
+
 void* wrapped(std::string_view name, void* original);
 
 void* look_up_for_device(void* device, const char* name) {
@@ -78,6 +124,7 @@ void* wrapped(std::string_view name, void* original) {
   if (name == "vkWaitSemaphores") return wrap(kWait, unless_lost<kWait>);
   if (name == "vkGetSemaphoreCounterValue") return wrap(kCounter, unless_lost<kCounter>);
   if (name == "vkAllocateMemory") return wrap(kAllocate, allocate);
+  if (name == "vkCreateShaderModule") return wrap(kCompile, compile);
   if (name == "vkFreeMemory") return wrap(kFree, free_memory);
   return name == "vkGetDeviceProcAddr" ? wrap(kDeviceLookup, look_up_for_device) : original;
 }
@@ -95,7 +142,12 @@ extern "C" void* vk_icdGetInstanceProcAddr(void* instance, const char* name) {
 // NOLINTEND(readability-identifier-naming)
 
 /// A negative count is never.
-extern "C" void lose_device_after(int calls) { calls_until_loss = calls < 0 ? kNever : calls; }
+extern "C" void lose_device_after(int calls, bool once) {
+  is_lost_once = once;
+  calls_until_loss = calls < 0 ? kNever : calls;
+}
+extern "C" void refuse_shaders_after(int count) { shaders_left = count < 0 ? kNever : count; }
+extern "C" int shader_count() { return shaders; }
 extern "C" void run_out_after(int count) { allocations_left = count < 0 ? kNever : count; }
 
 extern "C" uint64_t device_bytes() {

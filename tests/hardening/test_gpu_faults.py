@@ -1,7 +1,9 @@
-"""Faults that come from the Vulkan driver give typed errors, at whichever call they come."""
+"""Faults that come from the Vulkan driver end in a right answer where the session has somewhere
+to go, and else in a typed error, at whichever call they come."""
 
 import ctypes
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,6 +11,8 @@ import pytest
 import sanderling
 from tests.hardening.apart import apart
 from tests.python.tiny_models import RECTIFIED, X, dense
+
+CPU, WEBGPU = "CPUExecutionProvider", "WebGpuExecutionProvider"
 
 
 def open_and_run(rows):
@@ -27,7 +31,7 @@ def lose_the_device_at_each_call():
     for calls in range(200):
         earlier = open_and_run(2)
         held = sanderling.OrtValue.ortvalue_from_numpy(X, "webgpu")
-        driver.lose_device_after(calls)
+        driver.lose_device_after(calls, False)
         try:
             open_and_run(2)
         except sanderling.DeviceFailure:
@@ -35,10 +39,12 @@ def lose_the_device_at_each_call():
         else:
             assert calls > 5
             return
-        driver.lose_device_after(-1)
-        # What was on that device stays lost, and a new session gets a new one.
+        driver.lose_device_after(-1, False)
+        # What was on that device stays lost, and its sessions open a new one.
         with pytest.raises(sanderling.DeviceFailure, match="lost"):
-            earlier.run(None, {"x": X})
+            earlier.run(None, {"x": held})
+        assert np.allclose(earlier.run(["y"], {"x": X})[0], RECTIFIED)
+        assert earlier.get_providers()[0] == WEBGPU
         with pytest.raises(sanderling.DeviceFailure):
             held.numpy()
     raise AssertionError("it never got through")
@@ -71,8 +77,76 @@ def keep_a_session_through_it():
     assert np.allclose(session.run(["y"], {"x": X})[0], RECTIFIED)
 
 
+def check_run(session, rows=2):
+    assert np.allclose(session.run(["y"], {"x": np.tile(X, (rows // 2, 1))})[0][-2:], RECTIFIED)
+    return session.get_providers()[0]
+
+
+def with_the_cpu_behind(model=None, **more):
+    model = (model or dense()).SerializeToString()
+    return sanderling.InferenceSession(model, providers=["webgpu", "cpu"], **more)
+
+
+def repeat_a_run_that_loses_the_device():
+    driver, session = ctypes.CDLL(os.environ["FAULTY_DRIVER"]), open_and_run(2)
+    for calls in range(6):
+        driver.lose_device_after(calls, True)
+        with ThreadPoolExecutor(3) as threads:
+            assert set(threads.map(check_run, [session] * 9)) == {WEBGPU}
+
+
+def move_on_from_a_device_that_stays_lost():
+    driver, session = ctypes.CDLL(os.environ["FAULTY_DRIVER"]), with_the_cpu_behind()
+    assert check_run(session) == WEBGPU
+    driver.lose_device_after(0, False)
+    with ThreadPoolExecutor(3) as threads:
+        assert set(threads.map(check_run, [session] * 9)) == {CPU}
+
+
+def move_on_from_a_full_device():
+    driver = ctypes.CDLL(os.environ["FAULTY_DRIVER"])
+    session, staying = with_the_cpu_behind(), with_the_cpu_behind(enable_fallback=0)
+    assert check_run(session) == check_run(staying) == WEBGPU
+    driver.run_out_after(0)
+    assert check_run(session, 7_000_000) == CPU
+    with pytest.raises(sanderling.OutOfMemory):
+        check_run(staying, 7_000_000)
+    assert staying.get_providers()[0] == WEBGPU
+
+
+def move_on_from_a_shader_that_is_refused():
+    driver, session = ctypes.CDLL(os.environ["FAULTY_DRIVER"]), with_the_cpu_behind()
+    driver.refuse_shaders_after(0)
+    x = sanderling.OrtValue.ortvalue_from_numpy(X, "webgpu")
+    assert np.allclose(session.run(["y"], {"x": x})[0], RECTIFIED)
+    assert check_run(session) == CPU
+    # This one compiles as it is created.
+    fixed = dense()
+    fixed.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 2
+    assert check_run(with_the_cpu_behind(fixed)) == CPU
+
+
+def stay_if_no_provider_does_better():
+    options = sanderling.SessionOptions()
+    options.memory_limit = 40 << 20
+    session = with_the_cpu_behind(sess_options=options)
+    with pytest.raises(sanderling.OutOfMemory):
+        check_run(session, 7_000_000)
+    assert check_run(session) == WEBGPU
+
+
 @pytest.mark.parametrize(
-    "work", [lose_the_device_at_each_call, run_out_at_each_allocation, keep_a_session_through_it]
+    "work",
+    [
+        lose_the_device_at_each_call,
+        run_out_at_each_allocation,
+        keep_a_session_through_it,
+        repeat_a_run_that_loses_the_device,
+        move_on_from_a_device_that_stays_lost,
+        move_on_from_a_full_device,
+        move_on_from_a_shader_that_is_refused,
+        stay_if_no_provider_does_better,
+    ],
 )
 def test_faults(faulty_driver, work):
     apart(work, **faulty_driver)

@@ -1,6 +1,7 @@
 #include "support/model.h"
 
 #include <gtest/gtest.h>
+#include <fstream>
 
 #include <cmath>
 #include <random>
@@ -27,6 +28,18 @@ uint64_t next_seed() {
     for (char letter : test) seed = seed * 131 + letter;
   }
   return ++seed;
+}
+
+/// With SANDERLING_SAVE_SHADERS, each WGSL shader that is compiled goes into that folder.
+Log log_for(Setting setting) {
+  const char* folder = std::getenv("SANDERLING_SAVE_SHADERS");
+  if (!folder || setting == Setting::Cuda || setting == Setting::CudaCompiled) return {};
+  const auto save = [folder](LogLevel, const std::string& line) {
+    if (!line.starts_with("compiling")) return;
+    const std::string code = line.substr(line.find('\n') + 1);
+    std::ofstream(text("{}/{:016x}.wgsl", folder, std::hash<std::string>()(code))) << code;
+  };
+  return {LogLevel::Verbose, save};
 }
 
 std::unique_ptr<Provider> make_gpu(Setting setting, const ProviderContext& context, bool drafts) {
@@ -145,6 +158,7 @@ struct Model::State {
   Counters statistics, stand_in_statistics;
   Constants constants{cpu::make_evaluator()};
   ProviderContext context = {.constants = &constants,
+                             .log = log_for(setting),
                              .threads = 3,
                              .statistics = &statistics,
                              .optimize = options.optimize};

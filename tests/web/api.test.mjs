@@ -40,6 +40,7 @@ const FILES = {
   files: EVERY_WAY,
   adapters: EVERY_WAY,
   gpu: [{ backend: 'webgpu' }],
+  faults: [{ backend: 'webgpu' }],
   pace: [{ backend: 'webgpu' }],
   memory: ['wasm', 'webgpu'].map((backend) => ({ backend, isThorough })),
 };

@@ -77,6 +77,56 @@ test('a policy that forbids workers costs the threads, and the proxy says why', 
   }
 });
 
+test('under a strict policy, threads and the proxy come from a file', async () => {
+  const policy = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'";
+  const server = await startServer(
+    {},
+    { headers: { ...ISOLATION, 'content-security-policy': policy } },
+  );
+  for (const proxy of [false, true]) {
+    await withPage(browser, server.url, async (page) => {
+      const setUp = `ort.env.wasm.proxy = ${proxy}`;
+      assert.equal((await page.evaluate(program({ intraOpNumThreads: 3 }, setUp))).sum, SUM);
+      const started = () => page.workers().filter((each) => each.url().endsWith('-worker.js'));
+      while (started().length < 2 + proxy) await page.waitForEvent('worker');
+    });
+  }
+});
+
+test('a memory that cannot be large, or cannot be shared, will do', async () => {
+  for (const isRefused of ['({ maximum }) => maximum > 4096', '({ shared }) => shared']) {
+    const setUp = `WebAssembly.Memory = new Proxy(WebAssembly.Memory, {
+      construct(Memory, [wish]) {
+        if ((${isRefused})(wish)) throw new RangeError('refused');
+        return new Memory(wish);
+      },
+    })`;
+    const plain = await startServer({}, { headers: {} });
+    for (const backend of ['wasm', 'webgpu']) {
+      await withPage(browser, plain.url, async (page) => {
+        const { sum } = await page.evaluate(program({ executionProviders: [backend] }, setUp));
+        assert.equal(sum, SUM);
+      });
+    }
+  }
+});
+
+test("the GPU's self-check is remembered from one visit to the next", () =>
+  withPage(browser, isolated.url, async (page) => {
+    const setUp = `globalThis.checks = 0;
+      const { createShaderModule } = GPUDevice.prototype;
+      GPUDevice.prototype.createShaderModule = function (shader) {
+        checks += shader.code.includes('crowd_registers');
+        return createShaderModule.call(this, shader);
+      }`;
+    const checksOfAVisit = async () => {
+      await page.reload();
+      await page.evaluate(program({ executionProviders: ['webgpu'] }, setUp));
+      return page.evaluate('checks');
+    };
+    assert.deepEqual([(await checksOfAVisit()) > 0, await checksOfAVisit()], [true, 0]);
+  }));
+
 test('without an adapter the next backend runs, or the error says why', async () => {
   await withPage(await startBrowser({ webgpu: false }), isolated.url, async (page) => {
     const result = await page.evaluate(program({ executionProviders: ['webgpu', 'wasm'] }));

@@ -38,6 +38,10 @@ SMALL = {
         [negation] z = Neg(y)
     }""",
     "fixed": "(float[3] x) => (float[3] y) { y = Neg(x) }",
+    "bytes": "(int8[2, 2] x) => (int32[2, 2] y) { y = MatMulInteger(x, x) }",
+    "chain": "(float[1] x) => (float[1] y) { y0 = Identity(x) "
+    + " ".join(f"y{i + 1} = Add(y{i}, x)" for i in range(39))
+    + " y = Add(y39, x) }",
     "identity": """(float[n] x) => (float[n] y, int64[1] length) {
         y = Identity(x)
         length = Shape(x)

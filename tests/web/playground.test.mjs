@@ -30,6 +30,15 @@ test('the playground runs its bundled model on each backend', () =>
     assert.ok(Number(await shown(page, '#figures div:last-child b')) < 1e-4);
   }));
 
+test('it checks the GPU, and shows a report to paste', () =>
+  withPage(browser, server.url, async (page) => {
+    await shown(page, '#status');
+    await page.getByText('Check this GPU').click();
+    assert.equal(await shown(page, '#status'), 'Every check passed.');
+    const { browser, checks } = JSON.parse(await shown(page, '#findings'));
+    assert.deepEqual([/Chrome/.test(browser), checks.arithmetic], [true, 'passed']);
+  }));
+
 test('it takes a model with external data, and says what is wrong with a bad one', () =>
   withPage(browser, server.url, async (page) => {
     await shown(page, '#status');

@@ -45,7 +45,7 @@ TEST(Options, ChooseTheAdapter) {
 }
 
 TEST(Options, RejectBadValuesAndIgnoreOtherKeys) {
-  for (const char* key : {"limits", "powerPreference", "storageBufferCacheMode",
+  for (const char* key : {"limits", "powerPreference", "storageBufferCacheMode", "submissionTime",
                           "ep.webgpuexecutionprovider.storageBufferCacheMode"}) {
     EXPECT_EQ(error_of([&] { open({{key, "plenty"}}); }), ErrorCode::InvalidArgument) << key;
   }

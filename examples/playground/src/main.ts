@@ -1,4 +1,4 @@
-import { env, SanderlingError, type Tensor } from 'sanderling';
+import { env, InferenceSession, SanderlingError, type Tensor } from 'sanderling';
 import { byId } from '../../common/elements.js';
 import { bytes, counted, make } from './dom.js';
 import {
@@ -60,7 +60,7 @@ function start(work: (signal: AbortSignal) => Promise<void>): void {
   current.abort();
   const { signal } = (current = new AbortController());
   setBusy(true);
-  byId('error').hidden = true;
+  byId('error').hidden = byId('checked').hidden = true;
   void work(signal)
     .catch((error: unknown) => signal.aborted || showError(error))
     .finally(() => signal.aborted || setBusy(false));
@@ -109,6 +109,16 @@ async function openBundled(signal: AbortSignal): Promise<void> {
   if (!signal.aborted) await open({ file: shapes.file, externalData: [] }, signal, shapes.drawing);
 }
 
+async function checkGpu(signal: AbortSignal): Promise<void> {
+  say('Checking the GPU…');
+  const report = { browser: navigator.userAgent, ...(await InferenceSession.checkDevice()) };
+  if (signal.aborted) return;
+  const failures = Object.values(report.checks).filter((finding) => finding !== 'passed');
+  say(failures.length > 0 ? `${counted(failures.length, 'check')} failed.` : 'Every check passed.');
+  byId('findings').textContent = JSON.stringify(report, undefined, 2);
+  byId('checked').hidden = false;
+}
+
 function take(files: Given[]): void {
   if (files.length > 0)
     start((signal) => open(modelWith(files, drawing ? undefined : model), signal));
@@ -120,6 +130,7 @@ form.onsubmit = (event) => {
 };
 byId('backends').onchange = () => form.requestSubmit();
 byId('bundled').onclick = () => start(openBundled);
+byId('check').onclick = () => start(checkGpu);
 byId('cancel').onclick = () => {
   current.abort();
   setBusy(false);

@@ -1,31 +1,78 @@
 import { fail } from '../errors.js';
-import type { Platform, Port } from './platform.js';
+import type { Platform, WorkerPort, WorkerRole } from './platform.js';
 
-function portOf<Sent, Received>(end: Worker): Port<Sent, Received> {
+const FORBIDDEN =
+  "the page's Content-Security-Policy needs worker-src blob:, or 'self' with sanderling-worker.js";
+const agent = (globalThis.navigator as Navigator | undefined)?.userAgent ?? '';
+const hasWorkers = typeof Worker === 'function';
+
+/** Whether the page's policy is known to forbid workers from `blob:` URLs, as an extension's does. */
+let needsFile = /-extension:/.test(globalThis.origin);
+
+function startWorker<Sent, Received>(code: string, name: WorkerRole): WorkerPort<Sent, Received> {
+  const blobUrl = URL.createObjectURL(new Blob([code], { type: 'text/javascript' }));
+  /** What it has been sent, until it is known to have started. */
+  let early: Sent[] | undefined = [];
+  let receive: (message: Received) => void;
+  let handleFailure: (error: unknown) => void;
+  let worker: Worker;
+  const start = (): void => {
+    const file = needsFile && platform.workerFile?.();
+    worker = new Worker(file || blobUrl, { name });
+    for (const message of early ?? []) worker.postMessage(message);
+    worker.onmessage = (event: MessageEvent<Received>) => {
+      early = undefined;
+      receive(event.data);
+    };
+    worker.onerror = ({ message }) => {
+      try {
+        if (message || file || !early || !platform.workerFile)
+          throw new Error(message || FORBIDDEN);
+        needsFile = true;
+        start();
+      } catch (error) {
+        handleFailure(error);
+      }
+    };
+  };
+  start();
   return {
-    post: (message, transfer = []) => end.postMessage(message, transfer),
-    listen: (receive) => (end.onmessage = (event: MessageEvent<Received>) => receive(event.data)),
+    post(message, transfer = []) {
+      early?.push(message);
+      worker.postMessage(message, transfer);
+    },
+    listen: (listener) => (receive = listener),
+    onFailure: (handle) => (handleFailure = handle),
+    setAwaited: () => undefined,
+    terminate() {
+      worker.terminate();
+      URL.revokeObjectURL(blobUrl);
+    },
   };
 }
 
 export const platform: Platform = {
-  hasThreads: globalThis.crossOriginIsolated && typeof Worker === 'function',
+  hasWorkers,
+  hasThreads: globalThis.crossOriginIsolated && hasWorkers,
+  // iOS ends a page that reserves much more. An iPad poses as a Mac, but has a touch screen.
+  get mostHeapBytes() {
+    const isIos =
+      /iPhone|iPad/.test(agent) || (/Macintosh/.test(agent) && navigator.maxTouchPoints);
+    return isIos ? 2 ** 30 : 2 ** 32;
+  },
   get cores() {
     return navigator.hardwareConcurrency;
   },
 
   resolve: (target) => new URL(target, 'document' in globalThis ? document.baseURI : location.href),
 
-  async compile(url) {
+  async load(url) {
     const response = await fetch(url);
     if (!response.ok) throw new Error(`the server answered ${response.status}`);
-    // Streaming, which also caches the machine code, takes the right content type.
-    return response.headers.get('content-type') === 'application/wasm'
-      ? WebAssembly.compileStreaming(response)
-      : WebAssembly.compile(await response.arrayBuffer());
+    return response;
   },
 
-  gpuDozes: 'navigator' in globalThis && navigator.userAgent.includes('Chrome/'),
+  gpuWakesOn: /Chrome\//.test(agent) ? 'question' : /Firefox/.test(agent) ? 'submit' : undefined,
   gpuMustAnswer: false,
   compilesInBackground: true,
   gpu() {
@@ -47,21 +94,10 @@ export const platform: Platform = {
       port2.postMessage(0);
     }),
 
-  startWorker(code) {
-    const url = URL.createObjectURL(new Blob([code], { type: 'text/javascript' }));
-    const worker = new Worker(url, { name: 'sanderling' });
-    return {
-      ...portOf(worker),
-      onFailure: (handle) =>
-        (worker.onerror = (event) =>
-          handle(event.message || "the page's Content-Security-Policy needs worker-src blob:")),
-      setAwaited: () => undefined,
-      terminate() {
-        worker.terminate();
-        URL.revokeObjectURL(url);
-      },
-    };
-  },
+  startWorker,
 
-  parent: () => portOf(globalThis as unknown as Worker),
+  parent: () => ({
+    post: (message, transfer) => postMessage(message, { transfer }),
+    listen: (receive) => (onmessage = ({ data }) => receive(data as never)),
+  }),
 };

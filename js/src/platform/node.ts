@@ -37,7 +37,9 @@ async function loadDawn(): Promise<GPU> {
 }
 
 export const platform: Platform = {
+  hasWorkers: true,
   hasThreads: true,
+  mostHeapBytes: 2 ** 32,
   cores: availableParallelism(),
 
   resolve: (target) =>
@@ -49,15 +51,14 @@ export const platform: Platform = {
 
   replaceFile,
 
-  compile: async (url) =>
-    WebAssembly.compile(
-      url.protocol === 'file:' ? await readFile(url) : await (await fetch(url)).arrayBuffer(),
-    ),
+  load: async (url) =>
+    url.protocol === 'file:' ? readFile(url) : (await fetch(url)).arrayBuffer(),
 
-  gpuDozes: false,
   gpuMustAnswer: true,
   compilesInBackground: isMainThread,
-  gpu: () => (gpu ??= loadDawn()),
+  // Deno has its own.
+  gpu: async () =>
+    (globalThis.navigator as Partial<Navigator> | undefined)?.gpu ?? (gpu ??= loadDawn()),
 
   nextTask: () => new Promise((resolve) => setImmediate(resolve)),
 

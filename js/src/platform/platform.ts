@@ -14,6 +14,8 @@ export interface WorkerPort<Sent, Received> extends Port<Sent, Received> {
   terminate(): void;
 }
 
+export type WorkerRole = 'sanderling thread' | 'sanderling proxy';
+
 /** Private copies of a session's files, which take no memory until they are read. */
 export interface Store {
   /** `model` confines it to that one's folder. */
@@ -25,23 +27,30 @@ export interface Store {
 export interface Platform {
   /** Whether workers can be handed our memory. */
   readonly hasThreads: boolean;
+  /** A service worker has none. */
+  readonly hasWorkers: boolean;
   readonly cores: number;
+  /** A power of two. */
+  readonly mostHeapBytes: number;
+  /** The URL of worker.ts, for where a worker cannot start from its text. */
+  workerFile?: () => URL;
   /** An absolute URL, from what a caller may write. */
   resolve(location: string | URL): URL;
   /** Where there are files. Node's Blobs will not do: they stay in memory, and abort past 4 GiB. */
   newStore?(): Store;
   /** Where there are files. Whatever happens, it has its old contents or all of the new ones. */
   replaceFile?(path: string | URL, bytes: Uint8Array): Promise<void>;
-  compile(url: URL): Promise<WebAssembly.Module>;
-  /** Throws if there is none, and says why. */
-  /** Whether its WebGPU is Chromium's, which is slow to notice finished work. */
-  readonly gpuDozes: boolean;
+  load(url: URL): Promise<Response | BufferSource>;
+  /** What makes its WebGPU notice finished work, if that is slow to by itself. */
+  readonly gpuWakesOn?: 'question' | 'submit';
   /** Dawn aborts Node if a worker ends while the device owes it an answer. */
   readonly gpuMustAnswer: boolean;
   /** Not in such a worker, then, which may end at any time between our calls. */
   readonly compilesInBackground: boolean;
+  /** Throws if there is none, and says why. */
   gpu(): Promise<GPU>;
   nextTask(): Promise<void>;
-  startWorker<Sent, Received>(code: string): WorkerPort<Sent, Received>;
+  /** Nothing can be transferred to it before its first message, which is 'ready'. */
+  startWorker<Sent, Received>(code: string, role: WorkerRole): WorkerPort<Sent, Received>;
   parent<Sent, Received>(): Port<Sent, Received>;
 }

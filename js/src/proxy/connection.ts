@@ -10,9 +10,14 @@ export const WORKER_FAILED = "env.wasm.proxy's worker failed";
 export class Connection {
   private static current?: Connection;
 
+  /** Resolves when the worker has started, or has failed to. Nothing is asked before that. */
+  readonly opened: Promise<void>;
   readonly modules: WebAssembly.Module[] = [];
   readonly progress = new Map<number, Hooks['onProgress']>();
-  private readonly worker = platform.startWorker<ToWorker, FromWorker>(PROXY_WORKER);
+  private readonly worker = platform.startWorker<ToWorker, FromWorker>(
+    PROXY_WORKER,
+    'sanderling proxy',
+  );
   private readonly waiting = new Map<number, (outcome: Answer | SanderlingError) => void>();
   private lastId = 0;
   private users = 0;
@@ -25,7 +30,10 @@ export class Connection {
   }
 
   private constructor() {
+    let open: () => void;
+    this.opened = new Promise((resolve) => (open = resolve));
     this.worker.listen((message) => {
+      if (message === 'ready') return open();
       if ('progress' in message) return this.progress.get(message.id)?.(message.progress);
       this.waiting.get(message.id)?.(
         'error' in message
@@ -37,7 +45,9 @@ export class Connection {
       this.failure = explained(error, 'provider_unavailable', WORKER_FAILED);
       for (const settle of this.waiting.values()) settle(this.failure);
       this.close();
+      open();
     });
+    this.worker.setAwaited(true);
   }
 
   newId(): number {

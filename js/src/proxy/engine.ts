@@ -1,5 +1,6 @@
 // A session in the worker that all of them share under env.wasm.proxy.
 import type { InferenceSession } from '../../types/index.js';
+import { throwIfAborted } from '../cancellation.js';
 import type { Description, Engine, Hooks, Run, RunResult } from '../engine.js';
 import { about, attempt, fail } from '../errors.js';
 import { pack, unpack } from '../packing.js';
@@ -48,6 +49,8 @@ export class ProxyEngine implements Engine {
       file instanceof Uint8Array ? [file.buffer as ArrayBuffer] : [],
     );
     try {
+      await connection.opened;
+      throwIfAborted(signal);
       return new ProxyEngine(connection, id, await connection.ask(id, request, transfer, signal));
     } catch (error) {
       connection.progress.delete(id);

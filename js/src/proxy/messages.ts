@@ -42,6 +42,7 @@ export interface Answer {
 }
 
 export type FromWorker =
+  | 'ready'
   | { id: number; answer: Answer }
   | { id: number; error: { code: ErrorCode; message: string } & Particulars }
   | { id: number; progress: InferenceSession.Progress };

@@ -51,7 +51,11 @@ async function serveTensor(kind: 'read' | 'dispose', number: number): Promise<An
 }
 
 function stateOf(engine: LocalEngine): Answer {
-  return { statistics: engine.statistics(), steps: engine.steps() };
+  return {
+    description: engine.description,
+    statistics: engine.statistics(),
+    steps: engine.steps(),
+  };
 }
 
 async function serve(id: number, request: Request, signal?: AbortSignal): Promise<Answer> {
@@ -63,7 +67,7 @@ async function serve(id: number, request: Request, signal?: AbortSignal): Promis
       onProgress: request.wantsProgress ? (progress) => page.post({ id, progress }) : undefined,
     });
     sessions.set(id, engine);
-    return { description: engine.description, ...stateOf(engine) };
+    return stateOf(engine);
   }
   if ('tensor' in request) return serveTensor(request.kind, request.tensor);
   const engine = sessions.get(request.session) as LocalEngine;
@@ -107,3 +111,4 @@ page.listen((message) => {
     })
     .finally(() => underWay.delete(id));
 });
+page.post('ready');

@@ -17,11 +17,11 @@ export class GpuAccelerator extends Accelerator {
   private readonly bridge: Bridge;
   private readonly gpu: Address;
 
-  constructor(runtime: Runtime, device: GPUDevice) {
+  constructor(runtime: Runtime, device: GPUDevice, findings: Entries<string>, session: Address) {
     super(runtime, device);
     this.name = nameOf(device.adapterInfo);
     this.bridge = new Bridge(device);
-    this.gpu = runtime.now('openGpu', this.bridge);
+    this.gpu = runtime.now('openGpu', { bridge: this.bridge, findings, session });
   }
 
   protected get bytes(): number {

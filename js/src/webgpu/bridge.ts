@@ -12,11 +12,34 @@ import { Spares } from './spares.js';
 import { Uploads } from './uploads.js';
 import { Vigil } from './vigil.js';
 
+type Capabilities = Record<string, number | boolean | Matrices | undefined>;
+
+/** As the device offers them, before its self-check. */
+export function capabilitiesOf(device: GPUDevice): Capabilities {
+  const { limits, features, adapterInfo } = device;
+  return {
+    bufferBytes: Math.min(limits.maxStorageBufferBindingSize, limits.maxBufferSize),
+    storageBuffers: limits.maxStorageBuffersPerShaderStage,
+    workgroupBytes: limits.maxComputeWorkgroupStorageSize,
+    workgroupThreads: Math.min(
+      limits.maxComputeInvocationsPerWorkgroup,
+      limits.maxComputeWorkgroupSizeX,
+    ),
+    subgroups: features.has('subgroups'),
+    matrices: matricesOf(device),
+    timestamps: features.has('timestamp-query'),
+    compilesInBackground: platform.compilesInBackground,
+    software: isSoftware(adapterInfo),
+    // A browser does not say, and only this vendor's GPUs are nearly all discrete.
+    discrete: adapterInfo.vendor === 'nvidia',
+  };
+}
+
 export class Bridge {
   /** In the buffers that it has made and not destroyed. */
   bytes = 0;
   readonly device: GPUDevice;
-  readonly capabilities: Record<string, number | boolean | Matrices | undefined>;
+  readonly capabilities: Capabilities;
   /** Compiles, mappings and error scopes, which a failed or cancelled call leaves running. */
   readonly background = new Queue();
   readonly uploads: Uploads;
@@ -31,28 +54,11 @@ export class Bridge {
   private callersCount = 0;
 
   constructor(device: GPUDevice) {
-    const { limits, features, adapterInfo } = device;
     this.device = device;
     this.uploads = new Uploads(device, this.background);
     this.compiler = new Compiler(device, this.background);
-    this.vigil = new Vigil(device, isSoftware(adapterInfo));
-    this.capabilities = {
-      bufferBytes: Math.min(limits.maxStorageBufferBindingSize, limits.maxBufferSize),
-      storageBuffers: limits.maxStorageBuffersPerShaderStage,
-      workgroupBytes: limits.maxComputeWorkgroupStorageSize,
-      workgroupThreads: Math.min(
-        limits.maxComputeInvocationsPerWorkgroup,
-        limits.maxComputeWorkgroupSizeX,
-      ),
-      // Our shuffles need full subgroups, and Intel's may have fewer threads than they report.
-      subgroups: features.has('subgroups') && adapterInfo.vendor !== 'intel',
-      matrices: matricesOf(device),
-      timestamps: features.has('timestamp-query'),
-      compilesInBackground: platform.compilesInBackground,
-      software: isSoftware(adapterInfo),
-      // A browser does not say, and only this vendor's GPUs are nearly all discrete.
-      discrete: adapterInfo.vendor === 'nvidia',
-    };
+    this.vigil = new Vigil(device, isSoftware(device.adapterInfo));
+    this.capabilities = capabilitiesOf(device);
   }
 
   get lost(): string | undefined {

@@ -54,6 +54,10 @@ export class Channel {
     this.errors = new ErrorScopes(gpu.device, gpu.background, () => gpu.uploads.flush());
   }
 
+  get isLost(): boolean {
+    return Boolean(lossOf(this.device));
+  }
+
   createBuffer(size: number, uniform: boolean): GPUBuffer {
     return this.allocate(
       size,
@@ -141,7 +145,7 @@ export class Channel {
    * all if that has taken the same calls on the same objects before.
    */
   async settle(hasCallersBuffer: boolean): Promise<void> {
-    const isSure = this.isRoutine && !hasCallersBuffer && !lossOf(this.device);
+    const isSure = this.isRoutine && !hasCallersBuffer && !this.isLost;
     if (isSure && !platform.gpuMustAnswer) return;
     this.isRoutine = false;
     await this.errors.settle(Promise.resolve());

@@ -103,7 +103,7 @@ class SharedDevice {
     }
     this.adapter = adapter;
     lossOf(this.device);
-    await findMatrices(this.device, adapter.info);
+    findMatrices(this.device, adapter.info);
     return this.device;
   }
 

@@ -39,7 +39,7 @@ export class ErrorScopes {
     if (shortage) fail('out_of_memory', `the GPU is out of memory: ${shortage.message}`);
     if (verdict) fail('device_failure', `WebGPU refused a call: ${verdict.message}`);
     const loss = outcome.status === 'rejected' ? await awaitLoss(this.device) : lossOf(this.device);
-    if (loss) fail('device_failure', `the WebGPU device was lost (${loss}); make a new session`);
+    if (loss) fail('device_failure', `the WebGPU device was lost (${loss})`);
     if (outcome.status === 'fulfilled') return outcome.value;
     return fail('device_failure', `WebGPU failed: ${String(outcome.reason)}`);
   }

@@ -28,7 +28,7 @@ export class Transfers {
     const { type, dims, data } = input;
     if (!(data instanceof Uint8Array) || data.length < LEAST_INPUT_BYTES) return input;
     // A run that goes in slices holds commands back, which a write would overtake.
-    if (channel.pace.frameBudget) return input;
+    if (channel.pace.frameBudget || channel.isLost) return input;
     const address = runtime.now('placeForInput', { session, name, type, dims });
     if (!address) return input;
     this.uploaded.push(address);

@@ -53,6 +53,10 @@ class OpenFile {
 /// The best first. Some may not exist.
 std::vector<std::filesystem::path> temporary_folders();
 
+/// Both are empty if there is none.
+std::filesystem::path path_in_variable(const char* name);
+std::filesystem::path user_cache_folder();
+
 /// The file as it is now, whatever becomes of it: see snapshot.h.
 std::shared_ptr<const Source> open_file(const std::filesystem::path& path);
 

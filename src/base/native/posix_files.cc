@@ -225,9 +225,24 @@ Bytes OpenFile::map(uint64_t offset, size_t count) const {
           std::shared_ptr<void>(start, [length](void* pages) { munmap(pages, length); })};
 }
 
+fs::path path_in_variable(const char* name) {
+  const char* value = getenv(name);
+  return value ? value : "";
+}
+
+fs::path user_cache_folder() {
+  const fs::path home = path_in_variable("HOME");
+#ifdef __APPLE__
+  return home.empty() ? home : home / "Library/Caches";
+#else
+  const fs::path chosen = path_in_variable("XDG_CACHE_HOME");
+  return chosen.is_absolute() ? chosen : home.empty() ? home : home / ".cache";
+#endif
+}
+
 std::vector<fs::path> temporary_folders() {
   std::vector<fs::path> folders = {"/var/tmp", "/tmp", "/dev/shm"};
-  if (const char* chosen = getenv("TMPDIR"); chosen && *chosen) {
+  if (const fs::path chosen = path_in_variable("TMPDIR"); !chosen.empty()) {
     folders.insert(folders.begin(), chosen);
   }
   return folders;

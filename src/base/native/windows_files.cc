@@ -116,6 +116,13 @@ Bytes OpenFile::map(uint64_t offset, size_t count) const {
           std::shared_ptr<void>(start, UnmapViewOfFile)};
 }
 
+fs::path path_in_variable(const char* name) {
+  const wchar_t* value = _wgetenv(fs::path(name).c_str());
+  return value ? value : L"";
+}
+
+fs::path user_cache_folder() { return path_in_variable("LOCALAPPDATA"); }
+
 std::vector<fs::path> temporary_folders() {
   std::error_code missing;
   const fs::path folder = fs::temp_directory_path(missing);

@@ -69,6 +69,8 @@ std::string complete(Code& code, std::string_view file, Dim groups) {
     whole += text("@group(0) @binding({}) var<uniform> uniforms: Uniforms;\n", number);
   }
   library().link(whole);
+  if (!code.gpu().packed_dots) codegen::Library(read_file("plain_dots")).link(whole);
+  if (!code.gpu().unpacks_halves) codegen::Library(read_file("plain_halves")).link(whole);
   return whole;
 }
 

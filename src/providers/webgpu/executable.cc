@@ -49,10 +49,13 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
       commands.push_back(command_for(dispatch, launch, context));
       if (context.times) steps.push_back(step_of(kernel));
     });
-    if (context.times) {
-      co_await time(commands, steps, *context.times);
+    if (context.times) co_return co_await time(commands, steps, *context.times);
+    keep_buffers(context);
+    if (const int budget_ms = provider_.target().gpu.submission_ms;
+        queue_.is_too_long(commands, budget_ms)) {
+      co_await queue_.enqueue_in_slices(std::move(commands), budget_ms, context.checkpoint);
     } else {
-      enqueue(std::move(commands), context);
+      queue_.enqueue(std::move(commands));
     }
   }
 
@@ -121,13 +124,12 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
             static_cast<uint32_t>(rows)};
   }
 
-  void enqueue(std::vector<Command> commands, const RunContext& context) {
+  void keep_buffers(const RunContext& context) {
     for (size_t i = 0; i < region_.storages.size(); ++i) {
       if (region_.storages[i].external) queue_.use(*context.buffers[i]);
     }
     queue_.keep(workspace_.owner());
     queue_.keep(uniforms_.buffer());
-    queue_.enqueue(std::move(commands));
   }
 
   Task<> time(std::span<const Command> commands, std::span<const int> steps,

@@ -109,6 +109,8 @@ class Channel {
   /// as a write. Both sizes are multiples of 4 unless there is one row.
   virtual void copy_rows(const GpuBuffer& from, const GpuBuffer& to, size_t rows, size_t row_bytes,
                          size_t pitch) = 0;
+  /// Whether `finish` will itself cut up what it is given.
+  virtual bool cuts_runs() const { return false; }
   /// As one compute pass.
   virtual void submit(std::span<const Command> commands) = 0;
   /// Submits the commands, waits for them and all before, and reads the start of each buffer.

@@ -12,6 +12,7 @@ class GpuMemory : public DeviceMemory {
   GpuMemory(std::unique_ptr<Gpu> gpu, int adapter);
 
   Device device() const override { return {DeviceKind::WebGpu, adapter_}; }
+  bool is_lost() const override { return gpu_->lost(); }
   using DeviceMemory::open_queue;
   std::unique_ptr<Queue> open_queue(Counters& counters) override;
 

@@ -1,6 +1,7 @@
 #include "providers/webgpu/options.h"
 
 #include <algorithm>
+#include <charconv>
 #include <ranges>
 
 namespace sanderling::webgpu {
@@ -45,6 +46,14 @@ Options::Options(const Given& given) {
   low_power = choice(given, "powerPreference", {"high-performance", "low-power"}) == 1;
   default_limits = choice(given, "limits", {"adapter", "default"}) == 1;
   only_drafts = choice(given, "kernels", {"best", "drafts"}) == 1;
+  if (const std::string* value = find(given, "submissionTime")) {
+    const char* end = value->data() + value->size();
+    const auto [stop, error] = std::from_chars(value->data(), end, submission_ms.emplace());
+    if (stop != end || error != std::errc() || *submission_ms < 0) {
+      fail(ErrorCode::InvalidArgument,
+           "the WebGPU option 'submissionTime' takes whole milliseconds, not '{}'", *value);
+    }
+  }
   const auto mode =
       choice(given, "storageBufferCacheMode", {"disabled", "lazyRelease", "simple", "bucket"});
   if (mode) cache_mode = static_cast<CacheMode>(*mode);

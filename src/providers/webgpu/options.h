@@ -16,6 +16,7 @@ struct Options {
   bool low_power = false;
   bool default_limits = false;
   bool only_drafts = false;
+  std::optional<int> submission_ms;
   std::optional<CacheMode> cache_mode;
   std::vector<std::string> cpu_nodes;  // by name
 };

@@ -8,6 +8,19 @@
 namespace sanderling::webgpu {
 namespace {
 
+/// Systems reset a GPU that one submission holds for about two seconds.
+constexpr int kSubmissionMs = 100;
+
+/// Whether an infinity, from a mask or as the start of a search, decides a result that is finite.
+bool counts_on_infinities(const Node& node) {
+  const auto* reduce = node.as<op::Reduce>();
+  const auto* pool = node.as<op::Pool>();
+  const bool compares = (reduce && reduce->kind >= op::Reduce::Min) ||
+                        (pool && pool->kind == op::Pool::Max) || node.as<op::Softmax>() ||
+                        node.as<op::Attention>();
+  return compares && is_float(node.operands[0].dtype());
+}
+
 class GpuProvider : public KernelProvider {
  public:
   GpuProvider(const ProviderContext& session, DeviceInfo info,
@@ -16,6 +29,8 @@ class GpuProvider : public KernelProvider {
         device_(*memory),
         cpu_nodes_(options.cpu_nodes) {
     target_.only_drafts = options.only_drafts;
+    target_.gpu.submission_ms =
+        options.submission_ms.value_or(target_.gpu.software ? 0 : kSubmissionMs);
   }
   ~GpuProvider() override { device_.pool().clear(); }
 
@@ -24,6 +39,9 @@ class GpuProvider : public KernelProvider {
   std::optional<std::string> declines(const Node& node) const override {
     for (const Origin* origin : node.origins) {
       if (std::ranges::count(cpu_nodes_, origin->name)) return "it is in forceCpuNodeNames";
+    }
+    if (!target_.gpu.infinities && counts_on_infinities(node)) {
+      return "the GPU failed its check of infinities";
     }
     return KernelProvider::declines(node);
   }

@@ -51,6 +51,7 @@ void GpuQueue::use(const Buffer& buffer) {
 }
 
 void GpuQueue::enqueue(std::vector<Command> commands) {
+  queued_ += Load(commands);
   if (commands_.empty()) {
     commands_ = std::move(commands);
   } else {
@@ -59,7 +60,34 @@ void GpuQueue::enqueue(std::vector<Command> commands) {
   if (commands_.size() > kMostQueued) send();
 }
 
+bool GpuQueue::is_too_long(std::span<const Command> commands, int budget_ms) {
+  if (budget_ms == 0) return false;
+  Load all(commands);
+  all += queued_;
+  return !pacer_.fits(all, budget_ms) && !channel_->cuts_runs();
+}
+
+Task<> GpuQueue::enqueue_in_slices(std::vector<Command> commands, int budget_ms,
+                                   const Checkpoint* checkpoint) {
+  // What is kept stays so, since the later commands need it too.
+  for (Command& command : commands) {
+    if (!commands_.empty() && is_too_long({&command, 1}, budget_ms)) {
+      const std::vector<Command> slice = take_commands();
+      if (checkpoint) {
+        co_await channel_->finish(slice, {});
+        pacer_.on_finished(Pacer::Clock::now());
+        co_await (*checkpoint)();
+      } else {
+        channel_->submit(slice);
+      }
+    }
+    queued_ += Load({&command, 1});
+    commands_.push_back(std::move(command));
+  }
+}
+
 std::vector<Command> GpuQueue::take_commands() {
+  pacer_.on_submit(std::exchange(queued_, {}), Pacer::Clock::now());
   counters.passes += commands_.empty() ? 0 : 1;
   counters.dispatches += commands_.size();
   return std::exchange(commands_, {});
@@ -81,6 +109,7 @@ Task<> GpuQueue::wait(std::span<const Download> downloads) {
   for (const auto& [from, to, foreign] : downloads)
     reads.push_back({device.buffer_of(*from).get(), to, foreign});
   co_await channel_->finish(commands, reads);
+  pacer_.on_finished(Pacer::Clock::now());
   device.pool().on_finished();
 }
 

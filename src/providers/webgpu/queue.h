@@ -2,10 +2,12 @@
 
 #include "gpu/queue.h"
 #include "providers/webgpu/memory.h"
+#include "providers/webgpu/pacer.h"
+#include "runtime/provider.h"
 
 namespace sanderling::webgpu {
 
-/// Gathers commands, so that a run is one submission.
+/// Gathers commands, so that a run is one submission unless it is long.
 class GpuQueue : public gpu::KernelQueue {
  public:
   GpuQueue(GpuMemory& on, Counters& charged)
@@ -25,6 +27,12 @@ class GpuQueue : public gpu::KernelQueue {
   /// For each tensor that the commands use. Until they are sent, no other queue gets its buffer.
   void use(const Buffer& buffer);
   void enqueue(std::vector<Command> commands);
+  /// Whether they and those that are queued would take too long for one submission.
+  bool is_too_long(std::span<const Command> commands, int budget_ms);
+  /// As enqueue, but submits whatever fills the budget. If there is a checkpoint, it waits for each
+  /// such slice and then calls that.
+  Task<> enqueue_in_slices(std::vector<Command> commands, int budget_ms,
+                           const Checkpoint* checkpoint);
   /// To call before a write, which would overtake the commands that are still queued here.
   void send_if_queued();
   /// Runs the commands by themselves, and times each.
@@ -40,6 +48,8 @@ class GpuQueue : public gpu::KernelQueue {
 
   std::unique_ptr<Channel> channel_;
   std::vector<Command> commands_;
+  Load queued_;
+  Pacer pacer_;
   std::vector<std::shared_ptr<const void>> kept_;
 };
 

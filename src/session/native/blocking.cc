@@ -9,13 +9,14 @@
 #include "sanderling/process.h"
 #include "session/native/providers.h"
 #include "session/native/targets.h"
+#include "session/survival.h"
 
 namespace sanderling {
 namespace {
 
 struct Roll {
   struct Entry {
-    LiveSession facts;
+    std::string name;
     const Blocking* session;
   };
   ForkSafe<std::mutex> mutex;
@@ -57,7 +58,7 @@ std::vector<LiveSession> live_sessions() {
   const std::lock_guard lock(roll().mutex);
   std::vector<LiveSession> sessions;
   for (const auto& [id, entry] : roll().sessions) {
-    sessions.emplace_back(entry.facts).statistics = entry.session->statistics();
+    sessions.push_back({id, entry.name, entry.session->device(), entry.session->statistics()});
   }
   return sessions;
 }
@@ -88,23 +89,51 @@ Blocking::~Blocking() {
 
 void Blocking::open(const std::function<Task<>()>& load,
                     const std::vector<ProviderChoice>& providers, const std::string& path) {
+  for (const ProviderChoice& choice : providers) {
+    providers_.push_back(in_our_terms(choice, kSystemsProvider, core().context().log));
+  }
   exclusively([&] {
     load().get();
-    core().start(start_accelerator(providers, core()));
+    start(std::nullopt);
   });
-  memory_ = core().primary().memory();
   if (reload) seat_count_ = seat_count_for(core());
   delete threads_.exchange(new Threads(*this, seat_count_));
-  exclusively([&] { core().prepare().get(); });
+  exclusively([&] {
+    const auto prepare = [&] { core().prepare().get(); };
+    try {
+      prepare();
+    } catch (const Error& failure) {
+      Feeds none;
+      survive(failure, none, prepare);
+    }
+  });
 
   const std::lock_guard lock(roll().mutex);
   id_ = ++roll().last_id;
-  roll().sessions[id_] = {
-      {id_, path.empty() ? core().model().graph_name : path, core().primary().device()}, this};
+  roll().sessions[id_] = {path.empty() ? core().model().graph_name : path, this};
+}
+
+void Blocking::start(std::optional<size_t> moves_from) {
+  start_provider(core(), providers_, moves_from);
+  memory_ = core().primary().memory();
+  moves_ += moves_from ? 1 : 0;
+  const DeviceInfo& now = core().primary().device();
+  const auto known = std::ranges::find_if(devices_, [&](const DeviceInfo& old) {
+    return old.device == now.device && old.name == now.name;
+  });
+  device_ = known == devices_.end() ? &devices_.emplace_back(now) : &*known;
+}
+
+void Blocking::survive(const Error& failure, Feeds& inputs, const std::function<void()>& attempt) {
+  if (!may_survive(core(), failure)) throw failure;
+  const Move move = [&](size_t first_place) -> Task<> { co_return start(first_place); };
+  std::function<Task<>()> repeat;
+  if (attempt) repeat = [&]() -> Task<> { co_return attempt(); };
+  sanderling::survive(core(), failure, move, inputs, repeat).get();
 }
 
 Blocking::Threads& Blocking::threads() {
-  if (memory_) claim_driver(memory_->device().kind);
+  if (const DeviceKind kind = device().device.kind; kind != DeviceKind::Cpu) claim_driver(kind);
   if (threads_.load()->forks != fork_count()) {
     const std::lock_guard lock(roll().mutex);
     if (const Threads* parents = threads_; parents->forks != fork_count()) {
@@ -162,35 +191,7 @@ void Blocking::exclusively(const std::function<void()>& work) {
   work_in_seat(own, work);
 }
 
-/// A run that finds no room beside the others is tried again alone.
-void Blocking::run_in_seat(const std::function<void()>& run, const Feeds& inputs,
-                           const RunOptions& options) {
-  Threads& own = threads();
-  const size_t profiled = options.profile ? options.profile->size() : 0;
-  const auto attempt = [&] {
-    if (latest_seat_ != current_seat()) latest_seat_ = current_seat();
-    work_in_seat(own, run);
-  };
-  int crowd = 1;
-  {
-    const Seats::Ticket seat = own.seats.take_one(options.cancel);
-    try {
-      return attempt();
-    } catch (const Error& error) {
-      crowd = own.seats.warm_count();
-      const bool is_crowded_out = error.code() == ErrorCode::OutOfMemory && crowd > 1;
-      if (!is_crowded_out || overwrites_an_input(inputs, options)) throw;
-    }
-  }
-  const Seats::Ticket all = own.seats.take_all(options.cancel);
-  own.seats.vacate_others();
-  if (options.profile) options.profile->resize(profiled);
-  attempt();
-  own.seats.limit_for_now(crowd - 1);
-}
-
-std::vector<AnyValue> Blocking::run(const Feeds& inputs, const RunOptions& options,
-                                    const ModelInfo& model, const Run& run) {
+std::optional<Feeds> Blocking::within_reach(const Feeds& inputs) const {
   const auto is_foreign = [&](const Tensor& tensor) {
     return tensor && TensorAccess::buffer(tensor)->memory &&
            TensorAccess::buffer(tensor)->memory != memory_;
@@ -201,7 +202,8 @@ std::vector<AnyValue> Blocking::run(const Feeds& inputs, const RunOptions& optio
     if (!fetched) fetched = inputs;
     for (Tensor& tensor : tensors_in(fetched->at(name))) {
       if (!is_foreign(tensor)) continue;
-      if (memory_ && tensor.device().kind != memory_->device().kind) {
+      // After a move, the caller cannot have known where to put it.
+      if (memory_ && moves_ == 0 && tensor.device().kind != memory_->device().kind) {
         fail(ErrorCode::InvalidArgument,
              "input '{0}' is on {1}, and this session runs on {2}: copy it there first, with "
              "OrtValue.to(\"{2}\", {3}) or Tensor::to",
@@ -211,14 +213,61 @@ std::vector<AnyValue> Blocking::run(const Feeds& inputs, const RunOptions& optio
       tensor = tensor.to({});
     }
   }
+  return fetched;
+}
+
+/// A run that its device fails is tried again alone: as it is if others were in its way or have
+/// moved the session since, and then as survival.h says.
+void Blocking::run_in_seat(const std::function<void(const Feeds&)>& run, const Feeds& inputs,
+                           const RunOptions& options) {
+  Threads& own = threads();
+  const size_t profiled = options.profile ? options.profile->size() : 0;
+  const auto attempt = [&](const Feeds& given) {
+    if (latest_seat_ != current_seat()) latest_seat_ = current_seat();
+    if (options.profile) options.profile->resize(profiled);
+    const std::optional<Feeds> fetched = within_reach(given);
+    work_in_seat(own, [&] { run(fetched ? *fetched : given); });
+  };
+  std::optional<Error> failure;
+  int crowd = 1, moves = 0;
+  {
+    const Seats::Ticket seat = own.seats.take_one(options.cancel);
+    try {
+      return attempt(inputs);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::OutOfMemory) crowd = own.seats.warm_count();
+      if (crowd <= 1 && !may_survive(core(), error)) throw;
+      failure = error;
+      moves = moves_;
+    }
+  }
+  const Seats::Ticket all = own.seats.take_all(options.cancel);
+  const bool may_repeat = !overwrites_an_input(inputs, options);
+  if (may_repeat && (crowd > 1 || moves != moves_)) {
+    own.seats.vacate_others();
+    try {
+      attempt(inputs);
+      if (crowd > 1) own.seats.limit_for_now(crowd - 1);
+      return;
+    } catch (const Error& error) {
+      failure = error;
+    }
+  }
+  Feeds on_host = inputs;
+  std::function<void()> repeat;
+  if (may_repeat) repeat = [&] { attempt(on_host); };
+  survive(*failure, on_host, repeat);
+}
+
+std::vector<AnyValue> Blocking::run(const Feeds& inputs, const RunOptions& options,
+                                    const ModelInfo& model, const Run& run) {
   const Checkpoint checkpoint = [&]() -> Task<> {
     if (*options.cancel) fail(ErrorCode::Cancelled, "the run was cancelled");
     co_return;
   };
   std::vector<AnyValue> outputs;
-  const Feeds& feeds = fetched ? *fetched : inputs;
-  run_in_seat([&] { outputs = run(feeds, options.cancel ? &checkpoint : nullptr).get(); }, feeds,
-              options);
+  const Checkpoint* pause = options.cancel ? &checkpoint : nullptr;
+  run_in_seat([&](const Feeds& feeds) { outputs = run(feeds, pause).get(); }, inputs, options);
   store_in_targets(outputs, options, model);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = options.outputs.empty() ? model.outputs[i].name : options.outputs[i];

@@ -1,5 +1,5 @@
 // What a native session adds to its core: seats for threads, a memory limit, tensors on any device,
-// and a life after a fork.
+// and a life after a fork or after its device.
 #pragma once
 
 #include "base/fork.h"
@@ -22,6 +22,9 @@ class Blocking {
             const std::string& path);
   /// For what does not change once it is open, and for the work that these functions are given.
   SessionCore& core() const { return *core_.load(); }
+
+  /// The result lasts as long as the session, even if that moves on.
+  const DeviceInfo& device() const { return *device_; }
 
   /// Waits until no other call is going, and keeps them waiting.
   void exclusively(const std::function<void()>& work);
@@ -50,7 +53,12 @@ class Blocking {
   Threads& threads();
   void take_over_from_parent(Threads& threads);
   void work_in_seat(Threads& threads, const std::function<void()>& work);
-  void run_in_seat(const std::function<void()>& run, const Feeds& inputs,
+  void start(std::optional<size_t> moves_from);
+  /// For the holder of all seats, as in survival.h.
+  void survive(const Error& failure, Feeds& inputs, const std::function<void()>& attempt);
+  /// Nothing if the session can read them all where they are.
+  std::optional<Feeds> within_reach(const Feeds& inputs) const;
+  void run_in_seat(const std::function<void(const Feeds&)>& run, const Feeds& inputs,
                    const RunOptions& options);
 
   int seat_count_ = 1;
@@ -61,7 +69,13 @@ class Blocking {
   std::atomic<int> latest_seat_ = 0;
   std::atomic<SessionCore*> core_;  // owned
   std::shared_ptr<Budget> budget_;
+  std::vector<ProviderChoice> providers_;
+  /// All that it has been on, and the present one.
+  std::list<DeviceInfo> devices_;
+  std::atomic<const DeviceInfo*> device_ = &devices_.emplace_back();
+  /// These two change only while all seats are held.
   std::shared_ptr<DeviceMemory> memory_;
+  int moves_ = 0;
   uint64_t id_ = 0;  // among the live sessions, once it is open
 };
 

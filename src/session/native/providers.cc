@@ -68,13 +68,33 @@ std::vector<DeviceInfo> devices() {
   return all;
 }
 
-std::unique_ptr<Provider> start_accelerator(std::span<const ProviderChoice> choices,
-                                            const SessionCore& session) {
+std::map<std::string, std::string> check_device(const DeviceInfo& device) {
+  if (device.device.kind != DeviceKind::WebGpu) return {};
+  for (const DeviceInfo& adapter : webgpu::adapters()) {
+    if (adapter.device == device.device) return webgpu::check_adapter(adapter);
+  }
+  fail(ErrorCode::InvalidArgument, "there is no WebGPU adapter {}", device.device.index);
+}
+
+ProviderChoice in_our_terms(ProviderChoice choice, std::string_view systems_own, const Log& log) {
+  if (systems_own.empty() || choice.name != systems_own) return choice;
+  log.write(LogLevel::Warning, text("WebGPU takes the place of {}", choice.name));
+  ProviderChoice ours{name_of(DeviceKind::WebGpu)};
+  if (const auto id = choice.options.find("device_id"); id != choice.options.end()) {
+    ours.options["adapter"] = id->second;
+  }
+  return ours;
+}
+
+void start_provider(SessionCore& session, std::span<const ProviderChoice> choices,
+                    std::optional<size_t> moves_from) {
   std::vector<std::string> names;
   for (const ProviderChoice& choice : choices) names.push_back(choice.name);
   NativeDevices devices(choices, session);
-  choose_provider(session.demand(), names, devices, session.context().log).get();
-  return std::move(devices.opened);
+  session.place = choose_provider(session.demand(moves_from), names, devices, session.context().log)
+                      .get()
+                      .size();
+  session.start(std::move(devices.opened));
 }
 
 }  // namespace sanderling

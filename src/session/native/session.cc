@@ -46,7 +46,8 @@ Session::State& Session::state() const {
 }
 
 const ModelInfo& Session::model() const { return state().core().model(); }
-const DeviceInfo& Session::device() const { return state().core().primary().device(); }
+const DeviceInfo& Session::device() const { return state().device(); }
+void Session::allow_fallback(bool allowed) { state().core().may_move = allowed; }
 
 std::vector<AnyValue> Session::run_any(const std::map<std::string, AnyValue>& inputs,
                                        const RunOptions& options) {

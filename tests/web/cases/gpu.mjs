@@ -250,22 +250,6 @@ export default {
     equal((await session.run({ x: floats([1, 2, 3]) })).y.data, [-1, -2, -3]);
   },
 
-  async 'a lost device rejects, and a new session works'({ ort, open, floats }) {
-    const feeds = { x: floats([1, 2, 3]) };
-    const session = await open('fixed', ON_GPU);
-    const { y } = await session.run(feeds);
-    const lost = ort.env.webgpu.device;
-    const running = session.run(feeds);
-    lost.destroy();
-    const fresh = open('fixed');
-    for (const work of [() => running, () => session.run(feeds), () => y.getData()]) {
-      await fails('device_failure', /lost.*new session/, work);
-    }
-    y.dispose();
-    equal((await (await fresh).run(feeds)).y.data, [-1, -2, -3]);
-    await fails('provider_unavailable', /lost/, () => open('fixed', on(lost)));
-  },
-
   async 'a session survives a GPU that runs out of memory'({ open, floats, newDevice }) {
     // A real shortage gives an invalid buffer at once, and an error later.
     const device = await newDevice();

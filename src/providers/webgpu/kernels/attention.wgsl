@@ -33,20 +33,20 @@ fn keys_seen_by(batch: u32, query: u32) -> u32 {
 // The score of the extra key that has no value.
 fn sink_of(head: u32) -> f32 {
 #if has_sinks
-  return sinks(head);
+  return marked(sinks(head));
 #else
   return float_of(HIDDEN);
 #end
 }
 
-// What to add to a scaled product, and whether to leave the product out.
-struct Term { added: f32, alone: bool }
+// What to add to a scaled product, whether to leave the product out, and whether to leave out both.
+struct Term { added: f32, alone: bool, hidden: bool }
 
 fn term_of(batch: u32, head: u32, query: u32, key: u32) -> Term {
   if (key < first_key_seen_by(batch, query) || key >= keys_seen_by(batch, query)) {
-    return Term(float_of(HIDDEN), true);
+    return Term(0.0, true, true);
   }
-  var term = Term(0.0, false);
+  var term = Term(0.0, false, false);
 #if biased
   term.added = bias(batch, head, query, key);
 #end
@@ -62,5 +62,6 @@ fn score_of(product: f32, term: Term) -> f32 {
 #else
   let scaled = $scale * product;
 #end
-  return select(scaled + term.added, term.added, term.alone);
+  let score = select(scaled + term.added, term.added, term.alone);
+  return select(marked(score), float_of(HIDDEN), term.hidden);
 }

@@ -1,5 +1,9 @@
 // The entry point of every shader. Many groups are dispatched as rows, and the last row may have a
 // few too many.
+
+// No compiler can tell that it is zero.
+var<private> unseen_zero: u32;
+
 @compute @workgroup_size($threads)
 fn main(@builtin(workgroup_id) id: vec3u,
 #if entry_groups
@@ -13,6 +17,7 @@ fn main(@builtin(workgroup_id) id: vec3u,
         @builtin(subgroup_id) subgroup: u32,
 #end
         @builtin(local_invocation_index) thread: u32) {
+  unseen_zero = id.z;
 #if entry_groups
   let group = id.y * grid.x + id.x;
   if (group >= $entry_groups) { return; }

@@ -1,7 +1,13 @@
-// A softmax that meets its scores a few at a time. A hidden key's score is minus infinity, which
-// only ever meets tests of its bits.
+// A softmax that meets its scores a few at a time. It needs no infinity: a hidden key's score is a
+// mark, so near to zero that a real score with those bits can be taken for zero.
 const LOWEST = -0x1.fffffep127f;
-const HIDDEN = 0xff800000u;
+const HIDDEN = 0x80800001u;
+
+// A model hides a key by minus infinity.
+fn marked(score: f32) -> f32 {
+  let bits = bitcast<u32>(score);
+  return float_of(select(select(bits, 0u, bits == HIDDEN), HIDDEN, bits == 0xff800000u));
+}
 
 fn raise_peak(peak: f32, score: f32) -> f32 {
   return select(max(peak, score), peak, bitcast<u32>(score) == HIDDEN);

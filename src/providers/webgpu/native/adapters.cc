@@ -9,14 +9,21 @@
 namespace sanderling::webgpu {
 namespace {
 
-/// Our shuffles need them, and Intel's may have fewer threads than they report.
-bool has_full_subgroups(WGPUAdapter adapter) {
-  constexpr uint32_t kIntel = 0x8086;
+WGPUBackendType backend_of(WGPUAdapter adapter) {
   WGPUAdapterInfo info{};
   wgpuAdapterGetInfo(adapter, &info);
-  const bool is_intel = info.vendorID == kIntel;
+  const WGPUBackendType backend = info.backendType;
   wgpuAdapterInfoFreeMembers(info);
-  return !is_intel && wgpuAdapterHasFeature(adapter, subgroups_feature()) != 0;
+  return backend;
+}
+
+/// Direct3D's come first, as Windows has the better drivers for it. They are then numbered as
+/// DirectML numbers them.
+std::vector<WGPUAdapter> ordered_adapters() {
+  std::vector<WGPUAdapter> adapters = native_adapters();
+  std::ranges::stable_partition(
+      adapters, [](WGPUAdapter adapter) { return backend_of(adapter) == WGPUBackendType_D3D12; });
+  return adapters;
 }
 
 Capabilities capabilities_of(WGPUAdapter adapter) {
@@ -26,7 +33,11 @@ Capabilities capabilities_of(WGPUAdapter adapter) {
       std::min(limits.maxStorageBufferBindingSize, limits.maxBufferSize),
       limits.maxStorageBuffersPerShaderStage, limits.maxComputeWorkgroupStorageSize,
       std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX));
-  capabilities.subgroups = has_full_subgroups(adapter);
+  // Metal gives each pipeline a limit of its own, which WebGPU does not pass on.
+  if (backend_of(adapter) == WGPUBackendType_Metal) {
+    capabilities.workgroup_threads = Capabilities().workgroup_threads;
+  }
+  capabilities.subgroups = wgpuAdapterHasFeature(adapter, subgroups_feature()) != 0;
   capabilities.timestamps = wgpuAdapterHasFeature(adapter, WGPUFeatureName_TimestampQuery) != 0;
   return capabilities;
 }
@@ -38,7 +49,7 @@ const char* backend_name(WGPUBackendType backend) {
 }
 
 Adapter describe_adapter(int index) {
-  const WGPUAdapter adapter = native_adapters().at(index);
+  const WGPUAdapter adapter = ordered_adapters().at(index);
   const Capabilities offered = capabilities_of(adapter);
   WGPUAdapterInfo info{};
   wgpuAdapterGetInfo(adapter, &info);
@@ -121,7 +132,7 @@ const Adapter& choose_adapter(std::span<const Adapter> adapters, const Options& 
 }
 
 std::unique_ptr<Gpu> open_gpu(int index, bool default_limits) {
-  const WGPUAdapter adapter = native_adapters().at(index);
+  const WGPUAdapter adapter = ordered_adapters().at(index);
   const Adapter described = describe_adapter(index);
   Capabilities capabilities = default_limits ? Capabilities() : capabilities_of(adapter);
   capabilities.software = described.info.software;

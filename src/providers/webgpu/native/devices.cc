@@ -3,11 +3,14 @@
 #include "base/fork.h"
 #include "base/native/platform.h"
 #include "providers/webgpu/native/adapters.h"
+#include "providers/webgpu/native/findings.h"
 
 namespace sanderling::webgpu {
 namespace {
 
-std::shared_ptr<GpuMemory> shared_memory(int adapter, bool default_limits) {
+std::shared_ptr<GpuMemory> shared_memory(const DeviceInfo& info, bool default_limits,
+                                         const Log& log) {
+  const int adapter = info.device.index;
   // Never destroyed: at exit the driver may be gone already.
   static auto& devices = *new std::map<std::pair<int, bool>, std::shared_ptr<GpuMemory>>;
   static std::mutex mutex;
@@ -15,8 +18,10 @@ std::shared_ptr<GpuMemory> shared_memory(int adapter, bool default_limits) {
   const std::lock_guard lock(mutex);
   std::shared_ptr<GpuMemory>& memory = devices[{adapter, default_limits}];
   if (!memory || memory->gpu().lost()) {
-    memory = std::make_shared<GpuMemory>(open_gpu(adapter, default_limits), adapter);
+    std::unique_ptr<Gpu> gpu = open_gpu(adapter, default_limits);
     guard_exit_of_children();
+    heed(findings_for(*gpu, info), gpu->capabilities, log);
+    memory = std::make_shared<GpuMemory>(std::move(gpu), adapter);
   }
   return memory;
 }
@@ -35,17 +40,24 @@ std::unique_ptr<Provider> start_provider(const ProviderContext& context,
   const Options options(given);
   const std::vector<Adapter> all = list_adapters();
   const DeviceInfo& info = choose_adapter(all, options).info;
-  return make_provider(context, info, shared_memory(info.device.index, options.default_limits),
+  return make_provider(context, info, shared_memory(info, options.default_limits, context.log),
                        options);
 }
 
 std::shared_ptr<DeviceMemory> memory_of(int adapter) {
-  const auto count = std::ssize(list_adapters());
+  const std::vector<Adapter> all = list_adapters();
+  const auto count = std::ssize(all);
   if (adapter < 0 || adapter >= count) {
     fail(ErrorCode::ProviderUnavailable, "there is no WebGPU adapter {}; this machine has {}",
          adapter, count);
   }
-  return shared_memory(adapter, false);
+  return shared_memory(all[adapter].info, false, {});
+}
+
+Findings check_adapter(const DeviceInfo& adapter) {
+  const std::unique_ptr<Gpu> gpu = open_gpu(adapter.device.index, false);
+  guard_exit_of_children();
+  return check_afresh(*gpu, adapter);
 }
 
 }  // namespace sanderling::webgpu

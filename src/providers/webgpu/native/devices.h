@@ -2,6 +2,7 @@
 #pragma once
 
 #include "providers/webgpu/provider.h"
+#include "providers/webgpu/self_check.h"
 
 namespace sanderling::webgpu {
 
@@ -12,5 +13,7 @@ std::unique_ptr<Provider> start_provider(const ProviderContext& context,
                                          const std::map<std::string, std::string>& options);
 /// For tensors that the caller moves to an adapter. Sessions on it share the same memory.
 std::shared_ptr<DeviceMemory> memory_of(int adapter);
+/// On a device of its own, so sessions hear of the result only when theirs is next opened.
+Findings check_adapter(const DeviceInfo& adapter);
 
 }  // namespace sanderling::webgpu

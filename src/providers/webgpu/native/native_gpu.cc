@@ -80,8 +80,8 @@ void NativeGpu::unless_lost(const std::function<void()>& call) {
 
 void NativeGpu::check_not_lost() const {
   if (!lost()) return;
-  check_errors("go on, as the device was lost; make a new session");
-  fail(ErrorCode::DeviceFailure, "the WebGPU device was lost; make a new session");
+  check_errors("go on, as the device was lost");
+  fail(ErrorCode::DeviceFailure, "the WebGPU device was lost");
 }
 
 }  // namespace sanderling::webgpu

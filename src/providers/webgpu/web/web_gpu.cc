@@ -120,6 +120,8 @@ class WebChannel : public Channel {
     channel_.call("copyRows", {handle_of(from), handle_of(to), rows, row_bytes, pitch});
   }
 
+  bool cuts_runs() const override { return channel_["pace"]["frameBudget"].exists(); }
+
   void submit(std::span<const Command> commands) override {
     if (!commands.empty()) channel_.call("submit", {counted(commands)});
   }
