@@ -16,7 +16,8 @@ sanderling_use_headers_of(${SANDERLING_ENV})
 add_library(Threads::Threads INTERFACE IMPORTED)
 add_subdirectory(../src src)
 
-target_compile_options(sanderling_cpu PRIVATE -O2)
+# Its inner loops are in the files that its own CMakeLists.txt gives -O2.
+target_compile_options(sanderling_cpu PRIVATE -Os)
 
 # clang-tidy, another version, could not use the precompiled headers.
 file(GLOB linted ../src/providers/webgpu/web/*.cc)
