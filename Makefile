@@ -158,7 +158,7 @@ test-git-install: env ## The same for `pip install git+file://`, which builds th
 	$(ON_LAVAPIPE) scripts/test-install $(BUILD) git
 
 test-platforms: env $(CURDIR)/.env-cross/.ready ## Build for Arm, Windows, macOS and other WebGPU libraries
-	for each in $(or $(ARGS),arm windows macos wgpu standard); do $(ON_LAVAPIPE) JOBS=$(JOBS) scripts/test-platforms $$each || exit; done
+	for each in $(or $(ARGS),arm windows macos wgpu standard dawn); do $(ON_LAVAPIPE) JOBS=$(JOBS) scripts/test-platforms $$each || exit; done
 
 test-shaders: build-tests web-projects $(CURDIR)/.env-shaders/bin/naga ## Put the kernels' shaders through naga, Tint and glslang
 	rm -rf build/shaders && mkdir build/shaders

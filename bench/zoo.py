@@ -20,7 +20,7 @@ class Zoo:
 
     def __init__(self) -> None:
         default = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "sanderling"
-        self.folder = (Path(os.environ.get("SANDERLING_CACHE", default)) / "models").resolve()
+        self.folder = Path(os.environ.get("SANDERLING_MODELS", default / "models")).resolve()
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def from_hub(self, repository: str, file: str) -> Path:
