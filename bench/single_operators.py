@@ -79,9 +79,10 @@ def pointwise() -> Iterator[Single]:
         yield Single("PRelu", fed(FIRST, dtype), own((64, 1, 1), dtype))
         yield Single("Mod", fed(FIRST, dtype), fed(FIRST, dtype, 1, 2), fmod=1)
         yield from (Single(op, *[fed(FIRST, dtype)] * 3) for op in ("Mean", "Sum"))
+    binary = "Add Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mul Sub"
     for dtype in NUMBERS:
         yield from (Single(op, fed(FIRST, dtype)) for op in ("Abs", "Neg", "Sign"))
-        for op in "Add Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mul Sub".split():
+        for op in binary.split():
             yield Single(op, fed(FIRST, dtype), fed(FIRST, dtype, 1, 9))
         yield Single("Add", fed(FIRST, dtype), own((64, 1, 1), dtype))
         yield Single("Mul", fed(LAST, dtype), own((64,), dtype))
@@ -191,7 +192,7 @@ def windows() -> Iterator[Single]:
     yield Single("RoiAlign", fed(FIRST), Fed(corners), images, output_height=7, output_width=7)
     yield Single("AffineGrid", fed((1, 2, 3)), [1, 3, 224, 224])
     boxes, scores = fed((1, 8400, 4), low=0, high=640), fed((1, 4, 8400), low=0)
-    yield Single("NonMaxSuppression", boxes, scores, [100], *np.float32([[0.5], [0.9]]))
+    yield Single("NonMaxSuppression", boxes, scores, [100], *np.array([[0.5], [0.9]], "float32"))
 
 
 def products() -> Iterator[Single]:

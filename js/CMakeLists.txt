@@ -8,7 +8,8 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 # Memory is always shared, which needs no cross-origin isolation. Only starting threads does.
 set(features -Wno-version-check -fwasm-exceptions -msimd128 -sWASM_WORKERS -Oz)
-add_compile_options(${features})
+# Type information would spell out the name of every lambda. A module never exits.
+add_compile_options(${features} -fno-rtti -fno-c++-static-destructors)
 add_compile_definitions(NDEBUG FMT_USE_LOCALE=0 FMT_OPTIMIZE_SIZE=2)
 
 include(../cmake/headers_only.cmake)

@@ -130,7 +130,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   expect_only_errors([&] { run(model, size % 8 != 1); });
   if (size % 8 == 0) expect_only_errors([&] { train_once({model, {.loss = "mse"}, kOptions}); });
   if (size % 8 == 4) {
-    expect_only_errors([&] { train_once({model, {.loss = "mse", .lora = sanderling::Lora()}, kOptions}); });
+    expect_only_errors(
+        [&] { train_once({model, {.loss = "mse", .lora = sanderling::Lora()}, kOptions}); });
   }
   return 0;
 }

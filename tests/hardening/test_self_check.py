@@ -102,7 +102,9 @@ def count_shaders_of_a_start(expected):
 
 def test_the_verdict_is_remembered_if_it_can_be(faulty_driver, tmp_path):
     def start(expected, cache):
-        apart(count_shaders_of_a_start, expected, **faulty_driver | {"SANDERLING_CACHE": str(cache)})
+        apart(
+            count_shaders_of_a_start, expected, **faulty_driver | {"SANDERLING_CACHE": str(cache)}
+        )
 
     folder = tmp_path / "déjà vu"
     start("checks", folder)

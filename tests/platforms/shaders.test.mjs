@@ -14,13 +14,16 @@ const FOLDER = join(ROOT, 'build/shaders');
 const PROGRAMS = join(ROOT, '.env-shaders/bin');
 const names = (await readdir(FOLDER)).filter((name) => name.endsWith('.wgsl'));
 
-const run = (program, ...words) => promisify(execFile)(join(PROGRAMS, program), words, { cwd: FOLDER });
+const run = (program, ...words) =>
+  promisify(execFile)(join(PROGRAMS, program), words, { cwd: FOLDER });
 
 async function passesAll(t, check) {
   const [rest, failures] = [names.values(), []];
   const work = async () => {
     for (const name of rest) {
-      await check(name).catch((error) => failures.push(`${name}: ${error.stdout || error.message}`));
+      await check(name).catch((error) =>
+        failures.push(`${name}: ${error.stdout || error.message}`),
+      );
     }
   };
   await Promise.all(Array.from({ length: availableParallelism() }, work));
@@ -31,12 +34,19 @@ async function passesAll(t, check) {
 
 test('Tint finds them valid', async (t) => {
   const dawn = (await importFrom(PROJECT, 'webgpu')).create([]);
-  const device = await (await dawn.requestAdapter()).requestDevice({ requiredFeatures: ['subgroups'] });
+  const device = await (
+    await dawn.requestAdapter()
+  ).requestDevice({ requiredFeatures: ['subgroups'] });
   await passesAll(t, async (name) => {
     const code = await readFile(join(FOLDER, name), 'utf8');
     const directives = code.includes('@builtin(subgroup_size)') ? 'enable subgroups;\n' : '';
-    const { messages } = await device.createShaderModule({ code: directives + code }).getCompilationInfo();
-    assert.deepEqual(messages.filter(({ type }) => type === 'error').map(({ message }) => message), []);
+    const { messages } = await device
+      .createShaderModule({ code: directives + code })
+      .getCompilationInfo();
+    assert.deepEqual(
+      messages.filter(({ type }) => type === 'error').map(({ message }) => message),
+      [],
+    );
   });
   device.destroy();
   // Dawn must outlive its devices.
@@ -45,6 +55,28 @@ test('Tint finds them valid', async (t) => {
 
 test('naga translates them to MSL and HLSL, and glslang compiles the HLSL', (t) =>
   passesAll(t, async (name) => {
-    await run('naga', '--metal-version', '2.4', '--shader-model', '60', name, `${name}.metal`, `${name}.hlsl`);
-    await run('glslang', '-D', '-V', '--target-env', 'vulkan1.1', '-S', 'comp', '-e', 'main', '-o', '/dev/null', `${name}.hlsl`);
+    await run(
+      'naga',
+      '--metal-version',
+      '2.4',
+      '--shader-model',
+      '60',
+      name,
+      `${name}.metal`,
+      `${name}.hlsl`,
+    );
+    await run(
+      'glslang',
+      '-D',
+      '-V',
+      '--target-env',
+      'vulkan1.1',
+      '-S',
+      'comp',
+      '-e',
+      'main',
+      '-o',
+      '/dev/null',
+      `${name}.hlsl`,
+    );
   }));

@@ -38,7 +38,9 @@ def test_node(name, provider, tmp_path):
     case = CASES[name]
     onnx.save(case.model, tmp_path / "model.onnx")
     np.savez(tmp_path / "in.npz", **case.inputs)
-    sanderling("run", "model.onnx", "-i", "in.npz", "-o", "out.npz", "-p", *provider, folder=tmp_path)
+    sanderling(
+        "run", "model.onnx", "-i", "in.npz", "-o", "out.npz", "-p", *provider, folder=tmp_path
+    )
     outputs = np.load(tmp_path / "out.npz").values()
     for actual, expected in zip(outputs, case.outputs.values(), strict=True):
         assert actual.dtype == expected.dtype
