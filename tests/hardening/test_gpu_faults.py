@@ -112,13 +112,15 @@ def move_on_from_a_full_device():
     with pytest.raises(sanderling.OutOfMemory):
         check_run(staying, 7_000_000)
     assert staying.get_providers()[0] == WEBGPU
+    # Its caller need not know that it has moved.
+    driver.run_out_after(-1)
+    x = sanderling.OrtValue.ortvalue_from_numpy(X, "webgpu")
+    assert np.allclose(session.run(["y"], {"x": x})[0], RECTIFIED)
 
 
 def move_on_from_a_shader_that_is_refused():
     driver, session = ctypes.CDLL(os.environ["FAULTY_DRIVER"]), with_the_cpu_behind()
     driver.refuse_shaders_after(0)
-    x = sanderling.OrtValue.ortvalue_from_numpy(X, "webgpu")
-    assert np.allclose(session.run(["y"], {"x": x})[0], RECTIFIED)
     assert check_run(session) == CPU
     # This one compiles as it is created.
     fixed = dense()
