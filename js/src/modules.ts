@@ -101,9 +101,10 @@ export function webnnUrls(urls: ModuleUrls, flags: Env.WebAssemblyFlags): string
   return placesOf(urlOf('sanderling-webnn.mjs', urls.webnn), flags.wasmPaths).map(String);
 }
 
-/** Where a page that forbids workers from `blob:` URLs would get their script. */
-export function workerUrl(urls: ModuleUrls, flags: Env.WebAssemblyFlags): URL {
-  return placesOf(urlOf('sanderling-worker.js', urls.worker), flags.wasmPaths).at(-1) as URL;
+/** Says where a page that forbids workers from `blob:` URLs would get their script. */
+export function offerWorkerFile(urls: ModuleUrls, flags: Env.WebAssemblyFlags): void {
+  platform.workerFile = () =>
+    placesOf(urlOf('sanderling-worker.js', urls.worker), flags.wasmPaths).at(-1) as URL;
 }
 
 export function loadModule(

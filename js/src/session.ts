@@ -12,7 +12,7 @@ import { about, attempt, fail } from './errors.js';
 import { feedsOf, fill, tensorOf } from './feeds.js';
 import { LocalEngine } from './local-engine.js';
 import { isBuffer, modelFileOf } from './model-files.js';
-import { loadModule, webnnUrls, workerUrl, type ModuleUrls } from './modules.js';
+import { loadModule, offerWorkerFile, webnnUrls, type ModuleUrls } from './modules.js';
 import { reportKernels, wantsGpuProfile } from './profiling.js';
 import type { ValueInfo } from './protocol.js';
 import { ProxyEngine } from './proxy/engine.js';
@@ -240,7 +240,7 @@ export async function openSession<Session>(
     );
     settings.training = { ...training, files: Object.fromEntries(files) };
   }
-  platform.workerFile = () => workerUrl(urls, env.wasm);
+  offerWorkerFile(urls, env.wasm);
   const Kind = env.wasm.proxy && platform.hasWorkers ? ProxyEngine : LocalEngine;
   const hooks = { signal, onProgress: onProgress && weakly(onProgress) };
   const creating: Promise<Engine> =

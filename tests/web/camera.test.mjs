@@ -62,15 +62,22 @@ for (const [browser, device] of [
 
 test('on the camera it reads nothing back, takes another model, and lets the camera go', () =>
   withPage(withGpu, pageFor('small/redness.onnx'), async (page) => {
+    await page.click('#camera');
+    await page.getByText('frames a second').waitFor();
+    // The self-check has read its answers by now.
     await page.evaluate(() => {
       const { mapAsync } = GPUBuffer.prototype;
       GPUBuffer.prototype.mapAsync = function (...parts) {
         globalThis.mapped = Math.max(globalThis.mapped ?? 0, this.size);
         return mapAsync.apply(this, parts);
       };
+      const { getCurrentTexture } = GPUCanvasContext.prototype;
+      GPUCanvasContext.prototype.getCurrentTexture = function () {
+        globalThis.drawn = (globalThis.drawn ?? 0) + 1;
+        return getCurrentTexture.call(this);
+      };
     });
-    await page.click('#camera');
-    await page.getByText('frames a second').waitFor();
+    await page.waitForFunction('globalThis.drawn > 3');
     assert.ok((await page.evaluate('globalThis.mapped ?? 0')) < 256 * 24);
 
     await page.setInputFiles('#model', join(FIXTURES, 'small/classes.onnx'));

@@ -15,11 +15,17 @@ export default {
   async 'runs at random shapes'({ ort, open, floats, isThorough }) {
     const session = await open('affine');
     let state = 1;
-    await staysFlat(ort, { warmUp: 200, count: isThorough ? 10_000 : 500 }, () => {
+    const run = () => {
       state = (state * 48271) % 2147483647;
       const rows = 1 + (state % 40);
       return session.run({ x: floats(new Float32Array(2 * rows), [rows, 2]) });
-    });
+    };
+    for (let i = 0; i < 100; ++i) await run();
+    // A profiled run waits for the kernels that are compiled in the background.
+    session.startProfiling();
+    await run();
+    await session.endProfiling();
+    await staysFlat(ort, { warmUp: 100, count: isThorough ? 10_000 : 500 }, run);
   },
 
   async 'sessions that come and go'({ ort, open, options, bytes, floats, isThorough }) {
