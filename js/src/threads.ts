@@ -40,7 +40,11 @@ export class Threads {
 
   start(start: ThreadStart): void {
     this.warm(this.used + 1);
-    this.workers.at(this.used++)?.post(start);
+    try {
+      this.workers.at(this.used++)?.post(start);
+    } catch {
+      ++this.refusals; // the memory cannot be sent there
+    }
   }
 
   /** The caller's own included. */

@@ -77,15 +77,20 @@ testHost('Firefox', BOTH, async (origin, folder) => {
   return [join(PROGRAMS, 'firefox'), '--headless', '--profile', folder, `${origin}/page/`];
 });
 
-testHost("WebKitGTK, which is Safari's engine", ['wasm'], async (origin) => {
+async function webKit(origin, ...more) {
   const [browser] = await Array.fromAsync(glob('/usr/lib/*/webkit2gtk-*/MiniBrowser'));
   // Its sandbox needs namespaces that a container does not give.
   const settings = [
     'WEBKIT_DISABLE_SANDBOX_THIS_IS_DANGEROUS=1',
     'WEBKIT_DISABLE_COMPOSITING_MODE=1',
   ];
-  return ['env', ...settings, 'xvfb-run', '--auto-servernum', browser, `${origin}/page/`];
-});
+  return ['env', ...settings, ...more, 'xvfb-run', '--auto-servernum', browser, `${origin}/page/`];
+}
+
+testHost('WebKitGTK', ['wasm'], (origin) => webKit(origin), '1 thread');
+testHost('WebKitGTK with shared memory, as in Safari', ['wasm'], (origin) =>
+  webKit(origin, 'JSC_useSharedArrayBuffer=1'),
+);
 
 for (const [name, backends, command] of [
   ['Deno', BOTH, [join(PROGRAMS, 'deno'), 'run', '--allow-all', '--unstable-webgpu']],

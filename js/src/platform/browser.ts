@@ -53,7 +53,8 @@ function startWorker<Sent, Received>(code: string, name: WorkerRole): WorkerPort
 
 export const platform: Platform = {
   hasWorkers,
-  hasThreads: globalThis.crossOriginIsolated && hasWorkers,
+  // WebKitGTK calls a page isolated, and yet lets it share no memory.
+  hasThreads: globalThis.crossOriginIsolated && 'SharedArrayBuffer' in globalThis && hasWorkers,
   // iOS ends a page that reserves much more. An iPad poses as a Mac, but has a touch screen.
   get mostHeapBytes() {
     const isIos =
