@@ -3,6 +3,8 @@ add_executable(sanderling_cli ${sources})
 if(MINGW)
   enable_language(RC)
   target_sources(sanderling_cli PRIVATE manifest.rc)
+  # The library exports a few of the helpers that the base layer lends.
+  target_link_options(sanderling_cli PRIVATE LINKER:--allow-multiple-definition)
 elseif(WIN32)
   target_sources(sanderling_cli PRIVATE sanderling.manifest)
 endif()

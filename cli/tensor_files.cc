@@ -97,7 +97,9 @@ std::vector<std::string> write_folder(const path& folder, const std::vector<Name
     if (stem.empty() || stem.size() > kLongestName) {
       stem = text("{}~{}", stem.substr(0, kLongestName), written.size());
     }
-    write_tensor(written.emplace_back(folder / text("{}.{}", stem, format)), named);
+    const path file = folder / text("{}.{}", stem, format);
+    write_tensor(file, named);
+    written.push_back(file.string());
   }
   return written;
 }

@@ -1,5 +1,4 @@
-# For another platform, the headers of this machine's environment are all that the core needs. Its CPU
-# kernels are then built for one instruction set.
+# For another platform, the headers of this machine's environment are all that the core needs.
 function(sanderling_use_headers_of environment)
   # The rest of their folder is for this machine.
   set(headers ${CMAKE_BINARY_DIR}/include)

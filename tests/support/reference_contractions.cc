@@ -204,6 +204,9 @@ void compute(const op::Attention& op, const Arrays& in, Arrays& out) {
       std::fill_n(&out[0].elements[y_first], v.shape[3], from_real(zeroed ? 0 : NAN));
       return;
     }
+    // As in ONNX, a value that only later queries see is multiplied by zero.
+    const int64_t seen_by_any = std::min(keys, last_seen + q.shape[1] - query[1]);
+    if (seen_by_any > std::ssize(scores)) scores.resize(seen_by_any, -INFINITY);
     for (int64_t t = 0; t < std::ssize(scores); ++t) {
       const double weight = std::exp(scores[t] - largest) / sum;
       const size_t v_first = v.offset({batch, t, kv_head, 0});

@@ -11,7 +11,9 @@ namespace {
 /// Each set needs all that Highway lets the compiler use for it.
 int64_t detect_targets() {
   int64_t targets = HWY_STATIC_TARGET;
-#if HWY_ARCH_X86
+#if defined(HWY_COMPILE_ONLY_STATIC)
+  // No other has been compiled.
+#elif HWY_ARCH_X86
   __builtin_cpu_init();
   if (!__builtin_cpu_supports("x86-64-v3")) return targets;
   targets |= HWY_AVX2;

@@ -38,10 +38,20 @@ std::vector<DeviceInfo> adapters() {
 std::unique_ptr<Provider> start_provider(const ProviderContext& context,
                                          const std::map<std::string, std::string>& given) {
   const Options options(given);
-  const std::vector<Adapter> all = list_adapters();
-  const DeviceInfo& info = choose_adapter(all, options).info;
-  return make_provider(context, info, shared_memory(info, options.default_limits, context.log),
-                       options);
+  for (std::vector<Adapter> left = list_adapters();;) {
+    const DeviceInfo info = choose_adapter(left, options).info;
+    try {
+      return make_provider(context, info, shared_memory(info, options.default_limits, context.log),
+                           options);
+    } catch (const Error& error) {
+      // There may be another GPU, or another driver for this one. An emulated one is no substitute.
+      std::erase_if(left, [&](const Adapter& other) {
+        return other.info.device == info.device || other.info.software != info.software;
+      });
+      if (left.empty() || !options.adapter.empty()) throw;
+      context.log.write(LogLevel::Warning, text("{} is passed over: {}", info.name, error.what()));
+    }
+  }
 }
 
 std::shared_ptr<DeviceMemory> memory_of(int adapter) {
