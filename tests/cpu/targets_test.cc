@@ -295,6 +295,13 @@ TEST_P(Target, Attention) {
   }
 }
 
+TEST_P(Target, ACacheOfHalvesKeepsInfinitiesAndNaN) {
+  for (int64_t keys = 1; keys <= 8; ++keys) {
+    check({Arg(F16, {1, 1, 1, 20}), Arg(F16, {1, keys, 1, 20}), Arg(F16, {1, keys, 1, 20})},
+          [](const Values& in) { return in[0].graph().add(op::Attention{0.3F}, in); });
+  }
+}
+
 TEST_P(Target, Copies) {
   for (DType type : {U8, F16, F32, I64}) {
     check({Arg(type, {3, 37, 50})},

@@ -94,6 +94,18 @@ def test_a_family_that_miscomputes_is_switched_off(faulty_driver, family, tmp_pa
     assert failed == {family} or family == "arithmetic"
 
 
+def test_another_adapter_takes_the_place_of_one_that_fails(faulty_driver):
+    drivers = [faulty_driver["VK_DRIVER_FILES"], os.environ["VK_DRIVER_FILES"]]
+    # Both have one name, by which they would share a verdict.
+    variables = faulty_driver | {"SANDERLING_MISCOMPILE": FAULTS["arithmetic"]}
+    variables["SANDERLING_CACHE"] = "off"
+    logs = [
+        apart(run_every_family, 1, 0, **variables | {"VK_DRIVER_FILES": ":".join(order)})
+        for order in (drivers, drivers[::-1])
+    ]
+    assert any("is passed over" in log for log in logs)
+
+
 def count_shaders_of_a_start(expected):
     sanderling.OrtValue.ortvalue_from_numpy(ROWS, "webgpu")
     ours = ctypes.CDLL(os.environ["FAULTY_DRIVER"]).shader_count() >= len(FAULTS)

@@ -81,7 +81,10 @@ HWY_INLINE Floats load_floats(const float* from, int64_t count) { return load(fr
 HWY_INLINE Floats load_floats(const uint16_t* halves, int64_t count) {
   constexpr LanesOf<uint16_t> kBits;
   const auto bits = count >= kLanes ? hn::LoadU(kBits, halves) : hn::LoadN(kBits, halves, count);
-  return hn::PromoteTo(kF32, hn::BitCast(LanesOf<hwy::float16_t>(), bits));
+  const Floats wide = hn::PromoteTo(kF32, hn::BitCast(LanesOf<hwy::float16_t>(), bits));
+  if constexpr (HWY_TARGET <= HWY_AVX2 || HWY_TARGET_IS_NEON) return wide;
+  // Highway's emulation takes the exponent of infinities and NaN for an ordinary one.
+  return hn::Or(wide, hn::IfThenElseZero(hn::Abs(wide) >= splat(65536), splat(kInfinity)));
 }
 
 /// Folds kVectors vectors of columns from `first` on, each row times its weight if kWeighted.
