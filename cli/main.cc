@@ -136,6 +136,7 @@ int execute(const Command& command, const Arguments& args) {
 int parse_and_execute(int argc, char** argv) {
   prepare_terminal();
   CLI::App app("Runs, inspects and times ONNX models on any GPU or CPU.", "sanderling");
+  app.allow_windows_style_options(false);  // a path may start with a slash
   app.set_version_flag("--version", text("sanderling {}", version()));
   app.require_subcommand(0, 1);
   Arguments args;
