@@ -10,9 +10,9 @@ target_compile_features(sanderling PUBLIC cxx_std_20)
 target_include_directories(sanderling PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
-if(APPLE)
+if(APPLE AND CMAKE_HOST_APPLE)  # Zig's linker, which cross-compiles, takes no list.
   target_link_options(sanderling PRIVATE LINKER:-exported_symbol,_sanderling_* LINKER:-exported_symbol,__Z*10sanderling*)
-else()
+elseif(NOT APPLE)
   target_link_options(sanderling PRIVATE LINKER:--version-script=${exports})
 endif()
 # A sanitizer's own functions come with the program.
