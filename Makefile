@@ -160,7 +160,7 @@ test-git-install: env ## The same for `pip install git+file://`, which builds th
 test-platforms: env $(CURDIR)/.env-cross/.ready ## Build for Arm, Windows, macOS and other WebGPU libraries
 	for each in $(or $(ARGS),arm windows macos wgpu standard dawn); do $(ON_LAVAPIPE) JOBS=$(JOBS) scripts/test-platforms $$each || exit; done
 
-test-shaders: build-tests web-projects $(CURDIR)/.env-shaders/bin/naga ## Put the kernels' shaders through naga, Tint and glslang
+test-shaders: build-tests web-projects $(CURDIR)/.env-shaders/bin/naga ## Put the kernels' shaders through naga and Tint
 	rm -rf build/shaders && mkdir build/shaders
 	SANDERLING_SAVE_SHADERS=$(CURDIR)/build/shaders $(ON_LAVAPIPE) $(BIN)/ctest --preset $(PRESET) --parallel $(JOBS) -R kernels
 	$(ON_LAVAPIPE) $(BIN)/node --test --test-reporter=spec tests/platforms/shaders.test.mjs

@@ -1,8 +1,7 @@
-# Rust, to build naga's command, and a compiler of HLSL.
+# Rust, to build naga's command.
 name: sanderling-shaders
 channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - glslang
   - rust
