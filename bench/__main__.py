@@ -19,6 +19,7 @@ ORT_GPU_SETTINGS = {
     "capture": CAPTURE,
     "capture, NCHW": CAPTURE | {"preferredLayout": "NCHW"},
 }
+USUAL_RUNTIMES = ["sanderling", "ort", "openvino", "llama.cpp"]
 # All that a GPU emulated by the CPU gets through in a minute or two.
 SOFTWARE_GPU_CASES = ["mobilenetv2-b1", "minilm-b1"]
 LEGEND = (
@@ -32,7 +33,7 @@ def arguments() -> argparse.Namespace:
     add("--models", nargs="+", choices=CASES, metavar="NAME", help=", ".join(CASES))
     add("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
     add("--providers", nargs="+", choices=PROVIDERS, default=PROVIDERS)
-    add("--runtimes", nargs="+", choices=report.RUNTIMES, default=["sanderling", "ort"])
+    add("--runtimes", nargs="+", choices=report.RUNTIMES, default=USUAL_RUNTIMES)
     add("--seconds", type=float, default=2, help="how long to time each figure (default: 2)")
     add("--rounds", type=int, default=1, help="how often each takes its turn; the best counts")
     add("--threads", nargs="+", type=int, default=[1, 2], help="on the CPU; 0 is their own choice")
@@ -48,6 +49,11 @@ def settings(plain: Trial) -> list[Trial]:
     case = CASES[plain.case]
     if plain.runtime in ("web", "torch"):
         return [plain] if plain.on_gpu and case.family in ("suite", "float16") else []
+    if plain.runtime == "openvino":
+        return [] if plain.on_gpu or case.llama else [plain]
+    if plain.runtime == "llama.cpp":
+        flashes = "01" if case.llama and case.llama.is_plain else ""
+        return [replace(plain, setting=f"flash={on}", options={"flash": on}) for on in flashes]
     if plain.runtime == "sanderling":
         return [plain]
     if plain.on_gpu:

@@ -11,11 +11,13 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import onnxruntime
 import torch
+from onnxruntime.quantization import QuantType, quantize_static
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from bench.agreement import Array
@@ -40,6 +42,20 @@ def halved(array: Array) -> Array:
     return array.astype(np.float16) if array.dtype == np.float32 else array
 
 
+def quantize(path: Path, inputs: dict[str, Array]) -> None:
+    """With weights of 7 bits, as ONNX Runtime's products saturate otherwise without VNNI."""
+    samples = iter([inputs])
+    reader = SimpleNamespace(get_next=lambda: next(samples, None))
+    quantize_static(
+        onnx.load(path, "protobuf"),
+        path,
+        reader,
+        per_channel=True,
+        reduce_range=True,
+        activation_type=QuantType.QUInt8,
+    )
+
+
 def export(case: Case, folder: Path) -> None:
     if case.llama:
         return export_llama(case, case.llama, folder)
@@ -53,6 +69,8 @@ def export(case: Case, folder: Path) -> None:
 
 def write_case(case: Case, folder: Path, unfinished: Path) -> None:
     inputs = write_model(case, unfinished)
+    if case.qdq:
+        quantize(unfinished, inputs)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.log_severity_level = 3

@@ -29,10 +29,12 @@ def export_llama(case: Case, llama: Llama, folder: Path) -> None:
     feed |= {f"past_key_values.{slot}": state for slot, state in llama.states().items()}
     (logits,) = onnxruntime.InferenceSession(exact.SerializeToString()).run(["logits"], feed)
     np.savez(case.outputs(folder), logits=logits[0, CHECKED_PLACES])
-    if not llama.experts and not llama.linear_heads:
+    if llama.is_plain:
         save_gguf(exact, llama, tokens, case.model(folder).with_suffix(".gguf"))
 
     idle = '<ir_version: 10, opset_import: ["": 21]> g (float[4] x) => (float[4] y) { y = Neg(x) }'
     onnx.save(onnx.parser.parse_model(idle), folder / IDLE_MODEL)
     save(CapturableWriter(llama).model(), case.capturable_model(folder))
+    if llama.is_plain:
+        save(Writer(llama).model(last_row=True), case.last_row_model(folder))
     save(Writer(llama).model(), case.model(folder))

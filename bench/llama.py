@@ -181,7 +181,7 @@ class Writer:
         gate = self.linear(x, llama.hidden, width)
         return self.update(self.node(".GatedRMSNorm", y, floats(np.ones(size)), gate), width)
 
-    def model(self) -> onnx.ModelProto:
+    def model(self, last_row: bool = False) -> onnx.ModelProto:
         llama = self.llama
         self.prepare_attention()
         codes, scales = self.blocks(llama.hidden, llama.vocabulary, np.sqrt(llama.hidden))
@@ -197,6 +197,8 @@ class Writer:
             residual, x = self.add_and_norm(
                 residual, self.mix_experts(x) if llama.experts else self.feed_forward(x)
             )
+        if last_row:
+            x = self.node("Slice", x, *(self.constant(np.array([n])) for n in (-1, POSITIONS, 1)))
         self.linear(x, llama.hidden, llama.vocabulary, (codes, scales), to="logits")
 
         graph = helper.make_graph(self.nodes, "llama", self.inputs(), self.outputs(), self.weights)
@@ -221,7 +223,7 @@ class Writer:
         ] + self.caches("past_key_values", "past_sequence_length")
 
     def outputs(self) -> list[onnx.ValueInfoProto]:
-        logits = self.floats("logits", ["batch_size", "sequence_length", self.llama.vocabulary])
+        logits = self.floats("logits", ["batch_size", "rows", self.llama.vocabulary])
         return [logits, *self.caches("present", "present_sequence_length")]
 
 

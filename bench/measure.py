@@ -12,6 +12,7 @@ from bench import agreement
 from bench.decoders import Decoder, FixedCache, decoder_for
 from bench.llama import POSITIONS
 from bench.meters import gpu_megabytes, milliseconds, peak_megabytes, steady_milliseconds
+from bench.peers import LlamaCpp, LlamaCppDecoder, OpenVino
 from bench.runners import OnnxRuntime, Runner, Sanderling
 from bench.suite import (
     CASES,
@@ -34,7 +35,12 @@ def runner_for(trial: Trial, inputs: dict[str, agreement.Array]) -> Runner:
         from bench.torch_runner import Torch
 
         return Torch(trial, inputs)
-    return (OnnxRuntime if trial.runtime == "ort" else Sanderling)(trial, inputs)
+    runners: dict[str, type[Runner]] = {
+        "ort": OnnxRuntime,
+        "openvino": OpenVino,
+        "llama.cpp": LlamaCpp,
+    }
+    return runners.get(trial.runtime, Sanderling)(trial, inputs)
 
 
 def with_difference(
@@ -57,13 +63,15 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
     tokens = np.load(case.inputs(folder))["input_ids"]
     expected = list(np.load(case.outputs(folder))["logits"])
     runner = runner_for(trial, {})
-    runner.open(folder / IDLE_MODEL)
-    idle_session = runner.session  # It keeps the device open.
-    idle_mb = gpu_megabytes() if trial.on_gpu else None
+    is_gguf = isinstance(runner, LlamaCpp)
+    idle_session = idle_mb = None
+    if trial.on_gpu and not is_gguf:
+        runner.open(folder / IDLE_MODEL)
+        idle_session, idle_mb = runner.session, gpu_megabytes()  # It keeps the device open.
     model = case.capturable_model(folder) if runner.captures else case.model(folder)
     runner.open(model)
     del idle_session
-    decoder = decoder_for(runner, llama)
+    decoder = LlamaCppDecoder(runner, llama) if is_gguf else decoder_for(runner, llama)
     answers: list[agreement.Array] = []
 
     def prompt(count: int) -> None:
@@ -90,6 +98,14 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
         figures["gpu_multiple"] = figures["gpu_mb"] / needed_mb
     yield with_difference(figures, answers, expected[: len(answers)], case.tolerance, "decoding")
 
+    def with_last_row() -> Figures:
+        figures["last_row_ms"] = steady_milliseconds(lambda: prompt(tokens.size), trial.seconds)
+        last = [decoder.logits()[0, 0]]
+        return with_difference(figures, last, expected[-1:], case.tolerance, "for the last row")
+
+    if is_gguf:
+        yield with_last_row()
+        return
     figures["prompt_ms"] = steady_milliseconds(lambda: prompt(tokens.size), trial.seconds)
     answers = list(decoder.logits()[0, CHECKED_PLACES])
     yield with_difference(figures, answers, expected, case.tolerance, "for a prompt")
@@ -107,6 +123,11 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
     figures["fixed_multiple"] = float(turns[1] / turns[0])
     last = [fixed.logits()[0, 0]]
     yield with_difference(figures, last, expected[1:2], case.tolerance, "with a fixed cache")
+
+    if llama.is_plain:
+        runner.open(case.last_row_model(folder))
+        decoder = decoder_for(runner, llama)
+        yield with_last_row()
 
 
 def measure_varied(trial: Trial) -> Iterator[Figures]:

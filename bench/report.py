@@ -8,7 +8,14 @@ from bench.trial import Result
 
 Row = list[str]
 
-RUNTIMES = {"sanderling": "Native", "ort": "ORT", "web": "Web", "torch": "PyTorch"}
+RUNTIMES = {
+    "sanderling": "Native",
+    "ort": "ORT",
+    "web": "Web",
+    "torch": "PyTorch",
+    "openvino": "OpenVINO",
+    "llama.cpp": "llama.cpp",
+}
 HEADINGS = {
     "host_to_host_ms": "Host to host (ms)",
     "on_gpu_ms": "Data on the GPU (ms)",
@@ -16,11 +23,12 @@ HEADINGS = {
     "peak_mb": "Peak memory (MB)",
     "token_ms": "Decoding (ms a token)",
     "prompt_ms": "512-token prompt (ms)",
+    "last_row_ms": "The same, one row of logits",
     "gpu_mb": "GPU memory (MB)",
     "gpu_multiple": "Times weights and cache",
     "fixed_multiple": "Fixed cache over growing",
 }
-STEADY = ["host_to_host_ms", "on_gpu_ms", "token_ms", "prompt_ms"]
+STEADY = ["host_to_host_ms", "on_gpu_ms", "token_ms", "prompt_ms", "last_row_ms"]
 OTHERS = ["start_ms", "peak_mb", "gpu_mb", "gpu_multiple", "fixed_multiple"]
 
 
@@ -124,9 +132,12 @@ def family_tables(results: list[Result], markdown: bool) -> list[str]:
         ]
     tables = [with_details(comparison(matches, steady), matches)]
     tables += [comparison(matches, others)] if others else []
-    for ours, peer in ("web", "sanderling"), ("sanderling", "torch"):
-        if {ours, peer} <= {result.trial.runtime for result in results}:
-            tables.append(comparison([replace(m, ours=ours, peer=peer) for m in matches], steady))
+    peers = [("sanderling", peer) for peer in ("torch", "openvino", "llama.cpp")]
+    for ours, peer in ("web", "sanderling"), *peers:
+        pairs = [replace(m, ours=ours, peer=peer) for m in matches]
+        raced = [m for m in pairs if {ours, peer} <= {r.trial.runtime for r in m.results}]
+        if shared := [figure for figure in steady if any(m.ratio(figure) for m in raced)]:
+            tables.append(comparison(raced, shared))
     return [table(rows, markdown) for rows in tables]
 
 

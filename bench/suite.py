@@ -30,6 +30,10 @@ class Llama:
     def hidden(self) -> int:
         return self.heads * self.head_size
 
+    @property
+    def is_plain(self) -> bool:
+        return not self.experts and not self.linear_heads
+
     def is_linear(self, layer: int) -> bool:
         return self.linear_heads > 0 and layer % 4 != 3
 
@@ -63,12 +67,15 @@ class Case:
     providers: tuple[str, ...] = ("webgpu", "cuda", "cpu")
     llama: Llama | None = None
     float16: bool = False
+    # Whether it is quantised beforehand, activations included.
+    qdq: bool = False
     # Whether each call has another number of tokens.
     varies: bool = False
 
     @property
     def name(self) -> str:
-        return f"{self.architecture}-b{self.batch}{'-f16' * self.float16}{'-varied' * self.varies}"
+        form = "-f16" * self.float16 + "-qdq" * self.qdq + "-varied" * self.varies
+        return f"{self.architecture}-b{self.batch}{form}"
 
     @property
     def convolves(self) -> bool:
@@ -79,6 +86,9 @@ class Case:
 
     def capturable_model(self, folder: Path) -> Path:
         return folder / f"{self.name}.capturable.onnx"
+
+    def last_row_model(self, folder: Path) -> Path:
+        return folder / f"{self.name}.last-row.onnx"
 
     def inputs(self, folder: Path) -> Path:
         return folder / f"{self.name}.npz"
@@ -144,6 +154,18 @@ CASES = {
         Case(
             "minilm", 1, "MiniLM-L6, a new length each call", "varied", providers=GPU, varies=True
         ),
+        *(
+            replace(
+                case,
+                family="qdq",
+                title=f"{case.title}, QDQ",
+                tolerance=agreement.CHAOTIC_INT8,
+                providers=CPU,
+                qdq=True,
+            )
+            for case in SUITE
+            if case.convolves and case.architecture != "vit" and case.batch == 1
+        ),
         Case("convnext", 1, "ConvNeXt-T", "others"),
         Case("efficientnet", 1, "EfficientNet-B0", "others"),
         Case("shufflenet", 1, "ShuffleNetV2", "others"),
@@ -157,6 +179,7 @@ CASES = {
         language("llama135m-q4f16", "Llama 135M, q4f16", GPU, SMALL),
         language("llama1b-q4f16", "Llama 1.2B, q4f16", GPU, LARGE),
         language("llama135m-q4", "Llama 135M, q4", CPU, replace(SMALL, dtype="float32")),
+        language("llama1b-q4", "Llama 1.2B, q4", CPU, replace(LARGE, dtype="float32")),
         language("hybrid-q4f16", "A hybrid of 0.8B, q4f16", GPU, HYBRID),
         language("mixture-q4f16", "A mixture of 3.2B, q4f16", GPU, MIXTURE),
         language("hybrid-q4", "A hybrid of 0.8B, q4", CPU, replace(HYBRID, dtype="float32")),

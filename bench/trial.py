@@ -60,6 +60,8 @@ def command_for(trial: Trial, module: str) -> list[str]:
             "bench/web/trial.mjs",
             str(write_for_scripts(CASES[trial.case], Path(trial.folder))),
         ]
+    if trial.runtime in ("openvino", "llama.cpp"):
+        return [str(ROOT / ".env-peers/bin/python"), "-m", module]
     python = sys.executable if trial.runtime == "sanderling" else export_python()
     return [python, "-m", module]
 
