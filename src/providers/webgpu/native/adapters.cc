@@ -9,23 +9,6 @@
 namespace sanderling::webgpu {
 namespace {
 
-WGPUBackendType backend_of(WGPUAdapter adapter) {
-  WGPUAdapterInfo info{};
-  wgpuAdapterGetInfo(adapter, &info);
-  const WGPUBackendType backend = info.backendType;
-  wgpuAdapterInfoFreeMembers(info);
-  return backend;
-}
-
-/// Direct3D's come first, as Windows has the better drivers for it. They are then numbered as
-/// DirectML numbers them.
-std::vector<WGPUAdapter> ordered_adapters() {
-  std::vector<WGPUAdapter> adapters = native_adapters();
-  std::ranges::stable_partition(
-      adapters, [](WGPUAdapter adapter) { return backend_of(adapter) == WGPUBackendType_D3D12; });
-  return adapters;
-}
-
 Capabilities capabilities_of(WGPUAdapter adapter) {
   WGPULimits limits{};
   wgpuAdapterGetLimits(adapter, &limits);
@@ -49,7 +32,7 @@ const char* backend_name(WGPUBackendType backend) {
 }
 
 Adapter describe_adapter(int index) {
-  const WGPUAdapter adapter = ordered_adapters().at(index);
+  const WGPUAdapter adapter = native_adapters().at(index);
   const Capabilities offered = capabilities_of(adapter);
   WGPUAdapterInfo info{};
   wgpuAdapterGetInfo(adapter, &info);
@@ -132,7 +115,7 @@ const Adapter& choose_adapter(std::span<const Adapter> adapters, const Options& 
 }
 
 std::unique_ptr<Gpu> open_gpu(int index, bool default_limits) {
-  const WGPUAdapter adapter = ordered_adapters().at(index);
+  const WGPUAdapter adapter = native_adapters().at(index);
   const Adapter described = describe_adapter(index);
   Capabilities capabilities = default_limits ? Capabilities() : capabilities_of(adapter);
   capabilities.software = described.info.software;

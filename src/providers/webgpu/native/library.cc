@@ -77,11 +77,22 @@ WGPUInstance instance() {
 
 }  // namespace
 
+WGPUBackendType backend_of(WGPUAdapter adapter) {
+  WGPUAdapterInfo info{};
+  wgpuAdapterGetInfo(adapter, &info);
+  const WGPUBackendType backend = info.backendType;
+  wgpuAdapterInfoFreeMembers(info);
+  return backend;
+}
+
 const std::vector<WGPUAdapter>& native_adapters() {
   claim_driver(DeviceKind::WebGpu);
   static const auto* adapters = [] {
     auto* found =
         new std::vector(instance() ? find_adapters(instance()) : std::vector<WGPUAdapter>());
+    // Windows has the better drivers for Direct3D, and DirectML's `device_id` counts those.
+    std::ranges::stable_partition(
+        *found, [](WGPUAdapter adapter) { return backend_of(adapter) == WGPUBackendType_D3D12; });
     if (!found->empty()) guard_exit_of_children();
     return found;
   }();

@@ -16,6 +16,7 @@ namespace sanderling::webgpu {
 
 /// The same for the life of the process.
 const std::vector<WGPUAdapter>& native_adapters();
+WGPUBackendType backend_of(WGPUAdapter adapter);
 /// Calls back for what is done, outside any device.
 void process_events();
 
