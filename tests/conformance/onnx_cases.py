@@ -46,8 +46,17 @@ def as_arrays(value):
     return None if value is None else np.asarray(value)
 
 
+def seed_draws(model):
+    """Else a case that expects NumPy's few draws would now and then get them by chance."""
+    for node in model.graph.node:
+        draws = node.op_type.startswith(("Bernoulli", "Multinomial", "Random"))
+        if draws and all(each.name != "seed" for each in node.attribute):
+            node.attribute.append(onnx.helper.make_attribute("seed", 1.0))
+
+
 def read_case(case):
     model = case.model or onnx.load(Path(case.model_dir, "model.onnx"))
+    seed_draws(model)
     constants = {tensor.name for tensor in model.graph.initializer}
     declared = [x for x in model.graph.input if x.name not in constants], model.graph.output
     if case.model_dir:
