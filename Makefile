@@ -85,7 +85,8 @@ federated: build ## Train one classifier on the digits of five clients
 # Its build folder lies as deep as the presets' do, so ccache has all of its objects.
 wheel: env ## Build the wheel, and the stand-in for `onnxruntime`, into dist/
 	rm -rf dist/*.whl build/wheels
-	$(BIN)/pip wheel --quiet --no-deps --wheel-dir build/wheels --config-settings=build-dir=build/wheel .
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir build/wheels --config-settings=build-dir=build/wheel \
+	  --config-settings=cmake.define.SANDERLING_CARGO_DIR=build/cargo .
 	$(BIN)/auditwheel repair --plat manylinux_2_28_$(shell uname -m) --only-plat --wheel-dir dist \
 	  build/wheels/*.whl 2>build/wheels/log || { cat build/wheels/log; exit 1; }
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist ./python/stand_in
@@ -158,9 +159,9 @@ test-git-install: env ## The same for `pip install git+file://`, which builds th
 	$(ON_LAVAPIPE) scripts/test-install $(BUILD) git
 
 test-platforms: env $(CURDIR)/.env-cross/.ready ## Build for Arm, Windows, macOS and other WebGPU libraries
-	for each in $(or $(ARGS),arm windows macos wgpu standard dawn); do $(ON_LAVAPIPE) JOBS=$(JOBS) scripts/test-platforms $$each || exit; done
+	for each in $(or $(ARGS),arm windows macos standard dawn); do $(ON_LAVAPIPE) JOBS=$(JOBS) scripts/test-platforms $$each || exit; done
 
-test-shaders: build-tests web-projects $(CURDIR)/.env-shaders/bin/naga ## Put the kernels' shaders through naga and Tint
+test-shaders: build-tests web-projects build/naga/bin/naga ## Put the kernels' shaders through naga and Tint
 	rm -rf build/shaders && mkdir build/shaders
 	SANDERLING_SAVE_SHADERS=$(CURDIR)/build/shaders $(ON_LAVAPIPE) $(BIN)/ctest --preset $(PRESET) --parallel $(JOBS) -R kernels
 	$(ON_LAVAPIPE) $(BIN)/node --test --test-reporter=spec tests/platforms/shaders.test.mjs
@@ -206,6 +207,8 @@ bench-web-gpu: build web-projects chromium export-env ## The part of that on a r
 
 lint: build build/wasm/build.ninja node_modules/.ready ## Check formatting and types, and run the linters
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	cd wgpu && $(BIN)/cargo fmt --check && RUSTC_WORKSPACE_WRAPPER=$(BIN)/clippy-driver \
+	  $(BIN)/cargo rustc --quiet --release --target-dir ../build/cargo --crate-type rlib -- --deny warnings
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
@@ -217,6 +220,7 @@ lint: build build/wasm/build.ninja node_modules/.ready ## Check formatting and t
 
 format: node_modules/.ready ## Format all the code
 	@$(BIN)/clang-format -i $(CXX_FILES)
+	cd wgpu && $(BIN)/cargo fmt
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
 	$(JS_TOOLS)/prettier --write --log-level warn .
@@ -231,7 +235,7 @@ artifacts-env: $(filter $(CURDIR)/.env-artifacts/.ready,$(SANDERLING_ARTIFACTS_P
 
 clients-env: $(filter $(CURDIR)/.env-clients/.ready,$(SANDERLING_CLIENTS_PYTHON:/bin/python=/.ready))
 
-$(CURDIR)/.env/.ready: environment.yml scripts/complete-env scripts/notices.mjs
+$(CURDIR)/.env/.ready: environment.yml scripts/complete-env scripts/notices.mjs wgpu/Cargo.toml
 	scripts/make-env .env environment.yml
 	scripts/complete-env .env
 	@touch $@
@@ -241,7 +245,6 @@ $(CURDIR)/.env-export/.ready: bench/environment.yml
 $(CURDIR)/.env-artifacts/.ready: tests/training/environment.yml
 $(CURDIR)/.env-clients/.ready: tests/clients/environment.yml
 $(CURDIR)/.env-languages/.ready: tests/languages/environment.yml
-$(CURDIR)/.env-shaders/.ready: tests/platforms/shaders.yml
 $(CURDIR)/.env-hosts/.ready: tests/hosts/environment.yml
 $(CURDIR)/.env-peers/.ready: bench/peers.yml
 $(CURDIR)/.env-cross/.ready: tests/platforms/environment.yml
@@ -249,9 +252,8 @@ $(CURDIR)/.env-%/.ready:
 	scripts/make-env .env-$* $^
 	@touch $@
 
-# The version that is inside wgpu-native.
-$(CURDIR)/.env-shaders/bin/naga: | $(CURDIR)/.env-shaders/.ready
-	PATH=$(@D):$$PATH cargo install --quiet --debug --locked --root $(dir $(@D)) naga-cli@27.0.0
+build/naga/bin/naga: wgpu/Cargo.toml | env
+	$(BIN)/cargo install --quiet --debug --force --root build/naga naga-cli@$(shell sed -n 's/^wgc.*"=\([0-9.]*\)".*/\1/p' $<)
 
 # PyTorch brings NVIDIA's libraries with it.
 $(CUDA)/.ready: | env

@@ -19,8 +19,8 @@ dependencies:
   - binaryen=121  # for Emscripten: see js/environment.yml
   - patchelf
   - libhwy=1.4
-  - wgpu-native>=27.0.4,<28  # older ones leak each encoder
-  - webgpu-headers
+  - rust=1.94  # for wgpu/
+  - webgpu-headers=0.0.0.2024.11.12.bac5208
   - libvulkan-loader
   - mesa-lavapipe=26
   - cuda-nvrtc=13.0  # the tests compile the CUDA kernels

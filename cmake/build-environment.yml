@@ -11,8 +11,8 @@ dependencies:
   - go-nocgo=1.26  # fetches ONNX Runtime's header
   - patchelf
   - libhwy=1.4
-  - wgpu-native>=27.0.4,<28  # older ones leak each encoder
-  - webgpu-headers
+  - rust=1.94  # for wgpu/
+  - webgpu-headers=0.0.0.2024.11.12.bac5208
   - libvulkan-loader
   - cli11
   - flatbuffers

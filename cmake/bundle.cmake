@@ -6,7 +6,7 @@ function(patch)
   set(printed "${printed}" PARENT_SCOPE)
 endfunction()
 
-# wgpu-native opens the Vulkan loader by name, and looks beside itself first.
+# wgpu opens the Vulkan loader by name, on the library's search path.
 set(needed libvulkan.so.1)
 foreach(file IN LISTS CMAKE_INSTALL_MANIFEST_FILES)
   set(file $ENV{DESTDIR}${file})
@@ -15,7 +15,7 @@ foreach(file IN LISTS CMAKE_INSTALL_MANIFEST_FILES)
     continue()
   endif()
   patch(--print-needed ${file})
-  string(REGEX MATCHALL "lib(wgpu_native|fmt|miniz)[^\n]*" names "${printed}")
+  string(REGEX MATCHALL "lib(fmt|miniz)[^\n]*" names "${printed}")
   list(APPEND needed ${names})
   patch(--print-rpath ${file})
   string(REGEX MATCHALL "[$]ORIGIN[^:]*" relative "${printed}")

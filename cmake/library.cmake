@@ -20,11 +20,10 @@ if(NOT APPLE AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)
   target_link_options(sanderling PRIVATE LINKER:--no-undefined)
 endif()
 if(IOS)
-  # An app may load only frameworks. A static wgpu-native does not name those that it needs.
+  # An app may load only frameworks.
   set_target_properties(sanderling PROPERTIES FRAMEWORK ON
     MACOSX_FRAMEWORK_IDENTIFIER org.sanderling.runtime
     MACOSX_FRAMEWORK_SHORT_VERSION_STRING ${PROJECT_VERSION} MACOSX_FRAMEWORK_BUNDLE_VERSION ${PROJECT_VERSION})
-  target_link_libraries(sanderling PRIVATE "-framework Foundation" "-framework Metal" "-framework QuartzCore")
 endif()
 set_target_properties(sanderling PROPERTIES
   LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -1,11 +1,12 @@
 // Prints the licences of the libraries that are linked into our packages or carried by them:
 // node notices.mjs ENVIRONMENT PROTOZERO_LICENCE
+import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 
 const [environment, protozero] = process.argv.slice(2);
 const CARRIED =
-  /^(cli11|flatbuffers|fmt|libgcc|libhwy|libstdcxx|libvulkan-loader|miniz|nanobind|nlohmann_json|webgpu-headers|wgpu-native)-\d.*json$/;
+  /^(cli11|flatbuffers|fmt|libgcc|libhwy|libstdcxx|libvulkan-loader|miniz|nanobind|nlohmann_json|rust|webgpu-headers)-\d.*json$/;
 
 function textsIn(folder) {
   if (!existsSync(folder)) return [];
@@ -24,6 +25,20 @@ for (const file of readdirSync(records).filter((name) => CARRIED.test(name))) {
     ...textsIn(join(record.extracted_package_dir, 'info/licenses')),
     ...textsIn(join(environment, 'share/licenses', name.replace('xx', '++'))),
   ]);
+}
+
+const manifest = join(import.meta.dirname, '../wgpu/Cargo.toml');
+const request = ['metadata', '--quiet', '--format-version=1', '--filter-platform=host-tuple'];
+const { packages } = JSON.parse(
+  execFileSync('cargo', [...request, '--manifest-path', manifest], { maxBuffer: Infinity }),
+);
+const printed = new Set();
+for (const { name, version, license, manifest_path: path } of packages.filter((it) => it.source)) {
+  const texts = readdirSync(dirname(path))
+    .filter((file) => /^licen[cs]e/i.test(file))
+    .map((file) => readFileSync(join(dirname(path), file), 'utf8'));
+  const fresh = texts.filter((text) => !printed.has(text) && printed.add(text));
+  print(`${name} ${version} (${license})`, fresh.length ? fresh : ['Its terms are given above.']);
 }
 print('protozero (BSD-2-Clause)', [readFileSync(protozero, 'utf8')]);
 print("ONNX Runtime's C headers (MIT)", ['Copyright (c) Microsoft Corporation.']);

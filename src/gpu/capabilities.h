@@ -38,6 +38,8 @@ struct Capabilities {
   struct Matrices {
     int rows = 0, columns = 0, depth = 0;  // each 8 or 16
     int lanes = 0;                         // of every subgroup; 0 if there is no such instruction
+    /// As wgpu words them, and not Dawn. Then halves and sums cannot share their memory.
+    bool cooperative = false;
     bool operator==(const Matrices&) const = default;
   } matrices;
 

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -23,7 +24,7 @@ constexpr int kDeviceLost = -4;
 constexpr int64_t kNever = INT64_MAX;
 
 std::atomic<int64_t> calls_until_loss = kNever, allocations_left = kNever, shaders_left = kNever;
-std::atomic<int> shaders = 0;
+std::atomic<int> shaders = 0, filled_caches = 0;
 std::atomic<bool> is_lost_once = false;
 std::mutex mutex;
 std::map<Word, uint64_t> allocations;
@@ -40,6 +41,8 @@ enum Wrapped : uint8_t {
   kAllocate,
   kFree,
   kCompile,
+  kOpenCache,
+  kProperties,
   kDeviceLookup,
   kCount
 };
@@ -108,6 +111,22 @@ int compile(Word device, const ShaderInfo* info, Word allocator, Word shader) {
   return pass_on(kCompile, device, reinterpret_cast<Word>(&changed), allocator, shader);
 }
 
+/// Its description starts as a shader's does.
+int open_cache(Word device, const ShaderInfo* info, Word allocator, Word cache) {
+  filled_caches += info->bytes > 0;
+  return pass_on(kOpenCache, device, reinterpret_cast<Word>(info), allocator, cache);
+}
+
+/// lavapipe has no real limit on a workgroup's memory. SANDERLING_WORKGROUP_BYTES is what it
+/// claims.
+void describe(Word device, uint32_t* properties) {
+  constexpr size_t kSharedMemoryWord = 128;
+  reinterpret_cast<decltype(&describe)>(originals[kProperties].load())(device, properties);
+  if (const char* bytes = std::getenv("SANDERLING_WORKGROUP_BYTES")) {
+    properties[kSharedMemoryWord] = std::stoi(bytes);
+  }
+}
+
 void* wrapped(std::string_view name, void* original);
 
 void* look_up_for_device(void* device, const char* name) {
@@ -125,6 +144,8 @@ void* wrapped(std::string_view name, void* original) {
   if (name == "vkGetSemaphoreCounterValue") return wrap(kCounter, unless_lost<kCounter>);
   if (name == "vkAllocateMemory") return wrap(kAllocate, allocate);
   if (name == "vkCreateShaderModule") return wrap(kCompile, compile);
+  if (name == "vkCreatePipelineCache") return wrap(kOpenCache, open_cache);
+  if (name == "vkGetPhysicalDeviceProperties") return wrap(kProperties, describe);
   if (name == "vkFreeMemory") return wrap(kFree, free_memory);
   return name == "vkGetDeviceProcAddr" ? wrap(kDeviceLookup, look_up_for_device) : original;
 }
@@ -147,6 +168,7 @@ extern "C" void lose_device_after(int calls, bool once) {
   calls_until_loss = calls < 0 ? kNever : calls;
 }
 extern "C" void refuse_shaders_after(int count) { shaders_left = count < 0 ? kNever : count; }
+extern "C" int filled_cache_count() { return filled_caches; }
 extern "C" int shader_count() { return shaders; }
 extern "C" void run_out_after(int count) { allocations_left = count < 0 ? kNever : count; }
 

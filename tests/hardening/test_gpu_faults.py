@@ -3,7 +3,10 @@ to go, and else in a typed error, at whichever call they come."""
 
 import ctypes
 import os
+import re
+import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,6 +138,25 @@ def stay_if_no_provider_does_better():
     with pytest.raises(sanderling.OutOfMemory):
         check_run(session, 7_000_000)
     assert check_run(session) == WEBGPU
+
+
+def lose_it_quietly_and_get_its_memory_back():
+    driver = ctypes.CDLL(os.environ["FAULTY_DRIVER"])
+    driver.device_bytes.restype = ctypes.c_uint64
+    held = []
+    for _ in range(4):
+        driver.lose_device_after(3, True)
+        with pytest.raises(sanderling.DeviceFailure):
+            open_and_run(2)
+        open_and_run(2)
+        held.append(driver.device_bytes())
+    assert held[0] == held[-1]
+    caught = re.search(r"SigCgt:\s*(\w+)", Path("/proc/self/status").read_text())[1]
+    assert not int(caught, 16) & 1 << (signal.SIGABRT - 1)
+
+
+def test_a_loss_leaves_no_trace_in_the_process(faulty_driver):
+    assert "panic" not in apart(lose_it_quietly_and_get_its_memory_back, **faulty_driver)
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ FAULTS = {
     "packed_dots": "4450 0 4450 4451",  # OpSDot becomes OpUDot
     "infinities": f"43 3 {0xFF800000} 0",  # an OpConstant with the bits of minus infinity
     "subgroups": "346 0 346 345",  # OpGroupNonUniformShuffleXor becomes a plain shuffle
+    "matrices": "4458 0 4458 0",  # OpCooperativeMatrixStoreKHR becomes OpNop
 }
 RANDOM = np.random.default_rng(0)
 ROWS = RANDOM.integers(-9, 0, (3, 512)).astype(np.float32)
@@ -30,17 +31,20 @@ MASKED = np.where(RANDOM.random(ROWS.shape) < 0.5, -np.inf, ROWS).astype(np.floa
 HALVES = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
 BYTES = RANDOM.integers(-128, 128, (40, 40), dtype=np.int8)
 DEEP = RANDOM.integers(-3, 4, (65536, 4)).astype(np.float32)
+SQUARE = RANDOM.integers(-2, 3, (256, 256)).astype(np.float16)
 MODEL = parse(
     """families (float[3, 512] rows, float[3, 512] masked, float16[65536] halves,
-                 int8[40, 40] bytes, float[65536, 4] deep, float[1, 65536] row)
+                 int8[40, 40] bytes, float[65536, 4] deep, float[1, 65536] row,
+                 float16[256, 256] square)
         => (float[3, 1] sums, float[3, 1] peaks, float[65536] wide, int32[40, 40] dots,
-            float[1, 4] product, float[3, 512] squares) {
+            float[1, 4] product, float[3, 512] squares, float16[256, 256] power) {
         sums = ReduceSum(rows, last)
         peaks = ReduceMax(masked, last)
         wide = Cast<to = 1>(halves)
         dots = MatMulInteger(bytes, bytes)
         product = MatMul(row, deep)
         squares = Mul(rows, rows)
+        power = MatMul(square, square)
     }""",
     last=np.array([1]),
 ).SerializeToString()
@@ -60,8 +64,9 @@ def run_every_family(on_gpu, fallback):
         BYTES.astype(np.int32) @ BYTES,
         row @ DEEP,
         ROWS * ROWS,
+        SQUARE.astype(np.float32) @ SQUARE,
     ]
-    outputs = session.run(None, feeds | {"deep": DEEP, "row": row})
+    outputs = session.run(None, feeds | {"deep": DEEP, "row": row, "square": SQUARE})
     for actual, right in zip(outputs, expected, strict=True):
         np.testing.assert_array_equal(actual, right)
 
@@ -121,10 +126,27 @@ def test_the_verdict_is_remembered_if_it_can_be(faulty_driver, tmp_path):
     folder = tmp_path / "déjà vu"
     start("checks", folder)
     start("remembers", folder)
-    [entry] = folder.iterdir()
+    [entry] = (file for file in folder.iterdir() if b"self-check" in file.read_bytes())
     entry.write_bytes(entry.read_bytes().replace(b"passed", b"failed", 1))
     start("checks", folder)
     start("remembers", folder)
     start("checks", entry / "cannot be made")
     start("checks", "off")
     assert not Path("off").exists()
+
+
+def count_pipelines_with_a_past(expected):
+    run_every_family(1, 0)
+    driver = ctypes.CDLL(os.environ["FAULTY_DRIVER"])
+    assert driver.filled_cache_count() == (driver.shader_count() if expected == "all" else 0)
+    assert driver.shader_count() > 5
+
+
+def test_the_driver_gets_back_what_it_compiled_unless_that_is_damaged(faulty_driver, tmp_path):
+    variables = faulty_driver | {"SANDERLING_CACHE": str(tmp_path)}
+    apart(count_pipelines_with_a_past, "none", **variables)
+    apart(count_pipelines_with_a_past, "all", **variables)
+    for entry in tmp_path.iterdir():
+        entry.write_bytes(entry.read_bytes()[:-1] + b"?")
+    apart(count_pipelines_with_a_past, "none", **variables)
+    apart(count_pipelines_with_a_past, "all", **variables)

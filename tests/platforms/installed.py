@@ -20,7 +20,7 @@ feed = {on_gpu.get_inputs()[0].name: np.eye(32, dtype=np.float32)[None, None]}
 np.testing.assert_allclose(on_gpu.run(None, feed)[0], on_cpu.run(None, feed)[0], atol=1e-4)
 
 loaded = {Path(line.split()[-1]) for line in Path("/proc/self/maps").read_text().splitlines()}
-for name in "libsanderling.so", "libwgpu_native.so", "libvulkan.so", "libfmt.so":
+for name in "libsanderling.so", "libvulkan.so", "libfmt.so":
     [library] = [path for path in loaded if path.name.startswith(name)]
     assert library.is_relative_to(package), library
 assert (package / "py.typed").exists() and (package / "_core.pyi").exists()

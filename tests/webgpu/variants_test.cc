@@ -9,6 +9,8 @@
 namespace sanderling::test {
 namespace {
 
+constexpr const char* kNeedsRoom = "the rest needs workgroups with 48 KB";
+
 class Variants : public testing::Test {
  protected:
   ~Variants() override { gpu_ = real_; }
@@ -36,7 +38,7 @@ class Variants : public testing::Test {
       for (const int64_t rows : {15, 31, 47, 63, 95, 127, 191, 255, 509}) {
         for (const int64_t columns : {15, 30, 62, 126, 254}) {
           for (const int64_t depth : {30, 62, 126, 254, 510, 1022, 2046, 4094}) {
-            const webgpu::ProductSize size{1, rows, depth, columns};
+            const webgpu::ProductSize size{1, rows, depth, columns, tiling.lanes > 1};
             webgpu::Tiling chosen = choose_tiling(size, gpu);
             chosen.splits = 1;
             if (chosen.name() != tiling.name()) continue;
@@ -48,6 +50,7 @@ class Variants : public testing::Test {
     return best;
   }
 
+  bool is_roomy() const { return gpu_.workgroup_bytes >= 48 << 10; }
   webgpu::Capabilities& capabilities() { return gpu_; }
 
  private:
@@ -73,19 +76,35 @@ TEST_F(Variants, MatMul) {
     check(cores, variant, {Arg(F32, {m, k}), Arg(F32, {k, n}).constant()},
           [](Value a, Value b) { return matmul(a, b); });
   };
-  // Two tilings need more than lavapipe reports, though it has no real limit.
-  capabilities().workgroup_bytes = 48 << 10;
+  check_product(132, "matmul tiled 16x32 teams 4 split", 30, 4000, 30);
+  check_product(132, "matmul direct 1x16 teams 256", 1, 3001, 22);
+  if (!is_roomy()) GTEST_SKIP() << kNeedsRoom;
   for (const webgpu::Tiling& tiling : webgpu::staged_tilings(false, capabilities())) {
     const auto found = product_for(tiling);
     ASSERT_TRUE(found) << "no product gets " << tiling.name();
     const auto& [cores, size] = *found;
     check_product(cores, "matmul " + tiling.name(), size.rows, size.depth, size.columns);
   }
-  check_product(132, "matmul tiled 16x32 teams 4 split", 30, 4000, 30);
-  check_product(132, "matmul direct 1x16 teams 256", 1, 3001, 22);
+}
+
+TEST_F(Variants, MatricesOfHalves) {
+  if (!is_roomy() || !capabilities().matrices.lanes) GTEST_SKIP() << kNeedsRoom << ", and matrices";
+  for (const webgpu::Tiling& tiling : webgpu::staged_tilings(true, capabilities())) {
+    if (tiling.lanes == 1) continue;
+    const auto found = product_for(tiling);
+    ASSERT_TRUE(found) << "no product gets " << tiling.name();
+    const auto& [cores, size] = *found;
+    check(cores, "matmul " + tiling.name(),
+          {Arg(F16, {size.rows, size.depth}), Arg(F16, {size.depth, size.columns}).constant()},
+          [](Value a, Value b) { return matmul(a, b); });
+  }
+  check(4, "conv by matrices",
+        {{F16, {2, 21, 19, 24}}, Arg(F16, {3, 3, 24, 70}).constant(), Arg(F16, {70}).constant()},
+        convolution(1, 2, 1));
 }
 
 TEST_F(Variants, Winograd) {
+  capabilities().matrices = {};  // which would take the halves
   // Its transforms amplify rounding errors some ten times.
   const Tolerance tolerance = {5e-5};
   const auto args = [](DType type, const Index& x) {
@@ -116,7 +135,7 @@ TEST_F(Variants, AttentionBlocks) {
   check(132, "attention 16x16", {wide, wide, wide.finite()}, attend);
   const Arg wider(F32, {1, 70, 2, 258});
   check(1, "attention 32x64 in slices", {wider, wider, wider.finite()}, attend);
-  capabilities().workgroup_bytes = 48 << 10;
+  if (!is_roomy()) GTEST_SKIP() << kNeedsRoom;
   const Arg widest(F16, {1, 70, 1, 512});
   check(1, "attention 64x64 in slices", {widest, widest, widest.finite()}, attend);
 }

@@ -1,6 +1,10 @@
 #include "base/native/cache.h"
 
+#include <algorithm>
+#include <atomic>
 #include <fstream>
+#include <random>
+#include <sstream>
 
 #include "base/native/platform.h"
 
@@ -9,8 +13,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string digest_of(const std::string& contents) {
-  return text("{:016x}", std::hash<std::string>()(contents));
+/// A small file takes a block of the disk.
+constexpr uintmax_t kBlockBytes = 4096;
+/// A process trims the cache when it first writes, and again each time it has written this much.
+constexpr uintmax_t kBytesBetweenTrims = kMostCachedBytes / 16;
+constexpr const char* kExtension = ".sanderling-cache";
+
+std::string digest_of(std::string_view bytes) {
+  return text("{:016x}", std::hash<std::string_view>()(bytes));
 }
 
 /// Empty if there is to be no cache.
@@ -18,36 +28,65 @@ fs::path path_of(const std::string& name) {
   fs::path folder = path_in_variable("SANDERLING_CACHE");
   if (folder == "off") return {};
   if (folder.empty() && !user_cache_folder().empty()) folder = user_cache_folder() / "sanderling";
-  return folder.empty() ? folder : folder / digest_of(name);
+  return folder.empty() ? folder : folder / (digest_of(name) + kExtension);
 }
 
-/// An entry's first line.
-std::string seal_of(const std::string& key, const std::string& contents) {
-  return digest_of(text("{}\n{}\n{}", SANDERLING_VERSION, key, contents));
+/// What stands between an entry's digest and its contents. A model could choose a name that has
+/// another's digest, so it is kept whole.
+std::string heading_of(const std::string& name, const std::string& key) {
+  return text("{} {} {}\n{}\n{}\n", SANDERLING_VERSION, name.size(), key.size(), name, key);
+}
+
+/// Removes the entries that were used longest ago. Other processes may be doing the same.
+void trim(const fs::path& folder) {
+  std::vector<std::tuple<fs::file_time_type, uintmax_t, fs::path>> entries;
+  std::error_code gone;
+  for (fs::directory_iterator each(folder, gone), end; each != end; each.increment(gone)) {
+    if (each->path().extension() != kExtension) continue;
+    const uintmax_t bytes = std::max(each->file_size(gone), kBlockBytes);
+    if (!gone) entries.emplace_back(each->last_write_time(gone), bytes, each->path());
+  }
+  std::ranges::sort(entries, std::greater());
+  uintmax_t kept = 0;
+  for (const auto& [used, bytes, path] : entries) {
+    kept += bytes;
+    if (kept > kMostCachedBytes - kBytesBetweenTrims) fs::remove(path, gone);
+  }
 }
 
 }  // namespace
 
 std::optional<std::string> read_cached(const std::string& name, const std::string& key) {
-  std::ifstream file(path_of(name), std::ios::binary);
-  std::string seal, contents;
-  std::getline(file, seal);
-  std::getline(file, contents, '\0');
-  if (seal != seal_of(key, contents)) return std::nullopt;
-  return contents;
+  const fs::path path = path_of(name);
+  std::ifstream file(path, std::ios::binary);
+  std::string digest;
+  std::ostringstream rest;
+  if (!std::getline(file, digest) || !(rest << file.rdbuf())) return std::nullopt;
+  const std::string entry = std::move(rest).str(), heading = heading_of(name, key);
+  if (digest != digest_of(entry) || !entry.starts_with(heading)) return std::nullopt;
+  std::error_code read_only;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), read_only);
+  return entry.substr(heading.size());
 }
 
 void write_cached(const std::string& name, const std::string& key, const std::string& contents) {
   const fs::path path = path_of(name);
   if (path.empty()) return;
+  const fs::path folder = path.parent_path();
   std::error_code unwritable;
-  fs::create_directories(path.parent_path(), unwritable);
-  const std::string entry = seal_of(key, contents) + "\n" + contents;
-  try {
-    replace_file(path, std::as_bytes(std::span(entry)));
-  } catch (const Error&) {
-    // The next process will find it out again.
+  fs::create_directories(folder, unwritable);
+  const std::string entry = heading_of(name, key) + contents;
+
+  static std::atomic<uintmax_t> written = kBytesBetweenTrims;
+  if ((written += std::max<uintmax_t>(entry.size(), kBlockBytes)) > kBytesBetweenTrims) {
+    written = 0;
+    trim(folder);
   }
+  // Nothing waits for the disk: the digest tells an entry that did not reach it whole.
+  const fs::path draft = folder / text("draft-{:08x}{}", std::random_device()(), kExtension);
+  std::ofstream(draft, std::ios::binary) << digest_of(entry) << '\n' << entry;
+  fs::rename(draft, path, unwritable);
+  if (unwritable) fs::remove(draft, unwritable);
 }
 
 }  // namespace sanderling

@@ -76,11 +76,6 @@ void guard_exit_of_children();
 /// its symbols. Both throw ProviderUnavailable, with the system's reason.
 std::function<void*(const char* symbol)> load_library(const char* name);
 
-/// For a library that reports a failure by calling abort, with no lock held. Returns false then.
-/// The first call installs a handler of SIGABRT, which passes all other aborts on. Windows cannot
-/// do this.
-bool ends_without_abort(const std::function<void()>& call);
-
 /// In UTF-8, whatever the system's code page is.
 inline std::string shown(const std::filesystem::path& path) {
   const std::u8string name = path.u8string();

@@ -10,8 +10,6 @@
 #endif
 
 #include <clocale>
-#include <csetjmp>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cwctype>
@@ -38,36 +36,7 @@ locale_t unicode_locale() {
   return kLocale;
 }
 
-thread_local sigjmp_buf* way_out = nullptr;
-struct sigaction earlier_handler = {};
-
-void on_abort(int signal, siginfo_t* info, void* context) {
-  if (way_out) siglongjmp(*way_out, 1);
-  if (earlier_handler.sa_flags & SA_SIGINFO)
-    return earlier_handler.sa_sigaction(signal, info, context);
-  sigaction(signal, &earlier_handler, nullptr);
-  raise(signal);
-}
-
 }  // namespace
-
-bool ends_without_abort(const std::function<void()>& call) {
-  [[maybe_unused]] static const int installed = [] {
-    struct sigaction handler = {};
-    handler.sa_sigaction = on_abort;
-    handler.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
-    return sigaction(SIGABRT, &handler, &earlier_handler);
-  }();
-  sigjmp_buf here;
-  way_out = &here;
-  if (sigsetjmp(here, 0) != 0) {
-    way_out = nullptr;
-    return false;
-  }
-  call();
-  way_out = nullptr;
-  return true;
-}
 
 void nap(std::chrono::microseconds time) { std::this_thread::sleep_for(time); }
 

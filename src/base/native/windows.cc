@@ -49,11 +49,6 @@ uint64_t physical_memory() {
   return status.ullTotalPhys;
 }
 
-bool ends_without_abort(const std::function<void()>& call) {
-  call();
-  return true;
-}
-
 int available_cores() { return static_cast<int>(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS)); }
 
 // Sleep() lasts until the system's next tick, which may be 15 ms away.

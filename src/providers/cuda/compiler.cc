@@ -1,6 +1,7 @@
 #include "providers/cuda/compiler.h"
 
 #include "base/fail.h"
+#include "base/native/cache.h"
 #include "base/thread_pool.h"
 #include "providers/cuda/dialect.h"
 
@@ -28,10 +29,21 @@ std::string compile(const std::string& code, int architecture) {
   return fetch(nvrtc().binary_size, nvrtc().binary);
 }
 
+std::string compile_once(const std::string& code, int architecture) {
+  int major = 0, minor = 0;
+  nvrtc().version(&major, &minor);
+  const std::string name = text("sm_{}\n{}", architecture, code);
+  const std::string key = text("NVRTC {}.{}\n{}", major, minor, prelude(architecture));
+  if (auto earlier = read_cached(name, key)) return std::move(*earlier);
+  std::string binary = compile(code, architecture);
+  write_cached(name, key, binary);
+  return binary;
+}
+
 std::vector<Owned> load_functions(std::span<const std::string* const> codes, int architecture) {
   std::vector<std::string> binaries(codes.size());
   ThreadPool().run(std::ssize(codes),
-                   [&](int64_t i, int) { binaries[i] = compile(*codes[i], architecture); });
+                   [&](int64_t i, int) { binaries[i] = compile_once(*codes[i], architecture); });
   std::vector<Owned> functions;
   for (const std::string& binary : binaries) {
     const Owned module = create(driver().load_module, driver().unload_module, binary.data());

@@ -5,10 +5,12 @@ if(NOT EMSCRIPTEN)
   # compiled again for another library.
   file(GLOB native CONFIGURE_DEPENDS native/*.cc)
   set_source_files_properties(${native} PROPERTIES COMPILE_OPTIONS -isystem${SANDERLING_WEBGPU_INCLUDE_DIR})
-  if(EXISTS ${SANDERLING_WEBGPU_INCLUDE_DIR}/wgpu.h)
-    set_source_files_properties(${native} PROPERTIES COMPILE_DEFINITIONS SANDERLING_WGPU_NATIVE)
+  if(NOT SANDERLING_WEBGPU_LIBRARY)
+    set_source_files_properties(${native} PROPERTIES
+      COMPILE_DEFINITIONS SANDERLING_WGPU INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/wgpu)
   endif()
+  file(GLOB native_shaders CONFIGURE_DEPENDS native/*.wgsl)
 endif()
 
 file(GLOB shaders CONFIGURE_DEPENDS kernels/*.wgsl ${PROJECT_SOURCE_DIR}/src/codegen/*.wgsl)
-sanderling_embed(webgpu dialect ${shaders})
+sanderling_embed(webgpu dialect ${shaders} ${native_shaders})

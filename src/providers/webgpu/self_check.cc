@@ -98,9 +98,10 @@ Shader shader_for(const Family& family, const Capabilities& gpu) {
   set("exchanges", family.answer == exchanged);
   set("threads", gpu.workgroup_threads);
   set("quads", gpu.workgroup_bytes / 16);
-  set("rows", gpu.matrices.rows);
-  set("columns", gpu.matrices.columns);
-  set("depth", gpu.matrices.depth);
+  set("matrix_rows", gpu.matrices.rows);
+  set("matrix_columns", gpu.matrices.columns);
+  set("matrix_depth", gpu.matrices.depth);
+  set("cooperative", gpu.matrices.cooperative);
   return {codegen::expand(kDialect.read_file("self_check"), values, kDialect.read_file),
           {Access::Read, Access::Write}};
 }

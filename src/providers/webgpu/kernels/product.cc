@@ -65,6 +65,7 @@ void set_matrices(Code& code, const Tiling& tiling, const Capabilities::Matrices
   code.use_matrices();
   code.set("a_loads", per_thread(tiling.rows() * tiling.step_depth()));
   code.set("b_loads", per_thread(tiling.step_depth() * tiling.columns()));
+  code.set("cooperative", matrices.cooperative);
   code.set("matrix_rows", matrices.rows);
   code.set("matrix_columns", matrices.columns);
   code.set("matrix_depth", matrices.depth);

@@ -2,10 +2,7 @@
 // product_staged.wgsl, the loads for one step are in flight while the step before it is multiplied.
 // A workgroup computes a tile. Its threads stage the operands, and each subgroup sums a part.
 #include product_tile
-
-alias Left = subgroup_matrix_left<f16, $matrix_depth, $matrix_rows>;
-alias Right = subgroup_matrix_right<f16, $matrix_columns, $matrix_depth>;
-alias Result = subgroup_matrix_result<f32, $matrix_columns, $matrix_rows>;
+#include matrices
 
 // An octet is eight halves. Each row has a spare one, which moves the next to other banks.
 const STEP_OCTETS = STEP_DEPTH / 8u;
@@ -13,10 +10,11 @@ const TILE_OCTETS = TILE_QUADS / 2u;
 const A_PITCH = STEP_OCTETS + 1u;
 const B_PITCH = TILE_OCTETS + 1u;
 const B_START = TILE_ROWS * A_PITCH;
-// At the end it holds sums: one row of matrices from each subgroup.
+const OPERAND_OCTETS = B_START + STEP_DEPTH * B_PITCH;
+// Sums are staged too: one row of matrices from each subgroup.
 const SUMS_PITCH = TILE_QUADS + 1u;
 const SUMS_ROWS = ${down}u * $matrix_rows;
-var<workgroup> staged: array<vec4u, max(B_START + STEP_DEPTH * B_PITCH, SUMS_ROWS * SUMS_PITCH)>;
+const SUM_QUADS = SUMS_ROWS * SUMS_PITCH;
 
 struct Share { a: array<vec4u, $a_loads>, b: array<vec4u, $b_loads> }
 
@@ -46,13 +44,13 @@ fn stage(share: Share, thread: u32) {
 #for n in a_loads
   if (has_item(thread, $n, TILE_ROWS * STEP_OCTETS)) {
     let item = thread + $n * $threads;
-    staged[item + item / STEP_OCTETS] = share.a[$n];
+    stage_octet(item + item / STEP_OCTETS, share.a[$n]);
   }
 #end
 #for n in b_loads
   if (has_item(thread, $n, STEP_DEPTH * TILE_OCTETS)) {
     let item = thread + $n * $threads;
-    staged[B_START + item + item / TILE_OCTETS] = share.b[$n];
+    stage_octet(B_START + item + item / TILE_OCTETS, share.b[$n]);
   }
 #end
 }
@@ -62,7 +60,7 @@ fn store_sums(tile: Tile, n: u32, thread: u32) {
   for (var item = thread; item < SUMS_ROWS * TILE_QUADS; item += $threads) {
     let line = item / TILE_QUADS;
     let row = line / $matrix_rows * $thread_rows + n * $matrix_rows + line % $matrix_rows;
-    store_in(tile, row, item % TILE_QUADS, bitcast<vec4f>(staged[item + line]));
+    store_in(tile, row, item % TILE_QUADS, staged_sums(item + line));
   }
 }
 
@@ -75,7 +73,7 @@ fn run(group: u32, thread: u32, subgroup: u32) {
 
 #for i in matrices_down
   #for j in matrices_across
-  var sum${i}_$j = Result();
+  var sum${i}_$j = Sums();
   #end
 #end
   var share = fetch(tile, tile.k, thread);
@@ -85,14 +83,14 @@ fn run(group: u32, thread: u32, subgroup: u32) {
     if (step < $steps) { share = fetch(tile, tile.k + step * STEP_DEPTH, thread); }
 #for k in matrices_deep
   #for j in matrices_across
-    let right${k}_$j = subgroupMatrixLoad<Right, row_major>(
-        &staged, b_corner + $k * $matrix_depth * B_PITCH + $j * $matrix_columns / 8u, B_PITCH);
+    let right${k}_$j = right_at(
+        b_corner + $k * $matrix_depth * B_PITCH + $j * $matrix_columns / 8u, B_PITCH);
   #end
   #for i in matrices_down
-    let left${k}_$i = subgroupMatrixLoad<Left, row_major>(
-        &staged, a_corner + $i * $matrix_rows * A_PITCH + $k * $matrix_depth / 8u, A_PITCH);
+    let left${k}_$i = left_at(
+        a_corner + $i * $matrix_rows * A_PITCH + $k * $matrix_depth / 8u, A_PITCH);
     #for j in matrices_across
-    sum${i}_$j = subgroupMatrixMultiplyAccumulate(left${k}_$i, right${k}_$j, sum${i}_$j);
+    sum${i}_$j = multiply_add(left${k}_$i, right${k}_$j, sum${i}_$j);
     #end
   #end
 #end
@@ -102,8 +100,7 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   let sums_corner = y * $matrix_rows * SUMS_PITCH + x * $thread_quads;
 #for i in matrices_down
   #for j in matrices_across
-  subgroupMatrixStore<row_major>(&staged, sums_corner + $j * $matrix_columns / 4u, sum${i}_$j,
-                                 SUMS_PITCH);
+  stage_sums(sums_corner + $j * $matrix_columns / 4u, SUMS_PITCH, sum${i}_$j);
   #end
   workgroupBarrier();
   store_sums(tile, $i, thread);

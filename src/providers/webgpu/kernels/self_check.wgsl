@@ -2,7 +2,13 @@
 // the answers.
 @group(0) @binding(0) var<storage, read> given: array<u32>;
 @group(0) @binding(1) var<storage, read_write> answers: array<u32>;
+#if matrices
+const OPERAND_OCTETS = 64u;
+const SUM_QUADS = 64u;
+#include matrices
+#else
 var<workgroup> exchange: array<vec4u, $quads>;
+#end
 
 // Some drivers shrink a subgroup or a workgroup as a shader needs more registers. This needs as many
 // as a product does.
@@ -77,20 +83,21 @@ fn main(@builtin(workgroup_id) id: vec3u,
 #if matrices
   // Two matrices with 16 halves to a row, and their product.
   for (var octet = thread; octet < 64u; octet += $threads) {
+    var halves = vec4u();
     for (var i = 0u; i < 4u; i++) {
       let pair = vec2u(given[8u * octet + 2u * i], given[8u * octet + 2u * i + 1u]);
-      exchange[octet][i] = pack2x16float(vec2f(pair >> vec2u(29u)));
+      halves[i] = pack2x16float(vec2f(pair >> vec2u(29u)));
     }
+    stage_octet(octet, halves);
   }
   workgroupBarrier();
-  let left = subgroupMatrixLoad<subgroup_matrix_left<f16, $depth, $rows>, row_major>(&exchange, subgroup, 2u);
-  let right = subgroupMatrixLoad<subgroup_matrix_right<f16, $columns, $depth>, row_major>(&exchange, 32u, 2u);
-  let product = subgroupMatrixMultiplyAccumulate(left, right, subgroup_matrix_result<f32, $columns, $rows>());
-  subgroupMatrixStore<row_major>(&exchange, 64u, product, 4u);
+  let product = multiply_add(left_at(subgroup, 2u), right_at(32u, 2u), Sums());
+  workgroupBarrier();
+  stage_sums(0u, 4u, product);
   workgroupBarrier();
   var answer = 0u;
-  for (var column = 0u; column < $columns; column++) {
-    answer += (column + 1u) * u32(bitcast<f32>(exchange[64u + thread % $rows * 4u + column / 4u][column % 4u]));
+  for (var column = 0u; column < $matrix_columns; column++) {
+    answer += (column + 1u) * u32(staged_sums(thread % $matrix_rows * 4u + column / 4u)[column % 4u]);
   }
 #end
 

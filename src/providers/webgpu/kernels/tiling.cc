@@ -157,7 +157,7 @@ Estimate best_staged(const ProductSize& size, const Capabilities& gpu) {
   Estimate best;
   for (Candidate candidate : candidates_for(size, gpu)) {
     Tiling& tiling = candidate.tiling;
-    if (tiling.workgroup_bytes() > gpu.workgroup_bytes) continue;
+    if (tiling.workgroup_bytes(gpu) > gpu.workgroup_bytes) continue;
     const int64_t most_splits = std::clamp<int64_t>(
         size.depth / std::max<int64_t>(kLeastSplitDepth, tiling.step_depth()), 1, kMostSplits);
     // Only splits that give each core a whole number of workgroups are tried. Zero means none.
@@ -173,14 +173,15 @@ Estimate best_staged(const ProductSize& size, const Capabilities& gpu) {
 
 }  // namespace
 
-int Tiling::workgroup_bytes() const {
+int Tiling::workgroup_bytes(const Capabilities& gpu) const {
   if (lanes > 1) {
-    // Rows of halves, each with a spare octet. At the end the same memory holds one row of
-    // matrices from each subgroup, as floats.
+    // Rows of halves, each with a spare octet. At the end comes one row of matrices from
+    // each subgroup, as floats.
     constexpr int kOctet = 8, kMostMatrixRows = 16;
     const int operands =
         rows() * (step_depth() / kOctet + 1) + step_depth() * (columns() / kOctet + 1);
-    return std::max(operands, down * kMostMatrixRows * (columns() / kQuad + 1)) * kQuadBytes;
+    const int sums = down * kMostMatrixRows * (columns() / kQuad + 1);
+    return (gpu.matrices.cooperative ? operands + sums : std::max(operands, sums)) * kQuadBytes;
   }
   if (!staged) return teams == 1 ? 0 : threads() * thread_rows * kQuadBytes;
   const int a_quads = step_depth() / kQuad * (rows() + a_padding());

@@ -36,7 +36,7 @@ struct Tiling {
   }
   /// The rows of b's tile for each team, which at the end also hold the team's sums.
   int b_rows() const { return teams == 1 ? team_depth : std::max(team_depth, rows()); }
-  int workgroup_bytes() const;
+  int workgroup_bytes(const Capabilities& gpu) const;
   /// "64x32 teams 4 split 2"
   std::string name() const;
 };

@@ -20,8 +20,9 @@ Capabilities capabilities_of(WGPUAdapter adapter) {
   if (backend_of(adapter) == WGPUBackendType_Metal) {
     capabilities.workgroup_threads = Capabilities().workgroup_threads;
   }
-  capabilities.subgroups = wgpuAdapterHasFeature(adapter, subgroups_feature()) != 0;
+  capabilities.subgroups = wgpuAdapterHasFeature(adapter, WGPUFeatureName_Subgroups) != 0;
   capabilities.timestamps = wgpuAdapterHasFeature(adapter, WGPUFeatureName_TimestampQuery) != 0;
+  if (capabilities.subgroups) capabilities.matrices = matrices_of(adapter);
   return capabilities;
 }
 
@@ -45,6 +46,7 @@ Adapter describe_adapter(int index) {
                            {"max_tensor_bytes", std::to_string(offered.buffer_bytes)},
                            {"workgroup_bytes", std::to_string(offered.workgroup_bytes)},
                            {"subgroups", offered.subgroups ? "yes" : "no"},
+                           {"matrices", offered.matrices.lanes ? "yes" : "no"},
                            {"timestamps", offered.timestamps ? "yes" : "no"}}},
       .discrete = info.adapterType == WGPUAdapterType_DiscreteGPU};
   wgpuAdapterInfoFreeMembers(info);
@@ -121,9 +123,7 @@ std::unique_ptr<Gpu> open_gpu(int index, bool default_limits) {
   capabilities.software = described.info.software;
   if (described.discrete) capabilities.cores = kManyCores;
 
-  std::vector<WGPUFeatureName> features = threading_features();
-  if (capabilities.subgroups) features.push_back(subgroups_feature());
-  if (capabilities.timestamps) features.push_back(WGPUFeatureName_TimestampQuery);
+  const std::vector<WGPUFeatureName> features = features_for(capabilities);
   WGPULimits limits{};
   wgpuAdapterGetLimits(adapter, &limits);
   auto lost = std::make_shared<std::atomic<bool>>(false);
@@ -135,7 +135,8 @@ std::unique_ptr<Gpu> open_gpu(int index, bool default_limits) {
                                  .callback = note_loss,
                                  .userdata1 = lost.get()},
       .uncapturedErrorCallbackInfo = {.callback = note_error}};
-  return std::make_unique<NativeGpu>(open_device(adapter, descriptor), capabilities, lost);
+  return std::make_unique<NativeGpu>(open_device(adapter, descriptor), described.info.name,
+                                     capabilities, lost);
 }
 
 }  // namespace sanderling::webgpu

@@ -39,7 +39,7 @@ class NativeChannel : public Channel {
       std::vector<std::shared_ptr<const Pipeline>> pipelines(shaders.size());
       ThreadPool threads(std::min(available_cores(), static_cast<int>(shaders.size())));
       threads.run(std::ssize(shaders), [&](int64_t i, int) {
-        pipelines[i] = std::make_shared<NativePipeline>(gpu_.device(), shaders[i]);
+        pipelines[i] = std::make_shared<NativePipeline>(gpu_.device(), gpu_.name(), shaders[i]);
       });
       return pipelines;
     };

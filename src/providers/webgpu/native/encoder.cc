@@ -44,7 +44,6 @@ void add_pass(WGPUCommandEncoder encoder, std::span<const Command> commands,
   wgpuComputePassEncoderEnd(pass.get());
 }
 
-/// Submitting an invalid command buffer would abort, so none gets past here.
 OwnedCommands finish(const OwnedEncoder& encoder) {
   OwnedCommands commands(wgpuCommandEncoderFinish(encoder.get(), nullptr));
   check_errors("encode commands");
@@ -69,7 +68,7 @@ OwnedCommands Encoder::encode(const Work& work) {
 }
 
 void Encoder::prepare_repeat(const Work& work) {
-  if (work.commands.empty() || !recent_.front().repeated || !can_discard()) return;
+  if (work.commands.empty() || !recent_.front().repeated) return;
   recent_.front().ready = encode_now(work);
 }
 

@@ -10,8 +10,9 @@ namespace {
 /// A new driver takes over its adapter's entry, so the cache does not grow.
 std::string entry_for(const Gpu& gpu, const DeviceInfo& adapter) {
   const Capabilities& offered = gpu.capabilities;
-  return text("self-check {} {} {} {} {}", adapter.name, adapter.details.at("backend"),
-              offered.workgroup_threads, offered.workgroup_bytes, offered.subgroups);
+  return text("self-check {} {} {} {} {} {}", adapter.name, adapter.details.at("backend"),
+              offered.workgroup_threads, offered.workgroup_bytes, offered.subgroups,
+              offered.matrices.lanes);
 }
 
 }  // namespace

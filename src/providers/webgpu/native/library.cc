@@ -4,26 +4,28 @@
 #include <optional>
 
 #include "base/fork.h"
+#include "base/native/cache.h"
 #include "base/native/platform.h"
+#include "providers/webgpu/native/objects.h"
 
 namespace sanderling::webgpu {
 namespace {
 
-#ifdef SANDERLING_WGPU_NATIVE
+#ifdef SANDERLING_WGPU
 
 WGPUInstance create_instance() {
-  const WGPUInstanceExtras extras{
-      .chain = {.sType = static_cast<WGPUSType>(WGPUSType_InstanceExtras)},
-      .backends = WGPUInstanceBackend_Primary,
-      .flags = WGPUInstanceFlag_DiscardHalLabels};
-  const WGPUInstanceDescriptor descriptor{.nextInChain =
-                                              const_cast<WGPUChainedStruct*>(&extras.chain)};
-  return wgpuCreateInstance(&descriptor);
+  wgpuSetPanicCallback([](WGPUStringView message) {
+    note_error(nullptr, WGPUErrorType_Internal, message, nullptr, nullptr);
+  });
+  return wgpuCreateInstance(nullptr);
 }
 
 std::vector<WGPUAdapter> find_adapters(WGPUInstance instance) {
-  std::vector<WGPUAdapter> found(wgpuInstanceEnumerateAdapters(instance, nullptr, nullptr));
-  if (!found.empty()) wgpuInstanceEnumerateAdapters(instance, nullptr, found.data());
+  std::vector<WGPUAdapter> found;
+  const auto take = [](WGPUAdapter adapter, void* to) {
+    static_cast<std::vector<WGPUAdapter>*>(to)->push_back(adapter);
+  };
+  wgpuInstanceForEachAdapter(instance, take, &found);
   return found;
 }
 
@@ -101,58 +103,73 @@ const std::vector<WGPUAdapter>& native_adapters() {
 
 void process_events() { wgpuInstanceProcessEvents(instance()); }
 
-#ifdef SANDERLING_WGPU_NATIVE
-
-WGPUFeatureName subgroups_feature() {
-  return static_cast<WGPUFeatureName>(WGPUNativeFeature_Subgroup);
-}
-std::string with_directives(const std::string& code) { return code; }
-
-// wgpu-native frees a command buffer only by submitting it: the flag that tells its release to do
-// so, which follows two words, is never set. In the versions where we know that, we set it.
-bool can_discard() {
-  const uint32_t major = wgpuGetVersion() >> 24;
-  return sizeof(void*) == 8 && (major == 27 || major == 29);
+std::vector<WGPUFeatureName> features_for(const Capabilities& capabilities) {
+  std::vector<WGPUFeatureName> features;
+  if (capabilities.subgroups) features.push_back(WGPUFeatureName_Subgroups);
+  if (capabilities.timestamps) features.push_back(WGPUFeatureName_TimestampQuery);
+#ifdef SANDERLING_WGPU
+  if (capabilities.matrices.lanes) features.push_back(WGPUFeatureName_CooperativeMatrices);
+#elif defined(WGPU_DAWN_TOGGLES_DESCRIPTOR_INIT)
+  features.push_back(WGPUFeatureName_ImplicitDeviceSynchronization);
+#endif
+  return features;
 }
 
-void discard(WGPUCommandBuffer commands) {
-  if (can_discard()) reinterpret_cast<bool*>(commands)[16] = true;
-  wgpuCommandBufferRelease(commands);
+#ifdef SANDERLING_WGPU
+
+Capabilities::Matrices matrices_of(WGPUAdapter adapter) {
+  const WGPUMatrixShape shape = wgpuAdapterGetMatrixShape(adapter);
+  if (shape.lanes == 0) return {};
+  const int side = static_cast<int>(shape.side);
+  return {side, side, side, static_cast<int>(shape.lanes), true};
 }
 
-bool survives(const std::function<void()>& call) { return ends_without_abort(call); }
-void poll_device(WGPUDevice device) { wgpuDevicePoll(device, false, nullptr); }
+std::string with_directives(const std::string& code) {
+  const bool has_matrices = code.find("coop_mat") != std::string::npos;
+  return has_matrices ? "enable f16;\nenable wgpu_cooperative_matrix;\n" + code : code;
+}
+
+WGPUComputePipeline create_pipeline(WGPUDevice device, const std::string& adapter_name,
+                                    const std::string& code,
+                                    WGPUComputePipelineDescriptor descriptor) {
+  // What another driver compiled is told by wgpu, and then replaced.
+  const std::string name = text("pipeline {}\n{}", adapter_name, code);
+  const std::string earlier = read_cached(name, "").value_or("");
+  std::string compiled;
+  const auto keep = [](WGPUStringView data, void* to) {
+    *static_cast<std::string*>(to) = string_of(data);
+  };
+  const WGPUCompiledPipeline cache{{}, view_of(earlier), keep, &compiled};
+  descriptor.nextInChain = &cache.chain;
+  const WGPUComputePipeline pipeline = wgpuDeviceCreateComputePipeline(device, &descriptor);
+  if (!compiled.empty()) write_cached(name, "", compiled);
+  return pipeline;
+}
+
+bool poll_device(WGPUDevice device) { return wgpuDevicePoll(device) != 0; }
 double timestamp_nanoseconds(WGPUQueue queue) { return wgpuQueueGetTimestampPeriod(queue); }
 
 #else
 
-WGPUFeatureName subgroups_feature() { return WGPUFeatureName_Subgroups; }
+Capabilities::Matrices matrices_of(WGPUAdapter) { return {}; }
 
 std::string with_directives(const std::string& code) {
   const bool has_subgroups = code.find("@builtin(subgroup_size)") != std::string::npos;
   return has_subgroups ? "enable subgroups;\n" + code : code;
 }
 
-bool can_discard() { return true; }
-void discard(WGPUCommandBuffer commands) { wgpuCommandBufferRelease(commands); }
-
-bool survives(const std::function<void()>& call) {
-  call();
-  return true;
+WGPUComputePipeline create_pipeline(WGPUDevice device, const std::string&, const std::string&,
+                                    WGPUComputePipelineDescriptor descriptor) {
+  return wgpuDeviceCreateComputePipeline(device, &descriptor);
 }
 
-void poll_device(WGPUDevice) { process_events(); }
+bool poll_device(WGPUDevice) {
+  process_events();
+  return true;
+}
 
 double timestamp_nanoseconds(WGPUQueue) { return 1; }
 
 #endif
-
-std::vector<WGPUFeatureName> threading_features() {
-#ifdef WGPU_DAWN_TOGGLES_DESCRIPTOR_INIT
-  return {WGPUFeatureName_ImplicitDeviceSynchronization};
-#else
-  return {};
-#endif
-}
 
 }  // namespace sanderling::webgpu

@@ -1,16 +1,17 @@
-// What differs between WebGPU libraries. Where there is a wgpu.h, wgpu-native's extensions are
-// used; any other library, such as Dawn, needs only the standard webgpu.h.
+// What differs between WebGPU libraries: ours in wgpu/, and any other, such as Dawn, of which only
+// the standard webgpu.h is used.
 #pragma once
 
-#ifdef SANDERLING_WGPU_NATIVE
-#include <wgpu.h>
+#ifdef SANDERLING_WGPU
+#include <sanderling_wgpu.h>
 #else
 #include <webgpu.h>
 #endif
 
-#include <functional>
 #include <string>
 #include <vector>
+
+#include "providers/webgpu/capabilities.h"
 
 namespace sanderling::webgpu {
 
@@ -20,23 +21,19 @@ WGPUBackendType backend_of(WGPUAdapter adapter);
 /// Calls back for what is done, outside any device.
 void process_events();
 
-WGPUFeatureName subgroups_feature();
-/// What a device needs to be used from several threads.
-std::vector<WGPUFeatureName> threading_features();
+Capabilities::Matrices matrices_of(WGPUAdapter adapter);
+/// What a device needs for these, and to be used from several threads.
+std::vector<WGPUFeatureName> features_for(const Capabilities& capabilities);
 /// The shader with the directives that this library asks for.
 std::string with_directives(const std::string& code);
+/// Where the library can, with what the driver compiled of the same `code` in an earlier process.
+WGPUComputePipeline create_pipeline(WGPUDevice device, const std::string& adapter_name,
+                                    const std::string& code,
+                                    WGPUComputePipelineDescriptor descriptor);
 
-/// Whether `discard` frees a command buffer.
-bool can_discard();
-/// Releases a command buffer that was never submitted.
-void discard(WGPUCommandBuffer commands);
-
-/// For a submit, a poll or a mapping. wgpu-native aborts if one of those is what finds the device
-/// lost, and then this returns false.
-bool survives(const std::function<void()>& call);
-
-/// Calls back for what is done. It does not wait: wgpu would hold a lock that every submit needs.
-void poll_device(WGPUDevice device);
+/// Calls back for what is done, and tells whether the device can go on. It does not wait: wgpu
+/// would hold a lock that every submit needs.
+bool poll_device(WGPUDevice device);
 double timestamp_nanoseconds(WGPUQueue queue);
 
 }  // namespace sanderling::webgpu

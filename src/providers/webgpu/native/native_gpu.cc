@@ -18,16 +18,13 @@ constexpr std::chrono::microseconds kShortestNap(20), kLongestNap(2000);
 
 }  // namespace
 
-NativeGpu::NativeGpu(OwnedDevice device, const Capabilities& offered, LostFlag lost)
-    : lost_(std::move(lost)),
+NativeGpu::NativeGpu(OwnedDevice device, std::string name, const Capabilities& offered,
+                     LostFlag lost)
+    : name_(std::move(name)),
+      lost_(std::move(lost)),
       device_(std::move(device)),
       queue_(wgpuDeviceGetQueue(device_.get())) {
   capabilities = offered;
-}
-
-NativeGpu::~NativeGpu() {
-  // Releasing a device polls it.
-  if (*lost_) std::ignore = device_.release();
 }
 
 std::unique_ptr<Channel> NativeGpu::open_channel(Counters& counters) {
@@ -35,9 +32,10 @@ std::unique_ptr<Channel> NativeGpu::open_channel(Counters& counters) {
 }
 
 void NativeGpu::submit(OwnedCommands commands) {
-  const WGPUCommandBuffer handle = commands.release();
-  const Owned<WGPUCommandBuffer, wgpuCommandBufferRelease> spent(handle);
-  unless_lost([&] { wgpuQueueSubmit(queue(), 1, &handle); });
+  check_not_lost();
+  const WGPUCommandBuffer handle = commands.get();
+  wgpuQueueSubmit(queue(), 1, &handle);
+  check_not_lost();
 }
 
 void NativeGpu::wait_until(const std::function<bool()>& is_done) {
@@ -46,10 +44,11 @@ void NativeGpu::wait_until(const std::function<bool()>& is_done) {
   while (true) {
     // One poll calls back for all threads, and more would only get in the way of their submits.
     if (const std::unique_lock turn(polling_, std::try_to_lock); turn) {
-      unless_lost([&] { poll_device(device()); });
+      if (!poll_device(device())) *lost_ = true;
     } else {
       std::this_thread::yield();
     }
+    check_not_lost();
     if (is_done()) return;
     // A software adapter needs the core that spinning would take.
     const auto waited = duration_cast<microseconds>(steady_clock::now() - start);
@@ -70,12 +69,6 @@ void NativeGpu::wait_for_work() {
                                          .callback = raise,
                                          .userdata1 = Answer::send(done)});
   wait_until([&] { return done->load(); });
-}
-
-void NativeGpu::unless_lost(const std::function<void()>& call) {
-  check_not_lost();
-  if (!survives(call)) *lost_ = true;
-  check_not_lost();
 }
 
 void NativeGpu::check_not_lost() const {

@@ -11,8 +11,7 @@ using LostFlag = std::shared_ptr<std::atomic<bool>>;
 
 class NativeGpu : public Gpu {
  public:
-  NativeGpu(OwnedDevice device, const Capabilities& offered, LostFlag lost);
-  ~NativeGpu() override;
+  NativeGpu(OwnedDevice device, std::string name, const Capabilities& offered, LostFlag lost);
 
   std::unique_ptr<Channel> open_channel(Counters& counters) override;
   bool lost() const override { return *lost_; }
@@ -20,6 +19,7 @@ class NativeGpu : public Gpu {
   // ---- For its channels
 
   WGPUDevice device() const { return device_.get(); }
+  const std::string& name() const { return name_; }
   WGPUQueue queue() const { return queue_.get(); }
   void check_not_lost() const;
   void submit(OwnedCommands commands);
@@ -29,8 +29,7 @@ class NativeGpu : public Gpu {
   void wait_for_work();
 
  private:
-  void unless_lost(const std::function<void()>& call);
-
+  std::string name_;
   LostFlag lost_;  // outlives the device, whose callback writes to it
   OwnedDevice device_;
   Owned<WGPUQueue, wgpuQueueRelease> queue_;

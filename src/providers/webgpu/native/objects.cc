@@ -7,8 +7,6 @@ namespace {
 
 thread_local std::optional<Error> first_error;
 
-WGPUStringView view_of(std::string_view text) { return {text.data(), text.size()}; }
-
 WGPUBufferBindingType binding_type(Access access) {
   if (access == Access::Uniform) return WGPUBufferBindingType_Uniform;
   return access == Access::Write ? WGPUBufferBindingType_Storage
@@ -24,11 +22,8 @@ std::string string_of(WGPUStringView view) {
 
 void note_error(const WGPUDevice*, WGPUErrorType type, WGPUStringView message, void*, void*) {
   if (first_error) return;
-  const std::string words = string_of(message);
-  // wgpu-native 27 reports the latter as a validation error.
-  const bool full =
-      type == WGPUErrorType_OutOfMemory || words.find("Not enough memory") != std::string::npos;
-  first_error.emplace(full ? ErrorCode::OutOfMemory : ErrorCode::DeviceFailure, words);
+  const bool full = type == WGPUErrorType_OutOfMemory;
+  first_error.emplace(full ? ErrorCode::OutOfMemory : ErrorCode::DeviceFailure, string_of(message));
 }
 
 void check_errors(std::string_view action) {
@@ -46,7 +41,8 @@ NativeBuffer::NativeBuffer(WGPUDevice device, size_t bytes, WGPUBufferUsage usag
 
 NativeBuffer::~NativeBuffer() { wgpuBufferDestroy(handle.get()); }
 
-NativePipeline::NativePipeline(WGPUDevice device, const Shader& shader) {
+NativePipeline::NativePipeline(WGPUDevice device, const std::string& adapter_name,
+                               const Shader& shader) {
   std::vector<WGPUBindGroupLayoutEntry> entries;
   for (const Access access : shader.bindings) {
     entries.push_back({.binding = static_cast<uint32_t>(entries.size()),
@@ -73,7 +69,7 @@ NativePipeline::NativePipeline(WGPUDevice device, const Shader& shader) {
   const WGPUComputePipelineDescriptor descriptor{
       .layout = pipeline_layout.get(),
       .compute = {.module = compiled.get(), .entryPoint = view_of("main")}};
-  handle.reset(wgpuDeviceCreateComputePipeline(device, &descriptor));
+  handle.reset(create_pipeline(device, adapter_name, text, descriptor));
   check_errors("create a pipeline");
 }
 

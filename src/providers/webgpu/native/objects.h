@@ -20,8 +20,7 @@ template <class Handle, void (*release)(Handle)>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<release>>;
 
 using OwnedDevice = Owned<WGPUDevice, wgpuDeviceRelease>;
-/// Not yet submitted.
-using OwnedCommands = Owned<WGPUCommandBuffer, discard>;
+using OwnedCommands = Owned<WGPUCommandBuffer, wgpuCommandBufferRelease>;
 using OwnedEncoder = Owned<WGPUCommandEncoder, wgpuCommandEncoderRelease>;
 
 struct NativeBuffer : GpuBuffer {
@@ -33,7 +32,7 @@ struct NativeBuffer : GpuBuffer {
 };
 
 struct NativePipeline : Pipeline {
-  NativePipeline(WGPUDevice device, const Shader& shader);
+  NativePipeline(WGPUDevice device, const std::string& adapter_name, const Shader& shader);
 
   Owned<WGPUBindGroupLayout, wgpuBindGroupLayoutRelease> layout;
   Owned<WGPUComputePipeline, wgpuComputePipelineRelease> handle;
@@ -74,6 +73,7 @@ class Parcel {
 };
 
 std::string string_of(WGPUStringView view);
+inline WGPUStringView view_of(std::string_view text) { return {text.data(), text.size()}; }
 
 /// The device's callback. wgpu reports an error on the thread that caused it, before the call that
 /// failed returns.

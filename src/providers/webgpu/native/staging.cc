@@ -33,11 +33,11 @@ void StagingBuffer::map() {
 
 std::byte* StagingBuffer::bytes() const {
   const void* range = nullptr;
-  const auto ask = [&] {
+  if (*state_ == State::Mapped) {
     range = mode_ == WGPUMapMode_Read ? wgpuBufferGetConstMappedRange(handle.get(), 0, size)
                                       : wgpuBufferGetMappedRange(handle.get(), 0, size);
-  };
-  if (*state_ != State::Mapped || !survives(ask) || !range) {
+  }
+  if (!range) {
     check_errors("map a buffer");
     fail(ErrorCode::DeviceFailure, "WebGPU could not map a buffer");
   }
