@@ -60,9 +60,8 @@ bool can_have_epilogue(const Node& node) {
          node.as<op::Norm>() || node.as<op::Reduce>() || node.as<op::Pool>();
 }
 
-/// The group's one Map that reads `node`, if all else that it reads is constant. Where two
-/// convolutions meet, each then adds its own bias.
-const Node* own_bias(const Node& node, const Group& group) {
+/// The group's one Map that reads `node`, if all else that it reads is constant.
+const Node* own_reader(const Node& node, const Group& group) {
   const auto reads_node = [&](const Node* map) {
     return std::ranges::count(map->operands, node.result()) > 0;
   };
@@ -72,6 +71,19 @@ const Node* own_bias(const Node& node, const Group& group) {
     return operand == node.result() || without_broadcast(operand).constant();
   });
   return is_own ? reader : nullptr;
+}
+
+/// Where two convolutions meet, each adds its own bias, and goes on to its narrowest type.
+Group own_ending(const Node& node, const Group& group) {
+  Group own{{}, &node};
+  for (const Node* map = own_reader(node, group); map && map != group.maps.back();
+       map = own_reader(*map, group)) {
+    own.maps.push_back(map);
+  }
+  const auto narrowest = std::ranges::min_element(
+      own.maps, {}, [](const Node* map) { return size_of(map->result().dtype()); });
+  if (narrowest != own.maps.end()) own.maps.erase(narrowest + 1, own.maps.end());
+  return own;
 }
 
 /// From the outputs back: a node joins a group if nothing outside the group reads it. Returns the
@@ -108,10 +120,10 @@ std::map<const Node*, Group> find_groups(const Graph& graph, const Preference& p
     if (!group->head) {
       group->head = node;
       if (!keeps_provider(*group, *node)) group->head = nullptr;
-    } else if (const Node* bias = own_bias(*node, *group);
-               bias && keeps_provider({{bias}, node}, *node)) {
-      std::erase(group->maps, bias);
-      groups[bias] = {{bias}, node};
+    } else if (const Group own = own_ending(*node, *group);
+               !own.maps.empty() && keeps_provider(own, *node)) {
+      for (const Node* map : own.maps) std::erase(group->maps, map);
+      groups[own.maps.back()] = own;
     }
   }
   return groups;

@@ -202,7 +202,7 @@ TEST_P(Target, RescalesIntegerSums) {
     return cast(sums, F32) * in[4] + in[5];
   };
   const auto to_bytes = [=](const Values& in) {
-    const Value level = apply(Opcode::Round, rescale(in) / 48) + 3;
+    const Value level = apply(Opcode::Round, rescale(in) / 32) + 3;
     return cast(minimum(maximum(level, -100), 127), I8);
   };
   const std::vector<Build> builds = {
@@ -217,6 +217,52 @@ TEST_P(Target, RescalesIntegerSums) {
                Arg(F32, shape).values({-9, 24, 700, 1})},
               build);
       }
+    }
+  }
+}
+
+Value in_levels(Value x, double step, double zero, DType type) {
+  const Value level = apply(Opcode::Round, x / step) + zero;
+  return cast(minimum(maximum(level, type == I8 ? -128 : 0), type == I8 ? 127 : 255), type);
+}
+
+TEST_P(Target, RequantisesWithABiasAResidualAndARelu) {
+  for (const DType type : {U8, I8}) {
+    for (const int64_t depth : {40, 1}) {
+      for (const bool rounds_twice : {false, true}) {
+        // Weights without a zero point, and every float exact.
+        check({Arg(type, {1, 9, 5, 40}), Arg(I8, {1, 1, depth, 40}).constant(), Arg(type, {}),
+               Arg(I8, {40}).values({0}).constant(),
+               Arg(I32, {40}).values({-700, 5, 9000}).constant(), Arg(type, {1, 9, 5, 40})},
+              [&](const Values& in) {
+                const op::Window window{{1, 1}, {1, 1}, {1, 1}, {0, 0}, {9, 5}};
+                const Values operands(in.begin(), in.begin() + 4);
+                const Value sums = in[0].graph().add(op::Conv{window, 40 / depth}, operands);
+                Value x = cast(sums + in[4], F32) * (1.0 / 1024);
+                if (rounds_twice) x = (cast(in_levels(x, 0.5, 7, type), F32) - 7) * 0.5;
+                return in_levels(maximum(x + (cast(in[5], F32) - 101) * 0.25, 0), 0.5, 3, type);
+              });
+      }
+    }
+  }
+}
+
+TEST_P(Target, QuantisesAndAddsBytes) {
+  for (const DType type : {U8, I8}) {
+    for (const int64_t count : {5, 300}) {
+      check({Arg(F32, {count}).values({0.25, 0.75, -0.25, -1e30, 1e30, INFINITY, 61.3, -7})},
+            [&](Value x) { return in_levels(x, 0.5, 3, type); });
+      check({Arg(type, {3, count}), Arg(type, {count})}, [&](Value a, Value b) {
+        return in_levels((cast(a, F32) - 9) * 0.25 + cast(b, F32) * 0.5, 0.5, 3, type);
+      });
+    }
+  }
+}
+
+TEST_P(Target, PlanesBecomeChannels) {
+  for (const DType type : {U8, F32}) {
+    for (const int64_t pixels : {9, 1000}) {
+      check({Arg(type, {3, pixels})}, [](Value x) { return swap_axes(x, 0, 1); });
     }
   }
 }

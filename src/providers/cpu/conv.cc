@@ -62,8 +62,9 @@ class Depthwise : public Kernel {
  public:
   explicit Depthwise(const Spec& spec)
       : channels_(spec.operands[0].shape.back()),
-        width_(round_up(channels_, tiles_->lanes)),
+        width_(round_up(channels_, 2 * tiles_->lanes)),
         pixels_at_once_(round_up(divide_up(kElementsAtOnce, width_), kTileRows)),
+        located_at_once_(round_up(kFewPixels, pixels_at_once_)),
         x_type_(spec.operands[0].dtype),
         quantized_(is_quantized(x_type_)),
         window_(spec.as<op::Conv>().window, spec.operands[0], channels_),
@@ -72,12 +73,13 @@ class Depthwise : public Kernel {
     name = quantized_ ? "depthwise 8-bit" : "depthwise";
     const int64_t taps = window_.segments();
     padding_ = thread_scratch.add(window_.segment_bytes());
-    table_ = thread_scratch.add(pixels_at_once_ * taps * int64_t{sizeof(std::byte*)});
+    table_ = thread_scratch.add(located_at_once_ * taps * int64_t{sizeof(std::byte*)});
     buffer_ = thread_scratch.add(epilogue_.is_direct() ? 0 : pixels_at_once_ * width_ * 4);
     epilogue_scratch_ = thread_scratch.add(epilogue_.scratch_bytes());
     if (quantized_) {
       weight_zero_ = spec.operands[3];
-      shared_scratch.add(taps * width_ * 4);
+      shared_scratch.add((taps + 1) * width_ * int64_t{sizeof(int16_t)});
+      weight_sums_ = shared_scratch.add(width_ * int64_t{sizeof(int32_t)});
     }
   }
 
@@ -87,8 +89,14 @@ class Depthwise : public Kernel {
       std::byte* scratch = call.scratch(thread);
       std::memset(scratch + padding_, padding_byte(call, quantized_), window_.segment_bytes());
       end = std::min(end * kTileRows, window_.pixels());
-      for (int64_t pixel = begin * kTileRows; pixel < end; pixel += pixels_at_once_) {
-        run_pixels(call, pixel, std::min(pixels_at_once_, end - pixel), scratch);
+      auto* table = reinterpret_cast<const std::byte**>(scratch + table_);
+      for (int64_t pixel = begin * kTileRows; pixel < end; pixel += located_at_once_) {
+        const int64_t count = std::min(located_at_once_, end - pixel);
+        window_.locate(call.operands[0], scratch + padding_, pixel, count, table);
+        for (int64_t i = 0; i < count; i += pixels_at_once_) {
+          run_pixels(call, {pixel + i, std::min(pixels_at_once_, count - i), 0, channels_},
+                     table + i, round_up(count, kTileRows), scratch);
+        }
       }
     };
     for_ranges(*call.pool, divide_up(window_.pixels(), kTileRows),
@@ -97,54 +105,62 @@ class Depthwise : public Kernel {
 
  private:
   static constexpr int64_t kElementsAtOnce = 4 * Interpreter::kBlock;
+  /// Fewer cost more to locate than to compute.
+  static constexpr int64_t kFewPixels = 48;
 
-  /// Writes the weights, less their zero points, to the shared scratch memory.
+  /// Writes the weights, less their zero points, to the shared scratch memory, and their sums.
   void center_weights(const Call& call) const {
-    auto* centered = reinterpret_cast<int32_t*>(call.shared_scratch);
+    const int64_t taps = window_.segments(), channels = channels_;
     const uint8_t flip = weight_zero_.dtype == DType::I8 ? kSignFlip : 0;
-    const uint8_t* zeros = call.operand<uint8_t>(3);
-    const int64_t stride = weight_zero_.strides[0];
-    for (int64_t tap = 0; tap < window_.segments(); ++tap) {
-      const uint8_t* weights = call.operand<uint8_t>(1) + tap * channels_;
-      for (int64_t i = 0; i < channels_; ++i) {
-        centered[tap * width_ + i] = (weights[i] ^ flip) - (zeros[i * stride] ^ flip);
+    auto* centered = reinterpret_cast<int16_t*>(call.shared_scratch);
+    int16_t* zeros = centered + taps * width_;
+    auto* sums = reinterpret_cast<uint32_t*>(call.shared_scratch + weight_sums_);
+    const uint8_t* given = call.operand<uint8_t>(3);
+    for (int64_t i = 0, stride = weight_zero_.strides[0]; i < channels; ++i) {
+      zeros[i] = static_cast<int16_t>(given[i * stride] ^ flip);
+    }
+    std::fill_n(sums, width_, 0);
+    for (int64_t tap = 0; tap < taps; ++tap, centered += width_) {
+      const uint8_t* weights = call.operand<uint8_t>(1) + tap * channels;
+      for (int64_t i = 0; i < channels; ++i) {
+        centered[i] = static_cast<int16_t>((weights[i] ^ flip) - zeros[i]);
+        sums[i] += centered[i];
       }
     }
   }
 
-  void run_pixels(const Call& call, int64_t first, int64_t count, std::byte* scratch) const {
-    auto* table = reinterpret_cast<const std::byte**>(scratch + table_);
-    window_.locate(call.operands[0], scratch + padding_, first, count, table);
-    const Rectangle part = {first, count, 0, channels_};
-    const Epilogue::Target target = epilogue_.target(call, part, scratch + buffer_, width_);
+  void run_pixels(const Call& call, const Rectangle& part, const std::byte* const* table,
+                  int64_t table_stride, std::byte* scratch) const {
+    Epilogue::Target target = epilogue_.target(call, part, scratch + buffer_, width_);
+    const uint8_t flip = x_type_ == DType::I8 ? kSignFlip : 0;
     Tile tile = {.columns = channels_,
                  .a = table,
-                 .a_stride = round_up(count, kTileRows),
+                 .a_stride = table_stride,
                  .segments = window_.segments(),
                  .b = quantized_ ? call.shared_scratch : call.operands[1],
                  .b_stride = quantized_ ? width_ : channels_,
                  .c = target.data,
                  .c_stride = target.stride,
                  .finish = target.finish};
-    for (int64_t left = count; left > 0; left -= kTileRows, tile.move_down(4)) {
+    for (int64_t left = part.rows; left > 0; left -= kTileRows, tile.move_down(4)) {
       tile.rows = std::min(kTileRows, left);
-      if (quantized_) {
-        const uint8_t flip = x_type_ == DType::I8 ? kSignFlip : 0;
-        tiles_->depthwise_bytes(tile, flip, *call.operand<uint8_t>(2) ^ flip);
-      } else {
-        tiles_->depthwise(tile);
-      }
+      quantized_ ? tiles_->depthwise_bytes(tile, flip) : tiles_->depthwise(tile);
+    }
+    if (quantized_) {
+      target.zero = *call.operand<uint8_t>(2) ^ flip;
+      target.column_sums = reinterpret_cast<const int32_t*>(call.shared_scratch + weight_sums_);
     }
     epilogue_.complete(call, part, target, scratch + epilogue_scratch_);
   }
 
   const TileKernels* tiles_ = &tile_kernels();
-  int64_t channels_, width_, pixels_at_once_;
+  int64_t channels_, width_, pixels_at_once_, located_at_once_;
   DType x_type_;
   bool quantized_;
   Window window_;
   Epilogue epilogue_;
   View weight_zero_;
+  int64_t weight_sums_ = 0;                              // in the shared scratch memory
   int64_t padding_, table_, buffer_, epilogue_scratch_;  // in a thread's scratch memory
 };
 

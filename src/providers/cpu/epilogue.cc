@@ -27,91 +27,33 @@ std::optional<int64_t> row_stride_of(View view) {
   return view.shape[0] == 1 ? 0 : view.strides[0];
 }
 
-bool is_computed_value(const Instruction& instruction) {
-  return instruction.opcode == Opcode::Input && instruction.immediate.value() == 0;
-}
-
-/// The one instruction that reads `value`, and reads it once. Negative if there is no such.
-int only_reader(const Program& program, int value) {
-  int reader = -1;
-  for (int i = value + 1; i < std::ssize(program); ++i) {
-    for (int arg = 0; arg < arity_of(program[i].opcode); ++arg) {
-      if (program[i].args[arg] != value) continue;
-      if (reader >= 0) return -1;
-      reader = i;
-    }
-  }
-  return reader;
+/// The way from a float to a byte, which is taken whole or not at all.
+std::optional<Levels> take_levels(Front& front) {
+  // Within this, a scale that is folded into another does not overflow it.
+  constexpr float kWidest = 0x1p40;
+  Front onward = front;
+  float least = -INFINITY, most = INFINITY, divisor = 1, zero = 0, low = 0, high = 0;
+  onward.take_number(Opcode::Max, least);
+  onward.take_number(Opcode::Min, most);
+  onward.take_number(Opcode::Div, divisor);
+  if (!onward.is(Opcode::Round) || divisor < 1 / kWidest || divisor > kWidest) return {};
+  onward.take();
+  onward.take_number(Opcode::Add, zero);
+  if (!onward.take_number(Opcode::Max, low) || !onward.take_number(Opcode::Min, high)) return {};
+  const bool is_signed = onward.is_cast_to(DType::I8);
+  const auto is_byte = [&](float x) {
+    return x == std::clamp<float>(std::trunc(x), is_signed ? INT8_MIN : 0,
+                                  is_signed ? INT8_MAX : UINT8_MAX);
+  };
+  if (!is_signed && !onward.is_cast_to(DType::U8)) return {};
+  if (!is_byte(zero) || !is_byte(low) || !is_byte(high) || low > high) return {};
+  onward.take();
+  front = std::move(onward);
+  const auto level = [&](float x) { return std::clamp(x / divisor, low - zero, high - zero); };
+  return Levels{1 / divisor, level(least), level(most), zero};
 }
 
 }  // namespace
-
-/// Takes steps off the front of a program, for as long as each is the only reader of the last.
-class Epilogue::Front {
- public:
-  /// A step's other argument, as an input whose rows are evenly spaced.
-  struct Input {
-    int number;
-    int64_t row_stride, column_stride;
-  };
-
-  Front(Program program, const std::vector<View>& views)
-      : program(std::move(program)), views_(&views) {
-    if (std::ranges::count_if(this->program, is_computed_value) != 1) return;
-    while (!is_computed_value(this->program[value_])) ++value_;
-    next_ = only_reader(this->program, value_);
-  }
-
-  DType type() const { return program[value_].type; }
-  bool is(Opcode opcode) const { return next_ >= 0 && program[next_].opcode == opcode; }
-  bool is_cast_to(DType to) const { return is(Opcode::Cast) && program[next_].type == to; }
-
-  std::optional<Input> input_of(Opcode opcode) const {
-    const Instruction* other = other_of(opcode, Opcode::Input);
-    if (!other) return {};
-    const auto number = static_cast<int>(other->immediate.value());
-    View view = (*views_)[number];
-    if (merge_axes({&view, 1}, 0, view.rank() - 1) > 1) return {};
-    return Input{number, view.shape[0] == 1 ? 0 : view.strides[0],
-                 view.shape[1] == 1 ? 1 : view.strides[1]};
-  }
-
-  /// Never NaN.
-  std::optional<float> number_of(Opcode opcode) const {
-    const Instruction* other = other_of(opcode, Opcode::Immediate);
-    if (!other || std::isnan(to_real(other->immediate.value()))) return {};
-    return static_cast<float>(to_real(other->immediate.value()));
-  }
-
-  /// The next step's result becomes input 0.
-  void take() {
-    program[next_] = {Opcode::Input, program[next_].type};
-    value_ = next_;
-    next_ = only_reader(program, value_);
-  }
-
-  bool take_number(Opcode opcode, float& number) {
-    const std::optional<float> found = number_of(opcode);
-    if (!found) return false;
-    number = *found;
-    take();
-    return true;
-  }
-
-  Program program;
-
- private:
-  const Instruction* other_of(Opcode opcode, Opcode kind) const {
-    if (!is(opcode)) return nullptr;
-    const auto [a, b, c] = program[next_].args;
-    if (opcode == Opcode::Div && a != value_) return nullptr;  // the others commute
-    const Instruction& other = program[a == value_ ? b : a];
-    return other.opcode == kind ? &other : nullptr;
-  }
-
-  const std::vector<View>* views_;
-  int value_ = 0, next_ = -1;
-};
 
 bool Epilogue::fits(const Spec& spec, std::span<const int> column_axes) {
   return !arranged_views(spec, column_axes, DType::F32).empty();
@@ -126,12 +68,12 @@ Epilogue::Epilogue(const Spec& spec, std::span<const int> column_axes, DType com
   std::vector<View> views = arranged_views(spec, column_axes, computed);
   Front front(spec.epilogue.empty() ? copy_program(computed) : spec.epilogue, views);
   if (ability == Finishes) take_finish(front);
-  if (computed == DType::I32 && front.is_cast_to(DType::F32)) take_rescaling(front);
+  if (computed == DType::I32) take_rescaling(front);
   if (rescaling_) views[0].dtype = front.type();
   rest_bytes_ = views[0].element_bytes();
 
   const std::optional<int64_t> stride = row_stride_of(views.back());
-  if ((ability != OnlyScratch || rescaling_) && is_computed_value(front.program.back()) && stride) {
+  if ((ability != OnlyScratch || rescaling_) && front.is_spent() && stride) {
     result_stride_ = *stride;
   } else {
     rest_.emplace(front.program, std::move(views));
@@ -152,7 +94,14 @@ void Epilogue::take_finish(Front& front) {
 }
 
 void Epilogue::take_rescaling(Front& front) {
+  Front onward = front;
+  std::optional<Front::Input> bias = onward.input_of(Opcode::Add);
+  if (bias && bias->row_stride == 0 && bias->column_stride == 1) onward.take();
+  if (!onward.is_cast_to(DType::F32)) return;
+  if (bias) integer_bias_operand_ = last_own_ + bias->number;
+  front = std::move(onward);
   front.take();
+
   Rescaling& how = rescaling_.emplace();
   const auto take_factors = [&](int which, Opcode opcode, Rescaling::Factors& factors) {
     if (front.take_number(opcode, factor_numbers_[which])) return;
@@ -165,18 +114,30 @@ void Epilogue::take_rescaling(Front& front) {
   };
   take_factors(0, Opcode::Mul, how.scale);
   take_factors(1, Opcode::Add, how.bias);
+  how.levels = take_levels(front);
+  take_residual(front);
+}
 
-  // The way to bytes is taken whole or not at all.
+void Epilogue::take_residual(Front& front) {
   Front onward = front;
-  if (!onward.take_number(Opcode::Div, how.divisor) || !onward.is(Opcode::Round)) return;
+  float zero = 0, scale = 1;
+  if (rescaling_->levels) {
+    if (!onward.is_cast_to(DType::F32)) return;
+    onward.take();
+    onward.take_number(Opcode::Sub, zero);
+    onward.take_number(Opcode::Mul, scale);
+  }
+  const std::optional<Front::Dequantized> other = onward.dequantized_of(Opcode::Add);
+  if (!other || other->bytes.column_stride != 1) return;
   onward.take();
-  onward.take_number(Opcode::Add, how.zero);
-  if (!onward.take_number(Opcode::Max, how.low) || !onward.take_number(Opcode::Min, how.high))
+  const std::optional<Levels> levels = take_levels(onward);
+  const uint8_t flip = other->type == DType::I8 ? kSignFlip : 0;
+  const float constant = -zero * scale - (other->zero + static_cast<float>(flip)) * other->scale;
+  if (!levels || !std::isfinite(UINT8_MAX * (std::abs(scale) + std::abs(other->scale)) + constant))
     return;
-  if (!onward.is_cast_to(DType::U8) && !onward.is_cast_to(DType::I8)) return;
-  if (std::abs(how.low) > UINT8_MAX || std::abs(how.high) > UINT8_MAX) return;
-  onward.take();
-  how.to_bytes = true;
+  rescaling_->residual = {
+      {nullptr, other->bytes.row_stride, 1}, flip, scale, other->scale, constant, *levels};
+  residual_operand_ = last_own_ + other->bytes.number;
   front = std::move(onward);
 }
 
@@ -209,8 +170,21 @@ void Epilogue::complete(const Call& call, const Rectangle& part, const Target& t
     };
     locate(0, how.scale);
     locate(1, how.bias);
-    rows_->rescale_sums(how, computed, rest_ ? rescaled : result_plane(call, part), part.rows,
-                        part.columns);
+    how.zero = target.zero;
+    how.column_sums = target.column_sums;
+    if (integer_bias_operand_)
+      how.integer_bias = call.operand<int32_t>(*integer_bias_operand_) + part.column;
+    if (how.residual) {
+      Plane& bytes = how.residual->bytes;
+      bytes.data = call.operands[residual_operand_] + part.row * bytes.row_stride + part.column;
+    }
+    rescale_(how, computed, rest_ ? rescaled : result_plane(call, part), part.rows, part.columns);
+  } else if (target.column_sums) {
+    for (int64_t row = 0; row < part.rows; ++row) {
+      auto* sums = reinterpret_cast<uint32_t*>(computed.at(row, 0));
+      const auto zero = static_cast<uint32_t>(target.zero);
+      for (int64_t i = 0, end = part.columns; i < end; ++i) sums[i] -= zero * target.column_sums[i];
+    }
   }
   if (rest_)
     rest_->run(part, call.operands.subspan(last_own_), call.results[0], scratch, &rescaled);

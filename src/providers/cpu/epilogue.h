@@ -4,7 +4,8 @@
 
 #include "providers/cpu/kernel.h"
 #include "providers/cpu/pointwise.h"
-#include "providers/cpu/simd/rows.h"
+#include "providers/cpu/program_front.h"
+#include "providers/cpu/simd/rescale.h"
 #include "providers/cpu/simd/tiles.h"
 
 namespace sanderling::cpu {
@@ -23,6 +24,9 @@ class Epilogue {
     std::byte* data;
     int64_t stride;  // in elements
     Finish finish;
+    /// A kernel of bytes may leave `zero` times these in each row of its sums.
+    int32_t zero = 0;
+    const int32_t* column_sums = nullptr;
   };
 
   /// The result's `column_axes` are the columns, and the others number the rows.
@@ -41,9 +45,9 @@ class Epilogue {
                 std::byte* scratch) const;
 
  private:
-  class Front;
   void take_finish(Front& front);
   void take_rescaling(Front& front);
+  void take_residual(Front& front);
   Plane result_plane(const Call& call, const Rectangle& part) const;
 
   int last_own_;  // the operand before the epilogue's input 1
@@ -56,7 +60,9 @@ class Epilogue {
   /// A scale and a bias, each from an operand or else a number.
   std::array<std::optional<int>, 2> factor_operands_;
   std::array<float, 2> factor_numbers_ = {1, 0};
-  const RowKernels* rows_ = &row_kernels();
+  std::optional<int> integer_bias_operand_;
+  int residual_operand_ = 0;
+  Rescale rescale_ = rescale_kernel();
   std::optional<Pointwise> rest_;
 };
 

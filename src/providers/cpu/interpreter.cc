@@ -200,7 +200,37 @@ std::optional<Link::Kind> Interpreter::link_for(const Operation& operation, int 
   if (opcode == Opcode::Min && is_bound) return Link::AtMost;
   if (opcode == Opcode::Round) return Link::Round;
   if (opcode == Opcode::Cast && other.type == DType::I32) return Link::FromInts;
+  if (opcode == Opcode::Cast && other.type == DType::U8) return Link::FromUnsigned;
+  if (opcode == Opcode::Cast && other.type == DType::I8) return Link::FromSigned;
   return {};
+}
+
+/// Takes over the chain before `cast`, if the two are how a float is quantised to a byte.
+void Interpreter::end_in_bytes(Operation& cast) {
+  const bool is_signed = cast.type == DType::I8;
+  if (cast.opcode != Opcode::Cast || (!is_signed && cast.type != DType::U8)) return;
+  Operation& previous = operations_[cast.args[0]];
+  std::vector<Link> links = previous.links;
+  const auto take = [&](Link::Kind kind) {
+    if (links.empty() || links.back().kind != kind) return -1;
+    const int operand = links.back().operand;
+    links.pop_back();
+    return operand;
+  };
+  const auto take_bound = [&](Link::Kind kind, double wanted) {
+    const int bound = take(kind);
+    return bound >= 0 &&
+           to_real(load_scalar(DType::F32, operations_[bound].immediate.data())) == wanted;
+  };
+  const int low = is_signed ? INT8_MIN : 0;
+  if (!take_bound(Link::AtMost, low + UINT8_MAX) || !take_bound(Link::AtLeast, low)) return;
+  const int zero = take(Link::Add);
+  if (zero < 0 || take(Link::Round) < 0) return;
+  links.push_back({is_signed ? Link::ToSigned : Link::ToUnsigned, zero});
+  previous.absorbed = true;
+  previous.links.clear();
+  cast.links = std::move(links);
+  cast.args.fill(previous.args[0]);
 }
 
 /// Joins runs of cheap arithmetic, which would spend longer on their loads and stores.
@@ -210,10 +240,12 @@ void Interpreter::make_chains() {
     for (int i = 0; i < operation.arity; ++i) ++readers[operation.args[i]];
   }
   const auto can_extend = [&](int place) {
-    return readers[place] == 1 && !operations_[place].links.empty();
+    const Operation& operation = operations_[place];
+    return readers[place] == 1 && !operation.links.empty() && operation.type == DType::F32;
   };
   for (Operation& operation : operations_) {
     if (operation.arity == 0) continue;
+    if (can_extend(operation.args[0])) end_in_bytes(operation);
     const int value_arg =
         operation.arity == 2 && (can_extend(operation.args[1]) || !link_for(operation, 0));
     const std::optional<Link::Kind> kind = link_for(operation, value_arg);

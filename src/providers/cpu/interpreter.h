@@ -47,6 +47,7 @@ class Interpreter {
   int ready_to_round(int place, DType narrow);
   Loop find_loop(Opcode opcode, DType type, DType operand) const;
   std::optional<Link::Kind> link_for(const Operation& operation, int value_arg) const;
+  void end_in_bytes(Operation& cast);
   void make_chains();
   void assign_registers();
   void make_table();

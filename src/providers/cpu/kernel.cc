@@ -103,7 +103,11 @@ class Chooser {
   }
 
   KernelMaker* operator()(const op::Pool& op) {
-    compute_in(op.kind == op::Pool::Max ? widened_for_picking(type()) : widened(type()), 1);
+    if (op.kind != op::Pool::Max) {
+      compute_in(widened(type()), 1);
+    } else if (type() != DType::U8 && type() != DType::I8) {
+      compute_in(widened_for_picking(type()), 1);
+    }
     return all_dense(make_pool);
   }
 

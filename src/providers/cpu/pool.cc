@@ -72,6 +72,7 @@ class Pool : public Kernel {
   }
 
   void fold(const Tile& tile) const {
+    if (size_ == 1) return tiles_->pool_max_bytes(tile, type_ == DType::I8 ? kSignFlip : 0);
     if (type_ == DType::F32) {
       return opcode_ == Opcode::Max ? tiles_->pool_max(tile) : tiles_->pool_sum(tile);
     }

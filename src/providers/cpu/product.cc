@@ -61,9 +61,10 @@ Product::Product(const Spec& spec, Problem problem)
                                                              : 0;
   decoded_ = thread_scratch.add(decoded_rows * width * panels_.unit_bytes());
   if (quantized_) {
-    // to_words may write two vectors past the end.
-    word_row_bytes_ = round_up(panels_.depth() * 8, kCacheLine) + 3 * kCacheLine;
-    words_ = thread_scratch.add(most_rows_ * word_row_bytes_);
+    // An odd number of lines spreads over the cache. to_words may write two vectors past the end.
+    word_row_bytes_ =
+        round_up(panels_.depth() * (tiles_->multiply_pairs ? 8 : 4), kCacheLine) | kCacheLine;
+    words_ = thread_scratch.add(most_rows_ * word_row_bytes_ + 2 * kCacheLine);
     zero_points_ = thread_scratch.add((2 * most_rows_ + width) * int64_t{sizeof(int32_t)});
   }
 }
@@ -129,6 +130,7 @@ void Product::plan_tasks(int threads) {
 
 void Product::run(const Call& call) {
   const int64_t blocks = row_blocks_ * column_blocks_;
+  const bool is_plain = quantized_ && has_plain_zero_points(call);
   call.pool->run(matrices_ * blocks, [&](int64_t index, int thread) {
     const int64_t down = index % blocks / column_blocks_;
     const int64_t across = index % column_blocks_;
@@ -139,7 +141,8 @@ void Product::run(const Call& call) {
                     .first_panel = panels_.count() * across / column_blocks_,
                     .end_panel = panels_.count() * (across + 1) / column_blocks_,
                     .scratch = call.scratch(thread),
-                    .multiply = multiply_});
+                    .multiply = multiply_,
+                    .is_plain = is_plain});
   });
 }
 
@@ -186,7 +189,7 @@ void Product::multiply_panel(const Call& call, const Task& task, size_t pass_ind
   }
   const int64_t open_panel = passes_.size() > 1 ? panel - task.first_panel : 0;
   std::byte* buffer = task.scratch + buffer_ + open_panel * most_rows_ * panels_.width(0) * unit;
-  const Epilogue::Target target = epilogue_.target(call, part, buffer, width);
+  Epilogue::Target target = epilogue_.target(call, part, buffer, width);
 
   const int64_t a_step = problem_.a_stride * unit;
   const int64_t table_stride = round_up(task.rows, kTileRows);
@@ -231,7 +234,12 @@ void Product::multiply_panel(const Call& call, const Task& task, size_t pass_ind
   if (!last) return;
   if (quantized_) {
     add_excesses(call, task, panel, target.data);
-    remove_zero_points(call, task, panel, target.data);
+    if (task.is_plain) {
+      target.zero = zero_of_row(call, 0) - tiles_->lowered_by;
+      target.column_sums = column_sums(call, task, panel);
+    } else {
+      remove_zero_points(call, task, panel, target.data);
+    }
   }
   epilogue_.complete(call, part, target, task.scratch + epilogue_scratch_);
 }
@@ -247,40 +255,63 @@ void Product::add_excesses(const Call& call, const Task& task, int64_t panel, st
   const auto excesses = panels_.excesses(call.operands[1], task.matrix, panel);
   if (!excesses) return;
   const int64_t width = panels_.width(panel);
+  const auto* rows = reinterpret_cast<const uint8_t* const*>(task.scratch + table_);
   for (const auto [k, column, amount] : *excesses) {
     // Of a pair's halves, only the low byte is in use.
-    const auto* a =
-        reinterpret_cast<const uint8_t*>(task.scratch + words_) + (1 + task.in_pairs) * int64_t{k};
+    const int64_t place = (1 + task.in_pairs) * int64_t{k};
     uint32_t* sums = reinterpret_cast<uint32_t*>(c) + column;
-    for (int64_t row = 0, rows = task.rows, step = word_row_bytes_; row < rows; ++row) {
-      sums[row * width] += a[row * step] * amount;
+    for (int64_t row = 0, end = task.rows; row < end; ++row) {
+      sums[row * width] += rows[row][place] * amount;
     }
   }
 }
 
 // The sum over k of (a - za)(b - zb) is sum(ab) - za sum(b) - zb sum(a - za).
 
+bool Product::has_plain_zero_points(const Call& call) const {
+  const View &of_a = problem_.a_zero, &of_b = problem_.b_zero;
+  for (int axis = 0; axis < of_a.rank(); ++axis) {
+    if (of_a.shape[axis] > 1 && of_a.strides[axis] != 0) return false;
+  }
+  const uint8_t none = of_b.dtype == DType::U8 ? kSignFlip : 0;
+  const int64_t stride = of_b.strides.back(), columns = stride ? of_b.shape.back() : 1;
+  uint8_t differences = 0;
+  for (int64_t matrix = 0; matrix < matrices_; ++matrix) {
+    const uint8_t* zeros = call.operand<uint8_t>(3) + of_b.offset_of(matrix, of_b.rank() - 2);
+    for (int64_t i = 0; i < columns; ++i) differences |= zeros[i * stride] ^ none;
+  }
+  return differences == 0;
+}
+
+int32_t Product::zero_of_row(const Call& call, int64_t index) const {
+  const View& zero = problem_.a_zero;
+  const uint8_t flip = a_type_ == DType::I8 ? kSignFlip : 0;
+  return call.operand<uint8_t>(2)[zero.offset_of(index, zero.rank() - 1)] ^ flip;
+}
+
+const int32_t* Product::column_sums(const Call& call, const Task& task, int64_t panel) const {
+  return reinterpret_cast<const int32_t*>(call.operands[1] +
+                                          panels_.sums_offset(task.matrix, panel));
+}
+
 /// Turns the task's rows into unsigned words, and points each row's first segment at them.
 void Product::make_words(const Call& call, const Task& task) const {
+  const bool are_words = a_type_ == DType::U8 && !task.in_pairs && tiles_->lowered_by == 0 &&
+                         problem_.segments == 1 && problem_.depth == 4 * panels_.depth();
+  if (are_words && task.is_plain) return;
+
   auto* table = reinterpret_cast<const std::byte**>(task.scratch + table_);
   auto* zeros = reinterpret_cast<int32_t*>(task.scratch + zero_points_);
   int32_t* sums = zeros + most_rows_;
-  const uint8_t flip = a_type_ == DType::I8 ? kSignFlip : 0;
-  const int64_t segment_bytes = problem_.depth * (1 + task.in_pairs);
-  const int64_t table_stride = round_up(task.rows, kTileRows);
-  const View& zero = problem_.a_zero;
-  for (int64_t row = 0; row < task.rows; ++row) {
-    std::byte* words = task.scratch + words_ + row * word_row_bytes_;
-    const int64_t index = task.matrix * problem_.rows + task.row + row;
-    zeros[row] = call.operand<uint8_t>(2)[zero.offset_of(index, zero.rank() - 1)] ^ flip;
-    int64_t sum = -zeros[row] * problem_.segments * problem_.depth;
-    for (int64_t i = 0; i < problem_.segments; ++i) {
-      sum += tiles_->to_words(table[i * table_stride + row], problem_.depth, flip, task.in_pairs,
-                              words + i * segment_bytes);
-    }
-    sums[row] = static_cast<int32_t>(sum);
-    zeros[row] -= tiles_->lowered_by;
-    table[row] = words;
+  std::byte* words = task.scratch + words_;
+  tiles_->to_words({table, round_up(task.rows, kTileRows), task.rows, problem_.segments,
+                    problem_.depth, a_type_ == DType::I8 ? kSignFlip : uint8_t{0}, task.in_pairs,
+                    words, word_row_bytes_, task.is_plain ? nullptr : sums});
+  for (int64_t row = 0; row < task.rows; ++row) table[row] = words + row * word_row_bytes_;
+  for (int64_t row = 0; !task.is_plain && row < task.rows; ++row) {
+    const int64_t zero = zero_of_row(call, task.matrix * problem_.rows + task.row + row);
+    sums[row] = static_cast<int32_t>(sums[row] - zero * problem_.segments * problem_.depth);
+    zeros[row] = static_cast<int32_t>(zero - tiles_->lowered_by);
   }
 }
 
@@ -296,10 +327,9 @@ void Product::remove_zero_points(const Call& call, const Task& task, int64_t pan
   for (int64_t i = 0, count = panels_.columns(panel); i < count; ++i) {
     column_zeros[i] = static_cast<int8_t>(zeros[i * stride] ^ flip);
   }
-  const auto* column_sums =
-      reinterpret_cast<const int32_t*>(call.operands[1] + panels_.sums_offset(task.matrix, panel));
-  tiles_->remove_zero_points({row_zeros, row_zeros + most_rows_, column_zeros, column_sums},
-                             reinterpret_cast<int32_t*>(c), task.rows, panels_.width(panel));
+  tiles_->remove_zero_points(
+      {row_zeros, row_zeros + most_rows_, column_zeros, column_sums(call, task, panel)},
+      reinterpret_cast<int32_t*>(c), task.rows, panels_.width(panel));
 }
 
 }  // namespace sanderling::cpu

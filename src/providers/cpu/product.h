@@ -46,6 +46,8 @@ class Product : public Kernel {
     int64_t matrix, row, rows, first_panel, end_panel;
     std::byte* scratch;
     TileFunction multiply;
+    /// Whether a has one zero point, and b none once it is signed, as in most models.
+    bool is_plain = false;
     bool in_pairs = false;  // whether bytes are widened to 16 bits
   };
 
@@ -56,6 +58,9 @@ class Product : public Kernel {
   const std::byte* upcoming(const Call& call, const Task& task, size_t pass, int64_t panel) const;
   int64_t first_k(const Pass& pass) const { return pass.segment * problem_.depth + pass.start; }
 
+  bool has_plain_zero_points(const Call& call) const;
+  int32_t zero_of_row(const Call& call, int64_t index) const;
+  const int32_t* column_sums(const Call& call, const Task& task, int64_t panel) const;
   bool takes_bytes(const Call& call, const Task& task) const;
   void add_excesses(const Call& call, const Task& task, int64_t panel, std::byte* c) const;
   void make_words(const Call& call, const Task& task) const;

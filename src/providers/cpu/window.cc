@@ -110,6 +110,7 @@ void Window::locate_line(const Line& line, const std::byte* padding, const std::
       return patched ? patch(source + i * step, along + i, padding, patches) : padding;
     };
     for (int64_t i = 0; i < first; ++i) table[i] = at_edge(i);
+#pragma GCC unroll 4
     for (int64_t i = first; i < end; ++i) table[i] = source + i * step;
     for (int64_t i = end; i < count; ++i) table[i] = at_edge(i);
     table += table_stride;

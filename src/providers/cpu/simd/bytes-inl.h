@@ -42,6 +42,16 @@ HWY_INLINE Ints add_four_products(Ints bytes, Ints signed_bytes, Ints sum) {
 #endif
 }
 
+/// For lanes of two 16-bit integers.
+HWY_INLINE Ints add_pair_products(Ints a, Ints b, Ints sum) {
+#if HWY_TARGET == HWY_AVX3_DL  // GCC would copy the sum before and after its intrinsic.
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
+#else
+  return sum + hn::WidenMulPairwiseAdd(kI32, hn::BitCast(kI16, a), hn::BitCast(kI16, b));
+#endif
+}
+
 /// The sums of neighbouring products. The caller sees to it that they fit.
 HWY_INLINE Shorts two_products(Ints unsigned_bytes, Ints signed_bytes) {
   return hn::SatWidenMulPairwiseAdd(kI16, hn::BitCast(kU8, unsigned_bytes),

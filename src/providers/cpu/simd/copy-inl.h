@@ -148,6 +148,21 @@ void pick_rows(Plane from, Plane to, int64_t rows, int64_t columns) {
   copy_elements<T>(from.from(0, whole), to.from(0, whole), rows, columns - whole);
 }
 
+/// The reverse: three planes become the channels of a picture.
+template <class T>
+void weave_columns(Plane from, Plane to, int64_t rows) {
+  constexpr hn::Repartition<T, decltype(kF32)> kTag;
+  constexpr int64_t kWidth = hn::MaxLanes(kTag);
+  if (rows < kWidth) return copy_elements<T>(from, to, rows, 3);
+  for (int64_t i = 0; i < rows; i += kWidth) {
+    const int64_t row = std::min(i, rows - kWidth);
+    const auto plane = [&](int column) HWY_ATTR {
+      return hn::LoadU(kTag, reinterpret_cast<const T*>(from.at(row, column)));
+    };
+    hn::StoreInterleaved3(plane(0), plane(1), plane(2), kTag, reinterpret_cast<T*>(to.at(row, 0)));
+  }
+}
+
 inline void copy_plane(const Plane& from, const Plane& to, int64_t rows, int64_t columns,
                        int64_t size) {
   if (to.column_stride == size && columns >= 4) {
@@ -171,6 +186,13 @@ inline void copy_plane(const Plane& from, const Plane& to, int64_t rows, int64_t
   } else if (to.row_stride == size && rows >= 4) {
     return copy_plane(from.transposed(), to.transposed(), columns, rows, size);
   }
+#if !HWY_ARCH_WASM
+  if (columns == 3 && from.row_stride == size && to.column_stride == size &&
+      to.row_stride == 3 * size) {
+    if (size == 1) return weave_columns<uint8_t>(from, to, rows);
+    if (size == 4) return weave_columns<float>(from, to, rows);
+  }
+#endif
   if (size == 1) return copy_elements<uint8_t>(from, to, rows, columns);
   if (size == 2) return copy_elements<uint16_t>(from, to, rows, columns);
   if (size == 4) return copy_elements<float>(from, to, rows, columns);

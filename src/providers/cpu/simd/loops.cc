@@ -195,8 +195,18 @@ template <int kVectors>
 HWY_INLINE void chain_vectors(const Stream* streams, int first, std::span<const Link> links,
                               std::byte* result, int64_t index) {
   Floats x[kVectors];
-  const Operand<kVectors> start(streams[first], index);
-  SANDERLING_UNROLLED(v, kVectors) x[v] = start[v];
+  if (const Link::Kind kind = links[0].kind;
+      kind == Link::FromUnsigned || kind == Link::FromSigned) {
+    const Stream bytes = streams[first];
+    const Ints flip = hn::Set(kI32, kind == Link::FromSigned ? -INT8_MIN : 0);
+    SANDERLING_UNROLLED(v, kVectors) {
+      x[v] = hn::ConvertTo(kF32, (load_lanes<uint8_t>(bytes, index + v * kLanes) ^ flip) - flip);
+    }
+    links = links.subspan(1);
+  } else {
+    const Operand<kVectors> start(streams[first], index);
+    SANDERLING_UNROLLED(v, kVectors) x[v] = start[v];
+  }
   for (const Link& link : links) {
     const Operand<kVectors> y(streams[link.operand], index);
 #define SANDERLING_LINK(kind, expression) \
@@ -212,6 +222,14 @@ HWY_INLINE void chain_vectors(const Stream* streams, int first, std::span<const 
       SANDERLING_LINK(AtMost, at_most(x[v], y[v]));
       SANDERLING_LINK(Round, signed_as(x[v], hn::Round(x[v])));
       SANDERLING_LINK(FromInts, hn::ConvertTo(kF32, hn::BitCast(kI32, x[v])));
+      default:
+        const Floats low = splat(link.kind == Link::ToSigned ? INT8_MIN : 0);
+        SANDERLING_UNROLLED(v, kVectors) {
+          const Floats level =
+              at_most(at_least(hn::Round(x[v]) + y[v], low), low + splat(UINT8_MAX));
+          store_lanes<uint8_t>(hn::ConvertInRangeTo(kI32, level), result, index + v * kLanes);
+        }
+        return;
     }
 #undef SANDERLING_LINK
   }

@@ -43,6 +43,12 @@ struct Link {
     AtMost,
     Round,     // these two ignore the operand
     FromInts,  // the value's bits are an I32
+    // Only first, where the value is in bytes.
+    FromUnsigned,
+    FromSigned,
+    // Only last: round, add the operand, and saturate to a byte.
+    ToUnsigned,
+    ToSigned,
   } kind;
   int operand;  // the number of a stream
 };

@@ -169,36 +169,6 @@ void normalize(const float* x, int64_t length, bool center, float epsilon, float
   rescale(x, length, mean, 1 / std::sqrt(variance + epsilon), 0, result);
 }
 
-void rescale_sums(const Rescaling& rescaling, const Plane& sums, const Plane& result, int64_t rows,
-                  int64_t columns) {
-  constexpr LanesOf<uint8_t> kBytes;
-  const Rescaling how = rescaling;  // copies, which no store can change
-  const Plane from = sums;
-  const Plane to = result;
-  for (int64_t i = 0; i < columns; i += kLanes) {
-    const int64_t count = columns - i;
-    const auto read = [&](const Rescaling::Factors& factors) HWY_ATTR {
-      return factors.stride == 0 ? splat(*factors.data) : load(factors.data + i, count);
-    };
-    const Floats scale = read(how.scale);
-    const Floats bias = read(how.bias);
-    for (int64_t row = 0; row < rows; ++row) {
-      const Ints sum = hn::LoadU(kI32, reinterpret_cast<const int32_t*>(from.at(row, i)));
-      const Floats real = multiply_add(hn::ConvertTo(kF32, sum), scale, bias);
-      if (!how.to_bytes) {
-        store(real, reinterpret_cast<float*>(to.at(row, i)), count);
-        continue;
-      }
-      const Floats level = hn::Round(real / splat(how.divisor)) + splat(how.zero);
-      const Floats clamped = at_most(at_least(level, splat(how.low)), splat(how.high));
-      const auto words = hn::BitCast(LanesOf<uint32_t>(), hn::ConvertInRangeTo(kI32, clamped));
-      auto* bytes = reinterpret_cast<uint8_t*>(to.at(row, i));
-      count >= kLanes ? hn::StoreU(hn::TruncateTo(kBytes, words), kBytes, bytes)
-                      : hn::StoreN(hn::TruncateTo(kBytes, words), kBytes, bytes, count);
-    }
-  }
-}
-
 template <class T>
 void dot_rows_of(const Rows& x, const float* factors, float scale, float* result) {
   for (int64_t row = 0; row < x.count; ++row) {
@@ -280,7 +250,6 @@ const RowKernels* kernels() {
                                           .fold_columns = any_fold_columns,
                                           .softmax = softmax,
                                           .normalize = normalize,
-                                          .rescale_sums = rescale_sums,
                                           .dot_rows = dot_rows,
                                           .mix_rows = mix_rows,
                                           .decay_and_add = decay_and_add,

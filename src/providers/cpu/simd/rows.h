@@ -21,29 +21,12 @@ struct RunningSoftmax {
   float* decay;  // what the weights of earlier rows must be multiplied by
 };
 
-/// How 32-bit sums become floats, sum * scale + bias, and then perhaps bytes:
-/// clamp(round(float / divisor) + zero).
-struct Rescaling {
-  /// One for each column, or with a stride of zero one for all.
-  struct Factors {
-    const float* data;
-    int64_t stride;
-  };
-  Factors scale, bias;
-  bool to_bytes;
-  float divisor, zero, low, high;
-};
-
 struct RowKernels {
   float (*fold_row)(Fold fold, const float* x, int64_t length);
   void (*fold_columns)(Fold fold, const Rows& x, float* result);
   /// Returns the largest element. It may work in place.
   float (*softmax)(const float* x, int64_t length, bool log, float* result);
   void (*normalize)(const float* x, int64_t length, bool center, float epsilon, float* result);
-
-  /// The rows of `sums` are whole vectors, and `result` may be the same memory.
-  void (*rescale_sums)(const Rescaling& how, const Plane& sums, const Plane& result, int64_t rows,
-                       int64_t columns);
 
   /// result[i] = scale * dot(row i, factors)
   void (*dot_rows)(const Rows& x, const float* factors, float scale, float* result);

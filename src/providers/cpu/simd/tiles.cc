@@ -42,6 +42,14 @@ HWY_INLINE const T* segment_row(const Tile& tile, int64_t segment, int64_t row) 
   return reinterpret_cast<const T*>(tile.a[segment * tile.a_stride + row] + tile.a_offset);
 }
 
+/// Bytes are read as words wherever they lie.
+template <class T>
+HWY_INLINE T element_at(const std::byte* row, int64_t index) {
+  T element;
+  std::memcpy(&element, row + index * sizeof(T), sizeof(T));
+  return element;
+}
+
 // ---- Storing sums
 
 /// For a tile that ends inside a vector or has spare rows.
@@ -116,10 +124,6 @@ HWY_INLINE void finish(Ints (&sums)[kRows][kVectors], const Tile& tile, int64_t 
 
 HWY_INLINE Floats add_product(Floats a, Floats b, Floats sum) { return multiply_add(a, b, sum); }
 
-HWY_INLINE Ints add_pair_products(Ints a, Ints b, Ints sum) {
-  return sum + hn::WidenMulPairwiseAdd(kI32, hn::BitCast(kI16, a), hn::BitCast(kI16, b));
-}
-
 HWY_INLINE Ints add_product(Ints a, Ints b, Ints sum) {
   if constexpr (kByteDotProducts) {
     return add_four_products(a, b, sum);
@@ -154,7 +158,7 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
           columns[v] = hn::LoadU(kTag, b + v * kLanes);
         }
         SANDERLING_UNROLLED(row, kRows) {
-          const auto factor = hn::Set(kTag, reinterpret_cast<const T*>(a[row] + k)[step]);
+          const auto factor = hn::Set(kTag, element_at<T>(a[row] + k, step));
           SANDERLING_UNROLLED(v, kVectors) {
             sums[row][v] = add_product(factor, columns[v], sums[row][v]);
           }
@@ -216,9 +220,9 @@ void multiply_64_bits(const Tile& tile) {
 template <int kRows, int kVectors>
 HWY_NOINLINE void multiply_bounded_rows(const Tile& tile, int64_t first_row) {
   Ints sums[kRows][kVectors];
-  const int32_t* a[kRows];
+  const std::byte* a[kRows];
   SANDERLING_UNROLLED(row, kRows) {
-    a[row] = segment_row<int32_t>(tile, 0, first_row + row);
+    a[row] = segment_row<std::byte>(tile, 0, first_row + row);
     SANDERLING_UNROLLED(v, kVectors) sums[row][v] = hn::Zero(kI32);
   }
   const auto* b = reinterpret_cast<const int32_t*>(tile.b);
@@ -232,8 +236,8 @@ HWY_NOINLINE void multiply_bounded_rows(const Tile& tile, int64_t first_row) {
       }
     }
     SANDERLING_UNROLLED(row, kRows) {
-      const Ints even = hn::Set(kI32, a[row][k]);
-      const Ints odd = hn::Set(kI32, a[row][k + 1]);
+      const Ints even = hn::Set(kI32, element_at<int32_t>(a[row], k));
+      const Ints odd = hn::Set(kI32, element_at<int32_t>(a[row], k + 1));
       SANDERLING_UNROLLED(v, kVectors) {
         sums[row][v] +=
             add_halves(two_products(even, columns[0][v]) + two_products(odd, columns[1][v]));
@@ -258,12 +262,12 @@ template <int kVectors>
 HWY_INLINE void multiply_byte_row(const Tile& tile, int64_t row, int64_t first) {
   Ints sums[1][kVectors];
   SANDERLING_UNROLLED(v, kVectors) sums[0][v] = hn::Zero(kI32);
-  const auto* a = segment_row<uint32_t>(tile, 0, row);
+  const auto* a = segment_row<std::byte>(tile, 0, row);
   const int32_t* b = reinterpret_cast<const int32_t*>(tile.b) + first;
   for (int64_t k = 0; k < tile.depth; ++k, b += tile.b_stride) {
     if (tile.upcoming) __builtin_prefetch(tile.upcoming + k * kCacheLine, 0, 2);
-    const Ints even = hn::Set(kI32, static_cast<int32_t>(a[k] & 0xFF00FF));
-    const Ints odd = hn::Set(kI32, static_cast<int32_t>(a[k] >> 8 & 0xFF00FF));
+    const Ints even = hn::Set(kI32, element_at<int32_t>(a, k) & 0xFF00FF);
+    const Ints odd = hn::Set(kI32, element_at<int32_t>(a, k) >> 8 & 0xFF00FF);
     SANDERLING_UNROLLED(v, kVectors) {
       const Shorts bytes = hn::BitCast(kI16, hn::LoadU(kI32, b + v * kLanes));
       const Ints low = hn::BitCast(kI32, hn::ShiftRight<8>(hn::ShiftLeft<8>(bytes)));
@@ -300,26 +304,34 @@ void widen(const std::byte* from, int64_t depth, int64_t width, std::byte* to) {
   }
 }
 
-int32_t to_words(const std::byte* from, int64_t count, uint8_t flip, bool as_pairs, std::byte* to) {
+void to_words(const ByteRows& given) {
   constexpr int64_t kWidth = 4 * kLanes;
   constexpr hn::Repartition<uint64_t, decltype(kI32)> kU64;
-  const auto* bytes = reinterpret_cast<const uint8_t*>(from);
-  auto sums = hn::Zero(kU64);
-  for (int64_t i = 0; i < count; i += kWidth) {
-    const auto flips = hn::Set(kU8, flip);
-    const auto x = flips ^ (i + kWidth <= count ? hn::LoadU(kU8, bytes + i)
-                                                : hn::LoadNOr(flips, kU8, bytes + i, count - i));
-    sums += hn::SumsOf8(x);
-    if (!as_pairs) {
-      hn::StoreU(kBothSigned ? x ^ hn::Set(kU8, kSignFlip) : x, kU8,
-                 reinterpret_cast<uint8_t*>(to) + i);
-    } else {
-      int16_t* pairs = reinterpret_cast<int16_t*>(to) + i;
-      hn::StoreU(hn::PromoteLowerTo(kI16, x), kI16, pairs);
-      hn::StoreU(hn::PromoteUpperTo(kI16, x), kI16, pairs + kWidth / 2);
+  const auto [table, table_stride, rows, segments, depth, flip, as_pairs, to, to_stride, totals] =
+      given;
+  const auto flips = hn::Set(kU8, flip);
+  for (int64_t row = 0; row < rows; ++row) {
+    auto sums = hn::Zero(kU64);
+    for (int64_t segment = 0; segment < segments; ++segment) {
+      const auto* bytes = reinterpret_cast<const uint8_t*>(table[segment * table_stride + row]);
+      for (int64_t i = 0; i < depth; i += kWidth) {
+        const auto x =
+            flips ^ (i + kWidth <= depth ? hn::LoadU(kU8, bytes + i)
+                                         : hn::LoadNOr(flips, kU8, bytes + i, depth - i));
+        sums += hn::SumsOf8(x);
+        const int64_t k = segment * depth + i;
+        if (!as_pairs) {
+          hn::StoreU(kBothSigned ? x ^ hn::Set(kU8, kSignFlip) : x, kU8,
+                     reinterpret_cast<uint8_t*>(to + row * to_stride) + k);
+        } else {
+          int16_t* pairs = reinterpret_cast<int16_t*>(to + row * to_stride) + k;
+          hn::StoreU(hn::PromoteLowerTo(kI16, x), kI16, pairs);
+          hn::StoreU(hn::PromoteUpperTo(kI16, x), kI16, pairs + kWidth / 2);
+        }
+      }
     }
+    if (totals) totals[row] = static_cast<int32_t>(hn::ReduceSum(kU64, sums));
   }
-  return static_cast<int32_t>(hn::ReduceSum(kU64, sums));
 }
 
 void remove_zero_points(const ZeroPoints& points, int32_t* c, int64_t rows, int64_t width) {
@@ -362,27 +374,57 @@ void depthwise(const Tile& tile) {
   for (; i < tile.columns; i += kLanes) depthwise_columns<1, true>(tile, i);
 }
 
-void depthwise_bytes(const Tile& tile, uint8_t flip, int32_t zero) {
-  constexpr LanesOf<uint8_t> kBytes;
-  const Ints flips = hn::Set(kI32, flip);
-  for (int64_t first = 0; first < tile.columns; first += kLanes) {
-    const int64_t count = tile.columns - first;
-    Ints sums[kTileRows][1];
-    Ints weight_sum = hn::Zero(kI32);
-    SANDERLING_UNROLLED(row, kTileRows) sums[row][0] = hn::Zero(kI32);
-    for (int64_t segment = 0; segment < tile.segments; ++segment) {
-      const auto* b = reinterpret_cast<const int32_t*>(tile.b) + segment * tile.b_stride;
-      const Ints weights = hn::LoadU(kI32, b + first);
-      weight_sum += weights;
-      SANDERLING_UNROLLED(row, kTileRows) {
-        const uint8_t* a = segment_row<uint8_t>(tile, segment, row) + first;
-        const auto x = count >= kLanes ? hn::LoadU(kBytes, a) : hn::LoadN(kBytes, a, count);
-        // The upper half of each pair is zero in x, and a weight fits the lower half.
-        sums[row][0] = add_pair_products(hn::PromoteTo(kI32, x) ^ flips, weights, sums[row][0]);
-      }
+/// A word holds two channels, and is multiplied once with the weight of each.
+template <bool kFlips, bool kRagged>
+HWY_INLINE void depthwise_byte_columns(const Tile& tile, int64_t first) {
+  constexpr hn::Rebind<uint8_t, decltype(kI16)> kBytes;
+  Ints sums[kTileRows][2];
+  SANDERLING_UNROLLED(row, kTileRows) sums[row][0] = sums[row][1] = hn::Zero(kI32);
+  for (int64_t segment = 0; segment < tile.segments; ++segment) {
+    const auto* b = reinterpret_cast<const int16_t*>(tile.b) + segment * tile.b_stride + first;
+    const Ints both = hn::BitCast(kI32, hn::LoadU(kI16, b));
+    const Ints even = both & hn::Set(kI32, UINT16_MAX), weights[] = {even, both ^ even};
+    SANDERLING_UNROLLED(row, kTileRows) {
+      const auto* a =
+          reinterpret_cast<const uint8_t*>(tile.a[segment * tile.a_stride + row]) + first;
+      auto x = kRagged ? hn::LoadN(kBytes, a, tile.columns - first) : hn::LoadU(kBytes, a);
+      if (kFlips) x ^= hn::Set(kBytes, kSignFlip);
+      const Ints words = hn::BitCast(kI32, hn::PromoteTo(kI16, x));
+      SANDERLING_UNROLLED(i, 2) sums[row][i] = add_pair_products(words, weights[i], sums[row][i]);
     }
-    SANDERLING_UNROLLED(row, kTileRows) sums[row][0] -= weight_sum * hn::Set(kI32, zero);
-    finish(sums, tile, first);
+  }
+  int32_t* c = reinterpret_cast<int32_t*>(tile.c) + first;
+  const int64_t stride = tile.c_stride;
+  SANDERLING_UNROLLED(row, kTileRows) {
+    const auto& [even, odd] = sums[row];
+    hn::StoreU(hn::InterleaveWholeLower(kI32, even, odd), kI32, c + row * stride);
+    hn::StoreU(hn::InterleaveWholeUpper(kI32, even, odd), kI32, c + row * stride + kLanes);
+  }
+}
+
+void depthwise_bytes(const Tile& tile, uint8_t flip) {
+  int64_t i = 0;
+  for (; i + 2 * kLanes <= tile.columns; i += 2 * kLanes) {
+    flip ? depthwise_byte_columns<true, false>(tile, i)
+         : depthwise_byte_columns<false, false>(tile, i);
+  }
+  if (i == tile.columns) return;
+  flip ? depthwise_byte_columns<true, true>(tile, i) : depthwise_byte_columns<false, true>(tile, i);
+}
+
+void pool_max_bytes(const Tile& tile, uint8_t flip) {
+  const auto flips = hn::Set(kU8, flip);
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    for (int64_t first = 0; first < tile.columns; first += 4 * kLanes) {
+      const int64_t count = tile.columns - first;
+      auto largest = hn::Zero(kU8);
+      for (int64_t segment = 0; segment < tile.segments; ++segment) {
+        const auto x = hn::LoadN(kU8, segment_row<uint8_t>(tile, segment, row) + first, count);
+        largest = hn::Max(largest, x ^ flips);
+      }
+      auto* c = reinterpret_cast<uint8_t*>(tile.c) + row * tile.c_stride;
+      hn::StoreN(largest ^ flips, kU8, c + first, count);
+    }
   }
 }
 
@@ -426,7 +468,8 @@ const TileKernels* kernels() {
       .widen = widen,
       .to_words = to_words,
       .remove_zero_points = remove_zero_points,
-      .depthwise_bytes = depthwise_bytes};
+      .depthwise_bytes = depthwise_bytes,
+      .pool_max_bytes = pool_max_bytes};
   return &kKernels;
 }
 

@@ -64,6 +64,17 @@ struct ZeroPoints {
   const int32_t *row_zeros, *row_sums, *column_zeros, *column_sums;
 };
 
+/// Rows of bytes that are to be flipped, and have their segments joined into a's words.
+struct ByteRows {
+  const std::byte* const* table;  // as Tile::a
+  int64_t table_stride, rows, segments, depth;
+  uint8_t flip;
+  bool as_pairs;
+  std::byte* to;  // is written in whole vectors
+  int64_t to_stride;
+  int32_t* sums;  // of each row; may be null
+};
+
 struct TileKernels {
   const char* target;
   int64_t lanes;        // 32-bit elements in a vector
@@ -92,12 +103,12 @@ struct TileKernels {
   TileFunction multiply_pairs;
   /// Makes two rows of such words of each of b's.
   void (*widen)(const std::byte* from, int64_t depth, int64_t width, std::byte* to);
-  /// Flips bytes and writes them as a's words, in whole vectors. Returns their sum.
-  int32_t (*to_words)(const std::byte* from, int64_t count, uint8_t flip, bool as_pairs,
-                      std::byte* to);
+  void (*to_words)(const ByteRows&);
   void (*remove_zero_points)(const ZeroPoints&, int32_t* c, int64_t rows, int64_t width);
-  /// `depthwise` on (a ^ flip) - zero, for bytes a and 32-bit b. Writes whole vectors.
-  void (*depthwise_bytes)(const Tile&, uint8_t flip, int32_t zero);
+  /// `depthwise` on (a ^ flip), for bytes a and 16-bit b, in pairs of whole vectors.
+  void (*depthwise_bytes)(const Tile&, uint8_t flip);
+  /// `pool_max` for bytes, in the order of (a ^ flip).
+  void (*pool_max_bytes)(const Tile&, uint8_t flip);
 };
 
 /// The best for this processor.

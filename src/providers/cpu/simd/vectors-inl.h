@@ -58,6 +58,16 @@ HWY_INLINE Floats at_least(Floats x, Floats bound) { return hn::IfThenElse(x < b
 HWY_INLINE Floats at_most(Floats x, Floats bound) { return hn::IfThenElse(x > bound, bound, x); }
 #endif
 
+/// Adding it rounds a small float, and leaves that integer in the low bits.
+constexpr float kRounder = 0x1.8p23f;
+
+HWY_INLINE Floats raised(Floats x, float low, float high) {
+  return at_most(at_least(x, splat(low)), splat(high)) + splat(kRounder);
+}
+HWY_INLINE auto low_bytes(Floats x) {
+  return hn::TruncateTo(LanesOf<uint8_t>(), hn::BitCast(LanesOf<uint32_t>(), x));
+}
+
 /// NaN wins in either place.
 HWY_INLINE Floats maximum(Floats a, Floats b) {
   return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b));
@@ -76,7 +86,7 @@ HWY_INLINE Floats polynomial(Floats x, float highest, Rest... rest) {
 
 /// Returns f, such that exp(x) is f * 2^exponent.
 HWY_INLINE Floats exp_fraction(Floats x, Ints& exponent) {
-  const Floats rounder = splat(0x1.8p23f);  // adding it leaves an integer in the low bits
+  const Floats rounder = splat(kRounder);
   const Floats shifted = multiply_add(x, splat(1.44269504f), rounder);
   exponent = hn::BitCast(kI32, shifted) - hn::BitCast(kI32, rounder);
   const Floats n = shifted - rounder;
