@@ -49,10 +49,12 @@ def main(folder: Path) -> None:
         )
 
     exported = ROOT / "build/bench"
-    export_missing(["mobilenetv2-b1", "resnet50-b1"], exported)
-    for name in "mobilenetv2", "resnet50":
-        case = CASES[f"{name}-b1"]
-        add(name, case.model(exported), dict(np.load(case.inputs(exported))), case.title)
+    vision = [f"{name}-b1{form}" for name in ("mobilenetv2", "resnet50") for form in ("", "-qdq")]
+    export_missing(vision, exported)
+    for name in vision:
+        case = CASES[name]
+        inputs = dict(np.load(case.inputs(exported)))
+        add(name.replace("-b1", ""), case.model(exported), inputs, case.title, case.tolerance)
 
     add("minilm", *published.minilm("model"), "MiniLM-L6, 1x128")
     for name, sample in published.PUBLISHED.items():

@@ -18,6 +18,10 @@ extern "C" int emscripten_resize_heap(size_t bytes) {
 /// Nothing catches a trap. An error from JavaScript would be caught, and abort again.
 extern "C" void _abort_js() { __builtin_trap(); }
 
+/// For locks and clocks, which cannot fail here. The library's own would bring printf with it.
+[[noreturn]] void throw_system_error(int, const char*) asm("__wrap_" SANDERLING_THROW_SYSTEM_ERROR);
+void throw_system_error(int, const char*) { __builtin_trap(); }
+
 namespace sanderling::js {
 
 SANDERLING_EXPORT(heapBytes, const Value&) { co_return mallinfo().uordblks; }

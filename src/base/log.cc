@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdio>
 
+#include "base/fail.h"
 #include "sanderling/process.h"
 
 namespace sanderling {
@@ -28,8 +29,8 @@ void Log::write(LogLevel severity, const std::string& message) const {
   if (sink) {
     sink(severity, message);
   } else {
-    std::fprintf(stderr, "sanderling %s: %s\n", kNames[static_cast<size_t>(severity)],
-                 message.c_str());
+    const char* name = kNames[static_cast<size_t>(severity)];
+    std::fputs(text("sanderling {}: {}\n", name, message).c_str(), stderr);
   }
 }
 

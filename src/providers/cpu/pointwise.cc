@@ -64,7 +64,9 @@ bool arrange(std::vector<View>& views) {
   std::iota(order.begin(), order.end(), 0);
   const auto is_outer = [&](int a, int b) { return std::abs(strides[a]) > std::abs(strides[b]); };
   if (!std::ranges::is_sorted(order, is_outer)) {
-    std::ranges::sort(order, is_outer);
+    for (auto axis = order.begin(); axis != order.end(); ++axis) {
+      std::rotate(std::upper_bound(order.begin(), axis, *axis, is_outer), axis, axis + 1);
+    }
     reorder(order);
   }
   const int rank = merge_axes(views, 0, views[0].rank());

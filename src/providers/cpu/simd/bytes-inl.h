@@ -36,6 +36,8 @@ HWY_INLINE Ints add_four_products(Ints bytes, Ints signed_bytes, Ints sum) {
       : "+w"(sum.raw)
       : "w"(bytes.raw), "w"(signed_bytes.raw));
   return sum;
+#elif defined(__wasm_relaxed_simd__)
+  return Ints{wasm_i32x4_relaxed_dot_i8x16_i7x16_add(signed_bytes.raw, bytes.raw, sum.raw)};
 #else
   return hn::SumOfMulQuadAccumulate(kI32, hn::BitCast(kU8, bytes), hn::BitCast(kI8, signed_bytes),
                                     sum);
@@ -54,17 +56,43 @@ HWY_INLINE Ints add_pair_products(Ints a, Ints b, Ints sum) {
 
 /// The sums of neighbouring products. The caller sees to it that they fit.
 HWY_INLINE Shorts two_products(Ints unsigned_bytes, Ints signed_bytes) {
+#ifdef __wasm_relaxed_simd__  // Engines differ for unsigned bytes from 128 up.
+  return Shorts{wasm_i16x8_relaxed_dot_i8x16_i7x16(signed_bytes.raw, unsigned_bytes.raw)};
+#else
   return hn::SatWidenMulPairwiseAdd(kI16, hn::BitCast(kU8, unsigned_bytes),
                                     hn::BitCast(kI8, signed_bytes));
+#endif
 }
+
+/// The best way that a processor has to multiply any unsigned bytes by signed ones.
+enum class ByteProducts : uint8_t {
+  Pairs,       // widened, by add_pair_products
+  Bounded,     // by two_products, which needs small weights
+  Dots,        // by add_four_products
+  SignedDots,  // the same, once the unsigned bytes are lowered by 128
+};
+
+#ifdef __wasm_relaxed_simd__
+/// An engine may read the bytes as signed or not, and saturate their pairs or not, but must always
+/// do the same. The extremes tell which.
+inline ByteProducts byte_products() {
+  const volatile int32_t highest = -1, lowest = static_cast<int32_t>(0x80808080);
+  const Ints ones = hn::Set(kI32, highest), tops = hn::Set(kI32, lowest), none = hn::Zero(kI32);
+  if (hn::GetLane(add_four_products(ones, tops, none)) == 4 * 255 * -128) return ByteProducts::Dots;
+  if (hn::GetLane(add_four_products(tops, tops, none)) == 4 * 128 * 128) return ByteProducts::SignedDots;
+  return hn::GetLane(two_products(ones, ones)) == 2 * -255 ? ByteProducts::Bounded : ByteProducts::Pairs;
+}
+#else
+constexpr ByteProducts byte_products() {
+  if (kByteDotProducts) return kBothSigned ? ByteProducts::SignedDots : ByteProducts::Dots;
+  return HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 ? ByteProducts::Bounded : ByteProducts::Pairs;
+}
+#endif
 
 /// For at most eight steps, and without dot products for codes under 16. `sum` is then two halves.
 HWY_INLINE Ints add_small_products(Ints codes, Ints signed_bytes, Ints sum) {
   if constexpr (kByteDotProducts) return add_four_products(codes, signed_bytes, sum);
-#if defined(__wasm_relaxed_simd__)
-  // Engines differ only for codes from 128 up.
-  const Shorts pairs{wasm_i16x8_relaxed_dot_i8x16_i7x16(signed_bytes.raw, codes.raw)};
-#elif HWY_ARCH_X86 && HWY_TARGET != HWY_SSE2
+#if defined(__wasm_relaxed_simd__) || (HWY_ARCH_X86 && HWY_TARGET != HWY_SSE2)
   const Shorts pairs = two_products(codes, signed_bytes);
 #else  // Highway's emulation would spend instructions on saturating.
   const Shorts a = hn::BitCast(kI16, codes);

@@ -34,8 +34,6 @@ int panel_vectors() { return kPanelVectors; }
 
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kReadAhead = 256;  // elements of b, on their way from the L2 cache to L1
-/// Whether bytes are quicker to multiply than pairs, but only into sums of 16 bits.
-constexpr bool kBoundedProducts = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
 
 template <class T>
 HWY_INLINE const T* segment_row(const Tile& tile, int64_t segment, int64_t row) {
@@ -122,18 +120,8 @@ HWY_INLINE void finish(Ints (&sums)[kRows][kVectors], const Tile& tile, int64_t 
 
 // ---- Products
 
-HWY_INLINE Floats add_product(Floats a, Floats b, Floats sum) { return multiply_add(a, b, sum); }
-
-HWY_INLINE Ints add_product(Ints a, Ints b, Ints sum) {
-  if constexpr (kByteDotProducts) {
-    return add_four_products(a, b, sum);
-  } else {
-    return add_pair_products(a, b, sum);
-  }
-}
-
 /// With more than one step at a time, the elements of a's rows must be neighbours.
-template <class T, int kRows, int kVectors, int kSteps>
+template <class T, auto kAddProduct, int kRows, int kVectors, int kSteps>
 HWY_NOINLINE void multiply_tile(const Tile& tile) {
   constexpr LanesOf<T> kTag;
   hn::Vec<LanesOf<T>> sums[kRows][kVectors];
@@ -160,7 +148,7 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
         SANDERLING_UNROLLED(row, kRows) {
           const auto factor = hn::Set(kTag, element_at<T>(a[row] + k, step));
           SANDERLING_UNROLLED(v, kVectors) {
-            sums[row][v] = add_product(factor, columns[v], sums[row][v]);
+            sums[row][v] = kAddProduct(factor, columns[v], sums[row][v]);
           }
         }
         b += kVectors * kLanes;
@@ -171,19 +159,27 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
 }
 
 /// Picks the code for the tile's size.
-template <class T, int kRows = kTileRows, int kVectors = kPanelVectors>
+template <class T, auto kAddProduct, int kRows = kTileRows, int kVectors = kPanelVectors>
 void multiply(const Tile& tile) {
   if constexpr (kVectors > 1 && kRows == kTileRows) {
-    if (tile.b_stride < kVectors * kLanes) return multiply<T, kRows, kVectors - 1>(tile);
+    if (tile.b_stride < kVectors * kLanes) return multiply<T, kAddProduct, kRows, kVectors - 1>(tile);
   }
-  if constexpr (kRows > 1) {
-    if (tile.rows < kRows) return multiply<T, kRows - 1, kVectors>(tile);
+  if constexpr (HWY_ARCH_WASM && std::is_integral_v<T>) {
+    // Each size would add to the download.
+    if (tile.rows == kTileRows) return multiply_tile<T, kAddProduct, kTileRows, kVectors, 4>(tile);
+    for (Tile row = tile; row.rows-- > 0; ++row.a, row.c += row.c_stride * sizeof(T)) {
+      multiply_tile<T, kAddProduct, 1, kVectors, 1>(row);
+    }
+  } else {
+    if constexpr (kRows > 1) {
+      if (tile.rows < kRows) return multiply<T, kAddProduct, kRows - 1, kVectors>(tile);
+    }
+    // WebAssembly spends an instruction on each address that is no fixed distance from another.
+    if constexpr (HWY_ARCH_WASM && kRows == kTileRows) {
+      if (tile.a_step == sizeof(T)) return multiply_tile<T, kAddProduct, kRows, kVectors, 8>(tile);
+    }
+    multiply_tile<T, kAddProduct, kRows, kVectors, 1>(tile);
   }
-  // WebAssembly spends an instruction on each address that is no fixed distance from another.
-  if constexpr (HWY_ARCH_WASM && kRows == kTileRows) {
-    if (tile.a_step == sizeof(T)) return multiply_tile<T, kRows, kVectors, 8>(tile);
-  }
-  multiply_tile<T, kRows, kVectors, 1>(tile);
 }
 
 template <class T>
@@ -304,12 +300,15 @@ void widen(const std::byte* from, int64_t depth, int64_t width, std::byte* to) {
   }
 }
 
+uint8_t lowered_by() { return byte_products() == ByteProducts::SignedDots ? kSignFlip : 0; }
+
 void to_words(const ByteRows& given) {
   constexpr int64_t kWidth = 4 * kLanes;
   constexpr hn::Repartition<uint64_t, decltype(kI32)> kU64;
   const auto [table, table_stride, rows, segments, depth, flip, as_pairs, to, to_stride, totals] =
       given;
   const auto flips = hn::Set(kU8, flip);
+  const auto lowering = hn::Set(kU8, lowered_by());
   for (int64_t row = 0; row < rows; ++row) {
     auto sums = hn::Zero(kU64);
     for (int64_t segment = 0; segment < segments; ++segment) {
@@ -321,7 +320,7 @@ void to_words(const ByteRows& given) {
         sums += hn::SumsOf8(x);
         const int64_t k = segment * depth + i;
         if (!as_pairs) {
-          hn::StoreU(kBothSigned ? x ^ hn::Set(kU8, kSignFlip) : x, kU8,
+          hn::StoreU(x ^ lowering, kU8,
                      reinterpret_cast<uint8_t*>(to + row * to_stride) + k);
         } else {
           int16_t* pairs = reinterpret_cast<int16_t*>(to + row * to_stride) + k;
@@ -374,10 +373,20 @@ void depthwise(const Tile& tile) {
   for (; i < tile.columns; i += kLanes) depthwise_columns<1, true>(tile, i);
 }
 
+constexpr hn::Rebind<uint8_t, decltype(kI16)> kHalfOfBytes;
+
+#if HWY_TARGET <= HWY_AVX3 && HWY_ARCH_X86
+HWY_INLINE  // Elsewhere it takes many instructions.
+#else
+HWY_NOINLINE
+#endif
+hn::Vec<decltype(kHalfOfBytes)> load_few(const uint8_t* from, int64_t count) {
+  return hn::LoadN(kHalfOfBytes, from, count);
+}
+
 /// A word holds two channels, and is multiplied once with the weight of each.
 template <bool kFlips, bool kRagged>
 HWY_INLINE void depthwise_byte_columns(const Tile& tile, int64_t first) {
-  constexpr hn::Rebind<uint8_t, decltype(kI16)> kBytes;
   Ints sums[kTileRows][2];
   SANDERLING_UNROLLED(row, kTileRows) sums[row][0] = sums[row][1] = hn::Zero(kI32);
   for (int64_t segment = 0; segment < tile.segments; ++segment) {
@@ -387,8 +396,8 @@ HWY_INLINE void depthwise_byte_columns(const Tile& tile, int64_t first) {
     SANDERLING_UNROLLED(row, kTileRows) {
       const auto* a =
           reinterpret_cast<const uint8_t*>(tile.a[segment * tile.a_stride + row]) + first;
-      auto x = kRagged ? hn::LoadN(kBytes, a, tile.columns - first) : hn::LoadU(kBytes, a);
-      if (kFlips) x ^= hn::Set(kBytes, kSignFlip);
+      auto x = kRagged ? load_few(a, tile.columns - first) : hn::LoadU(kHalfOfBytes, a);
+      if (kFlips) x ^= hn::Set(kHalfOfBytes, kSignFlip);
       const Ints words = hn::BitCast(kI32, hn::PromoteTo(kI16, x));
       SANDERLING_UNROLLED(i, 2) sums[row][i] = add_pair_products(words, weights[i], sums[row][i]);
     }
@@ -444,9 +453,11 @@ void pool(const Tile& tile) {
   }
 }
 
+bool has_dots() { return byte_products() >= ByteProducts::Dots; }
+
 TileFunction byte_product() {
-  if constexpr (kBoundedProducts) return multiply_bounded<>;
-  return kByteDotProducts ? multiply<int32_t> : nullptr;
+  if (byte_products() == ByteProducts::Bounded) return multiply_bounded<>;
+  return has_dots() ? multiply<int32_t, add_four_products> : nullptr;
 }
 
 const TileKernels* kernels() {
@@ -454,17 +465,17 @@ const TileKernels* kernels() {
       .target = hwy::TargetName(HWY_TARGET),
       .lanes = kLanes,
       .panel_width = panel_vectors() * kLanes,
-      .multiply = multiply<float>,
+      .multiply = multiply<float, multiply_add>,
       .multiply_doubles = multiply_64_bits<double>,
       .multiply_longs = multiply_64_bits<uint64_t>,
       .depthwise = depthwise,
       .pool_max = pool<true>,
       .pool_sum = pool<false>,
       .multiply_bytes = byte_product(),
-      .lowered_by = kBothSigned ? kSignFlip : 0,
-      .bounds_weights = kBoundedProducts,
+      .lowered_by = lowered_by(),
+      .bounds_weights = byte_products() == ByteProducts::Bounded,
       .multiply_few_bytes = multiply_few_bytes,
-      .multiply_pairs = kByteDotProducts ? nullptr : multiply<int32_t>,
+      .multiply_pairs = has_dots() ? nullptr : multiply<int32_t, add_pair_products>,
       .widen = widen,
       .to_words = to_words,
       .remove_zero_points = remove_zero_points,
