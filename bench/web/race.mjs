@@ -11,7 +11,16 @@ const THEIRS = join(WEB, 'peer/node_modules/onnxruntime-web/dist');
 const ENTRIES = ['/ours/sanderling-cpu.mjs', '/theirs/ort.wasm.bundle.min.mjs'];
 const WEBNN_ENTRIES = ['/ours/sanderling.mjs', '/theirs/ort.all.bundle.min.mjs'];
 const TRAINING_ENTRIES = ['/ours/sanderling-training.mjs', '/old/ort.training.wasm.min.mjs'];
-const MODELS = ['mobilenetv2', 'resnet50', 'minilm', 'minilm-q8', 'mobilenetv2-qdq', 'resnet50-qdq', 'ocr-det', 'ocr-rec'];
+const MODELS = [
+  'mobilenetv2',
+  'resnet50',
+  'minilm',
+  'minilm-q8',
+  'mobilenetv2-qdq',
+  'resnet50-qdq',
+  'ocr-det',
+  'ocr-rec',
+];
 /** The two take turns, so that a busy spell on the machine slows both. */
 const ROUNDS = 4;
 const COLD_STARTS = 7;

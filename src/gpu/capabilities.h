@@ -56,6 +56,9 @@ struct Capabilities {
 
   bool operator==(const Capabilities&) const = default;
 
+  /// An emulator takes minutes to compile them, and gains nothing.
+  bool gains_by_matrices() const { return matrices.lanes > 0 && !software; }
+
   /// About as many as it takes to keep the memory busy.
   int64_t busy_threads() const {
     constexpr int64_t kThreadsPerCore = 1024;

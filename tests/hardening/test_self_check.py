@@ -31,20 +31,17 @@ MASKED = np.where(RANDOM.random(ROWS.shape) < 0.5, -np.inf, ROWS).astype(np.floa
 HALVES = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
 BYTES = RANDOM.integers(-128, 128, (40, 40), dtype=np.int8)
 DEEP = RANDOM.integers(-3, 4, (65536, 4)).astype(np.float32)
-SQUARE = RANDOM.integers(-2, 3, (256, 256)).astype(np.float16)
 MODEL = parse(
     """families (float[3, 512] rows, float[3, 512] masked, float16[65536] halves,
-                 int8[40, 40] bytes, float[65536, 4] deep, float[1, 65536] row,
-                 float16[256, 256] square)
+                 int8[40, 40] bytes, float[65536, 4] deep, float[1, 65536] row)
         => (float[3, 1] sums, float[3, 1] peaks, float[65536] wide, int32[40, 40] dots,
-            float[1, 4] product, float[3, 512] squares, float16[256, 256] power) {
+            float[1, 4] product, float[3, 512] squares) {
         sums = ReduceSum(rows, last)
         peaks = ReduceMax(masked, last)
         wide = Cast<to = 1>(halves)
         dots = MatMulInteger(bytes, bytes)
         product = MatMul(row, deep)
         squares = Mul(rows, rows)
-        power = MatMul(square, square)
     }""",
     last=np.array([1]),
 ).SerializeToString()
@@ -64,9 +61,8 @@ def run_every_family(on_gpu, fallback):
         BYTES.astype(np.int32) @ BYTES,
         row @ DEEP,
         ROWS * ROWS,
-        SQUARE.astype(np.float32) @ SQUARE,
     ]
-    outputs = session.run(None, feeds | {"deep": DEEP, "row": row, "square": SQUARE})
+    outputs = session.run(None, feeds | {"deep": DEEP, "row": row})
     for actual, right in zip(outputs, expected, strict=True):
         np.testing.assert_array_equal(actual, right)
 

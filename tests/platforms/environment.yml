@@ -7,3 +7,8 @@ dependencies:
   - gxx_linux-aarch64=14
   - gxx_win-64=14
   - qemu-execve-aarch64=10
+  - rust=1.94
+  - rust-src
+  - rust-std-aarch64-apple-darwin
+  - rust-std-aarch64-unknown-linux-gnu
+  - rust-std-x86_64-apple-darwin

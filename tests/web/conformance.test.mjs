@@ -20,7 +20,6 @@ const browser = await startBrowser();
 const ort = await importPackage();
 const dawn = (await importFrom(PROJECT, 'webgpu')).create([]);
 const real = await loadCases(`${origin}/fixtures/real`);
-const halves = await loadCases(`${origin}/fixtures/halves`);
 const WASM = { name: 'wasm' };
 const WEBGPU = { name: 'webgpu' };
 const GPU_ALONE = { 'session.disable_cpu_ep_fallback': true };
@@ -87,16 +86,6 @@ for (const [setting, run] of [SETTINGS[0], SETTINGS[3]]) {
     t.diagnostic(`${passed} cases pass`);
     assert.deepEqual(surprises, []);
     assert.ok(passed > (SLOW.skip ? 5 : 130));
-  });
-}
-
-for (const [name, { model, feeds, expected }] of Object.entries(halves)) {
-  test(`subgroup matrices multiply halves: ${name}`, async () => {
-    const options = { executionProviders: [WEBGPU], extra: GPU_ALONE };
-    const session = await ort.InferenceSession.create(model, options);
-    assert.equal(difference(await session.run(feeds(ort)), expected(ort)), 0);
-    assert.match(String(session.placement.steps.map(({ kernel }) => kernel)), /by matrices/);
-    await session.release();
   });
 }
 

@@ -206,22 +206,36 @@ def random_graphs(folder):
 
 
 def products_of_halves(folder):
-    """Large enough for subgroup matrices. Small whole numbers make every sum exact."""
+    """Just large enough for subgroup matrices, which take an emulator long to compile."""
     cases, random = Cases(folder), np.random.default_rng(0)
     folder.mkdir(parents=True, exist_ok=True)
-    products = {
-        "whole": ("MatMul(x, w)", (256, 128), (128, 256)),
-        "ragged": ("MatMul(x, w)", (2, 131, 203), (203, 197)),
-        "batched": ("MatMul(x, w)", (3, 150, 72), (3, 72, 130)),
-        "conv": ("Conv<pads = [1, 1, 1, 1]>(x, w)", (2, 24, 15, 17), (136, 24, 3, 3)),
-    }
-    for name, (product, *shapes) in products.items():
-        x, w = (random.integers(-2, 3, shape).astype(np.float16) for shape in shapes)
+
+    def whole(*shape):
+        return random.integers(-2, 3, shape).astype(np.float16)
+
+    def add(name, product, x, tolerance=0, **weights):
+        """Small whole numbers make every sum exact."""
         y = f"float16[{', '.join('?' * x.ndim)}] y"
         model = parse(f"(float16{list(x.shape)} x) => ({y}) {{ p = {product} y = Relu(p) }}")
-        model.graph.initializer.append(numpy_helper.from_array(w, "w"))
+        model.opset_import.add(domain="com.microsoft", version=1)
+        model.graph.initializer.extend(numpy_helper.from_array(w, n) for n, w in weights.items())
         onnx.save(model, folder / f"{name}.model")
-        cases.add(name, folder / f"{name}.model", {"x": x})
+        cases.add(name, folder / f"{name}.model", {"x": x}, tolerance=tolerance)
+
+    add("batched", "MatMul(x, w)", whole(4, 61, 503), w=whole(4, 503, 59))
+    add(
+        "4-bit",
+        "com.microsoft.MatMulNBits<K = 512, N = 120, bits = 4, block_size = 32>(x, w, scales)",
+        whole(120, 512),
+        w=random.integers(0, 256, (120, 16, 16), np.uint8),
+        scales=whole(120, 16),
+        tolerance=1e-3,
+    )
+    attention = "com.microsoft.MultiHeadAttention<num_heads = 4>(x, x, x)"
+    add("attention", attention, whole(1, 70, 64) / 2, tolerance=1e-3)
+    if os.environ.get("SANDERLING_SLOW_TESTS"):
+        add("ragged", "MatMul(x, w)", whole(2, 331, 203), w=whole(203, 397))
+        add("conv", "Conv<pads = [1, 1, 1, 1]>(x, w)", whole(2, 24, 15, 17), w=whole(136, 24, 3, 3))
     cases.save()
 
 

@@ -13,12 +13,15 @@ constexpr const char* kNeedsRoom = "the rest needs workgroups with 48 KB";
 
 class Variants : public testing::Test {
  protected:
+  Variants() {
+    gpu_.software = false;
+    gpu_.matrices = {};
+  }
   ~Variants() override { gpu_ = real_; }
 
   void check(int cores, const std::string& variant, const Args& args, const Build& build,
              const Tolerance& tolerance = {}, Caller caller = Caller::current()) {
     gpu_.cores = cores;
-    gpu_.software = false;
     Model model(Setting::WebGpu, build, {tolerance});
     model.check(args, caller);
     EXPECT_EQ(model.steps().back().kernel.substr(0, variant.size()), variant);
@@ -50,7 +53,8 @@ class Variants : public testing::Test {
     return best;
   }
 
-  bool is_roomy() const { return gpu_.workgroup_bytes >= 48 << 10; }
+  bool use_matrices() { return (gpu_.matrices = real_.matrices).lanes > 0; }
+  bool is_roomy() const { return real_.workgroup_bytes >= 48 << 10; }
   webgpu::Capabilities& capabilities() { return gpu_; }
 
  private:
@@ -87,24 +91,7 @@ TEST_F(Variants, MatMul) {
   }
 }
 
-TEST_F(Variants, MatricesOfHalves) {
-  if (!is_roomy() || !capabilities().matrices.lanes) GTEST_SKIP() << kNeedsRoom << ", and matrices";
-  for (const webgpu::Tiling& tiling : webgpu::staged_tilings(true, capabilities())) {
-    if (tiling.lanes == 1) continue;
-    const auto found = product_for(tiling);
-    ASSERT_TRUE(found) << "no product gets " << tiling.name();
-    const auto& [cores, size] = *found;
-    check(cores, "matmul " + tiling.name(),
-          {Arg(F16, {size.rows, size.depth}), Arg(F16, {size.depth, size.columns}).constant()},
-          [](Value a, Value b) { return matmul(a, b); });
-  }
-  check(4, "conv by matrices",
-        {{F16, {2, 21, 19, 24}}, Arg(F16, {3, 3, 24, 70}).constant(), Arg(F16, {70}).constant()},
-        convolution(1, 2, 1));
-}
-
 TEST_F(Variants, Winograd) {
-  capabilities().matrices = {};  // which would take the halves
   // Its transforms amplify rounding errors some ten times.
   const Tolerance tolerance = {5e-5};
   const auto args = [](DType type, const Index& x) {
@@ -128,6 +115,7 @@ TEST_F(Variants, AttentionBlocks) {
   const auto attend = [](const Values& in) {
     return in[0].graph().add(op::Attention{0.3F, true}, in);
   };
+  capabilities().workgroup_bytes = 32 << 10;
   check(1, "attention 64x32", {x, x, x.finite()}, attend);
   check(8, "attention 32x32", {x, x, x.finite()}, attend);
   check(132, "attention 16x32", {x, x, x.finite()}, attend);
@@ -136,6 +124,7 @@ TEST_F(Variants, AttentionBlocks) {
   const Arg wider(F32, {1, 70, 2, 258});
   check(1, "attention 32x64 in slices", {wider, wider, wider.finite()}, attend);
   if (!is_roomy()) GTEST_SKIP() << kNeedsRoom;
+  capabilities().workgroup_bytes = 48 << 10;
   const Arg widest(F16, {1, 70, 1, 512});
   check(1, "attention 64x64 in slices", {widest, widest, widest.finite()}, attend);
 }
@@ -164,6 +153,80 @@ TEST_F(Variants, BlockMatMul) {
 TEST_F(Variants, Experts) {
   const ExpertProduct product{{300, 100, 70}, 3};
   check(1, "4-bit experts tiled 64x64", product.args(F32), product.build());
+}
+
+/// An emulator takes seconds to compile the smallest kernel with matrices, and minutes for others.
+class Matrices : public Variants {
+ protected:
+  void SetUp() override {
+    if (!use_matrices() || !is_roomy())
+      GTEST_SKIP() << "it needs matrices, and workgroups with 48 KB";
+  }
+
+  void check_attention(int64_t key_size, int64_t value_size, const op::Attention& attention,
+                       const Args& more = {}) {
+    Args args = {{F16, {2, 45, 4, key_size}},
+                 {F16, {2, 70, 2, key_size}},
+                 Arg(F16, {2, 70, 2, value_size}).finite()};
+    args.insert(args.end(), more.begin(), more.end());
+    check(1, "attention 32x32 by matrices", args,
+          [&](const Values& in) { return in[0].graph().add(attention, in); });
+  }
+};
+
+class SlowMatrices : public Matrices {
+ protected:
+  void SetUp() override {
+    if (!std::getenv("SANDERLING_SLOW_TESTS")) GTEST_SKIP() << "make test-all runs it";
+    Matrices::SetUp();
+  }
+};
+
+TEST_F(Matrices, Convolution) {
+  check(1, "conv by matrices",
+        {{F16, {1, 11, 9, 56}}, Arg(F16, {3, 3, 56, 30}).constant(), Arg(F16, {30}).constant()},
+        convolution(1, 2, 1));
+}
+
+TEST_F(Matrices, BlockMatMulAfterANorm) {
+  const BlockProduct product{30, 1100, 30, 4, 32, U8};
+  check(1, "4-bit matmul by matrices", product.args(F16), [&](const Values& in) {
+    Values operands = in;
+    operands[0] = in[0].graph().add(op::Norm{{1}, false, 1e-5F}, {in[0]});
+    return product.build()(in[0].graph(), operands);
+  });
+}
+
+TEST_F(Matrices, Attention) {
+  check_attention(
+      10, 14, {.scale = 0.3F, .causal = true, .causal_offset = 25, .sinks = true, .ragged = true},
+      {Arg(I32, {2}).values({70, 31}), Arg(F16, {4})});
+}
+
+TEST_F(SlowMatrices, EveryTiling) {
+  for (const webgpu::Tiling& tiling : webgpu::staged_tilings(true, capabilities())) {
+    if (tiling.lanes == 1) continue;
+    const auto found = product_for(tiling);
+    ASSERT_TRUE(found) << "no product gets " << tiling.name();
+    const auto& [cores, size] = *found;
+    check(cores, "matmul " + tiling.name(),
+          {Arg(F16, {size.rows, size.depth}), Arg(F16, {size.depth, size.columns}).constant()},
+          [](Value a, Value b) { return matmul(a, b); });
+  }
+}
+
+TEST_F(SlowMatrices, BlockMatMul) {
+  for (const BlockProduct& product :
+       {BlockProduct{130, 200, 70}, {100, 512, 130, 8, 16, U8}, {40, 2100, 60, 2, 64, F16}}) {
+    check(1, text("{}-bit matmul by matrices", product.bits), product.args(F16), product.build());
+  }
+}
+
+TEST_F(SlowMatrices, Attention) {
+  check_attention(64, 64, {0.3F});
+  check_attention(22, 41, {0.3F, true, 25, 20, 5});
+  check_attention(16, 16, {0.3F}, {Arg(F16, {2, 4, 45, 70}).values({-INFINITY, 1, -3})});
+  check_attention(16, 16, {0.3F, true, -10});
 }
 
 }  // namespace

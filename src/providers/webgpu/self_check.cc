@@ -51,7 +51,7 @@ uint32_t multiplied(uint32_t thread, const Capabilities& gpu) {
   uint32_t sum = 0;
   for (int column = 0; column < gpu.matrices.columns; ++column) {
     for (int k = 0; k < gpu.matrices.depth; ++k) {
-      sum += (column + 1) * element(row, k) * element(16 + k, column);
+      sum += (column + 1) * element(row, k) * (element(16 + k, column) + element(16 + column, k));
     }
   }
   return sum;

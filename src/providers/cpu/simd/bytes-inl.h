@@ -79,13 +79,16 @@ inline ByteProducts byte_products() {
   const volatile int32_t highest = -1, lowest = static_cast<int32_t>(0x80808080);
   const Ints ones = hn::Set(kI32, highest), tops = hn::Set(kI32, lowest), none = hn::Zero(kI32);
   if (hn::GetLane(add_four_products(ones, tops, none)) == 4 * 255 * -128) return ByteProducts::Dots;
-  if (hn::GetLane(add_four_products(tops, tops, none)) == 4 * 128 * 128) return ByteProducts::SignedDots;
-  return hn::GetLane(two_products(ones, ones)) == 2 * -255 ? ByteProducts::Bounded : ByteProducts::Pairs;
+  if (hn::GetLane(add_four_products(tops, tops, none)) == 4 * 128 * 128)
+    return ByteProducts::SignedDots;
+  return hn::GetLane(two_products(ones, ones)) == 2 * -255 ? ByteProducts::Bounded
+                                                           : ByteProducts::Pairs;
 }
 #else
 constexpr ByteProducts byte_products() {
   if (kByteDotProducts) return kBothSigned ? ByteProducts::SignedDots : ByteProducts::Dots;
-  return HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 ? ByteProducts::Bounded : ByteProducts::Pairs;
+  return HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 ? ByteProducts::Bounded
+                                                          : ByteProducts::Pairs;
 }
 #endif
 

@@ -162,7 +162,8 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
 template <class T, auto kAddProduct, int kRows = kTileRows, int kVectors = kPanelVectors>
 void multiply(const Tile& tile) {
   if constexpr (kVectors > 1 && kRows == kTileRows) {
-    if (tile.b_stride < kVectors * kLanes) return multiply<T, kAddProduct, kRows, kVectors - 1>(tile);
+    if (tile.b_stride < kVectors * kLanes)
+      return multiply<T, kAddProduct, kRows, kVectors - 1>(tile);
   }
   if constexpr (HWY_ARCH_WASM && std::is_integral_v<T>) {
     // Each size would add to the download.
@@ -320,8 +321,7 @@ void to_words(const ByteRows& given) {
         sums += hn::SumsOf8(x);
         const int64_t k = segment * depth + i;
         if (!as_pairs) {
-          hn::StoreU(x ^ lowering, kU8,
-                     reinterpret_cast<uint8_t*>(to + row * to_stride) + k);
+          hn::StoreU(x ^ lowering, kU8, reinterpret_cast<uint8_t*>(to + row * to_stride) + k);
         } else {
           int16_t* pairs = reinterpret_cast<int16_t*>(to + row * to_stride) + k;
           hn::StoreU(hn::PromoteLowerTo(kI16, x), kI16, pairs);
@@ -380,7 +380,7 @@ HWY_INLINE  // Elsewhere it takes many instructions.
 #else
 HWY_NOINLINE
 #endif
-hn::Vec<decltype(kHalfOfBytes)> load_few(const uint8_t* from, int64_t count) {
+    hn::Vec<decltype(kHalfOfBytes)> load_few(const uint8_t* from, int64_t count) {
   return hn::LoadN(kHalfOfBytes, from, count);
 }
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "providers/webgpu/target.h"
+#include "providers/webgpu/dialect.h"
+#include "providers/webgpu/kernels/product.h"
 
 namespace sanderling::webgpu {
 namespace {
@@ -37,12 +38,17 @@ constexpr Block kBlocks[] = {{2, 32, 8, 4}, {2, 16, 8, 0.5}, {1, 16, 8, 0}, {1, 
 constexpr Block kWideBlocks[] = {{4, 16, 16, 1}, {2, 16, 16, 0.5}, {1, 16, 16, 0}};
 constexpr int kSliceQuads = 8;
 
+/// With matrices: the keys in a block, the subgroups that share them, and the largest head whose
+/// queries and sums a subgroup keeps in registers.
+constexpr int kMatrixKeys = 32, kMatrixSubgroups = 4, kMostMatrixQuads = 32;
+
 class Attention : AttentionPlanner {
  public:
   explicit Attention(Kernel& kernel) : AttentionPlanner(kernel) {}
 
   void plan() {
     if (!has_many_queries() || key_quads_ == 0) return plan_rows();
+    if (suits_matrices()) return plan_matrices();
     const auto whole_bytes = [&](const Block& block) {
       return block.workgroup_bytes(key_quads_, value_quads_);
     };
@@ -69,6 +75,53 @@ class Attention : AttentionPlanner {
       }
     }
     return nullptr;
+  }
+
+  /// In whole matrices of either size.
+  static int octets_of(int quads) { return static_cast<int>(2 * parts(quads, 4)); }
+
+  bool suits_matrices() const {
+    const Capabilities& gpu = kernel_.gpu;
+    const auto& [rows, columns, depth, lanes, cooperative] = gpu.matrices;
+    const auto is_half = [&](int operand) { return kernel_.operand(operand).dtype == DType::F16; };
+    if (!gpu.gains_by_matrices() || !is_half(0) || !is_half(1) || !is_half(2) || value_quads_ == 0)
+      return false;
+    const int queries = kMatrixSubgroups * rows, threads = kMatrixSubgroups * lanes;
+    const int key_pitch = octets_of(key_quads_) + 1;
+    const int operands = std::max(
+        kMatrixKeys * (key_pitch + octets_of(value_quads_) + 1) + queries * (kMatrixKeys / 8 + 1),
+        queries * key_pitch);
+    const int bytes =
+        kQuadBytes * (operands + queries * (kMatrixKeys / 4 + 1)) + kFloatBytes * threads;
+    // Each thread takes whole octets of a query's scores. With few workgroups, smaller ones do
+    // better.
+    return lanes >= rows && lanes / rows <= kMatrixKeys / 8 && threads <= gpu.workgroup_threads &&
+           std::max(key_quads_, value_quads_) <= kMostMatrixQuads && bytes <= gpu.workgroup_bytes &&
+           2 * typical(all_heads()) * parts(typical(shape_[1]), queries) >= gpu.cores;
+  }
+
+  void plan_matrices() {
+    const auto& [rows, columns, depth, lanes, cooperative] = kernel_.gpu.matrices;
+    const int threads = kMatrixSubgroups * lanes;
+    const int key_octets = octets_of(key_quads_), value_octets = octets_of(value_quads_);
+    use_matrices(code_);
+    for (const int operand : {0, 1, 2}) {
+      read_halves(code_, text("halves{}", operand), kernel_.operand(operand), {{0}, {1}, {2}, {3}});
+    }
+    code_.set_size("all_heads", all_heads());
+    code_.set("subgroups_count", kMatrixSubgroups);
+    code_.set("block_keys", kMatrixKeys);
+    code_.set("key_octets", key_octets);
+    code_.set("value_octets", value_octets);
+    code_.set("k_loads", parts(kMatrixKeys * key_octets, threads));
+    code_.set("v_loads", parts(kMatrixKeys * value_octets, threads));
+    code_.set("thread_octets", kMatrixKeys / 8 / (lanes / rows));
+    code_.set("key_matrices", 8 * key_octets / depth);
+    code_.set("value_matrices", 8 * value_octets / columns);
+    code_.set("block_matrices", kMatrixKeys / columns);
+    code_.set("weight_matrices", kMatrixKeys / depth);
+    dispatch_blocks(kMatrixSubgroups * rows, kMatrixKeys, threads, "attention_matrices");
+    kernel_.name += " by matrices";
   }
 
   void describe(const Block& block) {

@@ -4,6 +4,7 @@
 
 #include "codegen/wgsl.h"
 #include "gpu/kernels/products.h"
+#include "providers/webgpu/dialect.h"
 #include "providers/webgpu/kernels/product.h"
 
 namespace sanderling::webgpu {
@@ -38,6 +39,7 @@ class BlockMatMul : BlockPlanner {
         rows <= kFewRows * matrices_ || rows * columns_ * depth_ <= kWeightsPerCore * gpu_.cores;
     // Sorting the rows takes a counter for each expert.
     if (few || 4 * matrices_ > gpu_.workgroup_bytes) return plan_by_row(rows);
+    if (suits_matrices(rows)) return plan_matrices();
     const Tile tile = choose_tile(rows / matrices_);
     const Dim scratch_floats =
         places_for(tile) * max(strip() * strips_for(tile), tile.splits * (columns_ + 3));
@@ -135,6 +137,59 @@ class BlockMatMul : BlockPlanner {
                   static_cast<int>(teams) * lanes);
   }
 
+  /// Both operands are then rounded to halves, as the model's own type would have them.
+  bool suits_matrices(int64_t rows) const {
+    return !experts_ && kernel_.operand(2).dtype == DType::F16 &&
+           choose_tiling({1, rows, depth_, columns_, true}, gpu_).lanes > 1 &&
+           std::ssize(kernel_.node.operands) < gpu_.most_bindings &&
+           !decide_less(gpu_.buffer_bytes, 2 * rows_ * (depth_ + kFloatStrip));
+  }
+
+  void plan_matrices() {
+    View input = kernel_.operand(0);
+    Coordinates axes = {{}, matrix_[0], matrix_[1]};
+    if (op_.norm || !op_.prologue.empty() || input.dtype != DType::F16) {
+      const int64_t strips = parts(depth_, kFloatStrip);
+      input = kernel_.scratch(DType::F16, {rows_, 4 * strips, 4});
+      write_strips(input, {{1}, {0}, {2}}, strips, [&](Code& code) {
+        code.set("sorted", false);
+        code.set_size("places", rows_);
+      });
+      input.layout = Layout::dense({rows_, kFloatStrip * strips});
+      axes = {{}, {0}, {1}};
+    }
+    const auto define_operands = [&](Code& code) {
+      read_halves(code, "a", input, axes);
+      define_weights(code, kFloatStrip);
+    };
+    plan_product(kernel_, {.name = title(),
+                           .batches = 1,
+                           .rows = rows_,
+                           .depth = depth_,
+                           .columns = columns_,
+                           .a_type = DType::F16,
+                           .define_operands = define_operands,
+                           .define_store = [this](Code& code) { define_store(code); },
+                           .halves = true,
+                           .blocked = true});
+  }
+
+  /// Takes the input through its norm and its prologue, into units at [unit, place, lane].
+  void write_strips(const View& units, const Coordinates& axes, int64_t strips,
+                    const std::function<void(Code&)>& define_places, const View* scales = nullptr) {
+    Code code(kernel_);
+    const int threads =
+        static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(strips, 32, kMostThreads)));
+    define_input(code, threads, strips * (scales ? kByteStrip : kFloatStrip));
+    define_places(code);
+    code.set("bytes", scales != nullptr);
+    code.set("bits", op_.bits);
+    code.set("strips", strips);
+    code.write("unit", units, axes, 4);
+    if (scales) code.write("strip_scale", *scales, {{0}, {1}});
+    code.dispatch("block_strips", length_of(units.shape(), axes[1]), threads);
+  }
+
   /// For so many rows of each matrix.
   Tile choose_tile(int64_t rows) const {
     constexpr int64_t kLeastSplitDepth = 256;
@@ -184,17 +239,7 @@ class BlockMatMul : BlockPlanner {
     kernel_.name = text("{} {} {}x{}{}", title(), bytes ? "int8" : "tiled", tile.rows(),
                         tile.columns(), tile.splits > 1 ? text(" split {}", tile.splits) : "");
 
-    Code prepare(kernel_);
-    const int threads =
-        static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(strips, 32, kMostThreads)));
-    define_input(prepare, threads, strips * strip());
-    define_places(prepare);
-    prepare.set("bytes", bytes);
-    prepare.set("bits", op_.bits);
-    prepare.set("strips", strips);
-    prepare.write("unit", units, {{0}, {1}, {2}}, 4);
-    if (bytes) prepare.write("strip_scale", scales, {{0}, {1}});
-    prepare.dispatch("block_strips", places, threads);
+    write_strips(units, {{0}, {1}, {2}}, strips, define_places, bytes ? &scales : nullptr);
 
     Code code(kernel_);
     define_weights(code, strip());

@@ -60,15 +60,12 @@ void set_tiling(Code& code, const Tiling& tiling) {
   code.set("splits", tiling.splits);
 }
 
-void set_matrices(Code& code, const Tiling& tiling, const Capabilities::Matrices& matrices) {
+void set_matrices(Code& code, const Tiling& tiling, bool blocked) {
+  const Capabilities::Matrices& matrices = code.gpu().matrices;
   const auto per_thread = [&](int halves) { return parts(halves / kOctet, tiling.threads()); };
-  code.use_matrices();
+  use_matrices(code);
   code.set("a_loads", per_thread(tiling.rows() * tiling.step_depth()));
-  code.set("b_loads", per_thread(tiling.step_depth() * tiling.columns()));
-  code.set("cooperative", matrices.cooperative);
-  code.set("matrix_rows", matrices.rows);
-  code.set("matrix_columns", matrices.columns);
-  code.set("matrix_depth", matrices.depth);
+  code.set("b_loads", per_thread(tiling.step_depth() * tiling.columns() / (blocked ? 2 : 1)));
   code.set("matrices_down", tiling.thread_rows / matrices.rows);
   code.set("matrices_across", 4 * tiling.thread_quads / matrices.columns);
   code.set("matrices_deep", tiling.step_depth() / matrices.depth);
@@ -84,6 +81,15 @@ void set_staging(Code& code, const Tiling& tiling) {
 }
 
 }  // namespace
+
+void use_matrices(Code& code) {
+  const Capabilities::Matrices& matrices = code.gpu().matrices;
+  code.use_matrices();
+  code.set("cooperative", matrices.cooperative);
+  code.set("matrix_rows", matrices.rows);
+  code.set("matrix_columns", matrices.columns);
+  code.set("matrix_depth", matrices.depth);
+}
 
 Shape partials_shape(const Product& product, int splits) {
   return {product.batches * splits, product.rows, ceil_div(product.columns, 4) * 4};
@@ -105,7 +111,7 @@ void plan_product(Kernel& kernel, const Product& product) {
                          product.halves};
   Tiling tiling = (kernel.is_draft ? draft_tiling : choose_tiling)(size, kernel.gpu);
   // Short steps leave an emulator less unrolled code to compile.
-  if (kernel.gpu.software && tiling.lanes == 1) tiling.team_depth = 4;
+  if (kernel.gpu.software) tiling.team_depth = 4;
   const Dim partial_bytes = 4 * sanderling::product(partials_shape(product, tiling.splits));
   if (tiling.splits > 1 && decide_less(kernel.gpu.buffer_bytes, partial_bytes)) tiling.splits = 1;
   plan_product(kernel, product, tiling);
@@ -120,11 +126,12 @@ void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling) 
   set_sizes(code, product);
   set_tiling(code, tiling);
   if (tiling.lanes > 1) {
-    set_matrices(code, tiling, kernel.gpu.matrices);
+    set_matrices(code, tiling, product.blocked);
   } else if (tiling.staged) {
     set_staging(code, tiling);
   }
   code.set("halves", product.halves);
+  code.set("blocked", product.blocked);
   code.set_size("depth", product.depth);
   code.set_size("steps", ceil_div(words, stride));
   code.set("bytes", multiplies_bytes(product));

@@ -20,11 +20,16 @@ struct Product {
   std::function<void(Code&)> define_store;
   /// Whether `a` and `b` give the bits of F16 quads.
   bool halves = false;
+  /// Whether `b` is not defined, but what block_codes.wgsl needs. Only matrices take that.
+  bool blocked = false;
 };
 
 /// Defines a function of quads, which for F16 gives their bits.
 void read_operand(Code& code, const std::string& name, const View& view,
                   const Coordinates& coordinates);
+
+/// Gives a template what matrices.wgsl needs.
+void use_matrices(Code& code);
 
 void plan_product(Kernel& kernel, const Product& product);
 void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling);

@@ -8,15 +8,51 @@
 const STEP_OCTETS = STEP_DEPTH / 8u;
 const TILE_OCTETS = TILE_QUADS / 2u;
 const A_PITCH = STEP_OCTETS + 1u;
-const B_PITCH = TILE_OCTETS + 1u;
 const B_START = TILE_ROWS * A_PITCH;
-const OPERAND_OCTETS = B_START + STEP_DEPTH * B_PITCH;
+const KEPT_OCTETS = 0u;
 // Sums are staged too: one row of matrices from each subgroup.
 const SUMS_PITCH = TILE_QUADS + 1u;
 const SUMS_ROWS = ${down}u * $matrix_rows;
 const SUM_QUADS = SUMS_ROWS * SUMS_PITCH;
 
-struct Share { a: array<vec4u, $a_loads>, b: array<vec4u, $b_loads> }
+#if blocked
+// Quantised weights lie in columns, and an item of them is a piece of sixteen.
+#include block_codes
+alias Item = Piece;
+const STEP_PIECES = STEP_DEPTH / 16u;
+const B_ITEMS = 4u * TILE_QUADS * STEP_PIECES;
+const OPERAND_OCTETS = B_START + 4u * TILE_QUADS * A_PITCH;
+
+fn fetch_item(tile: Tile, k: u32, item: u32) -> Item {
+  return piece_at(0u, tile.column + item / STEP_PIECES, k / 16u + item % STEP_PIECES);
+}
+
+fn stage_item(item: u32, piece: Item) {
+  let at = B_START + 2u * item + item / STEP_PIECES;
+  let scale = scale_of(piece);
+  stage_octet(at, octet_of(levels_of(piece, 0u) * scale, levels_of(piece, 1u) * scale));
+  stage_octet(at + 1u, octet_of(levels_of(piece, 2u) * scale, levels_of(piece, 3u) * scale));
+}
+
+fn b_at(k: u32, column: u32) -> Right { return turned_at(B_START + column * A_PITCH + k / 8u, A_PITCH); }
+#else
+alias Item = vec4u;
+const B_PITCH = TILE_OCTETS + 1u;
+const B_ITEMS = STEP_DEPTH * TILE_OCTETS;
+const OPERAND_OCTETS = B_START + STEP_DEPTH * B_PITCH;
+
+fn fetch_item(tile: Tile, k: u32, item: u32) -> Item {
+  let row = k + item / TILE_OCTETS;
+  let quad = item % TILE_OCTETS * 2u;
+  return vec4u(load_b(tile.batch, row, column_in(tile, quad)),
+               load_b(tile.batch, row, column_in(tile, quad + 1u)));
+}
+
+fn stage_item(item: u32, octet: Item) { stage_octet(B_START + item + item / TILE_OCTETS, octet); }
+fn b_at(k: u32, column: u32) -> Right { return right_at(B_START + k * B_PITCH + column / 8u, B_PITCH); }
+#end
+
+struct Share { a: array<vec4u, $a_loads>, b: array<Item, $b_loads> }
 
 fn fetch(tile: Tile, k: u32, thread: u32) -> Share {
   var share: Share;
@@ -29,13 +65,7 @@ fn fetch(tile: Tile, k: u32, thread: u32) -> Share {
   }
 #end
 #for n in b_loads
-  if (has_item(thread, $n, STEP_DEPTH * TILE_OCTETS)) {
-    let item = thread + $n * $threads;
-    let row = k + item / TILE_OCTETS;
-    let quad = item % TILE_OCTETS * 2u;
-    share.b[$n] = vec4u(load_b(tile.batch, row, column_in(tile, quad)),
-                        load_b(tile.batch, row, column_in(tile, quad + 1u)));
-  }
+  if (has_item(thread, $n, B_ITEMS)) { share.b[$n] = fetch_item(tile, k, thread + $n * $threads); }
 #end
   return share;
 }
@@ -48,10 +78,7 @@ fn stage(share: Share, thread: u32) {
   }
 #end
 #for n in b_loads
-  if (has_item(thread, $n, STEP_DEPTH * TILE_OCTETS)) {
-    let item = thread + $n * $threads;
-    stage_octet(B_START + item + item / TILE_OCTETS, share.b[$n]);
-  }
+  if (has_item(thread, $n, B_ITEMS)) { stage_item(thread + $n * $threads, share.b[$n]); }
 #end
 }
 
@@ -69,7 +96,6 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   let y = subgroup / $across % $down;
   let x = subgroup % $across;
   let a_corner = y * $thread_rows * A_PITCH;
-  let b_corner = B_START + x * $thread_quads / 2u;
 
 #for i in matrices_down
   #for j in matrices_across
@@ -83,8 +109,7 @@ fn run(group: u32, thread: u32, subgroup: u32) {
     if (step < $steps) { share = fetch(tile, tile.k + step * STEP_DEPTH, thread); }
 #for k in matrices_deep
   #for j in matrices_across
-    let right${k}_$j = right_at(
-        b_corner + $k * $matrix_depth * B_PITCH + $j * $matrix_columns / 8u, B_PITCH);
+    let right${k}_$j = b_at($k * $matrix_depth, 4u * x * $thread_quads + $j * $matrix_columns);
   #end
   #for i in matrices_down
     let left${k}_$i = left_at(

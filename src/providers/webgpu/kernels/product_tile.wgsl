@@ -61,6 +61,7 @@ fn load_a(batch: u32, row: u32, k: u32) -> Loaded {
   return a(batch, row, k);
 }
 
+#if !blocked
 // One word from each of four columns of b.
 fn load_b(batch: u32, k: u32, column: u32) -> Loaded {
 #if ragged_depth
@@ -68,4 +69,5 @@ fn load_b(batch: u32, k: u32, column: u32) -> Loaded {
 #end
   return b(batch, k, column);
 }
+#end
 #end

@@ -4,6 +4,7 @@
 @group(0) @binding(1) var<storage, read_write> answers: array<u32>;
 #if matrices
 const OPERAND_OCTETS = 64u;
+const KEPT_OCTETS = 0u;
 const SUM_QUADS = 64u;
 #include matrices
 #else
@@ -81,7 +82,7 @@ fn main(@builtin(workgroup_id) id: vec3u,
 #end
 
 #if matrices
-  // Two matrices with 16 halves to a row, and their product.
+  // Two matrices with 16 halves to a row, the second also turned, and their products.
   for (var octet = thread; octet < 64u; octet += $threads) {
     var halves = vec4u();
     for (var i = 0u; i < 4u; i++) {
@@ -91,7 +92,8 @@ fn main(@builtin(workgroup_id) id: vec3u,
     stage_octet(octet, halves);
   }
   workgroupBarrier();
-  let product = multiply_add(left_at(subgroup, 2u), right_at(32u, 2u), Sums());
+  let left = left_at(subgroup, 2u);
+  let product = multiply_add(left, turned_at(32u, 2u), multiply_add(left, right_at(32u, 2u), Sums()));
   workgroupBarrier();
   stage_sums(0u, 4u, product);
   workgroupBarrier();

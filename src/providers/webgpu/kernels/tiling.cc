@@ -114,7 +114,7 @@ constexpr Candidate kMatrixCandidates[] = {
 
 std::vector<Candidate> candidates_for(const ProductSize& size, const Capabilities& gpu) {
   std::vector<Candidate> candidates(std::begin(kCandidates), std::end(kCandidates));
-  if (!size.halves || gpu.matrices.lanes == 0) return candidates;
+  if (!size.halves || !gpu.gains_by_matrices()) return candidates;
   for (Candidate candidate : kMatrixCandidates) {
     candidate.tiling.lanes = gpu.matrices.lanes;
     if (candidate.tiling.threads() <= gpu.workgroup_threads) candidates.push_back(candidate);
@@ -178,8 +178,9 @@ int Tiling::workgroup_bytes(const Capabilities& gpu) const {
     // Rows of halves, each with a spare octet. At the end comes one row of matrices from
     // each subgroup, as floats.
     constexpr int kOctet = 8, kMostMatrixRows = 16;
+    const int pitch = step_depth() / kOctet + 1;
     const int operands =
-        rows() * (step_depth() / kOctet + 1) + step_depth() * (columns() / kOctet + 1);
+        rows() * pitch + std::max(step_depth() * (columns() / kOctet + 1), columns() * pitch);
     const int sums = down * kMostMatrixRows * (columns() / kQuad + 1);
     return (gpu.matrices.cooperative ? operands + sums : std::max(operands, sums)) * kQuadBytes;
   }

@@ -12,6 +12,7 @@ fn stage_octet(at: u32, halves: vec4u) {
 }
 fn left_at(at: u32, pitch: u32) -> Left { return coopLoadT<Left>(&staged_halves[2u * at], 2u * pitch); }
 fn right_at(at: u32, pitch: u32) -> Right { return coopLoadT<Right>(&staged_halves[2u * at], 2u * pitch); }
+fn turned_at(at: u32, pitch: u32) -> Right { return coopLoad<Right>(&staged_halves[2u * at], 2u * pitch); }
 fn multiply_add(a: Left, b: Right, sums: Sums) -> Sums { return coopMultiplyAdd(a, b, sums); }
 fn stage_sums(at: u32, pitch: u32, sums: Sums) { coopStoreT(sums, &staged_floats[at], pitch); }
 fn staged_sums(at: u32) -> vec4f { return staged_floats[at]; }

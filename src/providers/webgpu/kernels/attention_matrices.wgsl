@@ -1,0 +1,174 @@
+// Attention for halves, in which a subgroup multiplies matrices for its own rows of a block of
+// queries. Sums in matrices cannot be faded row by row, so the keys are gone through twice: for each
+// query's peak, and then for the weights and the values.
+#include attention
+#include matrices
+
+const BLOCK_QUERIES = ${subgroups_count}u * $matrix_rows;
+const BLOCK_KEYS = ${block_keys}u;
+// So many threads share a query's scores, an octet at a time.
+const SHARERS = $threads / BLOCK_QUERIES;
+
+// The keys, the values and the weights, or at the start the queries. Each row has a spare octet.
+const K_PITCH = ${key_octets}u + 1u;
+const V_PITCH = ${value_octets}u + 1u;
+const W_PITCH = BLOCK_KEYS / 8u + 1u;
+const V_START = BLOCK_KEYS * K_PITCH;
+const W_START = V_START + BLOCK_KEYS * V_PITCH;
+const OPERAND_OCTETS = max(W_START + BLOCK_QUERIES * W_PITCH, BLOCK_QUERIES * K_PITCH);
+const KEPT_OCTETS = OPERAND_OCTETS;
+// The products, or at the end a matrix of the result.
+const S_PITCH = BLOCK_KEYS / 4u + 1u;
+const SUM_QUADS = BLOCK_QUERIES * S_PITCH;
+// Weights are raised by this, so that halves keep the small ones.
+const LIFT = 16384.0;
+
+var<workgroup> notes: array<f32, $threads>;
+
+#for n in 3
+// An octet of an operand: 0 is the queries, 1 the keys and 2 the values. What lies past either end is zero.
+fn octet$n(batch: u32, row: u32, end: u32, head: u32, octet: u32) -> vec4u {
+  var halves = vec4u();
+  if (row < end && 2u * octet < QUADS$n) { halves = vec4u(halves$n(batch, row, head, 8u * octet), 0u, 0u); }
+  if (row < end && 2u * octet + 1u < QUADS$n) {
+    halves = vec4u(halves.xy, halves$n(batch, row, head, 8u * octet + 4u));
+  }
+  return halves;
+}
+#end
+const QUADS0 = $key_quads;
+const QUADS1 = $key_quads;
+const QUADS2 = $value_quads;
+
+// One thread's share of a block of keys and values.
+struct Share { k: array<vec4u, $k_loads>, v: array<vec4u, $v_loads> }
+
+fn fetch(batch: u32, head: u32, first: u32, end: u32, thread: u32, with_values: bool) -> Share {
+  var share: Share;
+#for n in k_loads
+  let key$n = thread + $n * $threads;
+  share.k[$n] = octet1(batch, first + key$n / $key_octets, end, head, key$n % $key_octets);
+#end
+  if (with_values) {
+#for n in v_loads
+    let value$n = thread + $n * $threads;
+    share.v[$n] = octet2(batch, first + value$n / $value_octets, end, head, value$n % $value_octets);
+#end
+  }
+  return share;
+}
+
+fn stage(share: Share, thread: u32, with_values: bool) {
+#for n in k_loads
+  let key$n = thread + $n * $threads;
+  if (key$n < BLOCK_KEYS * $key_octets) { stage_octet(key$n + key$n / $key_octets, share.k[$n]); }
+#end
+#for n in v_loads
+  let value$n = thread + $n * $threads;
+  if (with_values && value$n < BLOCK_KEYS * $value_octets) {
+    stage_octet(V_START + value$n + value$n / $value_octets, share.v[$n]);
+  }
+#end
+}
+
+// Of a quad of the staged products, in the block that starts at the key `first`.
+fn scores_of(batch: u32, head: u32, query: u32, row: u32, first: u32, quad: u32) -> vec4f {
+  var scores = staged_sums(row * S_PITCH + quad);
+#for c in 4
+  scores[$c] = score_of(scores[$c], term_of(batch, head, min(query, $queries - 1u), first + 4u * quad + $c));
+#end
+  return scores;
+}
+
+fn run(group: u32, thread: u32, subgroup: u32) {
+#include attention_queries
+  let row = thread / SHARERS;
+  let part = thread % SHARERS;
+  let query = first_query + row;
+  let own_rows = subgroup * $matrix_rows;
+
+  for (var item = thread; item < BLOCK_QUERIES * $key_octets; item += $threads) {
+    let line = item / $key_octets;
+    stage_octet(item + line, octet0(batch, first_query + line, $queries, head, item % $key_octets));
+  }
+  workgroupBarrier();
+#for d in key_matrices
+  let queries$d = left_at(own_rows * K_PITCH + $d * $matrix_depth / 8u, K_PITCH);
+#end
+  workgroupBarrier();
+
+  var peak = raise_peak(LOWEST, sink_of(head));
+  var total = 0.0;
+#for j in value_matrices
+  var sums$j = Sums();
+#end
+#for weighs in 2
+  var share$weighs = fetch(batch, head / $heads_per_key, begin, end, thread, $weighs == 1);
+  for (var first = begin; first < end; first += BLOCK_KEYS) {
+    stage(share$weighs, thread, $weighs == 1);
+    workgroupBarrier();
+    share$weighs = fetch(batch, head / $heads_per_key, first + BLOCK_KEYS, end, thread, $weighs == 1);
+  #for j in block_matrices
+    var products$j = Sums();
+    #for d in key_matrices
+    products$j = multiply_add(
+        queries$d, turned_at($j * $matrix_columns * K_PITCH + $d * $matrix_depth / 8u, K_PITCH), products$j);
+    #end
+    stage_sums(own_rows * S_PITCH + $j * $matrix_columns / 4u, S_PITCH, products$j);
+  #end
+    workgroupBarrier();
+
+  #for n in thread_octets
+    let octet_$n = part + $n * SHARERS;
+    #for h in 2
+    var scores${n}_$h = scores_of(batch, head, query, row, first, 2u * octet_$n + $h);
+      #for c in 4
+        #if weighs
+    scores${n}_$h[$c] = LIFT * weight_of(scores${n}_$h[$c], peak);
+    total += scores${n}_$h[$c];
+        #else
+    peak = raise_peak(peak, scores${n}_$h[$c]);
+        #end
+      #end
+    #end
+    #if weighs
+    stage_octet(W_START + row * W_PITCH + octet_$n, octet_of(scores${n}_0, scores${n}_1));
+    #end
+  #end
+  #if weighs
+    workgroupBarrier();
+    #for d in weight_matrices
+    let weights$d = left_at(W_START + own_rows * W_PITCH + $d * $matrix_depth / 8u, W_PITCH);
+      #for j in value_matrices
+    sums$j = multiply_add(
+        weights$d, right_at(V_START + $d * $matrix_depth * V_PITCH + $j * $matrix_columns / 8u, V_PITCH), sums$j);
+      #end
+    #end
+    workgroupBarrier();
+  #end
+  }
+
+  // The sharers of a query agree on its peak, and then on its total.
+  notes[thread] = select(peak, total, $weighs == 1);
+  workgroupBarrier();
+  #if weighs
+  total = LIFT * weight_of(sink_of(head), peak);
+  for (var n = 0u; n < SHARERS; n++) { total += notes[row * SHARERS + n]; }
+  #else
+  for (var n = 0u; n < SHARERS; n++) { peak = max(peak, notes[row * SHARERS + n]); }
+  #end
+  workgroupBarrier();
+#end
+
+#for j in value_matrices
+  stage_sums(own_rows * S_PITCH, S_PITCH, sums$j);
+  workgroupBarrier();
+  for (var quad = part; quad < $matrix_columns / 4u; quad += SHARERS) {
+    let column = $j * $matrix_columns + 4u * quad;
+    if (query < $queries && column < 4u * $value_quads) {
+      result(batch, query, head, column, normalized(staged_sums(row * S_PITCH + quad), total));
+    }
+  }
+  workgroupBarrier();
+#end
+}
