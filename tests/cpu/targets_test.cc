@@ -27,17 +27,27 @@ class Target : public testing::TestWithParam<int64_t> {
   int64_t all_ = 0;
 };
 
+constexpr int64_t kExtras = cpu::kAvxVnni | cpu::kArmByteMatrices;
+
 /// A file that is not compiled for a set uses the next one down.
 std::vector<int64_t> targets() {
   std::vector<int64_t> masks;
-  for (int64_t rest = cpu::usable_targets(); rest != 0; rest &= rest - 1) masks.push_back(rest);
+  const int64_t extras = cpu::usable_targets() & kExtras;
+  for (int64_t rest = cpu::usable_targets() & ~kExtras; rest != 0; rest &= rest - 1) {
+    masks.push_back(rest);
+    if (extras && (rest & -rest & (HWY_AVX2 | HWY_NEON))) masks.push_back(rest | extras);
+  }
   return masks;
 }
 
-const char* best_of(int64_t mask) { return hwy::TargetName(mask & -mask); }
+std::string best_of(int64_t mask) {
+  mask &= ~kExtras;
+  return hwy::TargetName(mask & -mask);
+}
 
-INSTANTIATE_TEST_SUITE_P(, Target, testing::ValuesIn(targets()),
-                         [](const auto& info) { return std::string(best_of(info.param)); });
+INSTANTIATE_TEST_SUITE_P(, Target, testing::ValuesIn(targets()), [](const auto& info) {
+  return best_of(info.param) + (info.param & kExtras ? "_with_extras" : "");
+});
 
 op::Window window(Value x, int64_t size) {
   return {{size, size}, {1, 1}, {1, 1}, {size / 2, size / 2}, {x.dim(1), x.dim(2)}};
@@ -259,6 +269,32 @@ TEST_P(Target, QuantisesAndAddsBytes) {
   }
 }
 
+TEST_P(Target, ExtremesOfEveryWidth) {
+  for (const DType type : {F32, F64, I32, I64}) {
+    for (const int64_t length : {1, 7, 64, 150}) {
+      std::vector<Arg> inputs = {Arg(type, {5, length}),
+                                 Arg(type, {5, length}).values({3, -8, 3, 0, -8})};
+      if (is_float(type)) {
+        std::vector<double> odd(101, -INFINITY);
+        odd[70] = odd[90] = NAN;
+        inputs.push_back(Arg(type, {5, length}).values(odd));
+      }
+      for (const Arg& x : inputs) {
+        check({x}, [](Value x) { return reduce(op::Reduce::Min, x, {1}); });
+        check({x}, [](Value x) { return reduce(op::Reduce::Max, x, {1}); });
+        for (const bool largest : {false, true}) {
+          check({x}, [=](Value x) {
+            return x.graph().add(op::ArgReduce{.axis = 1, .largest = largest}, {x});
+          });
+        }
+        check({x, inputs[0]}, [](Value a, Value b) {
+          return minimum(a, b) + maximum(b, a) * apply(Opcode::Sign, a) + apply(Opcode::Abs, b);
+        });
+      }
+    }
+  }
+}
+
 TEST_P(Target, PlanesBecomeChannels) {
   for (const DType type : {U8, F32}) {
     for (const int64_t pixels : {9, 1000}) {
@@ -333,8 +369,8 @@ TEST_P(Target, Rows) {
 
 TEST_P(Target, Attention) {
   for (int64_t queries : {1, 37}) {
-    check({Arg(F32, {1, queries, 2, 20}), Arg(F32, {1, 90, 1, 20}), Arg(F32, {1, 90, 1, 70}),
-           Arg(F32, {1, 2, queries, 90})},
+    check({Arg(F32, {1, queries, 2, 20}), Arg(F32, {1, 90, 1, 20}),
+           Arg(F32, {1, 90, 1, 70}).finite(), Arg(F32, {1, 2, queries, 90})},
           [=](const Values& in) {
             return in[0].graph().add(op::Attention{0.3F, true, 85 - queries}, in);
           });

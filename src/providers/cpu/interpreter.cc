@@ -5,6 +5,7 @@
 
 #include "providers/cpu/plain_casts.h"
 #include "providers/cpu/plain_loops.h"
+#include "providers/cpu/simd/extremes.h"
 
 namespace sanderling::cpu {
 namespace {
@@ -124,6 +125,7 @@ int Interpreter::compute(Opcode opcode, DType type, std::array<int, 3> args) {
 
 Loop Interpreter::find_loop(Opcode opcode, DType type, DType operand) const {
   if (const Loop loop = loops_->find(opcode, type, operand)) return loop;
+  if (const Loop loop = extreme_kernels().find_loop(opcode, type)) return loop;
   return opcode == Opcode::Cast ? find_plain_cast(type, operand) : find_plain_loop(opcode, operand);
 }
 

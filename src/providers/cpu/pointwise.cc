@@ -53,6 +53,18 @@ void Pointwise::run(const Rectangle& part, std::span<std::byte* const> inputs, s
 
 namespace {
 
+bool is_short(int64_t block) { return block < Interpreter::kBlock / 4; }
+
+/// How many of the views an Interpreter would copy element by element, if `along` were the columns
+/// and `down` the rows.
+int64_t count_scattered(const std::vector<View>& views, int down, int along) {
+  return std::ranges::count_if(views, [&](const View& view) {
+    const int64_t row = view.strides[down], column = view.strides[along];
+    const bool has_long_rows = view.shape[along] >= 4;
+    return (column != 0 && column != 1) || (!has_long_rows && row != column * view.shape[along]);
+  });
+}
+
 /// Orders the axes as the result lies in memory, and merges them. If an input runs along another
 /// axis than the result, that one becomes the rows, and the answer is true.
 bool arrange(std::vector<View>& views) {
@@ -75,18 +87,23 @@ bool arrange(std::vector<View>& views) {
   for (const View& view : views) {
     if (std::abs(view.strides.back()) <= 1) continue;
     for (int axis = 0; axis + 1 < rank; ++axis) {
-      if (view.strides[axis] != 1) continue;
+      if (view.strides[axis] != 1 || is_short(view.shape[axis] * view.shape.back())) continue;
       reorder(order_with_last(std::array{axis, rank - 1}, rank));
       return true;
     }
   }
   // A block lies within the last two axes, so those should not both be short.
   const Lengths& shape = views[0].shape;
-  if (rank > 2 && shape[rank - 2] * shape[rank - 1] < Interpreter::kBlock / 4) {
+  if (rank > 2 && is_short(shape[rank - 2] * shape[rank - 1])) {
     const auto longest = std::max_element(shape.begin() + std::max(rank - 4, 0), shape.end() - 1);
     const int axis = static_cast<int>(longest - shape.begin());
     if (*longest >= 2 * shape[rank - 2]) reorder(order_with_last(std::array{axis, rank - 1}, rank));
   }
+  // As for points, whose two or three coordinates are each computed in their own way.
+  const bool turns =
+      rank >= 2 && shape[rank - 1] < 4 &&
+      count_scattered(views, rank - 1, rank - 2) < count_scattered(views, rank - 2, rank - 1);
+  if (turns) reorder(order_with_last(std::array{rank - 1, rank - 2}, rank));
   return false;
 }
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "providers/cpu/folds.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/simd/rows.h"
 #include "providers/cpu/simd/tiles.h"
 #include "providers/cpu/window.h"
 
@@ -17,13 +18,15 @@ class Pool : public Kernel {
         channels_(spec.operands[0].shape.back()),
         opcode_(spec.as<op::Pool>().kind == op::Pool::Max ? Opcode::Max : Opcode::Add),
         window_(spec.as<op::Pool>().window, spec.operands[0], channels_),
+        located_at_once_(kTileRows *
+                         std::clamp<int64_t>(kFewTaps / (window_.segments() + 1), 1, 8)),
         output_(values_of(spec.as<op::Pool>().window.output)),
         identity_(identity_of(opcode_, spec.stored_type, type_)),
         charge_(charge_host_memory(table_bytes(spec.as<op::Pool>()))),
         padding_(window_.segment_bytes()) {
     name = "pool";
     for (int64_t i = 0; i < channels_; ++i) store_scalar(type_, identity_, &padding_[i * size_]);
-    thread_scratch.add(window_.segments() * kTileRows * int64_t{sizeof(std::byte*)});
+    thread_scratch.add(window_.segments() * located_at_once_ * int64_t{sizeof(std::byte*)});
     if (spec.as<op::Pool>().kind == op::Pool::Mean)
       count_taps(spec.as<op::Pool>(), spec.operands[0]);
   }
@@ -31,15 +34,21 @@ class Pool : public Kernel {
   void run(const Call& call) override {
     const auto work = [&](int64_t begin, int64_t end, int thread) {
       auto* table = reinterpret_cast<const std::byte**>(call.scratch(thread));
-      Tile tile = {
-          .columns = channels_, .a = table, .a_stride = kTileRows, .segments = window_.segments()};
-      tile.c_stride = channels_;
-      for (int64_t pixel = begin * kTileRows; pixel < end * kTileRows; pixel += kTileRows) {
-        tile.rows = std::min(kTileRows, window_.pixels() - pixel);
-        tile.c = call.results[0] + pixel * channels_ * size_;
-        window_.locate(call.operands[0], padding_.data(), pixel, tile.rows, table);
-        fold(tile);
-        if (!counted_.empty()) divide(tile, pixel);
+      end = std::min(end * kTileRows, window_.pixels());
+      for (int64_t pixel = begin * kTileRows; pixel < end; pixel += located_at_once_) {
+        const int64_t count = std::min(located_at_once_, end - pixel);
+        window_.locate(call.operands[0], padding_.data(), pixel, count, table);
+        Tile tile = {.columns = channels_,
+                     .a = table,
+                     .a_stride = round_up(count, kTileRows),
+                     .segments = window_.segments(),
+                     .c = call.results[0] + pixel * channels_ * size_,
+                     .c_stride = channels_};
+        for (int64_t done = 0; done < count; done += kTileRows, tile.move_down(size_)) {
+          tile.rows = std::min(kTileRows, count - done);
+          fold(tile);
+          if (!counted_.empty()) divide(tile, pixel + done);
+        }
       }
     };
     for_ranges(*call.pool, divide_up(window_.pixels(), kTileRows),
@@ -47,6 +56,9 @@ class Pool : public Kernel {
   }
 
  private:
+  /// For fewer in a tile, locating them costs more than folding.
+  static constexpr int64_t kFewTaps = 80;
+
   /// Sizes cost a model's file nothing, and the tables are made before there is room for a result.
   size_t table_bytes(const op::Pool& pool) const {
     const int64_t counts =
@@ -80,7 +92,7 @@ class Pool : public Kernel {
       Scalar* totals = reinterpret_cast<Scalar*>(tile.c) + row * channels_;
       std::fill_n(totals, channels_, identity_);
       for (int64_t tap = 0; tap < tile.segments; ++tap) {
-        const auto* terms = reinterpret_cast<const Scalar*>(tile.a[tap * kTileRows + row]);
+        const auto* terms = reinterpret_cast<const Scalar*>(tile.a[tap * tile.a_stride + row]);
         for (int64_t i = 0; i < channels_; ++i) {
           totals[i] = evaluate(opcode_, type_, type_, totals[i], terms[i]);
         }
@@ -96,7 +108,7 @@ class Pool : public Kernel {
       for (size_t axis = 0; axis < counted_.size(); ++axis) taps *= counted_[axis][pixel[axis]];
       if (type_ == DType::F32) {
         float* totals = reinterpret_cast<float*>(tile.c) + row * channels_;
-        for (int64_t i = 0; i < channels_; ++i) totals[i] /= static_cast<float>(taps);
+        rows_->divide(totals, channels_, static_cast<float>(taps));
         continue;
       }
       for (Scalar& total :
@@ -107,10 +119,12 @@ class Pool : public Kernel {
   }
 
   const TileKernels* tiles_ = &tile_kernels();
+  const RowKernels* rows_ = &row_kernels();
   DType type_;
   int64_t size_, channels_;
   Opcode opcode_;
   Window window_;
+  int64_t located_at_once_;
   Lengths output_;
   Scalar identity_;
   std::shared_ptr<void> charge_;  // for the two tables, against a memory limit

@@ -2,6 +2,7 @@
 #include "providers/cpu/folds.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/plain_folds.h"
+#include "providers/cpu/simd/extremes.h"
 #include "providers/cpu/simd/rows.h"
 
 namespace sanderling::cpu {
@@ -26,10 +27,12 @@ class StripFold {
  public:
   StripFold(Opcode opcode, DType type)
       : fold_(fold_of(opcode)),
-        plain_(type == DType::F32 ? nullptr : find_plain_fold(opcode, type)) {}
+        plain_(type == DType::F32 ? nullptr : find_plain_fold(opcode, type)),
+        extreme_(extreme_kernels().find_extreme(opcode, type)) {}
 
   void operator()(const Strand& x, std::byte* totals) const {
-    if (plain_) return plain_(x, totals);
+    if (plain_)
+      return extreme_ && x.stride == 1 ? extreme_(x.data, x.length, totals) : plain_(x, totals);
     auto* floats = reinterpret_cast<float*>(totals);
     if (x.stride == 1) {
       *floats = rows_->fold_row(fold_, reinterpret_cast<const float*>(x.data), x.length);
@@ -42,6 +45,7 @@ class StripFold {
   const RowKernels* rows_ = &row_kernels();
   Fold fold_;
   PlainFold plain_;
+  RowExtreme extreme_;
 };
 
 Opcode opcode_of(op::Reduce::Kind kind) {
@@ -76,10 +80,7 @@ class Reduce : public Kernel {
     }
     if (!mean_) return;
     if (type_ == DType::F32) {
-      for (float& total : std::span(call.result<float>(), count)) {
-        total /= static_cast<float>(lines_.length);
-      }
-      return;
+      return row_kernels().divide(call.result<float>(), count, static_cast<float>(lines_.length));
     }
     const Scalar length = number_as(type_, lines_.length);
     for (Scalar& total : std::span(call.result<Scalar>(), count)) {  // the others have 64 bits
@@ -139,7 +140,10 @@ std::unique_ptr<Kernel> make_arg_reduce(const Spec& spec) {
   const View& x = spec.operands[0];
   const Lines lines(x, op.axis);
   const int64_t size = x.element_bytes();
-  const StripFold fold(op.largest ? Opcode::Max : Opcode::Min, x.dtype);
+  const Opcode opcode = op.largest ? Opcode::Max : Opcode::Min;
+  const StripFold fold(opcode, x.dtype);
+  const RowPosition position =
+      lines.inner == 1 && !op.last ? extreme_kernels().find_position(opcode, x.dtype) : nullptr;
   const Search search = find_search(x.dtype);
   return kernel_of("arg reduce", [=](const Call& call) {
     if (lines.length == 0) {
@@ -149,6 +153,10 @@ std::unique_ptr<Kernel> make_arg_reduce(const Spec& spec) {
     for_strips(*call.pool, lines, [&](int64_t outer, int64_t column, int64_t count) {
       const int64_t start = (outer * lines.length * lines.inner + column) * size;
       const Strand strand = {call.operands[0] + start, lines.length, count, lines.inner};
+      if (position) {
+        call.result<int64_t>()[outer] = position(strand.data, lines.length);
+        return;
+      }
       alignas(Scalar) std::byte extremes[kStripLines * sizeof(Scalar)];
       fold(strand, extremes);
       search(strand, extremes, op.last, call.result<int64_t>() + outer * lines.inner + column);

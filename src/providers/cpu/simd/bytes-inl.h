@@ -36,6 +36,9 @@ HWY_INLINE Ints add_four_products(Ints bytes, Ints signed_bytes, Ints sum) {
       : "+w"(sum.raw)
       : "w"(bytes.raw), "w"(signed_bytes.raw));
   return sum;
+#elif HWY_TARGET == HWY_AVX2  // only with kAvxVnni
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(bytes.raw), "x"(signed_bytes.raw));
+  return sum;
 #elif defined(__wasm_relaxed_simd__)
   return Ints{wasm_i32x4_relaxed_dot_i8x16_i7x16_add(signed_bytes.raw, bytes.raw, sum.raw)};
 #else
@@ -84,11 +87,14 @@ inline ByteProducts byte_products() {
   return hn::GetLane(two_products(ones, ones)) == 2 * -255 ? ByteProducts::Bounded
                                                            : ByteProducts::Pairs;
 }
+#elif HWY_TARGET == HWY_AVX2
+inline ByteProducts byte_products() {
+  return (usable_targets() & kAvxVnni) != 0 ? ByteProducts::Dots : ByteProducts::Bounded;
+}
 #else
 constexpr ByteProducts byte_products() {
   if (kByteDotProducts) return kBothSigned ? ByteProducts::SignedDots : ByteProducts::Dots;
-  return HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 ? ByteProducts::Bounded
-                                                          : ByteProducts::Pairs;
+  return HWY_TARGET == HWY_AVX3 ? ByteProducts::Bounded : ByteProducts::Pairs;
 }
 #endif
 

@@ -173,23 +173,16 @@ void tanh_of_doubles(Stream a, Stream /*b*/, const Stream& /*c*/, std::byte* res
 
 /// The next few vectors of a stream.
 template <int kVectors>
-class Operand {
- public:
-  HWY_INLINE Operand(Stream stream, int64_t index) {
-    if (kChunks > 2 && stream.mask < 0) {
-      SANDERLING_UNROLLED(i, kChunks) chunks_[i] = stream.at<float>(index) + i * kChunk;
-    } else {
-      SANDERLING_UNROLLED(i, kChunks) chunks_[i] = stream.at<float>(index + i * kChunk);
-    }
+HWY_INLINE void load_vectors(Stream stream, int64_t index, Floats (&x)[kVectors]) {
+  if (stream.mask == 0) {
+    const Floats repeated = load(stream.at<float>(0));
+    SANDERLING_UNROLLED(v, kVectors) x[v] = repeated;
+  } else if (stream.mask < 0) {
+    SANDERLING_UNROLLED(v, kVectors) x[v] = load(stream.at<float>(index) + v * kLanes);
+  } else {
+    SANDERLING_UNROLLED(v, kVectors) x[v] = load(stream.at<float>(index + v * kLanes));
   }
-  HWY_INLINE Floats operator[](int v) const {
-    return load(chunks_[v * kLanes / kChunk] + v * kLanes % kChunk);
-  }
-
- private:
-  static constexpr int kChunks = (kVectors * kLanes + kChunk - 1) / kChunk;
-  const float* chunks_[kChunks];
-};
+}
 
 template <int kVectors>
 HWY_INLINE void chain_vectors(const Stream* streams, int first, std::span<const Link> links,
@@ -204,11 +197,11 @@ HWY_INLINE void chain_vectors(const Stream* streams, int first, std::span<const 
     }
     links = links.subspan(1);
   } else {
-    const Operand<kVectors> start(streams[first], index);
-    SANDERLING_UNROLLED(v, kVectors) x[v] = start[v];
+    load_vectors(streams[first], index, x);
   }
   for (const Link& link : links) {
-    const Operand<kVectors> y(streams[link.operand], index);
+    Floats y[kVectors];
+    load_vectors(streams[link.operand], index, y);
 #define SANDERLING_LINK(kind, expression) \
   case Link::kind: SANDERLING_UNROLLED(v, kVectors) x[v] = expression; break
     switch (link.kind) {
@@ -238,7 +231,7 @@ HWY_INLINE void chain_vectors(const Stream* streams, int first, std::span<const 
 
 void chain(const Stream* streams, int first, std::span<const Link> links, std::byte* result,
            int64_t count) {
-  constexpr int kVectors = 8;  // half of the fewest registers
+  constexpr int kVectors = HWY_REGISTERS > 16 && !HWY_ARCH_WASM ? 8 : 4;  // a quarter of them
   int64_t i = 0;
   for (; i + kVectors * kLanes <= count; i += kVectors * kLanes) {
     chain_vectors<kVectors>(streams, first, links, result, i);

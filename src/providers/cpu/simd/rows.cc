@@ -140,6 +140,11 @@ void rescale(const float* x, int64_t length, float shift, float scale, float bia
   }
 }
 
+void divide(float* x, int64_t length, float divisor) {
+  for (int64_t i = 0; i < length; i += kLanes)
+    store(load(x + i, length - i) / splat(divisor), x + i, length - i);
+}
+
 float softmax(const float* x, int64_t length, bool log, float* result) {
   const float largest = fold_row<Fold::Max>(x, length);
   Floats totals = splat(0);
@@ -250,6 +255,7 @@ const RowKernels* kernels() {
                                           .fold_columns = any_fold_columns,
                                           .softmax = softmax,
                                           .normalize = normalize,
+                                          .divide = divide,
                                           .dot_rows = dot_rows,
                                           .mix_rows = mix_rows,
                                           .decay_and_add = decay_and_add,

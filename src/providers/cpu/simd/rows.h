@@ -27,6 +27,7 @@ struct RowKernels {
   /// Returns the largest element. It may work in place.
   float (*softmax)(const float* x, int64_t length, bool log, float* result);
   void (*normalize)(const float* x, int64_t length, bool center, float epsilon, float* result);
+  void (*divide)(float* x, int64_t length, float divisor);
 
   /// result[i] = scale * dot(row i, factors)
   void (*dot_rows)(const Rows& x, const float* factors, float scale, float* result);

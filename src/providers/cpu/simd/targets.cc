@@ -1,12 +1,21 @@
 #include "providers/cpu/simd/targets.h"
 
 #include <hwy/detect_targets.h>
-#if HWY_ARCH_ARM_A64 && defined(__linux__)
+#if HWY_ARCH_X86 && !defined(HWY_COMPILE_ONLY_STATIC)
+#include <cpuid.h>
+#elif HWY_ARCH_ARM_A64 && defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
 namespace sanderling::cpu {
 namespace {
+
+#if HWY_ARCH_X86 && !defined(HWY_COMPILE_ONLY_STATIC)
+bool has_avx_vnni() {
+  unsigned a = 0, b = 0, c = 0, d = 0;
+  return __get_cpuid_count(7, 1, &a, &b, &c, &d) != 0 && (a & bit_AVXVNNI) != 0;
+}
+#endif
 
 /// Each set needs all that Highway lets the compiler use for it.
 int64_t detect_targets() {
@@ -17,6 +26,7 @@ int64_t detect_targets() {
   __builtin_cpu_init();
   if (!__builtin_cpu_supports("x86-64-v3")) return targets;
   targets |= HWY_AVX2;
+  if (has_avx_vnni()) targets |= kAvxVnni;
   if (!__builtin_cpu_supports("x86-64-v4")) return targets;
   targets |= HWY_AVX3;
   if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi") &&
@@ -26,6 +36,8 @@ int64_t detect_targets() {
   }
 #elif HWY_ARCH_ARM_A64 && defined(__linux__)
   if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) targets |= HWY_NEON;
+  constexpr unsigned long kI8mm = 1 << 13;
+  if ((getauxval(AT_HWCAP2) & kI8mm) != 0) targets |= kArmByteMatrices;
 #endif
   return targets;
 }

@@ -30,7 +30,10 @@
 
 namespace sanderling::cpu {
 
-/// Highway's bits for the sets that this processor has. Tests take some away.
+/// What Highway has no set for, in bits that it leaves free.
+constexpr int64_t kAvxVnni = 1, kArmByteMatrices = 2;
+
+/// Those, and Highway's bits for the sets that this processor has. Tests take some away.
 int64_t& usable_targets();
 
 template <class Function>

@@ -453,35 +453,94 @@ void pool(const Tile& tile) {
   }
 }
 
+#if SANDERLING_ARM_DOT_PRODUCTS
+/// With i8mm, an instruction multiplies two rows by two columns, eight bytes deep.
+template <int kVectors>
+HWY_NOINLINE void multiply_byte_matrices(const Tile& tile) {
+  constexpr hn::Repartition<int64_t, decltype(kI32)> kI64;
+  Ints squares[kTileRows / 2][2 * kVectors];
+  const std::byte* a[kTileRows];
+  SANDERLING_UNROLLED(row, kTileRows) {
+    a[row] = segment_row<std::byte>(tile, 0, row);
+    SANDERLING_UNROLLED(i, 2 * kVectors) squares[row / 2][i] = hn::Zero(kI32);
+  }
+  const auto* b = reinterpret_cast<const int32_t*>(tile.b);
+  for (int64_t k = 0, steps = tile.depth / 2; k < steps; ++k, b += 2 * kVectors * kLanes) {
+    Ints rows[kTileRows / 2];
+    SANDERLING_UNROLLED(i, kTileRows / 2) {
+      rows[i] = hn::BitCast(kI32, hn::Dup128VecFromValues(kI64, element_at<int64_t>(a[2 * i], k),
+                                                          element_at<int64_t>(a[2 * i + 1], k)));
+    }
+    SANDERLING_UNROLLED(v, kVectors) {
+      const Ints even = hn::LoadU(kI32, b + v * kLanes),
+                 odd = hn::LoadU(kI32, b + (kVectors + v) * kLanes);
+      SANDERLING_UNROLLED(half, 2) {
+        const Ints columns =
+            half ? hn::InterleaveUpper(kI32, even, odd) : hn::InterleaveLower(kI32, even, odd);
+        SANDERLING_UNROLLED(i, kTileRows / 2) {
+          asm(".arch_extension i8mm\n smmla %0.4s, %1.16b, %2.16b"
+              : "+w"(squares[i][2 * v + half].raw)
+              : "w"(rows[i].raw), "w"(columns.raw));
+        }
+      }
+    }
+  }
+  Ints sums[kTileRows][kVectors];
+  SANDERLING_UNROLLED(i, kTileRows / 2) {
+    SANDERLING_UNROLLED(v, kVectors) {
+      sums[2 * i][v] = hn::ConcatLowerLower(kI32, squares[i][2 * v + 1], squares[i][2 * v]);
+      sums[2 * i + 1][v] = hn::ConcatUpperUpper(kI32, squares[i][2 * v + 1], squares[i][2 * v]);
+    }
+  }
+  finish(sums, tile, 0);
+}
+
+void multiply_by_matrices(const Tile& tile) {
+  const bool is_whole = tile.rows == kTileRows && tile.b_stride == kPanelVectors * kLanes;
+  is_whole ? multiply_byte_matrices<kPanelVectors>(tile)
+           : multiply<int32_t, add_four_products>(tile);
+}
+#endif
+
 bool has_dots() { return byte_products() >= ByteProducts::Dots; }
 
 TileFunction byte_product() {
+#if SANDERLING_ARM_DOT_PRODUCTS
+  if ((usable_targets() & kArmByteMatrices) != 0) return multiply_by_matrices;
+#endif
   if (byte_products() == ByteProducts::Bounded) return multiply_bounded<>;
   return has_dots() ? multiply<int32_t, add_four_products> : nullptr;
 }
 
+TileKernels make_kernels() {
+  return {.target = hwy::TargetName(HWY_TARGET),
+          .lanes = kLanes,
+          .panel_width = panel_vectors() * kLanes,
+          .multiply = multiply<float, multiply_add>,
+          .multiply_doubles = multiply_64_bits<double>,
+          .multiply_longs = multiply_64_bits<uint64_t>,
+          .depthwise = depthwise,
+          .pool_max = pool<true>,
+          .pool_sum = pool<false>,
+          .multiply_bytes = byte_product(),
+          .lowered_by = lowered_by(),
+          .bounds_weights = byte_products() == ByteProducts::Bounded,
+          .multiply_few_bytes = multiply_few_bytes,
+          .multiply_pairs = has_dots() ? nullptr : multiply<int32_t, add_pair_products>,
+          .widen = widen,
+          .to_words = to_words,
+          .remove_zero_points = remove_zero_points,
+          .depthwise_bytes = depthwise_bytes,
+          .pool_max_bytes = pool_max_bytes};
+}
+
 const TileKernels* kernels() {
-  static const TileKernels kKernels = {
-      .target = hwy::TargetName(HWY_TARGET),
-      .lanes = kLanes,
-      .panel_width = panel_vectors() * kLanes,
-      .multiply = multiply<float, multiply_add>,
-      .multiply_doubles = multiply_64_bits<double>,
-      .multiply_longs = multiply_64_bits<uint64_t>,
-      .depthwise = depthwise,
-      .pool_max = pool<true>,
-      .pool_sum = pool<false>,
-      .multiply_bytes = byte_product(),
-      .lowered_by = lowered_by(),
-      .bounds_weights = byte_products() == ByteProducts::Bounded,
-      .multiply_few_bytes = multiply_few_bytes,
-      .multiply_pairs = has_dots() ? nullptr : multiply<int32_t, add_pair_products>,
-      .widen = widen,
-      .to_words = to_words,
-      .remove_zero_points = remove_zero_points,
-      .depthwise_bytes = depthwise_bytes,
-      .pool_max_bytes = pool_max_bytes};
-  return &kKernels;
+  if ((usable_targets() & (kAvxVnni | kArmByteMatrices)) != 0) {
+    static const TileKernels kExtended = make_kernels();
+    return &kExtended;
+  }
+  static const TileKernels kPlain = make_kernels();
+  return &kPlain;
 }
 
 }  // namespace
