@@ -8,9 +8,10 @@ import onnx
 import onnx.parser
 import onnxruntime
 
+from bench.agreement import Array
 from bench.gguf_llama import save_gguf
 from bench.llama import CapturableWriter, Writer
-from bench.suite import CHECKED_PLACES, IDLE_MODEL, PROMPT_TOKENS, Case, Llama
+from bench.suite import CHECKED_PLACES, IDLE_MODEL, LONG_REPEATS, PROMPT_TOKENS, Case, Llama
 
 
 def save(model: onnx.ModelProto, path: Path) -> None:
@@ -23,14 +24,21 @@ def export_llama(case: Case, llama: Llama, folder: Path) -> None:
     tokens = np.random.default_rng(0).integers(llama.vocabulary, size=(1, PROMPT_TOKENS))
     np.savez(case.inputs(folder), input_ids=tokens)
 
-    exact = Writer(replace(llama, accuracy_level=0)).model()
-    feed = {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
-    feed |= {f"past_key_values.{slot}": llama.cache(0) for slot in llama.slots}
-    feed |= {f"past_key_values.{slot}": state for slot, state in llama.states().items()}
-    (logits,) = onnxruntime.InferenceSession(exact.SerializeToString()).run(["logits"], feed)
-    np.savez(case.outputs(folder), logits=logits[0, CHECKED_PLACES])
+    def logits_of(model: onnx.ModelProto, prompt: Array) -> Array:
+        feed = {"input_ids": prompt, "attention_mask": np.ones_like(prompt)}
+        feed |= {f"past_key_values.{slot}": llama.cache(0) for slot in llama.slots}
+        feed |= {f"past_key_values.{slot}": state for slot, state in llama.states().items()}
+        session = onnxruntime.InferenceSession(model.SerializeToString())
+        return np.asarray(session.run(["logits"], feed)[0][0])
+
+    unrounded = replace(llama, accuracy_level=0)
+    exact = Writer(unrounded).model()
+    expected = {"logits": logits_of(exact, tokens)[CHECKED_PLACES]}
     if llama.is_plain:
         save_gguf(exact, llama, tokens, case.model(folder).with_suffix(".gguf"))
+        last_row = Writer(unrounded).model(last_row=True)
+        expected["after_long"] = logits_of(last_row, np.tile(tokens, LONG_REPEATS))
+    np.savez(case.outputs(folder), allow_pickle=False, **expected)
 
     idle = '<ir_version: 10, opset_import: ["": 21]> g (float[4] x) => (float[4] y) { y = Neg(x) }'
     onnx.save(onnx.parser.parse_model(idle), folder / IDLE_MODEL)

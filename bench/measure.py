@@ -21,6 +21,7 @@ from bench.suite import (
     DECODED_TOKENS,
     FIRST_TOKENS,
     IDLE_MODEL,
+    LONG_REPEATS,
     VARIED_LENGTHS,
     Llama,
     cut_to,
@@ -103,8 +104,18 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
         last = [decoder.logits()[0, 0]]
         return with_difference(figures, last, expected[-1:], case.tolerance, "for the last row")
 
+    def with_long_prompt() -> Figures:
+        def long_prompt() -> None:
+            decoder.restart()
+            decoder.feed(np.tile(tokens, LONG_REPEATS))
+
+        figures["long_prompt_ms"] = steady_milliseconds(long_prompt, trial.seconds)
+        last, right = [decoder.logits()[0, 0]], list(np.load(case.outputs(folder))["after_long"])
+        return with_difference(figures, last, right, case.tolerance, "after a long prompt")
+
     if is_gguf:
         yield with_last_row()
+        yield with_long_prompt()
         return
     figures["prompt_ms"] = steady_milliseconds(lambda: prompt(tokens.size), trial.seconds)
     answers = list(decoder.logits()[0, CHECKED_PLACES])
@@ -128,6 +139,7 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
         runner.open(case.last_row_model(folder))
         decoder = decoder_for(runner, llama)
         yield with_last_row()
+        yield with_long_prompt()
 
 
 def measure_varied(trial: Trial) -> Iterator[Figures]:

@@ -9,7 +9,7 @@ import numpy as np
 from bench.agreement import Array
 from bench.decoders import Decoder
 from bench.runners import Runner
-from bench.suite import PROMPT_TOKENS
+from bench.suite import LONG_REPEATS, PROMPT_TOKENS
 
 
 class HostRunner(Runner):
@@ -55,7 +55,7 @@ class LlamaCpp(HostRunner):
         self.session = llama_cpp.Llama(
             str(model.with_suffix(".gguf")),
             n_gpu_layers=-1 if self.trial.on_gpu else 0,
-            n_ctx=PROMPT_TOKENS,
+            n_ctx=LONG_REPEATS * PROMPT_TOKENS,
             n_threads=threads,
             n_threads_batch=threads,
             flash_attn=self.trial.options["flash"] == "1",

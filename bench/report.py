@@ -20,16 +20,18 @@ HEADINGS = {
     "host_to_host_ms": "Host to host (ms)",
     "on_gpu_ms": "Data on the GPU (ms)",
     "start_ms": "Create and first run (ms)",
+    "restart_ms": "The same in a second process",
     "peak_mb": "Peak memory (MB)",
     "token_ms": "Decoding (ms a token)",
     "prompt_ms": "512-token prompt (ms)",
     "last_row_ms": "The same, one row of logits",
+    "long_prompt_ms": "3,584 tokens, one row",
     "gpu_mb": "GPU memory (MB)",
     "gpu_multiple": "Times weights and cache",
     "fixed_multiple": "Fixed cache over growing",
 }
-STEADY = ["host_to_host_ms", "on_gpu_ms", "token_ms", "prompt_ms", "last_row_ms"]
-OTHERS = ["start_ms", "peak_mb", "gpu_mb", "gpu_multiple", "fixed_multiple"]
+STEADY = ["host_to_host_ms", "on_gpu_ms", "token_ms", "prompt_ms", "last_row_ms", "long_prompt_ms"]
+OTHERS = ["start_ms", "restart_ms", "peak_mb", "gpu_mb", "gpu_multiple", "fixed_multiple"]
 
 
 @dataclass(frozen=True)

@@ -108,6 +108,8 @@ LARGE = Llama(layers=16, heads=32, kv_heads=8, head_size=64, intermediate=8192, 
 HYBRID = Llama(24, 4, 2, 256, intermediate=3584, vocabulary=248320, linear_heads=16)
 MIXTURE = Llama(32, 24, 8, 64, intermediate=512, vocabulary=49152, experts=40, chosen=8)
 PROMPT_TOKENS = 512
+# A long prompt is the same tokens so many times.
+LONG_REPEATS = 7
 # Decoding starts from a short prompt, and goes on past the first time that a cache grows.
 FIRST_TOKENS, DECODED_TOKENS = 32, 288
 # The tokens whose logits are checked.

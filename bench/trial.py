@@ -4,19 +4,21 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bench.exporters import ROOT, export_python
 from bench.suite import CASES
 from bench.web.cases import write_for_scripts
 
-# Drivers keep compiled shaders on disk, which would favour whichever trial comes later.
-COLD_SHADER_CACHES = {
-    "__GL_SHADER_DISK_CACHE": "0",
-    "MESA_SHADER_CACHE_DISABLE": "true",
-    "CUDA_CACHE_DISABLE": "1",
-}
+# Drivers keep compiled shaders on disk, as we do, which would favour whichever trial comes later.
+CACHE_FOLDERS = [
+    "__GL_SHADER_DISK_CACHE_PATH",
+    "MESA_SHADER_CACHE_DIR",
+    "CUDA_CACHE_PATH",
+    "SANDERLING_CACHE",
+]
 TIME_LIMIT_S = 600
 PROVIDERS = ["webgpu", "cuda", "cpu"]
 ORT_UNCHECKED = {"enableInt64": "1", "enableRobustness": "0", "validationMode": "disabled"}
@@ -67,11 +69,22 @@ def command_for(trial: Trial, module: str) -> list[str]:
 
 
 def run(trial: Trial, module: str = "bench.measure") -> Result:
+    """With empty caches. On a GPU, a second process then starts with what the first left there."""
+    with TemporaryDirectory() as caches:
+        first = run_process(trial, module, caches)
+        if first.problem or not trial.on_gpu or "start_ms" not in first.figures:
+            return first
+        second = run_process(replace(trial, seconds=0), module, caches)
+    restart = {} if second.problem else {"restart_ms": second.figures["start_ms"]}
+    return Result(trial, first.figures | restart, second.problem)
+
+
+def run_process(trial: Trial, module: str, caches: str) -> Result:
     try:
         process = subprocess.run(
             [*command_for(trial, module), json.dumps(asdict(trial))],
             cwd=ROOT,
-            env=COLD_SHADER_CACHES | dict(os.environ),
+            env=os.environ | dict.fromkeys(CACHE_FOLDERS, caches),
             capture_output=True,
             text=True,
             timeout=TIME_LIMIT_S,

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.exporters import ROOT
-from bench.trial import COLD_SHADER_CACHES
+from bench.trial import CACHE_FOLDERS
 
 PAGE = b'<!doctype html><link rel="icon" href="data:,"><script type="module" src="/bench/gpu/page.mjs"></script>'  # noqa: E501
 TYPES = {".mjs": "text/javascript", ".js": "text/javascript", ".wasm": "application/wasm"}
@@ -85,7 +85,7 @@ class Browser(ThreadingHTTPServer):
             url = f"http://127.0.0.1:{self.server_port}/"
             process = subprocess.Popen(
                 [self.program, *FLAGS, f"--user-data-dir={profile}", url],
-                env=COLD_SHADER_CACHES | dict(os.environ),
+                env=os.environ | dict.fromkeys(CACHE_FOLDERS, profile),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,

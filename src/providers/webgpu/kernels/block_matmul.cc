@@ -139,8 +139,11 @@ class BlockMatMul : BlockPlanner {
 
   /// Both operands are then rounded to halves, as the model's own type would have them.
   bool suits_matrices(int64_t rows) const {
-    return !experts_ && kernel_.operand(2).dtype == DType::F16 &&
-           choose_tiling({1, rows, depth_, columns_, true}, gpu_).lanes > 1 &&
+    // In smaller tiles, matrices are no quicker than products of bytes.
+    constexpr int kLargeTile = 128 * 64;
+    const Tiling tiling = choose_tiling({1, rows, depth_, columns_, true}, gpu_);
+    return !experts_ && kernel_.operand(2).dtype == DType::F16 && tiling.lanes > 1 &&
+           (!in_bytes() || tiling.rows() * tiling.columns() >= kLargeTile) &&
            std::ssize(kernel_.node.operands) < gpu_.most_bindings &&
            !decide_less(gpu_.buffer_bytes, 2 * rows_ * (depth_ + kFloatStrip));
   }
