@@ -114,8 +114,9 @@ test-cpp: build-tests
 test-sanitized: env ## Run the C++ tests under ASan and UBSan
 	$(BIN)/cmake --preset sanitize
 	$(BIN)/cmake --build build/sanitize --target $(SANITIZED:%=%_tests)
-	printf '%s\n' $(SANITIZED) | $(ON_LAVAPIPE) $(SANITIZERS) xargs -P $(JOBS) -I % \
-	  env build/sanitize/tests/%_tests --gtest_brief=1 --gtest_filter='-*/webgpu*:*/nvrtc'
+	for each in $(SANITIZED); do seq 0 $$(($(JOBS) - 1)) | $(ON_LAVAPIPE) $(SANITIZERS) xargs -P $(JOBS) -I % \
+	  env GTEST_TOTAL_SHARDS=$(JOBS) GTEST_SHARD_INDEX=% build/sanitize/tests/$${each}_tests \
+	  --gtest_brief=1 --gtest_filter='-*/webgpu*:*/nvrtc' || exit; done
 
 test-python: build artifacts-env
 	$(BIN)/cmake --build $(BUILD) --target faulty_driver test_operators

@@ -77,6 +77,9 @@ def race(provider: str, threads: int, names: list[str], args: argparse.Namespace
     export_missing(names, folder)
     results = []
     for name in names:
+        # Else the first to start would wait for the disk, and the others would not.
+        for file in folder.glob(f"{name}.*"):
+            file.read_bytes()
         for runtime in runtimes_on(provider, args.runtimes) * args.rounds:
             plain = Trial(name, str(folder), provider, runtime, args.seconds, threads)
             for setting in settings(plain):

@@ -67,8 +67,8 @@ class OnlyCompiled : public Executable {
     const gpu::Kernel kernel(region_, bundle, target);
     for (const gpu::Dispatch& dispatch : kernel.dispatches) {
       if (dispatch.call || compiled.contains(dispatch.code)) continue;
-      for (const int architecture : {kTuring, kBlackwell})
-        cuda::compile(dispatch.code, architecture);
+      cuda::compile(dispatch.code, kTuring);
+      if (std::getenv("SANDERLING_SLOW_TESTS")) cuda::compile(dispatch.code, kBlackwell);
       compiled.insert(dispatch.code);
     }
   }

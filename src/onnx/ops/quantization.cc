@@ -150,8 +150,12 @@ Quantized quantize_dynamically(Value x) {
   const Value low = minimum(extreme(op::Reduce::Min), 0);
   const Value high = maximum(extreme(op::Reduce::Max), 0);
   const Value scale = select(equal(low, high), 1, (high - low) / UINT8_MAX);
-  const Value zero = round_to(-low / scale, real(x.graph(), DType::U8, 0));
-  return {round_to(x / scale, zero), scale, zero};
+  // Taking the zero point as a float spares a step that would wait for the byte.
+  const auto level = [](Value scaled, Value zero) {
+    return clamp(apply(Opcode::Round, scaled) + zero, 0, UINT8_MAX);
+  };
+  const Value zero = level(-low / scale, real(x.graph(), DType::F32, 0));
+  return {cast(level(x / scale, zero), DType::U8), scale, cast(zero, DType::U8)};
 }
 
 Value quantize_linear(Context& node) {
