@@ -143,12 +143,10 @@ def stay_if_no_provider_does_better():
 def lose_it_quietly_and_get_its_memory_back():
     driver = ctypes.CDLL(os.environ["FAULTY_DRIVER"])
     driver.device_bytes.restype = ctypes.c_uint64
-    held = []
-    for _ in range(4):
-        driver.lose_device_after(3, True)
-        with pytest.raises(sanderling.DeviceFailure):
-            open_and_run(2)
-        open_and_run(2)
+    session, held = open_and_run(2), []
+    for calls in range(4):
+        driver.lose_device_after(calls % 2, True)
+        assert check_run(session) == WEBGPU
         held.append(driver.device_bytes())
     assert held[0] == held[-1]
     caught = re.search(r"SigCgt:\s*(\w+)", Path("/proc/self/status").read_text())[1]
@@ -156,7 +154,8 @@ def lose_it_quietly_and_get_its_memory_back():
 
 
 def test_a_loss_leaves_no_trace_in_the_process(faulty_driver):
-    assert "panic" not in apart(lose_it_quietly_and_get_its_memory_back, **faulty_driver)
+    log = apart(lose_it_quietly_and_get_its_memory_back, **faulty_driver)
+    assert log.count("starts again") == 4 and "panic" not in log
 
 
 @pytest.mark.parametrize(

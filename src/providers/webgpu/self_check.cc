@@ -47,7 +47,7 @@ uint32_t shuffled(uint32_t thread, const Capabilities& gpu) {
 
 uint32_t multiplied(uint32_t thread, const Capabilities& gpu) {
   const auto element = [](int row, int column) { return given(16 * row + column) >> 29; };
-  const int row = static_cast<int>(thread) % gpu.matrices.rows;
+  const int row = static_cast<int>(thread % 4 + thread / 4 % gpu.matrices.rows);
   uint32_t sum = 0;
   for (int column = 0; column < gpu.matrices.columns; ++column) {
     for (int k = 0; k < gpu.matrices.depth; ++k) {
@@ -87,7 +87,7 @@ bool is_offered(const Family& family, const Capabilities& gpu) {
 /// With the size of the family's workgroup for its limits.
 Capabilities setting_for(const Family& family, Capabilities gpu) {
   if (family.switch_off != use_small_workgroups) use_small_workgroups(gpu);
-  if (family.answer == multiplied) gpu.workgroup_threads = gpu.matrices.lanes;
+  if (family.answer == multiplied) gpu.workgroup_threads = 4 * gpu.matrices.lanes;
   return gpu;
 }
 

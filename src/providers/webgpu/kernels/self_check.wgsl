@@ -5,7 +5,7 @@
 #if matrices
 const OPERAND_OCTETS = 64u;
 const KEPT_OCTETS = 0u;
-const SUM_QUADS = 64u;
+const SUM_QUADS = 256u;
 #include matrices
 #else
 var<workgroup> exchange: array<vec4u, $quads>;
@@ -82,8 +82,9 @@ fn main(@builtin(workgroup_id) id: vec3u,
 #end
 
 #if matrices
-  // Two matrices with 16 halves to a row, the second also turned, and their products.
-  for (var octet = thread; octet < 64u; octet += $threads) {
+  // Four subgroups each multiply rows of 16 halves by a matrix and by the same turned. Operands and
+  // sums pass between subgroups, as in the kernels.
+  for (var octet = $threads - 1u - thread; octet < 64u; octet += $threads) {
     var halves = vec4u();
     for (var i = 0u; i < 4u; i++) {
       let pair = vec2u(given[8u * octet + 2u * i], given[8u * octet + 2u * i + 1u]);
@@ -92,14 +93,14 @@ fn main(@builtin(workgroup_id) id: vec3u,
     stage_octet(octet, halves);
   }
   workgroupBarrier();
-  let left = left_at(subgroup, 2u);
+  let left = left_at(2u * subgroup, 2u);
   let product = multiply_add(left, turned_at(32u, 2u), multiply_add(left, right_at(32u, 2u), Sums()));
   workgroupBarrier();
-  stage_sums(0u, 4u, product);
+  stage_sums(64u * subgroup, 4u, product);
   workgroupBarrier();
   var answer = 0u;
   for (var column = 0u; column < $matrix_columns; column++) {
-    answer += (column + 1u) * u32(staged_sums(thread % $matrix_rows * 4u + column / 4u)[column % 4u]);
+    answer += (column + 1u) * u32(staged_sums(thread % 4u * 64u + thread / 4u % $matrix_rows * 4u + column / 4u)[column % 4u]);
   }
 #end
 
