@@ -79,6 +79,11 @@ def grouped(new, total, room, lasts=None, *, given=None, norms=None, **attribute
     return microsoft("GroupQueryAttention", *inputs, **settings).equals(reference)
 
 
+def in_window(states, attributes):
+    window = attributes.get("state_window", 0)
+    return np.stack([0 * states[-1]] * window + states)[-window:] if window else states[-1]
+
+
 def linear(length, query_heads=2, key_heads=2, heads=2, **attributes):
     """The gated delta rule, with values of an odd width."""
     q, k = (normal(2, length, count * SIZE) / 3 for count in (query_heads, key_heads))
@@ -89,16 +94,18 @@ def linear(length, query_heads=2, key_heads=2, heads=2, **attributes):
         out = max(query_heads, heads)
         queries = by_heads(q).repeat(out // query_heads, 1)
         keys = by_heads(k).repeat(heads // key_heads, 1)
-        state, y = past, np.zeros((2, length, out, 3), np.float32)
+        states, state, y = [], past, np.zeros((2, length, out, 3), np.float32)
         for t in range(length):
             state = state * np.exp(decay[:, t, :, None, None])
             missed = v[:, t].reshape(2, heads, 1, 3) - keys[:, :, t, None] @ state
             state = state + keys[:, :, t, :, None] * beta[:, t, :, None, None] * missed
             y[:, t] = (queries[:, :, t, None] @ state.repeat(out // heads, 1))[:, :, 0] / SIZE**0.5
-        return [y.reshape(2, length, -1), state]
+            states.append(state)
+        return [y.reshape(2, length, -1), in_window(states, attributes)]
 
     settings = {"q_num_heads": query_heads, "kv_num_heads": heads, "outputs": 2} | attributes
-    return microsoft("LinearAttention", q, k, v, past, decay, beta, **settings).equals(reference)
+    given = in_window([past * np.nan, past], attributes)
+    return microsoft("LinearAttention", q, k, v, given, decay, beta, **settings).equals(reference)
 
 
 def causal_conv(dilation=1, **attributes):
@@ -108,6 +115,11 @@ def causal_conv(dilation=1, **attributes):
     arrays = [x, past, y, whole[:, :, 5:]]
     if attributes.get("channels_last"):
         arrays = [np.ascontiguousarray(a.swapaxes(1, 2)).reshape(2, -1, 2, 3) for a in arrays]
+    if "state_window" in attributes:
+        arrays[1] = in_window([past * np.nan, past], attributes)
+        arrays[3] = in_window(
+            [whole[:, :, t + 1 :][:, :, : 2 * dilation] for t in range(5)], attributes
+        )
     inputs = arrays[0], Fixed(weights), None, arrays[1]
     node = microsoft("CausalConvWithState", *inputs, outputs=2, dilation=dilation, **attributes)
     return node.equals(lambda *_: arrays[2:])
@@ -141,6 +153,10 @@ NORMS = normal(SIZE), normal(SIZE)
         "linear": linear(35, chunk_size=8),
         "linear, shared queries and keys": linear(5, 2, 1, 4),
         "linear, shared state, one token": linear(1, 4),
+        "linear, a window of states": linear(9, 4, state_window=3),
+        "linear, fewer tokens than its window": linear(2, state_window=4),
+        "conv, a window of states": causal_conv(2, state_window=3),
+        "conv, fewer tokens than its window": causal_conv(state_window=7),
         "dilated conv": causal_conv(2, ndim=1),
         "conv with channels last": causal_conv(channels_last=1),
     }
@@ -196,7 +212,7 @@ def test_linear_attention_is_one_kernel_for_any_length(provider, open_session):
 @table(
     {
         "bits": (grouped(1, 3, 2, kv_cache_bit_width=3), "kv_cache_bit_width"),
-        "state window": (linear(2, state_window=2), "state_window = 2"),
+        "state window": (linear(2, state_window=9), "state_window should be"),
         "ndim": (causal_conv(ndim=2), "ndim = 2"),
         "keys": (grouped(2, 4, 4, given=1), "the query's length"),
         "length": (standard(2, lengths=[13, 2]), "from 0 to 12"),

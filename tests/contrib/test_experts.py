@@ -1,5 +1,6 @@
 """MoE and QMoE, against ONNX Runtime where its CPU has the setting, and else against NumPy."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from single_node import Fixed, microsoft, normal, scales, table, u8
@@ -76,6 +77,42 @@ def not_normalised():
     return node.equals(lambda *_: normalised * share)
 
 
+def as_floats(node, weights):
+    """It must give what float experts with these weights do."""
+    x, logits, *rest = node.inputs
+    first, second = (Fixed(each.astype(np.float32)) for each in weights)
+    plain = microsoft("MoE", x, logits, first, rest[2], second, rest[5], k=2, **SWIGLU)
+    return node.equals(lambda *_: plain.expected())
+
+
+def three_bits(zeros):
+    def fields(packed, count):
+        bits = np.unpackbits(packed.array, axis=-1, bitorder="little")[..., : 3 * count]
+        return bits.reshape(*bits.shape[:-1], count, 3) @ [1, 2, 4]
+
+    node, weights = quantized(bits=3, zeros=zeros, weights_prepacked=0), []
+    for layer, (_, depth) in enumerate(shapes(SWIGLU)):
+        codes, sizes = node.inputs[2 + 3 * layer :][:2]
+        zero = fields(node.inputs[11 + layer], depth // 32).repeat(32, -1) if zeros else 4
+        weights.append((fields(codes, depth) - zero) * sizes.array.repeat(32, -1))
+    return as_floats(node, weights)
+
+
+def fp4(kind, block, scale_type, by_column=False):
+    node, weights = quantized(block=block, quant_type=kind, weights_prepacked=int(by_column)), []
+    for layer, (columns, depth) in enumerate(shapes(SWIGLU)):
+        codes, sizes = node.inputs[2 + 3 * layer :][:2]
+        codes.array = codes.array.reshape(EXPERTS, depth, -1)
+        sizes.array, overall = (sizes.array * 64).astype(scale_type), scales(EXPERTS)
+        numbers = np.stack([codes.array & 15, codes.array >> 4], -1).view(ml_dtypes.float4_e2m1fn)
+        if not by_column:
+            numbers = numbers.reshape(EXPERTS, depth, columns).swapaxes(1, 2)
+        factors = sizes.array.astype(np.float32).repeat(block, -1) * overall[:, None, None]
+        weights.append(numbers.reshape(EXPERTS, columns, depth).astype(np.float32) * factors)
+        node.inputs = [*node.inputs, Fixed(overall)]
+    return as_floats(node, weights)
+
+
 LIMITED = {"activation_alpha": 1.702, "activation_beta": 1.0, "swiglu_limit": 0.7}
 
 
@@ -95,11 +132,24 @@ LIMITED = {"activation_alpha": 1.702, "activation_beta": 1.0, "swiglu_limit": 0.
         "4 bits by column": quantized(block=None),
         "8 bits by column, with zero points": quantized(bits=8, block=None, zeros=True),
         "2 bits": quantized(bits=2, block=16),
+        "3 bits": three_bits(zeros=False),
+        "3 bits with zero points": three_bits(zeros=True),
+        "MXFP4": fp4("fp4", 32, ml_dtypes.float8_e8m0fnu),
+        "NVFP4": fp4("nvfp4", 16, ml_dtypes.float8_e4m3fn),
+        "NVFP4 by column": fp4("nvfp4", 16, ml_dtypes.float8_e4m3fn, by_column=True),
         "given weights": quantized(weights=scales(7, EXPERTS)),
     }
 )
 def test_agrees(row, provider, open_session):
     row.check(open_session(row.model(), provider))
+
+
+@pytest.mark.parametrize("node", [three_bits(False), fp4("fp4", 32, ml_dtypes.float8_e8m0fnu)])
+def test_weights_are_converted_once(node, open_session):
+    sessions = [open_session(each.model(), "cpu") for each in (node, quantized())]
+    for session in sessions:
+        session.run(None, node.feeds)
+    assert [s.op for s in sessions[0].get_steps()] == [s.op for s in sessions[1].get_steps()]
 
 
 def test_a_step_is_few_kernels_and_one_wait(provider, open_session):
@@ -136,8 +186,8 @@ def test_old_shapes_are_read_as_the_attribute_says(open_session):
     {
         "k": (floats(k=6), "k is 6, with 5 experts"),
         "activation": (floats(activation_type="mish"), "activation_type"),
-        "type": (quantized(quant_type="fp4"), "quant_type = fp4"),
-        "bits": (quantized(fc2_expert_weight_bits=3), "3 bits"),
+        "type": (quantized(quant_type="fp8"), "quant_type = fp8"),
+        "bits": (quantized(fc2_expert_weight_bits=5), "5 bits"),
     }
 )
 def test_refuses_by_name(row, open_session):

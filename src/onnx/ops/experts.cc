@@ -1,10 +1,10 @@
 // Mixtures of experts. Each token goes through the few small networks that its router ranks
 // highest.
-#include "graph/quantized.h"
 #include "onnx/ops/activations.h"
 #include "onnx/ops/attend.h"
 #include "onnx/ops/block_weights.h"
 #include "onnx/ops/common.h"
+#include "onnx/ops/expert_weights.h"
 #include "onnx/ops/indexing.h"
 
 namespace sanderling::onnx {
@@ -117,91 +117,15 @@ Value float_experts(Context& node) {
   });
 }
 
-// ---- Quantised
-
-enum QuantizedInput { kZeros = 11, kRouterWeights = 14 };
-constexpr int codes_input(int layer) { return 2 + 3 * layer; }
-
-/// Whether the codes lie as CUDA's tensor cores read them. The attribute mostly leaves that to the
-/// provider, and then only their shape [experts, k, n] tells.
-bool is_prepacked(Context& node) {
-  const int64_t said = node.integer("weights_prepacked", -1);
-  if (said != -1) return said != 0;
-  const auto is_turned = [&](int layer) {
-    return !decide_equal(node.input(codes_input(layer), 3).dim(1),
-                         node[codes_input(layer) + 1].dim(1));
-  };
-  if (!is_turned(0) && !is_turned(1)) return false;
-  // Old models for the CPU have that shape too, but no blocks and no third projection.
-  if (node.has("block_size") || node.has(codes_input(2))) return true;
-  fail(ErrorCode::Unsupported,
-       "weights of the shape [experts, k, n] may or may not be packed for CUDA: set "
-       "weights_prepacked to 1 if they are, and else to 0");
-}
-
-/// From CUTLASS's order for sm_80 to [experts, n, k]. There, a few neighbouring columns take turns
-/// with 64 codes each, and a word holds the codes that one thread of a tensor core takes.
-Value undo_prepacking(Value bytes, int bits, Dim columns, Dim depth) {
-  constexpr int64_t kRun = 64;
-  const int64_t together = 16 / bits;  // columns, and pairs in a word
-  require(decide_multiple(columns, together) && decide_multiple(depth, kRun),
-          "prepacked weights should have a multiple of {} rows", kRun);
-  const Shape stored = {bytes.dim(0) * floor_div(columns, together),
-                        floor_div(depth, kRun),
-                        together,
-                        bits / 2,
-                        4,
-                        2,
-                        together};
-  const Value codes =
-      permute(shaped(unpack_weights(bytes, bits), stored, "the weights"), {0, 2, 1, 3, 6, 4, 5});
-  return packed_fields(reshape(codes, {bytes.dim(0), columns, depth}), bits);
-}
-
-op::BlockMatMul read_blocks(Context& node, int layer, std::vector<Value>& operands) {
-  const int64_t wide = node.integer(text("fc{}_expert_weight_bits", layer + 1),
-                                    node.integer("expert_weight_bits", 4));
-  if (wide != 2 && wide != 4 && wide != 8) {
-    fail(ErrorCode::Unsupported, "weights of {} bits are not supported", wide);
-  }
-  const int bits = static_cast<int>(wide);
-  const int64_t depth = pin(operands[0].dim(-1));
-  Value scales = cast(node[codes_input(layer) + 1], operands[0].dtype());
-  const bool by_column = scales.rank() == 2;
-  if (by_column) scales = unsqueeze(scales, 2);
-  require(scales.rank() == 3 && decide_less(0, scales.dim(2)),
-          "the scales should have 2 or 3 axes");
-  const int64_t blocks = pin(scales.dim(2));
-  const int64_t block =
-      blocks == 1 ? (depth + 15) / 16 * 16 : node.integer("block_size", depth / blocks);
-  const Shape outputs = lengths_of(scales, 0, 2);
-
-  Value codes = node.input(codes_input(layer), 3);
-  if (is_prepacked(node)) codes = undo_prepacking(codes, bits, outputs[1], depth);
-  codes = shaped(codes, join({outputs, {depth * bits / 8}}), "the weights");
-  require(block > 0 && block < depth + 16 && (depth + block - 1) / block == blocks,
-          "{} blocks of {} do not make {} weights", blocks, block, depth);
-  codes = pad(codes, op::Pad::Fill, Shape(3), {0, 0, (blocks * block - depth) * bits / 8});
-  operands.push_back(shaped(codes, join({outputs, {blocks, block * bits / 8}}), "the weights"));
-  operands.push_back(scales);
-  if (const Value zeros = node.optional(kZeros + layer)) {
-    const Shape shape = by_column ? outputs : scales.shape();
-    operands.push_back(reshape(unpack_zero_points(zeros, bits, shape), scales.shape()));
-  }
-  return {bits, block, node.has(kZeros + layer), node.integer("accuracy_level", 0) == 4};
-}
-
 Value quantized_experts(Context& node) {
-  if (const std::string type = node.string("quant_type", "int"); type != "int") {
-    fail(ErrorCode::Unsupported, "quant_type = {} is not supported", type);
-  }
+  constexpr int kRouterWeights = 14;
   return mix(node, node.optional(kRouterWeights), {4, 7, 10}, node.has(codes_input(2)),
-             [&](int layer, auto& operands) { return read_blocks(node, layer, operands); });
+             [&](int layer, auto& operands) { return read_expert_weights(node, layer, operands); });
 }
 
 constexpr Operator kRows[] = {
     {"MoE", {5, 8}, float_experts},
-    {"QMoE", {7, 21}, quantized_experts, 1, "Integers of 2, 4 or 8 bits."},
+    {"QMoE", {7, 21}, quantized_experts, 1, "Integers of 2, 3, 4 or 8 bits, MXFP4 and NVFP4."},
 };
 
 }  // namespace

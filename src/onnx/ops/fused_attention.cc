@@ -246,11 +246,11 @@ constexpr const char* kPlainKeys = "Cached keys lie as on ONNX Runtime's CPU, no
 
 constexpr Operator kRows[] = {
     {"Attention", {2, 7}, float_attention, 2},
-    {"CausalConvWithState", {2, 4}, causal_conv, 2, "One spatial axis, and no state_window."},
+    {"CausalConvWithState", {2, 4}, causal_conv, 2, "One spatial axis."},
     {"DecoderMaskedMultiHeadAttention", {1, 11}, masked_multi_head_attention, 4, kPlainKeys},
     {"DecoderMaskedSelfAttention", {7, 9}, float_attention, 2, kPlainKeys},
     {"GroupQueryAttention", {7, 17}, group_query_attention, 4},
-    {"LinearAttention", {3, 6}, linear_attention, 2, "No state_window."},
+    {"LinearAttention", {3, 6}, linear_attention, 2},
     {"MultiHeadAttention", {1, 10}, multi_head_attention, 4},
     {"QAttention", {5, 9}, quantized_attention, 2},
     {"RelativePositionBias", 3, relative_position_bias},

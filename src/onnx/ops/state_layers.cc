@@ -70,6 +70,38 @@ Value trajectory(const Recurrence& in) {
   return split_axis(states, 2, {rows[2], rows[3]});
 }
 
+/// How many of the latest states are kept, along a leading axis. Zero is one, with no such axis.
+int64_t read_window(Context& node) {
+  const int64_t window = node.integer("state_window", 0);
+  require(window >= 0 && window <= 8, "state_window should be from 0 to 8, but is {}", window);
+  return window;
+}
+
+/// The latest of the states that an input holds.
+Value latest_state(Context& node, int input, int64_t window) {
+  if (window == 0) return node[input];
+  require(node[input].rank() > 1 && decide_equal(node[input].dim(0), window),
+          "past_state should hold {} states", window);
+  return pick(node[input], 0, window - 1);
+}
+
+/// The states after the last tokens, along a leading axis. Zeros stand for tokens that are missing.
+Value latest_states(Context& node, const Recurrence& in, int64_t window) {
+  const Dim tokens = in.v.dim(1);
+  const auto part = [&](Dim first, Dim count) {
+    Recurrence some = in;
+    for (Value* each : {&some.q, &some.k, &some.v, &some.decay, &some.beta}) {
+      if (*each) *each = slice(*each, 1, first, count);
+    }
+    return some;
+  };
+  const Dim count = decide_less(window, tokens) ? Dim(window) : tokens;
+  Recurrence last = part(tokens - count, count);
+  if (count != tokens) last.state = recur(node, part(0, tokens - count))[1];
+  return pad(swap_axes(trajectory(last), 0, 1), op::Pad::Fill, {window - count, 0, 0, 0, 0},
+             Shape(5));
+}
+
 enum DeltaInput { kStarts = 3, kGate, kRate, kFirstState, kLogRates, kGateBias };
 
 /// The query, the key and the value of GatedDeltaNet, as [batch, s, heads, d].
@@ -104,28 +136,29 @@ Value activate_decay(Context& node, Value gate) {
 void causal_conv(Context& node) {
   support_only(node, "ndim", 1);
   support_only(node, "state_channels_last", -1);
-  for (const char* name : {"state_window", "state_length", "state_update_capacity",
-                           "input_channels", "input_channel_offset"}) {
+  for (const char* name :
+       {"state_length", "state_update_capacity", "input_channels", "input_channel_offset"}) {
     support_only(node, name, 0);
   }
   const bool is_last = node.flag("channels_last");
-  const auto read = [&](int index) {
-    if (!is_last) return channels_last(node.input(index, 3));
-    require(node[index].rank() >= 3, "input {} should have at least 3 axes", index);
-    return merge_axes(node[index], 2);
+  const int64_t window = read_window(node);
+  const auto read = [&](Value given) {
+    require(is_last ? given.rank() >= 3 : given.rank() == 3, "the input or its past has {} axes",
+            given.rank());
+    return is_last ? merge_axes(given, 2) : channels_last(given);
   };
   const auto as_given = [&](Value y) {
     return is_last ? split_axis(y, 2, lengths_of(node[0], 2)) : channels_first(y);
   };
-  const Value x = read(0);
+  const Value x = read(node[0]);
   const Value weights = node.input(1, 3);
   const int64_t taps = pin(weights.dim(2));
   const int64_t dilation = node.integer("dilation", 1);
   require(dilation > 0 && dilation <= INT32_MAX / std::max<int64_t>(taps, 1),
           "the dilation should be positive and its window under 2^31, but it is {}", dilation);
   const int64_t kept = (taps - 1) * dilation;
-  const Value past =
-      node.has(3) ? read(3) : filled(node.graph(), x.dtype(), {x.dim(0), kept, x.dim(2)}, 0);
+  const Value past = node.has(3) ? read(latest_state(node, 3, window))
+                                 : filled(node.graph(), x.dtype(), {x.dim(0), kept, x.dim(2)}, 0);
   require(decide_equal(past.dim(1), kept), "past_state should hold {} positions", kept);
 
   const Value all = concat({past, x}, 1);
@@ -133,12 +166,22 @@ void causal_conv(Context& node) {
   Value y = node.graph().add(conv, {all, conv_weights(weights)});
   if (node.has(2)) y = y + broadcast(node.input(2, 1), {y.dim(2)});
   if (node.choice("activation", {"none", "silu", "swish"}) != 0) y = silu(y);
-  node.give_all({as_given(y), as_given(slice(all, 1, x.dim(1), kept))});
+  const auto state_before = [&](int64_t back) {
+    return as_given(slice(all, 1, x.dim(1) - back, kept));
+  };
+  if (window == 0) return node.give_all({as_given(y), state_before(0)});
+  std::vector<Value> states;
+  for (int64_t back = window; back-- > 0;) {
+    states.push_back(decide_less(back, x.dim(1))
+                         ? state_before(back)
+                         : filled(node.graph(), x.dtype(), state_before(0).shape(), 0));
+  }
+  node.give_all({as_given(y), stack(std::move(states), 0)});
 }
 
 void linear_attention(Context& node) {
   enum { kPast = 3, kDecay, kBeta };
-  support_only(node, "state_window", 0);
+  const int64_t window = read_window(node);
   const int64_t query_heads = read_heads(node, "q_num_heads");
   int64_t heads = read_heads(node, "kv_num_heads");
   if (node.integer("v_num_heads", 0) != 0) heads = read_heads(node, "v_num_heads");
@@ -153,12 +196,17 @@ void linear_attention(Context& node) {
   };
   Recurrence in = {q, split_heads(node[1], max(floor_div(node[1].dim(2), q.dim(3)), 1)),
                    by_head(2, heads)};
-  if (node.has(kPast)) in.state = repeat(node.input(kPast, 4), 1, copies);
+  if (node.has(kPast)) {
+    node.input(kPast, window == 0 ? 4 : 5);
+    in.state = repeat(latest_state(node, kPast, window), 1, copies);
+  }
   in.decay = by_head(kDecay, heads);
   if (node.has(kBeta))
     in.beta = repeat(broadcast(node.input(kBeta, 3), {q.dim(0), q.dim(1), heads}), 2, copies);
   const std::vector<Value> results = recur(node, in);
-  node.give_all({merge_axes(results[0], 2), slice(results[1], 1, 0, heads, copies)});
+  const Value states =
+      window == 0 ? results[1] : cast(latest_states(node, in, window), results[1].dtype());
+  node.give_all({merge_axes(results[0], 2), slice(states, states.rank() - 3, 0, heads, copies)});
   if (node.wants(2))
     node.give(2, cast(slice(trajectory(in), 2, 0, heads, copies), results[1].dtype()));
 }
