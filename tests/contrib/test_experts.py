@@ -1,5 +1,7 @@
 """MoE and QMoE, against ONNX Runtime where its CPU has the setting, and else against NumPy."""
 
+from functools import partial
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from single_node import Fixed, microsoft, normal, scales, table, u8
 import sanderling
 
 EXPERTS, HIDDEN, INNER = 5, 64, 96
+E8M0 = ml_dtypes.float8_e8m0fnu
 SWIGLU = {"activation_type": "swiglu", "swiglu_fusion": 1, "normalize_routing_weights": 1}
 
 
@@ -134,7 +137,7 @@ LIMITED = {"activation_alpha": 1.702, "activation_beta": 1.0, "swiglu_limit": 0.
         "2 bits": quantized(bits=2, block=16),
         "3 bits": three_bits(zeros=False),
         "3 bits with zero points": three_bits(zeros=True),
-        "MXFP4": fp4("fp4", 32, ml_dtypes.float8_e8m0fnu),
+        "MXFP4": fp4("fp4", 32, E8M0),
         "NVFP4": fp4("nvfp4", 16, ml_dtypes.float8_e4m3fn),
         "NVFP4 by column": fp4("nvfp4", 16, ml_dtypes.float8_e4m3fn, by_column=True),
         "given weights": quantized(weights=scales(7, EXPERTS)),
@@ -144,8 +147,11 @@ def test_agrees(row, provider, open_session):
     row.check(open_session(row.model(), provider))
 
 
-@pytest.mark.parametrize("node", [three_bits(False), fp4("fp4", 32, ml_dtypes.float8_e8m0fnu)])
-def test_weights_are_converted_once(node, open_session):
+@pytest.mark.parametrize("make", [partial(three_bits, True), partial(fp4, "fp4", 32, E8M0)])
+def test_weights_are_converted_once(make, open_session, monkeypatch):
+    for size in "HIDDEN", "INNER":  # Small constants are folded in any case.
+        monkeypatch.setitem(globals(), size, 1024)
+    node = make()
     sessions = [open_session(each.model(), "cpu") for each in (node, quantized())]
     for session in sessions:
         session.run(None, node.feeds)

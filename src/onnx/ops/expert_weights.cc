@@ -110,7 +110,8 @@ op::BlockMatMul read_fp4(Context& node, int layer, bool is_nvidias, std::vector<
   require(layer < 2 && node.integer("expert_weight_bits", 4) == 4 &&
               node.integer("block_size", block) == block,
           "these weights should have 4 bits, blocks of {}, and no third projection", block);
-  const Value scales = cast(node.input(codes_input(layer) + 1, 3), DType::F32);
+  // In two exact steps, as one that made four times its input would not be folded.
+  const Value scales = cast(cast(node.input(codes_input(layer) + 1, 3), DType::BF16), DType::F32);
   const Dim experts = scales.dim(0), columns = scales.dim(1), depth = operands[0].dim(-1);
   Value fields = unpack_weights(node.input(codes_input(layer), 3), 4);
   const bool is_by_column = node.integer("weights_prepacked", 0) == 1 && is_nvidias;
