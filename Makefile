@@ -253,8 +253,9 @@ $(CURDIR)/.env-%/.ready:
 	scripts/make-env .env-$* $^
 	@touch $@
 
-build/naga/bin/naga: wgpu/Cargo.toml | env
-	$(BIN)/cargo install --quiet --debug --force --root build/naga naga-cli@$(shell sed -n 's/^wgc.*"=\([0-9.]*\)".*/\1/p' $<)
+# One release behind the naga in wgpu/, whose command is not published.
+build/naga/bin/naga: | env
+	$(BIN)/cargo install --quiet --debug --root build/naga naga-cli@30.0.1
 
 # PyTorch brings NVIDIA's libraries with it.
 $(CUDA)/.ready: | env

@@ -2,7 +2,6 @@
 // Direct3D, and by Tint. `make test-shaders` runs this.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
@@ -13,9 +12,7 @@ import { importFrom, PROJECT } from '../web/support.mjs';
 
 const FOLDER = join(ROOT, 'build/shaders');
 const PROGRAMS = join(ROOT, 'build/naga/bin');
-// Cooperative matrices are for Vulkan alone, where the kernels' tests have run them.
-const isPortable = (name) => !readFileSync(join(FOLDER, name), 'utf8').includes('coop_mat');
-const names = (await readdir(FOLDER)).filter((name) => name.endsWith('.wgsl') && isPortable(name));
+const names = (await readdir(FOLDER)).filter((name) => name.endsWith('.wgsl'));
 
 const run = (program, ...words) =>
   promisify(execFile)(join(PROGRAMS, program), words, { cwd: FOLDER });
