@@ -139,11 +139,12 @@ class BlockMatMul : BlockPlanner {
 
   /// Both operands are then rounded to halves, as the model's own type would have them.
   bool suits_matrices(int64_t rows) const {
+    if (!gpu_.gains_by_matrices() || experts_ || kernel_.operand(2).dtype != DType::F16)
+      return false;
     // In smaller tiles, matrices are no quicker than products of bytes.
     constexpr int kLargeTile = 128 * 64;
     const Tiling tiling = choose_tiling({1, rows, depth_, columns_, true}, gpu_);
-    return !experts_ && kernel_.operand(2).dtype == DType::F16 && tiling.lanes > 1 &&
-           (!in_bytes() || tiling.rows() * tiling.columns() >= kLargeTile) &&
+    return tiling.lanes > 1 && (!in_bytes() || tiling.rows() * tiling.columns() >= kLargeTile) &&
            std::ssize(kernel_.node.operands) < gpu_.most_bindings &&
            !decide_less(gpu_.buffer_bytes, 2 * rows_ * (depth_ + kFloatStrip));
   }
