@@ -44,7 +44,7 @@ export CCACHE_BASEDIR ?= $(CURDIR)
 export CCACHE_SLOPPINESS ?= locale,pch_defines,time_macros
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
-.PHONY: build demo test test-cpp test-python test-all test-install bench bench-serving bench-training bench-operators bench-trees bench-fronts lint format
+.PHONY: build demo test test-cpp test-python test-all test-install bench bench-choices bench-serving bench-training bench-operators bench-trees bench-fronts lint format
 .PHONY: chat transcribe speak chat-page camera-page espeak training-page federated finetune digits trainees
 .PHONY: npm playground test-web test-hosts web-fixtures bench-web bench-web-gpu wasm web-projects native-project web-env chromium
 .PHONY: release npm-native test-languages wheel fuzz test-cuda test-cuda-headers test-sanitized test-threads test-platforms test-shaders test-git-install
@@ -180,6 +180,10 @@ fuzz: build ## Fuzz the model and checkpoint readers for FUZZ_SECONDS, by defaul
 bench: build export-env $(CURDIR)/.env-peers/.ready $(if $(filter web,$(ARGS)),web-projects) ## Race ONNX Runtime, OpenVINO and llama.cpp
 	VK_ADD_DRIVER_FILES=$(LAVAPIPE) $(PYTHON) -m bench $(ARGS)
 	$(if $(ARGS),,$(PYTHON) -m bench.scaling && $(MAKE) bench-operators bench-serving bench-training)
+
+bench-choices: build export-env ## On a GPU: the default provider, tuning, long prompts and GenAI
+	$(PYTHON) -m bench.choices $(ARGS)
+	$(if $(ARGS),,$(PYTHON) -m bench.genai)
 
 bench-serving: build export-env ## Race ONNX Runtime with many threads on one session
 	$(PYTHON) -m bench.serving $(ARGS)

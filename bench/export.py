@@ -24,7 +24,7 @@ from bench.agreement import Array
 from bench.export_llama import export_llama
 from bench.published import PUBLISHED
 from bench.recipes import recipe_for, trace
-from bench.suite import CASES, CHECKED_LENGTHS, Case, cut_to
+from bench.suite import CASES, CHECKED_LENGTHS, Case, cut_to, open_axes
 
 
 def write_model(case: Case, path: Path) -> dict[str, Array]:
@@ -34,8 +34,10 @@ def write_model(case: Case, path: Path) -> dict[str, Array]:
         shutil.copyfile(model, path)
         return inputs
     recipe = recipe_for(case)
-    trace(recipe, path, {name: [1] for name in recipe.inputs} if case.varies else None)
-    return {name: tensor.numpy() for name, tensor in recipe.inputs.items()}
+    inputs = {name: tensor.numpy() for name, tensor in recipe.inputs.items()}
+    varying = {name: {1: "tokens"} for name in inputs} if case.varies else None
+    trace(recipe, path, open_axes(inputs) if case.is_open else varying)
+    return inputs
 
 
 def halved(array: Array) -> Array:

@@ -16,8 +16,9 @@ BLOCK = 32
 class Writer:
     """The weights have 4 bits, and the embedding table is the output layer."""
 
-    def __init__(self, llama: Llama, seed: int = 0) -> None:
+    def __init__(self, llama: Llama, seed: int = 0, positions: int = POSITIONS) -> None:
         self.llama = llama
+        self.positions = positions
         self.random = np.random.default_rng(seed)
         self.nodes: list[onnx.NodeProto] = []
         self.weights: list[TensorProto] = []
@@ -84,7 +85,7 @@ class Writer:
 
     def prepare_attention(self) -> None:
         size = self.llama.head_size
-        angles = np.outer(np.arange(POSITIONS), 1e5 ** (-np.arange(0, size, 2) / size))
+        angles = np.outer(np.arange(self.positions), 1e5 ** (-np.arange(0, size, 2) / size))
         self.rotary = [self.constant(f(angles).astype(self.llama.dtype)) for f in (np.cos, np.sin)]
         mask = self.node("Cast", "attention_mask", to=TensorProto.INT32)
         self.lengths = self.node("ReduceSum", mask, self.constant(np.array([1])), keepdims=0)
@@ -198,7 +199,9 @@ class Writer:
                 residual, self.mix_experts(x) if llama.experts else self.feed_forward(x)
             )
         if last_row:
-            x = self.node("Slice", x, *(self.constant(np.array([n])) for n in (-1, POSITIONS, 1)))
+            x = self.node(
+                "Slice", x, *(self.constant(np.array([n])) for n in (-1, self.positions, 1))
+            )
         self.linear(x, llama.hidden, llama.vocabulary, (codes, scales), to="logits")
 
         graph = helper.make_graph(self.nodes, "llama", self.inputs(), self.outputs(), self.weights)

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,13 @@ import numpy as np
 from bench import agreement
 from bench.decoders import Decoder, FixedCache, decoder_for
 from bench.llama import POSITIONS
-from bench.meters import gpu_megabytes, milliseconds, peak_megabytes, steady_milliseconds
+from bench.meters import (
+    gpu_megabytes,
+    milliseconds,
+    peak_megabytes,
+    steady_milliseconds,
+    wait_until_idle,
+)
 from bench.peers import LlamaCpp, LlamaCppDecoder, OpenVino
 from bench.runners import OnnxRuntime, Runner, Sanderling
 from bench.suite import (
@@ -79,6 +85,12 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
         decoder.restart()
         decoder.feed(tokens[:, :count])
 
+    def tuned_milliseconds(work: Callable[[], None]) -> float:
+        if trial.tunes:
+            steady_milliseconds(work, 0)
+            wait_until_idle()
+        return steady_milliseconds(work, trial.seconds)
+
     def decode() -> None:
         for place in range(FIRST_TOKENS, FIRST_TOKENS + DECODED_TOKENS):
             decoder.feed(tokens[:, place : place + 1])
@@ -100,7 +112,7 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
     yield with_difference(figures, answers, expected[: len(answers)], case.tolerance, "decoding")
 
     def with_last_row() -> Figures:
-        figures["last_row_ms"] = steady_milliseconds(lambda: prompt(tokens.size), trial.seconds)
+        figures["last_row_ms"] = tuned_milliseconds(lambda: prompt(tokens.size))
         last = [decoder.logits()[0, 0]]
         return with_difference(figures, last, expected[-1:], case.tolerance, "for the last row")
 
@@ -109,7 +121,7 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
             decoder.restart()
             decoder.feed(np.tile(tokens, LONG_REPEATS))
 
-        figures["long_prompt_ms"] = steady_milliseconds(long_prompt, trial.seconds)
+        figures["long_prompt_ms"] = tuned_milliseconds(long_prompt)
         last, right = [decoder.logits()[0, 0]], list(np.load(case.outputs(folder))["after_long"])
         return with_difference(figures, last, right, case.tolerance, "after a long prompt")
 
@@ -117,7 +129,7 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
         yield with_last_row()
         yield with_long_prompt()
         return
-    figures["prompt_ms"] = steady_milliseconds(lambda: prompt(tokens.size), trial.seconds)
+    figures["prompt_ms"] = tuned_milliseconds(lambda: prompt(tokens.size))
     answers = list(decoder.logits()[0, CHECKED_PLACES])
     yield with_difference(figures, answers, expected, case.tolerance, "for a prompt")
     if trial.runtime != "sanderling":
@@ -168,6 +180,10 @@ def measure_fixed(trial: Trial) -> Iterator[Figures]:
         "host_to_host_ms": steady_milliseconds(runner.run_host_to_host, trial.seconds),
         "peak_mb": peak_megabytes(),
     }
+    if trial.tunes:
+        figures["untuned_ms"] = figures["host_to_host_ms"]
+        figures["tuning_ms"] = milliseconds(wait_until_idle)
+        figures["host_to_host_ms"] = steady_milliseconds(runner.run_host_to_host, trial.seconds)
     expected = list(np.load(case.outputs(folder)).values())
 
     def checked(answer: list[agreement.Array], how: str) -> Figures:

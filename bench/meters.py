@@ -29,6 +29,16 @@ def steady_milliseconds(work: Callable[[], object], seconds: float) -> float:
     return statistics.median(repeat(work, seconds, at_least=3))
 
 
+def wait_until_idle() -> None:
+    """Until this process has finished what it does in the background, such as tuning."""
+    pause_s, busy_share = 0.4, 0.02
+    while True:
+        before = time.process_time()
+        time.sleep(pause_s)
+        if time.process_time() - before < busy_share * pause_s:
+            return
+
+
 def peak_megabytes() -> float:
     # Unlike getrusage, this does not count the parent's memory from before the exec.
     (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())

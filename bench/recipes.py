@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 import torchvision
+import transformers
 from transformers import (
     BertConfig,
     BertModel,
@@ -93,8 +94,10 @@ def vit(batch: int) -> Recipe:
     return Recipe(network, {"images": images(batch)}, ["logits"], lambda x: network(x).logits)
 
 
-def minilm(batch: int) -> Recipe:
-    config = BertConfig(hidden_size=384, num_hidden_layers=6, intermediate_size=1536, **PLAIN)
+def bert(batch: int, layers: int = 12, width: int = 768) -> Recipe:
+    config = BertConfig(
+        hidden_size=width, num_hidden_layers=layers, intermediate_size=4 * width, **PLAIN
+    )
     network = BertModel(config, add_pooling_layer=False)
     lengths = torch.randint(TOKENS // 2, TOKENS, (batch, 1))
     inputs = {
@@ -103,6 +106,10 @@ def minilm(batch: int) -> Recipe:
         "token_type_ids": torch.zeros(batch, TOKENS, dtype=torch.int64),
     }
     return Recipe(network, inputs, ["last_hidden_state"], lambda *x: network(*x).last_hidden_state)
+
+
+def minilm(batch: int) -> Recipe:
+    return bert(batch, layers=6, width=384)
 
 
 def gpt2(batch: int) -> Recipe:
@@ -150,10 +157,54 @@ def vae(batch: int, latent_size: int = 64) -> Recipe:
     return Recipe(network, inputs, ["sample"], lambda x: network.decode(x).sample)
 
 
+def detr(batch: int) -> Recipe:
+    backbone = transformers.ResNetConfig(out_features=["stage4"])
+    config = transformers.DetrConfig(backbone_config=backbone, **PLAIN)
+    network = transformers.DetrForObjectDetection(config)
+    # Its norms are frozen at the identity, so only smaller weights keep the features in range.
+    for parameter in network.model.backbone.parameters():
+        parameter *= 0.6
+    inputs = {"images": torch.randn(batch, 3, 480, 640)}
+    return Recipe(network, inputs, ["logits", "boxes"], lambda x: network(x).to_tuple()[:2])
+
+
+def hifigan(batch: int) -> Recipe:
+    network = transformers.SpeechT5HifiGan(transformers.SpeechT5HifiGanConfig())
+    return Recipe(network, {"spectrogram": torch.randn(batch, 188, 80)}, ["waveform"])
+
+
+def encodec(batch: int) -> Recipe:
+    network = transformers.EncodecModel(transformers.EncodecConfig()).decoder
+    return Recipe(network, {"embeddings": torch.randn(batch, 128, 225)}, ["waveform"])
+
+
+def depth(batch: int) -> Recipe:
+    config = transformers.DepthAnythingConfig(**PLAIN)
+    network = transformers.DepthAnythingForDepthEstimation(config)
+    inputs = {"images": images(batch, 518)}
+    return Recipe(network, inputs, ["depth"], lambda x: network(x).predicted_depth)
+
+
+def modernbert(batch: int) -> Recipe:
+    config = transformers.ModernBertConfig(num_hidden_layers=6, **PLAIN)
+    network = transformers.ModernBertModel(config)
+    tokens = torch.randint(config.vocab_size, (batch, 2048))
+    inputs = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
+    return Recipe(network, inputs, ["last_hidden_state"], lambda *x: network(*x).last_hidden_state)
+
+
+def lstm(batch: int) -> Recipe:
+    network = torch.nn.LSTM(80, 256, num_layers=2, batch_first=True, bidirectional=True)
+    return Recipe(
+        network, {"frames": torch.randn(batch, 400, 80)}, ["states"], lambda x: network(x)[0]
+    )
+
+
 RECIPES: dict[str, Callable[[int], Recipe]] = {
     "resnet50": partial(convolutional, torchvision.models.resnet50),
     "mobilenetv2": partial(convolutional, torchvision.models.mobilenet_v2),
     "minilm": minilm,
+    "bert": bert,
     "vit": vit,
     "gpt2": gpt2,
     "convnext": partial(convolutional, partial(torchvision.models.convnext_tiny, layer_scale=0.3)),
@@ -166,6 +217,12 @@ RECIPES: dict[str, Callable[[int], Recipe]] = {
     "detector": detector,
     "upscaler": upscaler,
     "segmenter": segmenter,
+    "detr": detr,
+    "hifigan": hifigan,
+    "encodec": encodec,
+    "depth": depth,
+    "modernbert": modernbert,
+    "lstm": lstm,
 }
 
 
@@ -183,7 +240,9 @@ def recipe_for(case: Case) -> Recipe:
         return with_varied_vectors(RECIPES[case.architecture](case.batch))
 
 
-def trace(recipe: Recipe, path: Path, dynamic_axes: dict[str, list[int]] | None = None) -> None:
+def trace(
+    recipe: Recipe, path: Path, dynamic_axes: dict[str, dict[int, str]] | None = None
+) -> None:
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             Traced(recipe).eval(),

@@ -22,6 +22,7 @@ HEADINGS = {
     "start_ms": "Create and first run (ms)",
     "restart_ms": "The same in a second process",
     "peak_mb": "Peak memory (MB)",
+    "second_peak_mb": "In a second process",
     "token_ms": "Decoding (ms a token)",
     "prompt_ms": "512-token prompt (ms)",
     "last_row_ms": "The same, one row of logits",
@@ -31,7 +32,15 @@ HEADINGS = {
     "fixed_multiple": "Fixed cache over growing",
 }
 STEADY = ["host_to_host_ms", "on_gpu_ms", "token_ms", "prompt_ms", "last_row_ms", "long_prompt_ms"]
-OTHERS = ["start_ms", "restart_ms", "peak_mb", "gpu_mb", "gpu_multiple", "fixed_multiple"]
+OTHERS = [
+    "start_ms",
+    "restart_ms",
+    "peak_mb",
+    "second_peak_mb",
+    "gpu_mb",
+    "gpu_multiple",
+    "fixed_multiple",
+]
 
 
 @dataclass(frozen=True)

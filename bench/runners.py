@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bench.agreement import Array
+from bench.suite import CASES, open_axes
 from bench.trial import Trial
 
 
@@ -63,8 +64,9 @@ class Sanderling(Runner):
         options.intra_op_num_threads = self.trial.threads
         if self.trial.on_gpu:
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-        provider = (self.trial.provider, self.trial.options)
-        self.session = self.api.InferenceSession(model, options, [provider])
+        named = [(self.trial.provider, self.trial.options)]
+        providers = None if self.trial.provider == "default" else named
+        self.session = self.api.InferenceSession(model, options, providers)
 
     def bind_on_gpu(self) -> None:
         upload = self.api.OrtValue.ortvalue_from_numpy
@@ -106,6 +108,11 @@ class OnnxRuntime(Runner):
         options = self.api.SessionOptions()
         options.intra_op_num_threads = self.trial.threads
         options.enable_mem_pattern = not self.captures
+        if CASES[self.trial.case].is_open:  # It captures a graph only if it is told the sizes.
+            for name, axes in open_axes(self.inputs).items():
+                for axis, dimension in axes.items():
+                    size = self.inputs[name].shape[axis]
+                    options.add_free_dimension_override_by_name(dimension, size)
         if self.trial.on_gpu:
             gpus = [d for d in self.api.get_ep_devices() if d.ep_name == "WebGpuExecutionProvider"]
             options.add_provider_for_devices(gpus[:1], self.trial.options)
@@ -133,9 +140,9 @@ class OnnxRuntime(Runner):
         }
         for name, value in self.values.items():
             self.binding.bind_ortvalue_input(name, value)
-        for output in self.session.get_outputs():
-            dtype = np.float16 if output.type == "tensor(float16)" else np.float32
-            value = allocate(output.shape, dtype, "webgpu")
+        right = np.load(CASES[self.trial.case].outputs(Path(self.trial.folder))).values()
+        for output, like in zip(self.session.get_outputs(), right, strict=True):
+            value = allocate(like.shape, like.dtype, "webgpu")
             self.binding.bind_ortvalue_output(output.name, value)
         self.make_probe()
         self.upload()

@@ -79,7 +79,18 @@ class Case:
 
     @property
     def convolves(self) -> bool:
-        return not self.llama and self.architecture not in ("minilm", "gpt2")
+        return not self.llama and self.architecture not in (
+            "minilm",
+            "bert",
+            "gpt2",
+            "modernbert",
+            "lstm",
+        )
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is exported with the dimensions of `open_axes` left open."""
+        return self.family in ("float16", "more")
 
     def model(self, folder: Path) -> Path:
         return folder / f"{self.name}.onnx"
@@ -149,20 +160,19 @@ CASES = {
     case.name: case
     for case in (
         *SUITE,
-        Case("minilm-q8", 1, "MiniLM-L6 q8, 1x128", "suite", agreement.CHAOTIC_INT8, CPU),
         Case("ocr-det", 1, "PP-OCR detection, 480x640", providers=CPU),
         Case("ocr-rec", 1, "PP-OCR recognition, 48x320", providers=CPU),
         *(in_float16(case, "float16") for case in SUITE),
         Case(
             "minilm", 1, "MiniLM-L6, a new length each call", "varied", providers=GPU, varies=True
         ),
+        Case("minilm-q8", 1, "MiniLM-L6 q8, 1x128", "int8", agreement.CHAOTIC_INT8),
         *(
             replace(
                 case,
-                family="qdq",
+                family="int8",
                 title=f"{case.title}, QDQ",
                 tolerance=agreement.CHAOTIC_INT8,
-                providers=CPU,
                 qdq=True,
             )
             for case in SUITE
@@ -173,6 +183,13 @@ CASES = {
         Case("shufflenet", 1, "ShuffleNetV2", "others"),
         Case("swin", 1, "Swin-T", "others"),
         Case("wav2vec2", 1, "wav2vec 2.0 base, 3 s", "others"),
+        Case("detr", 1, "DETR, 480x640", "more", providers=GPU),
+        Case("hifigan", 1, "HiFi-GAN, 3 s", "more", providers=GPU),
+        Case("encodec", 1, "EnCodec's decoder, 3 s", "more"),
+        Case("depth", 1, "Depth Anything Small, 518x518", "more", providers=GPU),
+        Case("modernbert", 1, "ModernBERT, 6 layers, 1x2048", "more", providers=GPU),
+        Case("lstm", 1, "A two-way LSTM, 2x256, 400 steps", "more"),
+        in_float16(Case("bert", 8, "BERT-base, 8x128"), "more"),
         Case("whisper", 1, "Whisper-tiny's encoder", "media", providers=GPU),
         in_float16(Case("vae", 1, "SD VAE decoder, 512x512"), "media"),
         Case("detector", 1, "A detector, 640x640", "pictures", providers=GPU),
@@ -189,6 +206,17 @@ CASES = {
     )
 }
 FAMILIES = list(dict.fromkeys(case.family for case in CASES.values()))
+
+
+def open_axes(inputs: dict[str, agreement.Array]) -> dict[str, dict[int, str]]:
+    """As models are usually exported: the batch, and the lengths of a text and of a cache."""
+
+    def axes_of(name: str) -> dict[int, str]:
+        if name.startswith("past"):
+            return {0: "batch", 2: "past"}
+        return {0: "batch", 1: "tokens"} if inputs[name].dtype == np.int64 else {0: "batch"}
+
+    return {name: axes_of(name) for name in inputs}
 
 
 def cut_to(length: int, inputs: dict[str, agreement.Array]) -> dict[str, agreement.Array]:

@@ -37,7 +37,13 @@ class Trial:
 
     @property
     def on_gpu(self) -> bool:
-        return self.provider != "cpu"
+        return self.provider not in ("cpu", "default")
+
+    @property
+    def tunes(self) -> bool:
+        """Whether its steady times wait for the kernels that win their races."""
+        is_ours = self.runtime == "sanderling" and self.provider == "webgpu"
+        return is_ours and self.seconds > 0 and self.options.get("tuning") != "0"
 
 
 @dataclass(frozen=True)
@@ -68,14 +74,17 @@ def command_for(trial: Trial, module: str) -> list[str]:
     return [python, "-m", module]
 
 
-def run(trial: Trial, module: str = "bench.measure") -> Result:
+def run(trial: Trial, module: str = "bench.measure", restarts: bool = True) -> Result:
     """With empty caches. On a GPU, a second process then starts with what the first left there."""
     with TemporaryDirectory() as caches:
         first = run_process(trial, module, caches)
-        if first.problem or not trial.on_gpu or "start_ms" not in first.figures:
+        # PyTorch has no session to create, and capturing only adds to a start.
+        restarts &= trial.on_gpu and trial.runtime != "torch" and "capture" not in trial.setting
+        if first.problem or not restarts or "start_ms" not in first.figures:
             return first
         second = run_process(replace(trial, seconds=0), module, caches)
-    restart = {} if second.problem else {"restart_ms": second.figures["start_ms"]}
+    names = {"start_ms": "restart_ms", "peak_mb": "second_peak_mb"}
+    restart = {new: second.figures[old] for old, new in names.items() if old in second.figures}
     return Result(trial, first.figures | restart, second.problem)
 
 

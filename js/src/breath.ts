@@ -15,6 +15,11 @@ export function breathe(): Promise<void> | undefined {
   });
 }
 
+/** A script in Node that has its result does not stay for this. */
+export function rest(milliseconds: number): Promise<void> {
+  return new Promise((wake) => (setTimeout(wake, milliseconds) as { unref?(): void }).unref?.());
+}
+
 /** For when more work would block: breaths last until the result is called. */
 export function holdWork(): () => void {
   let release!: () => void;

@@ -14,11 +14,12 @@ export async function checkDevice(urls: ModuleUrls): Promise<InferenceSession.De
     if (!runtime.has('checkGpu')) fail('provider_unavailable', 'this entry point has only the CPU');
     const device = callersDevice() ?? (await sharedDevice.open(env.webgpu));
     const findings = await checkAfresh(runtime, device);
+    const { rates, ...checks } = Object.fromEntries(findings.map(({ key, value }) => [key, value]));
     return {
       version: VERSION,
       device: nameOf(device.adapterInfo),
-      details: capabilitiesOf(device),
-      checks: Object.fromEntries(findings.map(({ key, value }) => [key, value])),
+      details: { ...capabilitiesOf(device), rates },
+      checks,
     };
   } finally {
     runtime.release();

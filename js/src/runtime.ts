@@ -1,12 +1,13 @@
 // An instance of the core, which all sessions on its module share.
 import type { ErrorCode } from '../types/index.js';
-import { breathe } from './breath.js';
+import { breathe, rest } from './breath.js';
 import { inOneBurst } from './bursts.js';
 import { explained, SanderlingError } from './errors.js';
 import { Host, type Handle } from './host.js';
 import { instantiate } from './instantiate.js';
 import { newMemory } from './memory.js';
 import type { Calls } from './protocol.js';
+import { Queue } from './queue.js';
 import { Threads } from './threads.js';
 
 /** A heap never shrinks, so one that is larger than this is dropped when nobody uses it. */
@@ -41,6 +42,8 @@ export class Runtime {
   private readonly waiting = new Set<(error: SanderlingError) => void>();
   /** One serves every call that never waits. */
   private readonly reply = new Reply();
+  /** The jobs of src/base/background.h. */
+  private readonly background = new Queue();
   private exports!: Exports;
   private users = 0;
   private crash?: SanderlingError;
@@ -77,6 +80,9 @@ export class Runtime {
         this.enter(() => this.exports.resume(awaiter, outcome));
       }),
       breathe: () => this.host.hold(breathe()),
+      rest: (milliseconds: number) => this.host.hold(rest(milliseconds)),
+      takeTurn: () =>
+        this.host.hold(new Promise((start) => void this.background.add(() => new Promise(start)))),
       startThread: (thread: number, stack: number, stackBytes: number) => {
         this.threads.start({ module, memory, thread, stack, stackBytes });
       },

@@ -103,9 +103,9 @@ function backendOf(config: InferenceSession.ExecutionProviderConfig, device?: GP
     };
   }
   if (given.name !== 'webgpu') return { name: given.name, options: [] };
-  const { forceCpuNodeNames, storageBufferCacheMode, submissionTime, ...rest } =
+  const { forceCpuNodeNames, storageBufferCacheMode, submissionTime, tuning, ...rest } =
     given as InferenceSession.WebGpuExecutionProviderOption;
-  const options = flatten({ forceCpuNodeNames, storageBufferCacheMode, submissionTime });
+  const options = flatten({ forceCpuNodeNames, storageBufferCacheMode, submissionTime, tuning });
   return { name: given.name, device: rest.device ?? device, options };
 }
 

@@ -39,6 +39,8 @@ export declare namespace InferenceSession {
     storageBufferCacheMode?: 'disabled' | 'lazyRelease' | 'simple' | 'bucket';
     /** The milliseconds of work in one submission, or 0 for any. 100, but 0 on a software adapter. */
     submissionTime?: number;
+    /** Whether kernels are raced while the GPU is idle. On, but off on a software adapter. */
+    tuning?: boolean;
   }
   interface WebNNContextOptions {
     deviceType?: 'cpu' | 'gpu' | 'npu';

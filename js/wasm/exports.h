@@ -16,17 +16,6 @@
 
 namespace sanderling::js {
 
-/// A coroutine that nobody awaits.
-struct Detached {
-  struct promise_type {
-    Detached get_return_object() { return {}; }
-    std::suspend_never initial_suspend() { return {}; }
-    std::suspend_never final_suspend() noexcept { return {}; }
-    void return_void() {}
-    void unhandled_exception() { __builtin_trap(); }
-  };
-};
-
 /// Calls `reply.resolve` or `reply.reject`, before returning if the work did not have to wait.
 Detached answer(Task<Value> (*work)(const Value&), Value request, Value reply);
 

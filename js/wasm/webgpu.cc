@@ -31,8 +31,10 @@ SANDERLING_EXPORT(checkGpu, const Value& bridge) {
 SANDERLING_EXPORT(openGpu, const Value& request) {
   std::unique_ptr<webgpu::Gpu> gpu = webgpu::make_web_gpu(request["bridge"]);
   const Log& log = object_at<SessionCore>(request["session"]).context().log;
-  webgpu::heed(settings_of(request["findings"]), gpu->capabilities, log);
+  webgpu::Findings findings = settings_of(request["findings"]);
+  webgpu::heed(findings, gpu->capabilities, log);
   const auto memory = std::make_shared<GpuMemory>(std::move(gpu), 0);
+  memory->tunings.read(findings["tunings"]);
   co_return address_of(std::make_unique<Memory>(memory));
 }
 

@@ -14,6 +14,8 @@ constexpr int kMostSeats = 1;
 #else
 constexpr int kMostSeats = 64;
 #endif
+/// For jobs in the background, which use only its symbols. In a browser they borrow the one seat.
+constexpr int kBackgroundSeat = kMostSeats == 1 ? 0 : kMostSeats;
 
 namespace detail {
 

@@ -1,5 +1,6 @@
 #include "codegen/expression.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/fail.h"
@@ -56,10 +57,15 @@ std::string hidden(const Language& language, const std::string& value, const std
 std::string function_of(const Language& language, const std::string& name, const Program& program,
                         std::span<const DType> inputs, const WordOf& word_of,
                         const WordOf& variable_of) {
+  // Each layer of a quantised model has scales of its own. As variables they let layers share code.
+  const bool has_scales = std::ranges::any_of(program, [](const Instruction& step) {
+    return step.opcode == Opcode::Round || step.type == DType::U8 || step.type == DType::I8;
+  });
   const auto value_of = [&](const Instruction& step) {
     if (step.opcode == Opcode::Input) return text("in{}", step.immediate.value());
     if (step.opcode == Opcode::Immediate) {
-      return language.immediate(step.type, step.immediate, word_of);
+      return language.immediate(step.type, step.immediate,
+                                has_scales && is_float(step.type) ? variable_of : word_of);
     }
     std::vector<std::string> arguments;
     for (int i = 0; i < arity_of(step.opcode); ++i) {

@@ -72,34 +72,34 @@ std::string Indexing::sum(const WordOf& word_of, const std::string& last) const 
 
 std::string Indexing::element(const WordOf& word_of) const { return sum(word_of, last()); }
 
-bool Indexing::quads_stay_on_last_axis() const {
+bool Indexing::stay_on_last_axis(int width) const {
   const Shape& shape = parts_.back().shape;
-  return shape.size() == 1 || known_multiple(shape.back(), 4);
+  return shape.size() == 1 || known_multiple(shape.back(), width);
 }
 
-bool Indexing::has_aligned_quads() const {
-  if (parts_.back().strides.back() != 1 || !quads_stay_on_last_axis()) return false;
+bool Indexing::has_aligned_quads(int width) const {
+  if (parts_.back().strides.back() != 1 || !stay_on_last_axis(width)) return false;
   for (const Layout& part : parts_) {
     for (const Dim& stride : part.strides) {
-      if (&stride != &parts_.back().strides.back() && !known_multiple(stride, 4)) return false;
+      if (&stride != &parts_.back().strides.back() && !known_multiple(stride, width)) return false;
     }
   }
-  return known_multiple(offset_, 4);
+  return known_multiple(offset_, width);
 }
 
-std::string Indexing::quad(const WordOf& word_of) const {
+std::string Indexing::quad(const WordOf& word_of, int width) const {
   Indexing in_quads = *this;
   for (Layout& part : in_quads.parts_) {
-    for (Dim& stride : part.strides) stride = floor_div(stride, 4);
+    for (Dim& stride : part.strides) stride = floor_div(stride, width);
   }
   Layout& innermost = in_quads.parts_.back();
-  innermost.shape.back() = ceil_div(innermost.shape.back(), 4);
+  innermost.shape.back() = ceil_div(innermost.shape.back(), width);
   innermost.strides.back() = 1;
-  return in_quads.sum(word_of, last() + " / 4u");
+  return in_quads.sum(word_of, text("{} / {}u", last(), width));
 }
 
 bool Indexing::has_uniform_quads() const {
-  return parts_.back().strides.back() == 0 && quads_stay_on_last_axis();
+  return parts_.back().strides.back() == 0 && stay_on_last_axis(4);
 }
 
 bool Indexing::covers(Dim count) const {

@@ -34,17 +34,17 @@ class Indexing {
 
   /// The element's index, less the layout's offset. Negative strides work by wrapping.
   std::string element(const WordOf& word_of) const;
-  /// Whether each quad lies in one aligned piece of memory.
-  bool has_aligned_quads() const;
+  /// Whether each quad, or each such run of another width, lies in one aligned piece of memory.
+  bool has_aligned_quads(int width = 4) const;
   /// The index of that piece, less the offset.
-  std::string quad(const WordOf& word_of) const;
+  std::string quad(const WordOf& word_of, int width = 4) const;
   /// Whether each quad is one element four times.
   bool has_uniform_quads() const;
   /// Whether the elements are 0 to `count` - 1, in order along the last coordinate.
   bool covers(Dim count) const;
 
  private:
-  bool quads_stay_on_last_axis() const;
+  bool stay_on_last_axis(int width) const;
   std::string sum(const WordOf& word_of, const std::string& last) const;
 
   std::vector<Layout> parts_;  // each coordinate's axes, coalesced

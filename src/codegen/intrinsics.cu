@@ -19,12 +19,6 @@ u16 to_half(f32 value) {
   return bits;
 }
 
-// Adds the dot product of four signed bytes.
-i32 add_dot(i32 a, i32 b, i32 sum) {
-  asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
-  return sum;
-}
-
 // (bits & mask) | others, in one instruction even where both of those are constants.
 u32 masked_or(u32 bits, u32 mask, u32 others) {
   asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(bits) : "r"(mask), "r"(others));

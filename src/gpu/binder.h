@@ -17,7 +17,7 @@ template <class Place, class Launch>
 class Binder : public Chooser<Launch> {
  public:
   Task<> bind() override {
-    if (is_bound() && !is_provisional_) co_return;
+    if (is_bound() && !is_provisional()) co_return;
     // After a failure nothing that was bound can be trusted.
     bool changed = !std::exchange(bound_epoch_, std::nullopt);
     const uint64_t epoch = region_.graph->symbols.epoch();
@@ -45,7 +45,7 @@ class Binder : public Chooser<Launch> {
     bound_epoch_ = epoch;
   }
 
-  bool is_provisional() const override { return is_provisional_; }
+  bool is_provisional() const override { return is_provisional_ || !this->is_up_to_date(); }
 
   Task<> foresee(Horizon when) override {
     has_foreseen_ = true;

@@ -27,6 +27,8 @@ struct Capabilities {
 
   /// Without these two, WGSL's functions for bytes and halves in a word are replaced by our own.
   bool packed_dots = true, unpacks_halves = true;
+  /// Whether pack2x16float rounds to the nearest even and overflows to infinity. It need not.
+  bool rounds_halves = false;
   /// Whether an infinity that a shader is given stays one, and orders as one.
   bool infinities = true;
 
@@ -47,8 +49,13 @@ struct Capabilities {
 
   /// The CPU emulates it, and spends longer on compiling unrolled code than that code saves.
   bool software = false;
-  /// To spread workgroups over. WebGPU does not tell, so there it is a guess.
+  bool discrete = false;
+  /// To spread workgroups over. WebGPU does not tell, so there it is measured or guessed.
   int cores = 16;
+  /// In the time that a core takes for 128 multiply-adds.
+  int dispatch_cycles = 3300, bytes_per_cycle_and_core = 15;
+  /// A planner that ranks its ways by an estimate takes the one so many places behind the best.
+  int rank = 0;
   /// In a workgroup of a Map.
   int map_threads = 128;
   /// A window with more stays a loop.

@@ -28,6 +28,7 @@ class Chooser : public Executable {
     std::vector<Dim> scratch_bytes = kernel->scratch_bytes;  // unless `adapt` changes them
     bool is_prepared = false;                                // its code and weights are there
     bool only_stands_in = false;
+    uint64_t runs = 0;
   };
   /// For each bundle; null if it has nothing to compute.
   using Choices = std::vector<Choice*>;
@@ -50,8 +51,9 @@ class Chooser : public Executable {
 
   Task<Choices> choose_all() {
     const auto fits = [&](Choice& old) {
-      return !old.only_stands_in && old.kernel->guards.hold() && adapt(old);
+      return !old.only_stands_in && serves(*old.kernel) && adapt(old);
     };
+    if (tunings_) tuned_epoch_ = tunings_->epoch();
     Choices chosen(bundles_.size());
     for (size_t bundle = 0; bundle < bundles_.size(); ++bundle) {
       if (std::ranges::all_of(bundles_[bundle], is_empty)) continue;
@@ -65,6 +67,9 @@ class Chooser : public Executable {
     }
     co_return chosen;
   }
+
+  /// Whether no race has ended since the last choose_all.
+  bool is_up_to_date() const { return !tunings_ || tuned_epoch_ == tunings_->epoch(); }
 
   /// Replaces each choice that is still being compiled, if another that is not will do. Returns
   /// whether it did.
@@ -160,15 +165,35 @@ class Chooser : public Executable {
   Counters& statistics_ = *provider_.context.statistics;
 
  private:
+  Leaning winner_of(size_t problem) const {
+    return problem ? tunings_->find(problem).value_or(Leaning()) : Leaning();
+  }
+
+  bool serves(const Kernel& kernel) const {
+    return kernel.guards.hold() && kernel.leaning == winner_of(kernel.problem);
+  }
+
+  /// The estimate's choice, unless a rival has beaten it.
+  std::shared_ptr<const Kernel> plan(size_t bundle) const {
+    const Target& target = provider_.target();
+    auto kernel = std::make_shared<Kernel>(region_, bundles_[bundle], target);
+    const size_t problem = tunings_ ? problem_of(*kernel) : 0;
+    if (const Leaning winner = winner_of(problem); winner != Leaning()) {
+      kernel = std::make_shared<Kernel>(region_, bundles_[bundle], target, false, winner);
+    }
+    kernel->problem = problem;
+    return kernel;
+  }
+
   /// A kernel that any seat has planned, or else a new one.
   Choice choose_anew(size_t bundle) {
     const std::lock_guard turn(provider_.preparing);
     auto& kernels = catalogue_.kernels[bundle];
     for (const std::shared_ptr<const Kernel>& kernel : kernels) {
-      if (!kernel->guards.hold()) continue;
+      if (!serves(*kernel)) continue;
       if (Choice choice(kernel); adapt(choice)) return choice;
     }
-    kernels.push_front(std::make_shared<Kernel>(region_, bundles_[bundle], provider_.target()));
+    kernels.push_front(plan(bundle));
     if (kernels.size() > kKernelsPerBundle) kernels.pop_back();
     Choice choice(kernels.front());
     adapt(choice);
@@ -186,6 +211,8 @@ class Chooser : public Executable {
   }
 
   CodeCache<Compiled>& cache_;
+  const Tunings* tunings_ = provider_.tunings();
+  uint32_t tuned_epoch_ = 0;
   std::vector<std::list<Choice>> recent_{bundles_.size()};  // for each bundle, the last used first
 };
 

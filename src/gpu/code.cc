@@ -9,7 +9,8 @@ using codegen::comma_list;
 using codegen::Indexing;
 
 Code::Code(Kernel& kernel) : kernel_(kernel), dialect_(kernel.target.dialect) {
-  for (const char* option : {"subgroups", "matrices", "starts_early"}) set(option, false);
+  for (const char* option : {"subgroups", "matrices", "starts_early", "has_interlude"})
+    set(option, false);
 }
 
 void Code::set(const std::string& name, int64_t value) { set(name, std::to_string(value)); }
@@ -94,10 +95,19 @@ void Code::pass_on_result(const Step& step, const std::string& name, const Coord
   define(name + "_program", program, inputs);
 
   const bool has_lanes = type_of(result.dtype, width) != type_of(result.dtype);
+  const auto lane_of = [&](size_t n, size_t i) {
+    return has_lanes ? text("in{}[{}]", n, i) : text("in{}", n);
+  };
+  std::string sum;
+  for (size_t n = 1; interlude_ && n < inputs.size(); ++n) {
+    if (is_float(inputs[n])) sum += (sum.empty() ? "" : " + ") + lane_of(n, 0);
+  }
+  if (!sum.empty()) {
+    body += vtext(interlude_, fmt::make_format_args(sum));
+    set("has_interlude", true);
+  }
   const auto lane = [&](size_t i) {
-    const auto input = [&](size_t n) {
-      return has_lanes ? text("in{}[{}]", n, i) : text("in{}", n);
-    };
+    const auto input = [&](size_t n) { return lane_of(n, i); };
     return text("{}_program({})", name, comma_list(inputs.size(), input));
   };
   body += text("  {}_store({}, {});\n", name, at.arguments(),

@@ -66,6 +66,9 @@ class Code {
   /// As write_result, but the value goes to `name_store(i0, i1, ..., value)`, which is not defined.
   void pass_on_result(const Step& step, const std::string& name, const Coordinates& coordinates,
                       int width);
+  /// From now on, those two put this statement between the loads of an epilogue's float operands
+  /// and its program, with the sum of their first lanes for `{}`. Then they set `$has_interlude`.
+  void set_interlude(const char* format) { interlude_ = format; }
   /// Gives the name of a whole buffer: in WGSL an array of `element`, and in CUDA a void*.
   std::string bind(const Resource& resource, const std::string& element, Use use);
 
@@ -87,6 +90,7 @@ class Code {
   /// size, or the subgroup's number. Each needs its capability.
   void use_subgroups() { set("subgroups", true); }
   void use_matrices() { set("matrices", true); }
+  bool uses_matrices() const { return values_.at("matrices") != "0"; }
   /// In CUDA, the template will call wait_for_previous_kernel() itself, in every thread.
   void start_early() { set("starts_early", true); }
   /// Adds the dispatch to the kernel, with any number of groups. Defines `$threads`.
@@ -110,6 +114,7 @@ class Code {
   const Dialect& dialect_;
   codegen::Values values_;
   std::string declarations_;
+  const char* interlude_ = nullptr;
   std::vector<Binding> bindings_;
   std::vector<Dim> uniforms_;
 };

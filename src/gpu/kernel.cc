@@ -3,17 +3,28 @@
 #include "base/fail.h"
 
 namespace sanderling::gpu {
+namespace {
+
+Capabilities as_told(Capabilities gpu, Leaning leaning) {
+  if (leaning.cores > 0) gpu.cores = leaning.cores;
+  gpu.rank += leaning.rank;
+  return gpu;
+}
+
+}  // namespace
 
 bool View::is_whole_weight() const {
   return resource.constant && layout == Layout::dense(to_shape(resource.constant->shape));
 }
 
-Kernel::Kernel(const Region& region, Bundle bundle, const Target& target, bool draft)
+Kernel::Kernel(const Region& region, Bundle bundle, const Target& target, bool draft,
+               Leaning leaning)
     : bundle(bundle),
       step(bundle[0]),
       node(*step.node),
       target(target),
-      gpu(target.gpu),
+      leaning(leaning),
+      gpu(as_told(target.gpu, leaning)),
       is_draft((draft || target.only_drafts) && target.kernel_for(node.op)->has_draft),
       region_(region) {
   guards = region.graph->symbols.record([&] { target.kernel_for(node.op)->plan(*this); });

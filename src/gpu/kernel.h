@@ -66,6 +66,8 @@ struct Dispatch {
   /// If so, its first uniform is the number of such dispatches that the session ran before it.
   bool draws = false;
   std::shared_ptr<const LibraryCall> call;  // in place of the code
+  /// How often it runs, each time after the last and with the same uniforms.
+  Dim repeats = 1;
 };
 
 class Kernel;
@@ -114,6 +116,12 @@ struct Target {
   const KernelType* kernel_for(const Op& op) const;
 };
 
+/// How a planner is swayed from its own choice, to give that a rival.
+struct Leaning {
+  int cores = 0, rank = 0;  // as in Capabilities, unless zero
+  bool operator==(const Leaning&) const = default;
+};
+
 /// One way to compute a bundle. It is plain data, which holds nothing of a device or of a run.
 ///
 /// It is planned again when one of its planner's decide_* calls would come out differently, so
@@ -122,7 +130,8 @@ struct Target {
 class Kernel {
  public:
   /// Plans it for the symbols' present values. The arguments outlive it.
-  Kernel(const Region& region, Bundle bundle, const Target& target, bool draft = false);
+  Kernel(const Region& region, Bundle bundle, const Target& target, bool draft = false,
+         Leaning leaning = {});
 
   template <class T>
   const T& op() const {
@@ -141,7 +150,8 @@ class Kernel {
   const Step& step;
   const Node& node;
   const Target& target;
-  const Capabilities& gpu;
+  const Leaning leaning;
+  const Capabilities gpu;
   /// A draft serves until the kernel proper is compiled. It may be slow, but its code is short and
   /// alike for all sizes. It reads the same weights, packed in the same way.
   const bool is_draft;
@@ -154,6 +164,10 @@ class Kernel {
   std::shared_ptr<const Fault> fault;
   /// It serves for as long as these hold.
   Guards guards;
+  /// A planner sets it if the kernel may be raced: on zeros it takes as long as on any data.
+  bool may_race = false;
+  /// If it will be raced, a number that it shares with its rivals, in any process. Else zero.
+  size_t problem = 0;
 
  private:
   const Region& region_;

@@ -3,7 +3,9 @@
 #include <deque>
 #include <mutex>
 
+#include "base/fork.h"
 #include "base/seat.h"
+#include "gpu/tunings.h"
 #include "gpu/weights.h"
 #include "runtime/provider.h"
 
@@ -13,11 +15,23 @@ namespace sanderling::gpu {
 struct Catalogue {
   Catalogue(const Region& taken, const Pairs& pairs)
       : region(taken), bundles(bundles_of(taken, pairs)) {}
+  Catalogue(const Catalogue&) = delete;
+  ~Catalogue() {
+    const std::lock_guard lock(lease->mutex);
+    lease->catalogue = nullptr;
+  }
 
   const Region& region;
   const std::vector<Bundle> bundles;
   /// For each bundle, those that have been planned, the newest first.
   std::vector<std::deque<std::shared_ptr<const Kernel>>> kernels{bundles.size()};
+
+  /// For work in the background. While that holds the mutex, the region and its provider last.
+  struct Lease {
+    const Catalogue* catalogue;
+    ForkSafe<std::mutex> mutex;
+  };
+  const std::shared_ptr<Lease> lease{new Lease{this, {}}};
 };
 
 /// Answers the runtime's questions from a target's tables of kernels, and holds what a session's
@@ -30,6 +44,8 @@ class KernelProvider : public Provider {
       : context(session), info_(std::move(info)), memory_(std::move(memory)) {}
 
   virtual const Target& target() const = 0;
+  /// Null if the estimates alone choose its kernels.
+  virtual const Tunings* tunings() const { return nullptr; }
 
   const DeviceInfo& device() const override { return info_; }
   std::shared_ptr<DeviceMemory> memory() const override { return memory_; }

@@ -5,10 +5,18 @@ namespace sanderling::gpu {
 /// A browser keeps a copy of all that is written until the GPU has taken it.
 constexpr size_t kMostBytesInFlight = 256 << 20;
 
+Weights::Key Weights::key_of(const Resource& weight) {
+  return {weight.packing.pack ? weight.constant : with_same_bytes(weight.constant),
+          weight.packing.name};
+}
+
+const Buffer* Weights::find(const Resource& weight) const {
+  const auto found = buffers_.find(key_of(weight));
+  return found == buffers_.end() ? nullptr : found->second.get();
+}
+
 Task<const Buffer*> Weights::load(const Resource& weight, KernelQueue& queue) {
-  const Constant* same_bytes =
-      weight.packing.pack ? weight.constant : with_same_bytes(weight.constant);
-  std::shared_ptr<Buffer>& cached = buffers_[{same_bytes, weight.packing.name}];
+  std::shared_ptr<Buffer>& cached = buffers_[key_of(weight)];
   if (cached) co_return cached.get();
 
   Tensor packed;

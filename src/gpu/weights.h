@@ -14,11 +14,16 @@ class Weights {
 
   /// Another queue may read the buffer once this one has sent its work.
   Task<const Buffer*> load(const Resource& weight, KernelQueue& queue);
+  /// Null unless it has been loaded.
+  const Buffer* find(const Resource& weight) const;
   void clear() { buffers_.clear(); }
 
  private:
+  using Key = std::pair<const Constant*, std::string>;
+  static Key key_of(const Resource& weight);
+
   Constants* constants_;
-  std::map<std::pair<const Constant*, std::string>, std::shared_ptr<Buffer>> buffers_;
+  std::map<Key, std::shared_ptr<Buffer>> buffers_;
   size_t bytes_in_flight_ = 0;
 };
 

@@ -114,6 +114,10 @@ std::vector<Value> decompose_wide(const Node& node) {
   const std::vector<Value>& in = node.operands;
   if (const auto* softmax = node.as<op::Softmax>()) return {decompose(*softmax, widened(in[0]))};
   if (const auto* norm = node.as<op::Norm>()) return {decompose(*norm, in)};
+  if (node.as<op::Quantize>()) {
+    const auto [values, scale, zero] = quantize_in_pieces(in[0]);
+    return {values, scale, zero};
+  }
   if (const auto* attention = node.as<op::Attention>()) {
     return {weigh(scores_of(*attention, in).weights, filled_part(*attention, in, 2))};
   }

@@ -70,7 +70,8 @@ bool prefer_less(Dim a, Dim b);
 /// The value, guarded. The last resort: every new value costs a compile or a bind.
 int64_t pin(Dim a);
 /// A length to choose a kernel by: a constant itself, else one that stands for all the lengths
-/// from above one power of four up to the next. That range is only preferred.
+/// from above one power of four up to the next, times any fixed factor. That range is only
+/// preferred.
 int64_t typical(Dim length);
 
 using Shape = std::vector<Dim>;
@@ -89,6 +90,7 @@ class Guards {
   bool suffice() const;
   /// The first that does not hold, for logs.
   std::string first_failure() const;
+  std::string text() const;
 
  private:
   friend struct DimNode;
@@ -98,6 +100,7 @@ class Guards {
     bool outcome;
     bool is_preference;
     bool holds() const;
+    std::string text() const;
   };
   std::vector<Guard> guards_;
 };

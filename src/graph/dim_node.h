@@ -106,7 +106,7 @@ struct Symbols::Table {
     Recording* recording = nullptr;  // in place of `compile`
   };
 
-  std::array<Frame, kMostSeats> frames;
+  std::array<Frame, kBackgroundSeat + 1> frames;
   // Only the compile changes these two.
   std::vector<DimNode*> symbols;
   Recording compile;

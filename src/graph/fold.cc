@@ -55,7 +55,8 @@ Value fold_to_literal(Graph& graph, const Op& op, std::span<const Value> operand
 /// The CPU computes anything in F32 and in integers, and moves or maps any type.
 bool can_evaluate(const Op& op, std::span<const Value> operands,
                   std::span<const TensorType> results) {
-  if (std::holds_alternative<op::Random>(op)) return false;
+  if (std::holds_alternative<op::Random>(op) || std::holds_alternative<op::Quantize>(op))
+    return false;
   if (std::holds_alternative<op::Host>(op)) {  // nothing would own the strings that it made
     return std::ranges::count(results, DType::String, &TensorType::dtype) == 0;
   }

@@ -256,6 +256,12 @@ class Rules {
     return result(x());
   }
 
+  Types operator()(const op::Quantize&) const {
+    count(1);
+    matches(in_[0], DType::F32, x(), "the input");
+    return {{DType::U8, x()}, {DType::F32, {}}, {DType::U8, {}}};
+  }
+
   Types operator()(const op::Attention& attention) const {
     const bool biased = attention.is_biased(static_cast<int>(in_.size()));
     count(3 + biased + attention.masked + attention.ragged + attention.sinks);

@@ -8,12 +8,13 @@ std::string describe(const TensorType& type) { return name_of(type.dtype) + desc
 
 const char* name_of(const Op& op) {
   static constexpr std::array kNames = {
-      "Input",     "Const",       "Literal",     "Reshape",      "Permute",    "Slice",
-      "Broadcast", "Concat",      "Map",         "Iota",         "Random",     "Pad",
-      "Gather",    "Scatter",     "Reduce",      "ArgReduce",    "Cumulative", "TopK",
-      "MatMul",    "QuantMatMul", "BlockMatMul", "ExpertMatMul", "Conv",       "ConvTranspose",
-      "Pool",      "Resize",      "Softmax",     "Norm",         "Attention",  "LinearAttention",
-      "Recurrent", "Host"};
+      "Input",           "Const",        "Literal", "Reshape",       "Permute",
+      "Slice",           "Broadcast",    "Concat",  "Map",           "Iota",
+      "Random",          "Pad",          "Gather",  "Scatter",       "Reduce",
+      "ArgReduce",       "Cumulative",   "TopK",    "MatMul",        "QuantMatMul",
+      "BlockMatMul",     "ExpertMatMul", "Conv",    "ConvTranspose", "Pool",
+      "Resize",          "Softmax",      "Norm",    "Quantize",      "Attention",
+      "LinearAttention", "Recurrent",    "Host"};
   static_assert(kNames.size() == std::variant_size_v<Op>);
   return kNames[op.index()];
 }

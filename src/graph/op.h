@@ -165,6 +165,12 @@ struct Norm {
   bool operator==(const Norm&) const = default;
 };
 
+/// F32 as U8, over its own range, which is first widened to hold zero. Results: the values, and as
+/// scalars the F32 scale and the U8 zero point. A range of one point has the scale 1.
+struct Quantize {
+  bool operator==(const Quantize&) const = default;
+};
+
 // ---- Contractions. Floats narrower than F32 accumulate in F32.
 
 /// a [..., m, k] times b, which is [k, n] or has the same leading axes as a.
@@ -341,7 +347,7 @@ using Op = std::variant<op::Input, op::Const, op::Literal, op::Reshape, op::Perm
                         op::Gather, op::Scatter, op::Reduce, op::ArgReduce, op::Cumulative,
                         op::TopK, op::MatMul, op::QuantMatMul, op::BlockMatMul, op::ExpertMatMul,
                         op::Conv, op::ConvTranspose, op::Pool, op::Resize, op::Softmax, op::Norm,
-                        op::Attention, op::LinearAttention, op::Recurrent, op::Host>;
+                        op::Quantize, op::Attention, op::LinearAttention, op::Recurrent, op::Host>;
 
 const char* name_of(const Op& op);
 bool is_leaf(const Op& op);

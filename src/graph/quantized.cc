@@ -1,5 +1,7 @@
 #include "graph/quantized.h"
 
+#include <numeric>
+
 #include "base/fail.h"
 
 namespace sanderling {
@@ -55,6 +57,20 @@ Value dequantize(Quantized x) {
 
 Value dequantize_in_pieces(const Quantized& x) {
   return (cast(x.values, DType::F32) - cast(x.zero, DType::F32)) * x.scale;
+}
+
+Quantized quantize_in_pieces(Value x) {
+  std::vector<int64_t> axes(x.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  const auto extreme = [&](op::Reduce::Kind kind) { return reshape(reduce(kind, x, axes), {}); };
+  const Value low = minimum(extreme(op::Reduce::Min), 0);
+  const Value high = maximum(extreme(op::Reduce::Max), 0);
+  const Value scale = select(equal(low, high), 1, (high - low) / UINT8_MAX);
+  const auto level = [](Value scaled, Value zero) {
+    return minimum(maximum(apply(Opcode::Round, scaled) + zero, 0), UINT8_MAX);
+  };
+  const Value zero = level(-low / scale, real(x.graph(), DType::F32, 0));
+  return {cast(level(x / scale, zero), DType::U8), scale, cast(zero, DType::U8)};
 }
 
 Value fields_of(Value bytes, int bits) {

@@ -16,6 +16,8 @@ Value dequantize(Quantized x);
 Value dequantize_in_pieces(const Quantized& x);
 /// What `dequantize` was given to make `x`, each part in x's shape.
 std::optional<Quantized> match_dequantized(Value x);
+/// The results of an op::Quantize, from simpler ops.
+Quantized quantize_in_pieces(Value x);
 
 /// The `bits`-wide fields of U8 bytes, the lowest first, along a new last axis.
 Value fields_of(Value bytes, int bits);

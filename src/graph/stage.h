@@ -138,6 +138,8 @@ class FrontEnd {
   virtual ~FrontEnd() = default;
 
   virtual const ModelInfo& info() const = 0;
+  /// Of its weights, those of tables that are only looked up in, which is next to no work.
+  virtual uint64_t table_bytes() const { return 0; }
   /// The registers as a run starts, which hold the defaults of overridable inputs. The inputs come
   /// first, then the overridable ones. No stage writes to the registers of either.
   virtual std::vector<Register> registers() const = 0;

@@ -99,6 +99,11 @@ bool prefer_less(Dim a, Dim b) { return compare(a, b, true); }
 
 int64_t typical(Dim length) {
   if (length.is_constant()) return length.value();
+  // Of the pixels in a batch, say, only the batch is in doubt.
+  if (const DimNode::Polynomial terms = polynomial_of(length); terms.size() == 1) {
+    if (const int64_t factor = terms[0].coefficient; factor > 1)
+      return factor * typical(floor_div(length, factor));
+  }
   int64_t bound = 1;
   while (bound < length.value()) bound *= 4;
   prefer_less(bound, length);
@@ -129,12 +134,20 @@ bool Guards::suffice() const {
   });
 }
 
+std::string Guards::Guard::text() const {
+  const char* relation = less ? (outcome ? "<" : ">=") : (outcome ? "=" : "!=");
+  return sanderling::text("{} {} {}", DimNode::written(a), relation, DimNode::written(b));
+}
+
 std::string Guards::first_failure() const {
   const auto failed = std::ranges::find_if_not(guards_, &Guard::holds);
-  if (failed == guards_.end()) return "";
-  const char* relation =
-      failed->less ? (failed->outcome ? "<" : ">=") : (failed->outcome ? "=" : "!=");
-  return text("{} {} {}", DimNode::written(failed->a), relation, DimNode::written(failed->b));
+  return failed == guards_.end() ? "" : failed->text();
+}
+
+std::string Guards::text() const {
+  std::string lines;
+  for (const Guard& guard : guards_) lines += guard.text() + '\n';
+  return lines;
 }
 
 DimNode& Symbols::Table::add(DimNode node) {

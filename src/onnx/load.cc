@@ -40,6 +40,17 @@ void complete_info(ModelDef& model, const std::vector<std::string>& extra_output
   }
 }
 
+uint64_t table_bytes_of(const ModelDef& model) {
+  std::map<std::string, const Constant*> tables = model.graph.initializers;
+  for (const NodeDef* node : all_nodes_of(model)) {
+    const size_t first = node->op_type.starts_with("Gather") ? 1 : 0;
+    for (size_t i = first; i < node->inputs.size(); ++i) tables.erase(node->inputs[i]);
+  }
+  uint64_t bytes = 0;
+  for (const auto& [name, table] : tables) bytes += table->size() * bits_of(table->dtype) / 8;
+  return bytes;
+}
+
 class Model final : public FrontEnd {
  public:
   Model(ModelDef model, Constants& constants, const LoadOptions& options, const Family* more)
@@ -57,6 +68,7 @@ class Model final : public FrontEnd {
   }
 
   const ModelInfo& info() const override { return model_.info; }
+  uint64_t table_bytes() const override { return table_bytes_of(model_); }
   std::vector<Register> registers() const override { return registers_; }
   const std::vector<int>& output_registers() const override { return outputs_; }
   Task<Stage> trace(Tracer& tracer, int entry) const override {

@@ -42,6 +42,10 @@ void merge_siblings(Graph& graph);
 /// those that were not recognised.
 void widen_norms(Graph& graph);
 
+/// Multiplies a Quantize's scale by another where their product is used, element by element. That
+/// fuses, and spares a GPU a dispatch.
+void repeat_factors(Graph& graph);
+
 /// Computes only that part of a tensor which a Slice of it keeps, such as the logits of a prompt's
 /// last token, and so on back.
 void narrow_to_slices(Graph& graph);

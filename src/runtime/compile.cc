@@ -48,8 +48,8 @@ Passes passes_for(const EngineOptions& options, const Preference& preference) {
   add_if(for_kernels && limit < kMaxTensorBytes,
          {given(split_weights, limit), given(split_activations, limit)});
   passes.emplace_back(given(lower, preference));
-  add_if(options.optimize && for_kernels,
-         {sink_reshapes, given(fuse, preference), given(fuse_prologues, preference)});
+  add_if(options.optimize && for_kernels, {repeat_factors, sink_reshapes, given(fuse, preference),
+                                           given(fuse_prologues, preference)});
   return passes;
 }
 

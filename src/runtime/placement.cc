@@ -16,6 +16,16 @@ bool is_heavy(const Node& node) {
          node.as<op::ConvTranspose>() || node.as<op::Attention>() || node.as<op::Recurrent>();
 }
 
+/// Whether it is a long chain of steps, each so small that a CPU is through it before a GPU's
+/// threads have met at their barriers.
+bool is_serial(const Node& node) {
+  constexpr int64_t kMostProducts = 8192, kLeastSteps = 512;
+  if (!node.as<op::Recurrent>()) return false;
+  const Value x = node.operands[0];
+  return decide_less_equal(x.dim(1) * product(node.operands[1].shape()), kMostProducts) &&
+         decide_less_equal(kLeastSteps, x.dim(0));
+}
+
 std::optional<std::string> objection(const Provider& provider, const Node& node) {
   if (is_leaf(node.op) || is_view(node.op)) return std::nullopt;
   if (node.as<op::Concat>() && !provider.takes_graphs()) {
@@ -82,6 +92,9 @@ std::map<const Node*, Placement> Placer::place_all(const Graph& graph) const {
         node->as<op::Host>() && std::ranges::all_of(node->operands, is_known_to_host);
     const char* reason = &cpu_ == &primary_ ? "" : "it is shape arithmetic";
     placements[node] = tabulates ? Placement{&cpu_, reason, true} : place(*node);
+    if (cpu_fallback_ && &cpu_ != &primary_ && is_serial(*node) && !objection(cpu_, *node)) {
+      placements[node] = {&cpu_, "its steps are many, and too small for a GPU"};
+    }
   }
   if (primary_.takes_graphs()) keep_transfers_possible(graph, nodes, placements);
   if (cpu_fallback_ && &cpu_ != &primary_) absorb_islands(nodes, placements);

@@ -18,6 +18,8 @@ struct ProviderContext {
   bool optimize = true;
   /// If so, no choice that bears on rounding is made by timing.
   bool deterministic = false;
+  /// If so, a provider takes no memory beyond what its runs need.
+  bool has_memory_limit = false;
 };
 
 struct StepTime {
@@ -55,8 +57,8 @@ class Executable {
   /// and whenever those change; it does little if what is bound still fits. After a failure it can
   /// be called again.
   virtual Task<> bind() = 0;
-  /// Whether what is bound stands in for kernels that were still being compiled. A bind may then
-  /// find better ones, even for the same values.
+  /// Whether a bind may find better kernels, even for the same values: those that were still being
+  /// compiled, or the winners of races.
   virtual bool is_provisional() const { return false; }
   /// Before the first bind, if its provider compiles in the background: starts on the kernels for
   /// the symbols' present values.

@@ -31,8 +31,9 @@ std::string names_of(std::span<const Offer> offers) {
 }
 
 // A trip to the GPU takes as long as the CPU needs for a small model. Weights are a measure of the
-// work, and on images each is used thousands of times.
-bool gains_from_a_gpu(const ModelInfo& model) {
+// work, but for those in tables, and on images each is used thousands of times.
+bool gains_from_a_gpu(const Demand& demand) {
+  const ModelInfo& model = demand.model;
   constexpr uint64_t kLeastWeightBytes = 8 << 20, kLeastWeightBytesOnImages = 256 << 10;
   constexpr int64_t kLeastImageSide = 96;
   const bool takes_images = std::ranges::any_of(model.inputs, [](const ValueInfo& input) {
@@ -41,7 +42,8 @@ bool gains_from_a_gpu(const ModelInfo& model) {
     };
     return input.shape && input.shape->size() >= 4 && std::ranges::any_of(*input.shape, is_long);
   });
-  return model.weight_bytes >= (takes_images ? kLeastWeightBytesOnImages : kLeastWeightBytes);
+  return model.weight_bytes >=
+         demand.table_bytes + (takes_images ? kLeastWeightBytesOnImages : kLeastWeightBytes);
 }
 
 bool has_fixed_shapes(const ModelInfo& model) {
@@ -68,7 +70,7 @@ Task<std::string> objection_to(const Offer& offer, const Demand& demand, bool is
   }
   // Speed is beside the point for one who has ruled out the CPU, or wants tensors on their device.
   if (!demand.cpu_fallback || offer.is_callers) co_return "";
-  if (!gains_from_a_gpu(demand.model)) co_return "the model is too small to gain from it";
+  if (!gains_from_a_gpu(demand)) co_return "the model is too small to gain from it";
   if (offer.kind == DeviceKind::WebNN && !has_fixed_shapes(demand.model)) {
     co_return "each new shape would cost a new graph";
   }

@@ -17,6 +17,8 @@ struct Demand {
   bool trains = false;
   /// For a session whose provider has failed: the first place in the list that it may move to.
   std::optional<size_t> moves_from;
+  /// As FrontEnd's.
+  uint64_t table_bytes = 0;
 };
 
 /// A provider that a front knows by name.

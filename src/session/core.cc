@@ -39,7 +39,8 @@ SessionCore::SessionCore(SessionOptions options)
                options_.threads,
                &statistics_,
                options_.optimize,
-               is_set("session.use_deterministic_compute") || options_.deterministic} {
+               is_set("session.use_deterministic_compute") || options_.deterministic,
+               options_.memory_limit > 0} {
   if (options_.on_log) {
     context_.log.sink = [this](LogLevel level, const std::string& message) {
       const std::lock_guard lock(calling_back_);

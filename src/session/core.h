@@ -21,7 +21,7 @@ class SessionCore {
   /// Reads and checks the model, with the extra outputs of the session's options.
   Task<> load(std::shared_ptr<const Source> source, onnx::LoadOptions how);
   Demand demand(std::optional<size_t> moves_from = {}) const {
-    return {model(), cpu_fallback_, trains(), moves_from};
+    return {model(), cpu_fallback_, trains(), moves_from, runners_.front().model().table_bytes()};
   }
   /// Puts the accelerator, which may be null, before the CPU. Drops what earlier providers held.
   void start(std::unique_ptr<Provider> accelerator);

@@ -72,7 +72,7 @@ def check_by_command(variables):
         [COMMAND, "devices", "--check", "--json"], env=os.environ | variables, capture_output=True
     )
     [gpu] = (each for each in json.loads(done.stdout)["devices"] if each["provider"] == "webgpu")
-    assert set(gpu["checks"]) == set(FAULTS)
+    assert set(gpu["checks"]) - {"rounding"} == set(FAULTS)
     return done.returncode, {name for name, finding in gpu["checks"].items() if finding != "passed"}
 
 

@@ -91,6 +91,13 @@ TEST_P(Attention, WhatCudnnTakes) {
   check_halves(c.args(Arg(F16, {2, 1, 1, 72}).values({-INFINITY})));
 }
 
+TEST_P(Attention, PromptsInHalves) {
+  for (const Case& c :
+       {Case{2, 70, 150, 4, 2, 64, 64}, {1, 9, 40, 1, 1, 22, 41}, {1, 20, 70, 2, 1, 256, 256}}) {
+    check(c.args(F16), attending(true, 3));
+  }
+}
+
 TEST_P(Attention, LargeScores) {
   check(kSmall.args(Arg(F32, {9, 12}).between(95, 100)), attending());
   check(kSmall.args(Arg(F32, {9, 12}).between(-125, -120)), attending());

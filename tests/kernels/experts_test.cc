@@ -16,6 +16,8 @@ TEST_P(Experts, Shapes) {
       {{90, 290, 200, 0}, 5, false},
       {{70, 300, 250, 8, 64, U8}, 12},
       {{3, 64, 9, 2, 16, U8}, 3},
+      {{1, 32, 4}, 2},
+      {{200, 300, 130, 4, 32, U8}, 3},
   };
   for (size_t i = 0; i < products.size(); ++i) {
     check(products[i].args(i % 2 == 0 ? F32 : F16), products[i].build());

@@ -61,6 +61,20 @@ TEST_P(Recurrent, Shapes) {
   }
 }
 
+TEST_P(Recurrent, LargeWeights) {
+  for (const auto cell : {Plain, Gru, Lstm}) {
+    check(layer_args(cell, F32, 4, 3, 410), layer({.cell = cell, .reverse = true}));
+  }
+}
+
+TEST_P(Recurrent, ALongChainOfTinyStepsIsLeftToTheCpuIfThatIsAllowed) {
+  for (const bool fallback : {false, true}) {
+    Model model(GetParam(), layer({.cell = Gru}), {.cpu_fallback = fallback, .disturb = false});
+    model.check(layer_args(Gru, F32, 9000, 1, 4));
+    EXPECT_EQ(model.steps().back().provider == "cpu", fallback || !on_gpu());
+  }
+}
+
 TEST_P(Recurrent, Types) {
   for (DType type : float_types()) check(layer_args(Lstm, type, 4, 2, 8), layer({.cell = Lstm}));
 }

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "graph/quantized.h"
 #include "support/harness.h"
 
 namespace sanderling::test {
@@ -170,6 +171,39 @@ TEST_P(Softmax, ExtremeScores) {
 TEST_P(Softmax, InContext) { check_in_context({Arg(F32, {2, 5, 40})}, softening(2)); }
 
 TEST_P(Softmax, ChangingShapes) { check_runs(changing_rows(), softening(1)); }
+
+SUITE_IN_EVERY_SETTING(Quantize);
+
+Values quantized(Value x) { return x.graph().add_all(op::Quantize{}, {x}); }
+
+TEST_P(Quantize, Shapes) {
+  for (const Index& shape : {Index{}, {0, 3}, {7}, {3, 50, 6}, {300, 257}}) {
+    check({Arg(F32, shape).between(-1, 3)}, quantized);
+  }
+  check({Arg(F32, {40, 9}).viewed(View::Transposed)}, quantized);
+}
+
+TEST_P(Quantize, RangesWithoutZeroAndOfOnePoint) {
+  for (const auto& [low, high] : {std::pair(2, 5), {-5, -2}, {0, 0}}) {
+    check({Arg(F32, {33}).between(low, high)}, quantized);
+  }
+}
+
+TEST_P(Quantize, ChangingShapes) { check_runs(changing_rows(), quantized); }
+
+TEST_P(Quantize, IsOneStepBeforeAProductOnAGpu) {
+  Model model(GetParam(),
+              [](Value x, Value w, Value scales) {
+                const Values q = quantized(x);
+                const Value sums = integer_matmul({q[0], q[1], q[2]},
+                                                  {w, scales, cast(real(x.graph(), F32, 0), I8)});
+                return cast(sums, F32) * (q[1] * scales);
+              },
+              {.disturb = false});
+  model.check({{F32, {20, 48}}, Arg(I8, {48, 24}).constant(), Arg(F32, {24}).constant()});
+  if (on_gpu())
+    EXPECT_EQ(model.ops(), (std::vector<std::string>{"Quantize", "QuantMatMul+Mul+Cast+Mul"}));
+}
 
 }  // namespace
 }  // namespace sanderling::test

@@ -42,12 +42,14 @@ Log log_for(Setting setting) {
   return {LogLevel::Verbose, save};
 }
 
-std::unique_ptr<Provider> make_gpu(Setting setting, const ProviderContext& context, bool drafts) {
+std::unique_ptr<Provider> make_gpu(Setting setting, const ProviderContext& context,
+                                   const ModelOptions& how) {
   if (setting == Setting::CudaCompiled) return make_cuda_compiler(context);
   if (setting == Setting::Cuda) return cuda::start_provider(context, {});
   std::map<std::string, std::string> options;
   if (setting == Setting::WebGpuDefaultLimits) options["limits"] = "default";
-  if (drafts) options["kernels"] = "drafts";
+  if (how.drafts) options["kernels"] = "drafts";
+  options["tuning"] = how.tunes ? "1" : "0";
   std::unique_ptr<Provider> provider = webgpu::start_provider(context, options);
   // Keeps the device and its pipelines from one test to the next. Never destroyed, since the driver
   // may be gone by the time that statics are.
@@ -171,7 +173,7 @@ struct Model::State {
 
   void start(const Args& args) {
     cpu = cpu::make_provider(context);
-    if (setting != Setting::Cpu) gpu = make_gpu(setting, context, options.drafts);
+    if (setting != Setting::Cpu) gpu = make_gpu(setting, context, options);
     front_end.emplace(args, tensors, build);
     engine.emplace(*front_end, context,
                    EngineOptions{.primary = gpu ? gpu.get() : cpu.get(),

@@ -63,6 +63,8 @@ struct ModelOptions {
   bool disturb = true;
   /// On WebGPU, the kernels that stand in while a browser compiles the usual ones.
   bool drafts = false;
+  /// On WebGPU, whether kernels are raced.
+  bool tunes = false;
 };
 
 /// The line of the test that failures are reported at.

@@ -34,6 +34,7 @@ void compute(const op::Cumulative& op, const Arrays& in, Arrays& out);
 void compute(const op::TopK& op, const Arrays& in, Arrays& out);
 void compute(const op::Softmax& op, const Arrays& in, Arrays& out);
 void compute(const op::Norm& op, const Arrays& in, Arrays& out);
+void compute(const op::Quantize& op, const Arrays& in, Arrays& out);
 
 void compute(const op::MatMul& op, const Arrays& in, Arrays& out);
 void compute(const op::QuantMatMul& op, const Arrays& in, Arrays& out);

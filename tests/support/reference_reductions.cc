@@ -138,4 +138,25 @@ void compute(const op::Norm& op, const Arrays& in, Arrays& out) {
   });
 }
 
+/// In F32, since a level must come out exactly.
+void compute(const op::Quantize&, const Arrays& in, Arrays& out) {
+  float low = 0, high = 0;
+  for (const Scalar element : in[0].elements) {
+    const auto x = static_cast<float>(to_real(element));
+    if (!(x >= low) && !std::isnan(low)) low = x;
+    if (!(x <= high) && !std::isnan(high)) high = x;
+  }
+  const float scale = low == high ? 1 : (high - low) / 255;
+  const auto level = [&](double x, Scalar zero) -> Scalar {
+    const float shifted = std::nearbyint(static_cast<float>(x) / scale) + static_cast<float>(zero);
+    return std::isnan(shifted) ? 0 : std::lround(std::clamp(shifted, 0.F, 255.F));
+  };
+  const Scalar zero = level(-low, 0);
+  for (size_t i = 0; i < in[0].elements.size(); ++i) {
+    out[0].elements[i] = level(to_real(in[0].elements[i]), zero);
+  }
+  out[1].elements[0] = from_real(scale);
+  out[2].elements[0] = zero;
+}
+
 }  // namespace sanderling::test::reference

@@ -46,7 +46,7 @@ TEST(Options, ChooseTheAdapter) {
 
 TEST(Options, RejectBadValuesAndIgnoreOtherKeys) {
   for (const char* key : {"limits", "powerPreference", "storageBufferCacheMode", "submissionTime",
-                          "ep.webgpuexecutionprovider.storageBufferCacheMode"}) {
+                          "tuning", "cores", "ep.webgpuexecutionprovider.storageBufferCacheMode"}) {
     EXPECT_EQ(error_of([&] { open({{key, "plenty"}}); }), ErrorCode::InvalidArgument) << key;
   }
   EXPECT_EQ(open({{"enableGraphCapture", "1"}, {"preferredLayout", "NCHW"}}), open({}));

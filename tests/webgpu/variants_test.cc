@@ -27,30 +27,24 @@ class Variants : public testing::Test {
     EXPECT_EQ(model.steps().back().kernel.substr(0, variant.size()), variant);
   }
 
-  /// The smallest product for which some GPU gets this tiling. No size is a multiple
-  /// of 4.
-  std::optional<std::pair<int, webgpu::ProductSize>> product_for(
-      const webgpu::Tiling& tiling) const {
-    std::optional<std::pair<int, webgpu::ProductSize>> best;
-    const auto work = [](const webgpu::ProductSize& size) {
-      return size.rows * size.depth * size.columns;
-    };
-    webgpu::Capabilities gpu = gpu_;
-    for (const int cores : {1, 2, 4, 8, 16, 32}) {
-      gpu.cores = cores;
-      for (const int64_t rows : {15, 31, 47, 63, 95, 127, 191, 255, 509}) {
-        for (const int64_t columns : {15, 30, 62, 126, 254}) {
-          for (const int64_t depth : {30, 62, 126, 254, 510, 1022, 2046, 4094}) {
-            const webgpu::ProductSize size{1, rows, depth, columns, tiling.lanes > 1};
-            webgpu::Tiling chosen = choose_tiling(size, gpu);
-            chosen.splits = 1;
-            if (chosen.name() != tiling.name()) continue;
-            if (!best || work(size) < work(best->second)) best = {cores, size};
-          }
-        }
-      }
+  /// Each that a race could choose, for a product of which no size is a multiple of 4.
+  void check_every_tiling(DType type, bool by_matrices) {
+    const webgpu::ProductSize size{1, 141, 550, 150, type == F16};
+    gpu_.cores = 1;
+    std::string last;
+    int count = 0;
+    for (gpu_.rank = 0;; ++gpu_.rank) {
+      const webgpu::Tiling tiling = choose_tiling(size, gpu_);
+      const std::string shape = text("{} {} {}", tiling.name(), tiling.down, tiling.team_depth);
+      if (std::exchange(last, shape) == shape) break;
+      if ((tiling.lanes > 1) != by_matrices) continue;
+      ++count;
+      check(1, "matmul " + tiling.name(),
+            {Arg(type, {size.rows, size.depth}), Arg(type, {size.depth, size.columns}).constant(),
+             Arg(type, {size.rows, size.columns})},
+            [](Value a, Value b, Value residual) { return matmul(a, b) + residual; });
     }
-    return best;
+    EXPECT_GT(count, 7);
   }
 
   bool use_matrices() { return (gpu_.matrices = real_.matrices).lanes > 0; }
@@ -83,12 +77,7 @@ TEST_F(Variants, MatMul) {
   check_product(132, "matmul tiled 16x32 teams 4 split", 30, 4000, 30);
   check_product(132, "matmul direct 1x16 teams 256", 1, 3001, 22);
   if (!is_roomy()) GTEST_SKIP() << kNeedsRoom;
-  for (const webgpu::Tiling& tiling : webgpu::staged_tilings(false, capabilities())) {
-    const auto found = product_for(tiling);
-    ASSERT_TRUE(found) << "no product gets " << tiling.name();
-    const auto& [cores, size] = *found;
-    check_product(cores, "matmul " + tiling.name(), size.rows, size.depth, size.columns);
-  }
+  check_every_tiling(F32, false);
 }
 
 TEST_F(Variants, Winograd) {
@@ -150,6 +139,31 @@ TEST_F(Variants, BlockMatMul) {
   check(1, "4-bit matmul by row", wide.args(F16), wide.build());
 }
 
+TEST_F(Variants, RecurrentOverWorkgroups) {
+  const Args args = {{F32, {3, 2, 400}},
+                     Arg(F32, {400, 400}).between(-0.1, 0.1).constant(),
+                     {F32, {2, 400}},
+                     Arg(I32, {2}).scalars({3, 2})};
+  const auto layer = [](const Values& in) {
+    const Program tanh =
+        program_of(in[0].graph(), F32, [](Value x) { return apply(Opcode::Tanh, x); });
+    return in[0].graph().add_all(op::Recurrent{.cell = op::Recurrent::Plain, .activations = {tanh}},
+                                 in);
+  };
+  check(132, "recurrent over 50 workgroups", args, layer);
+  check(1, "recurrent", args, layer);
+}
+
+TEST_F(Variants, HalvesWhereTheDeviceRoundsOtherwise) {
+  for (const bool rounds : {false, capabilities().rounds_halves}) {
+    capabilities().rounds_halves = rounds;
+    // A tie each way, the last half and the first infinity, and a subnormal.
+    const Arg x = Arg(F16, {8}).values({2048, 2050, 65504, 65504, 0x1p-14, -2048, -65504, NAN});
+    const Arg y = Arg(F16, {8}).values({1, 1, 15, 16, -0x1p-24, -1, -16, 1});
+    check(1, "map", {x, y}, [](Value a, Value b) { return a + b; }, kExact);
+  }
+}
+
 TEST_F(Variants, Experts) {
   const ExpertProduct product{{300, 100, 70}, 3};
   check(1, "4-bit experts tiled 64x64", product.args(F32), product.build());
@@ -169,7 +183,7 @@ class Matrices : public Variants {
                  {F16, {2, 70, 2, key_size}},
                  Arg(F16, {2, 70, 2, value_size}).finite()};
     args.insert(args.end(), more.begin(), more.end());
-    check(1, "attention 32x32 by matrices", args,
+    check(1, text("attention {}x32 by matrices", 4 * capabilities().matrices.rows), args,
           [&](const Values& in) { return in[0].graph().add(attention, in); });
   }
 };
@@ -197,21 +211,20 @@ TEST_F(Matrices, BlockMatMulAfterANorm) {
   });
 }
 
+// At this scale, later keys pass the peak of the first block by far.
 TEST_F(Matrices, Attention) {
-  check_attention(
-      10, 14, {.scale = 0.3F, .causal = true, .causal_offset = 25, .sinks = true, .ragged = true},
-      {Arg(I32, {2}).values({70, 31}), Arg(F16, {4})});
+  check_attention(10, 14,
+                  {.scale = 20, .causal = true, .causal_offset = 25, .sinks = true, .ragged = true},
+                  {Arg(I32, {2}).values({70, 31}), Arg(F16, {4})});
 }
 
-TEST_F(SlowMatrices, EveryTiling) {
-  for (const webgpu::Tiling& tiling : webgpu::staged_tilings(true, capabilities())) {
-    if (tiling.lanes == 1) continue;
-    const auto found = product_for(tiling);
-    ASSERT_TRUE(found) << "no product gets " << tiling.name();
-    const auto& [cores, size] = *found;
-    check(cores, "matmul " + tiling.name(),
-          {Arg(F16, {size.rows, size.depth}), Arg(F16, {size.depth, size.columns}).constant()},
-          [](Value a, Value b) { return matmul(a, b); });
+TEST_F(SlowMatrices, EveryTiling) { check_every_tiling(F16, true); }
+
+TEST_F(SlowMatrices, Experts) {
+  for (const ExpertProduct& product :
+       {ExpertProduct{{300, 200, 70}, 3}, {{200, 90, 130, 0}, 2, false}}) {
+    const char* title = product.each.bits ? "4-bit experts" : "experts";
+    check(1, text("{} by matrices", title), product.args(F16), product.build());
   }
 }
 

@@ -18,7 +18,11 @@ use crate::header::{
 pub struct Device {
     pub core: Arc<wgc::device::Device>,
     queue: Arc<Queue>,
+    /// Tells the caller of an error, by its type in webgpu.h.
+    pub report: Arc<dyn Fn(u32, &str) + Send + Sync>,
 }
+
+pub const VALIDATION: u32 = 2;
 
 impl Drop for Device {
     /// Buffers may outlive it, and what the callback was given.
@@ -87,15 +91,19 @@ fn open(adapter: &Arc<Adapter>, wanted: &DeviceDescriptor) -> Result<Device, Str
         on_loss(ptr::null(), UNKNOWN, (&message).into(), first, second);
     }));
     let (on_error, [first, second]) = (wanted.on_error.callback, wanted.on_error.userdata);
+    let report = Arc::new(move |error_type, message: &str| {
+        on_error(ptr::null(), error_type, message.into(), first, second);
+    });
+    let report_uncaptured = report.clone();
     core.on_uncaptured_error(Arc::new(move |error| {
         let error_type = match error {
-            Error::Validation { .. } => 2,
+            Error::Validation { .. } => VALIDATION,
             Error::OutOfMemory { .. } => 3,
             Error::Internal { .. } => 4,
         };
-        on_error(ptr::null(), error_type, (&error.to_string()).into(), first, second);
+        report_uncaptured(error_type, &error.to_string());
     }));
-    Ok(Device { core, queue })
+    Ok(Device { core, queue, report })
 }
 
 releases! { wgpuDeviceRelease: Device, wgpuQueueRelease: Queue }

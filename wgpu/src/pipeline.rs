@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wgc::binding_model::{self as binding, BindGroup, BindGroupLayout, PipelineLayout};
 use wgc::pipeline::{self, ComputePipeline, PipelineCache, ShaderModule};
 
-use crate::device::Device;
+use crate::device::{Device, VALIDATION};
 use crate::handle::Handle;
 use crate::header::{
     BindGroupDescriptor, BindGroupLayoutEntry, ComputePipelineDescriptor, LayoutDescriptor,
@@ -74,9 +74,18 @@ export! {
     ) -> Handle<ShaderModule> {
         let code = &wanted.extension.expect("a shader has no WGSL").code;
         let source = pipeline::ShaderModuleSource::Wgsl(String::from_utf8_lossy(code.bytes()));
-        let runtime_checks = wgt::ShaderRuntimeChecks::checked();
+        let mut runtime_checks = wgt::ShaderRuntimeChecks::checked();
+        // Every loop in our shaders ends, and counting its turns costs about 6%.
+        runtime_checks.force_loop_bounding = false;
         let descriptor = pipeline::ShaderModuleDescriptor { label: None, runtime_checks };
-        device.core.create_shader_module(&descriptor, source).into()
+        // wgpu's own error would only say where to ask for the cause.
+        device.core.push_error_scope(wgt::error::ErrorFilter::Validation);
+        let module = device.core.create_shader_module(&descriptor, source);
+        if let Ok(Some(error)) = device.core.pop_error_scope() {
+            let cause = module.compilation_info().messages.first().map(|it| it.message.clone());
+            (device.report)(VALIDATION, &cause.unwrap_or(error.to_string()));
+        }
+        module.into()
     }
 
     fn wgpuDeviceCreateComputePipeline(

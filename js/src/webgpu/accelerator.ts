@@ -8,6 +8,7 @@ import type { Tensor } from '../tensor.js';
 import { Bridge } from './bridge.js';
 import type { Channel } from './channel.js';
 import { nameOf } from './devices.js';
+import { rememberTunings } from './findings.js';
 import { COPY_DST, wholeWords } from './flags.js';
 
 export class GpuAccelerator extends Accelerator {
@@ -21,6 +22,7 @@ export class GpuAccelerator extends Accelerator {
     super(runtime, device);
     this.name = nameOf(device.adapterInfo);
     this.bridge = new Bridge(device);
+    this.bridge.keepTunings = (text) => rememberTunings(device, findings, text);
     this.gpu = runtime.now('openGpu', { bridge: this.bridge, findings, session });
   }
 

@@ -38,6 +38,7 @@ export function capabilitiesOf(device: GPUDevice): Capabilities {
 export class Bridge {
   /** In the buffers that it has made and not destroyed. */
   bytes = 0;
+  keepTunings?: (text: string) => void;
   readonly device: GPUDevice;
   readonly capabilities: Capabilities;
   /** Compiles, mappings and error scopes, which a failed or cancelled call leaves running. */

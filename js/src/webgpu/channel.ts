@@ -152,18 +152,21 @@ export class Channel {
     this.isRoutine = true;
   }
 
-  /** Gives each command a pass of its own, between two timestamps. */
-  async time(commands: Command[]): Promise<{ startUs: number; endUs: number }[]> {
-    const ticks = new BigInt64Array(2 * commands.length);
-    for (let first = 0; first < commands.length; first += TIMED_AT_ONCE) {
-      const batch = commands.slice(first, first + TIMED_AT_ONCE);
+  /** Puts each pass between two timestamps. */
+  async time(commands: Command[], perPass: number): Promise<{ startUs: number; endUs: number }[]> {
+    const passes = Array.from({ length: commands.length / perPass }, (_, i) =>
+      commands.slice(i * perPass, (i + 1) * perPass),
+    );
+    const ticks = new BigInt64Array(2 * passes.length);
+    for (let first = 0; first < passes.length; first += TIMED_AT_ONCE) {
+      const batch = passes.slice(first, first + TIMED_AT_ONCE);
       const count = 2 * batch.length;
       const querySet = this.device.createQuerySet({ type: 'timestamp', count });
       const resolved = this.allocate(8 * count, flags.QUERY_RESOLVE | flags.COPY_SRC);
       this.send((encoder) => {
-        batch.forEach((command, i) => {
+        batch.forEach((pass, i) => {
           const places = { beginningOfPassWriteIndex: 2 * i, endOfPassWriteIndex: 2 * i + 1 };
-          addPass(encoder, [command], { timestampWrites: { querySet, ...places } });
+          addPass(encoder, pass, { timestampWrites: { querySet, ...places } });
         });
         encoder.resolveQuerySet(querySet, 0, count, resolved, 0);
       });
@@ -174,7 +177,7 @@ export class Channel {
       });
     }
     const sinceStart = (i: number): number => Number(ticks[i] - ticks[0]) / 1000;
-    return commands.map((_, i) => ({ startUs: sinceStart(2 * i), endUs: sinceStart(2 * i + 1) }));
+    return passes.map((_, i) => ({ startUs: sinceStart(2 * i), endUs: sinceStart(2 * i + 1) }));
   }
 
   private async trip(commands: Command[], reads: Read[], atOnce = false): Promise<void> {

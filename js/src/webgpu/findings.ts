@@ -1,4 +1,4 @@
-// What the core's self-check found on a device, remembered by adapter, browser and our version.
+// What the core has found out about a device, remembered by adapter, browser and our version.
 import type { Entries } from '../protocol.js';
 import type { Runtime } from '../runtime.js';
 import { Bridge, capabilitiesOf } from './bridge.js';
@@ -26,18 +26,27 @@ async function recall(key: string): Promise<Findings | undefined> {
   return then === stamp() ? findings : undefined;
 }
 
-async function remember(key: string, findings: Findings): Promise<void> {
-  await (await caches.open(CACHE)).put(key, Response.json([stamp(), findings]));
+/** Storage that is missing or full only costs finding them again. */
+function remember(key: string, findings: Findings): void {
+  known.set(key, Promise.resolve(findings));
+  const store = async (): Promise<void> =>
+    (await caches.open(CACHE)).put(key, Response.json([stamp(), findings]));
+  store().catch(() => undefined);
 }
 
-/** Whatever is remembered. Storage that is missing or full only costs another check. */
+/** They are one more entry. */
+export function rememberTunings(device: GPUDevice, findings: Findings, value: string): void {
+  const others = findings.filter(({ key }) => key !== 'tunings');
+  remember(keyOf(device), [...others, { key: 'tunings', value }]);
+}
+
+/** Whatever is remembered. */
 export async function checkAfresh(runtime: Runtime, device: GPUDevice): Promise<Findings> {
   const [bridge, key] = [new Bridge(device), keyOf(device)];
   runtime.retain();
   try {
     const findings = await runtime.call('checkGpu', bridge);
-    known.set(key, Promise.resolve(findings));
-    remember(key, findings).catch(() => undefined);
+    remember(key, findings);
     return findings;
   } finally {
     await bridge.drain();

@@ -94,4 +94,15 @@ struct Value::Awaiter {
   Value await_resume();
 };
 
+/// A coroutine that nobody awaits.
+struct Detached {
+  struct promise_type {
+    Detached get_return_object() { return {}; }
+    std::suspend_never initial_suspend() { return {}; }
+    std::suspend_never final_suspend() noexcept { return {}; }
+    void return_void() {}
+    void unhandled_exception() { __builtin_trap(); }
+  };
+};
+
 }  // namespace sanderling::js

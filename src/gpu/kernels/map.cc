@@ -28,9 +28,17 @@ void dispatch(Kernel& kernel, const Maps& maps) {
 
 bool can_join(Kernel& kernel, Maps maps, const Step& next) {
   if (kernel.gpu.pointers) return true;
-  // Two Maps might bind a result that they share as different types.
-  const auto result = [](const Step* map) { return map->results[0].storage; };
-  if (std::ranges::count(maps, result(&next), result)) return false;
+  // A result that two Maps share cannot be bound as different types.
+  const auto element = [&](const Step* map) {
+    const Code code = code_for(kernel, {map});
+    const auto is_written = [](const Binding& binding) { return binding.use != Use::Read; };
+    const Binding& result = *std::ranges::find_if(code.bindings(), is_written);
+    return std::pair(result.element, result.use);
+  };
+  const auto clashes = [&](const Step* map) {
+    return map->results[0].storage == next.results[0].storage && element(map) != element(&next);
+  };
+  if (std::ranges::any_of(maps, clashes)) return false;
   maps.push_back(&next);
   return std::ssize(code_for(kernel, maps).bindings()) <= kernel.gpu.most_bindings;
 }

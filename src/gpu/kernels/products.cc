@@ -77,6 +77,32 @@ void BlockPlanner::read_bias(Code& code, int width) const {
     code.read("bias", kernel_.operand(experts_->choices_operand() + 1), {{0}, {1}}, width);
 }
 
+void BlockPlanner::Places::define(Code& code) const {
+  code.set("sorted", order.has_value());
+  code.set_size("places", count);
+  if (order) code.read("order", *order, {{0}});
+}
+
+Dim BlockPlanner::places_for(int tile_rows) const {
+  return experts_ ? (floor_div(rows_, tile_rows) + matrices_) * tile_rows : rows_;
+}
+
+BlockPlanner::Places BlockPlanner::place_rows(int tile_rows) {
+  constexpr int kThreads = 256;
+  const Dim count = places_for(tile_rows);
+  if (!experts_) return {count, std::nullopt};
+  const View order = kernel_.scratch(DType::U32, {count});
+  Code code(kernel_);
+  code.read("choices", kernel_.operand(experts_->choices_operand()), {matrix_[0]});
+  code.write("order", order, {{0}});
+  code.set("experts", matrices_);
+  code.set("tile_rows", tile_rows);
+  code.set_size("rows", rows_);
+  code.set_size("places", count);
+  code.dispatch("expert_order", 1, kThreads);
+  return {count, order};
+}
+
 std::string BlockPlanner::title() const {
   const char* kind = experts_ ? "experts" : "matmul";
   return is_quantized() ? text("{}-bit {}", op_.bits, kind) : kind;

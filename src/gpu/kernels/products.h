@@ -42,6 +42,19 @@ class BlockPlanner {
   void set_format(Code& code) const;
   /// Reads `bias(expert, column)`, if there is one.
   void read_bias(Code& code, int width) const;
+
+  /// Tiles see the rows in places. For experts, each tile has the rows of only one, and so some
+  /// places have none.
+  struct Places {
+    Dim count;
+    std::optional<View> order;  // the row in each, if they are sorted
+    /// What the template `block_places` needs.
+    void define(Code& code) const;
+  };
+  Dim places_for(int tile_rows) const;
+  /// For experts it adds the dispatch that sorts them.
+  Places place_rows(int tile_rows);
+
   bool is_quantized() const { return op_.bits != 0; }
   /// Such as "4-bit matmul".
   std::string title() const;

@@ -1,5 +1,6 @@
-// Reduce, ArgReduce, Norm and Softmax. Teams of threads fold each row of the operand, the elements
-// that differ only along some axes, into one item. The template `rows` says what each op adds.
+// Reduce, ArgReduce, Norm, Softmax and Quantize. Teams of threads fold each row of the operand, the
+// elements that differ only along some axes, into one item. The template `rows` says what each op
+// adds.
 #include "gpu/teams.h"
 
 namespace sanderling::gpu {
@@ -37,6 +38,12 @@ void plan_rows(Kernel& kernel, std::string_view file, const std::vector<int>& ax
     code.set("writes_items", writes_items);
     teams.describe_to(code);
     code.set("element", code.type_of(x.dtype));
+    // Beside its elements, it may give what it has found of its only row.
+    const bool tells = !writes_items && kernel.node.results.size() > 1;
+    code.set("tells", tells);
+    for (int i = 1; tells && i < std::ssize(kernel.node.results); ++i) {
+      code.write(text("result{}", i), kernel.result(i), {{}});
+    }
     set_up(code);
 
     // A second dispatch goes through the elements again only if each has a result.
@@ -96,8 +103,14 @@ void plan_softmax(Kernel& kernel) {
             [&](Code& code) { code.set("log", op.log); });
 }
 
+void plan_quantize(Kernel& kernel) {
+  const std::vector<int> axes = axes_between(0, kernel.operand(0).rank());
+  plan_rows(kernel, "quantize", axes, RowResult::Elementwise, [](Code&) {});
+}
+
 }  // namespace
 
+extern const KernelType kQuantize = {.plan = plan_quantize, .fuses = false, .extra_bindings = 1};
 extern const KernelType kReduce = {.plan = plan_reduce, .extra_bindings = 1, .has_draft = true};
 extern const KernelType kArgReduce = {.plan = plan_arg_reduce, .extra_bindings = 1};
 extern const KernelType kNorm = {.plan = plan_norm, .extra_bindings = 1, .has_draft = true};

@@ -69,4 +69,13 @@ void WinogradTiles::define_pixels(Code& code, int width) const {
   code.set_real("largest_product", winograd::kLargestProduct);
 }
 
+View in_groups(View view, int64_t groups) {
+  Layout& layout = view.layout;
+  const Dim length = floor_div(layout.shape.back(), groups);
+  layout.shape.back() = groups;
+  layout.shape.push_back(length);
+  layout.strides.insert(layout.strides.end() - 1, length * layout.strides.back());
+  return view;
+}
+
 }  // namespace sanderling::gpu

@@ -32,4 +32,7 @@ struct WinogradTiles {
   Dim channels, columns;    // of the input, and of the result
 };
 
+/// Splits the last axis into `groups` parts.
+View in_groups(View view, int64_t groups);
+
 }  // namespace sanderling::gpu

@@ -144,18 +144,10 @@ Value dequantized_matmul(Quantized a, Quantized b) {
 Quantized quantize_dynamically(Value x) {
   require(is_float(x.dtype()), "it takes floats");
   x = cast(x, DType::F32);
-  const auto extreme = [&](op::Reduce::Kind kind) {
-    return reshape(reduce(kind, x, axis_range(0, x.rank())), {});
-  };
-  const Value low = minimum(extreme(op::Reduce::Min), 0);
-  const Value high = maximum(extreme(op::Reduce::Max), 0);
-  const Value scale = select(equal(low, high), 1, (high - low) / UINT8_MAX);
-  // Taking the zero point as a float spares a step that would wait for the byte.
-  const auto level = [](Value scaled, Value zero) {
-    return clamp(apply(Opcode::Round, scaled) + zero, 0, UINT8_MAX);
-  };
-  const Value zero = level(-low / scale, real(x.graph(), DType::F32, 0));
-  return {cast(level(x / scale, zero), DType::U8), scale, cast(zero, DType::U8)};
+  // A constant's pieces fold.
+  if (x.constant()) return quantize_in_pieces(x);
+  const std::vector<Value> y = x.graph().add_all(op::Quantize{}, {x});
+  return {y[0], y[1], y[2]};
 }
 
 Value quantize_linear(Context& node) {

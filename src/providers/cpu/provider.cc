@@ -21,6 +21,7 @@ class CpuProvider : public Provider {
     const auto* experts = node.as<op::ExpertMatMul>();
     const auto* blocks = experts ? &experts->product : node.as<op::BlockMatMul>();
     if (blocks && (blocks->norm || !blocks->prologue.empty())) return "it takes no prologue";
+    if (node.as<op::Quantize>()) return "its pieces are as quick";
     if (node.as<op::Norm>() && node.own_operands == 2) return "it takes no residual";
     const bool composite =
         blocks || node.as<op::Softmax>() || node.as<op::Norm>() || node.as<op::Attention>();

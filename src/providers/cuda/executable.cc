@@ -133,7 +133,8 @@ class GpuExecutable : public Binder<Address, Launch> {
         script_.addresses.push_back(gpu_.address_of(*table_) +
                                     sizeof(uint32_t) * launch.first_uniform);
       }
-      script_.lines.push_back(
+      script_.lines.insert(
+          script_.lines.end(), dispatch.repeats.value(),
           {launch.compiled, launch.routine, static_cast<unsigned>(dispatch.groups.value()),
            static_cast<unsigned>(dispatch.threads), first, script_.addresses.size() - first});
     }

@@ -61,6 +61,7 @@ Task<> GpuQueue::wait(std::span<const Download> downloads) {
   std::vector<Staging::Read> reads;
   for (const Download& each : downloads) reads.push_back({gpu.address_of(*each.from), each.to});
   staging().finish(reads);
+  counters.readbacks += reads.empty() ? 0 : 1;
   send();
   co_return;
 }

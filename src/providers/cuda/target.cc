@@ -7,7 +7,6 @@
 namespace sanderling::cuda {
 
 const KernelType* own_kernel_for(const Op& op) {
-  SANDERLING_KERNEL(Recurrent);
   SANDERLING_KERNEL(MatMul);
   SANDERLING_KERNEL(QuantMatMul);
   SANDERLING_KERNEL(BlockMatMul);

@@ -33,6 +33,7 @@ std::string quad_bits(DType type) {
   if (size_of(type) == 1) {
     return text("{} | ({} << 8u) | ({} << 16u) | ({} << 24u)", lane(0), lane(1), lane(2), lane(3));
   }
+  if (type == DType::F16) return "quad_as_halves(value)";
   if (size_of(type) == 2) {
     return text("vec2u({} | ({} << 16u), {} | ({} << 16u))", lane(0), lane(1), lane(2), lane(3));
   }
@@ -144,19 +145,31 @@ void declare_write(Code& code, const Accessor& accessor) {
   width == 4 ? write_quad(code, name, view, at) : write_element(code, name, view, at);
 }
 
-void read_halves(Code& code, const std::string& name, const View& view,
-                 const Coordinates& coordinates) {
+void read_bits(Code& code, const std::string& name, const View& view,
+               const Coordinates& coordinates, int width) {
   const Indexing at(view.layout, coordinates);
-  code.set(name + "_type", "vec2u");
+  const size_t words = width * size_of(view.dtype) / 4;
+  const std::string type = words == 1 ? "u32" : text("vec{}u", words);
+  code.set(name + "_type", type);
   std::string body;
-  if (at.has_aligned_quads() && known_multiple(at.last_length(), 4)) {
-    body = text("  return {};\n", quad_in_buffer(code, view, at, Use::Read));
+  if (at.has_aligned_quads(width) && known_multiple(at.last_length(), width)) {
+    const std::string buffer = code.bind(view.resource, type, Use::Read);
+    const Dim offset = floor_div(view.layout.offset, width);
+    body = text("  return {}[{}];\n", buffer,
+                code.plus_offset(at.quad(code.word_of(), width), offset));
+  } else if (width > 4) {
+    read_bits(code, name + "_quad", view, coordinates, 4);
+    const auto quad = [&](size_t i) {
+      return text("select({}(), {}_quad({}), {} > {})", quad_words(view.dtype), name,
+                  at.arguments(4 * i), code.word(at.last_length()), at.last(4 * i));
+    };
+    body = text("  return {}({});\n", type, comma_list(width / 4, quad));
   } else {
     read_quad(code, name + "_numbers", view, at);
     body = text("  let value = {}_numbers({});\n  return {};\n", name, at.arguments(),
-                quad_bits(DType::F16));
+                quad_bits(view.dtype));
   }
-  code.declare_reader(name, at, "vec2u", body);
+  code.declare_reader(name, at, type, body);
 }
 
 }  // namespace sanderling::webgpu

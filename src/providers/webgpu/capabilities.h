@@ -8,9 +8,6 @@ namespace sanderling::webgpu {
 
 using gpu::Capabilities;
 
-/// The guess for a discrete GPU.
-constexpr int kManyCores = 132;
-
 /// As much of a device's limits as kernels can use.
 inline Capabilities capabilities_within(uint64_t buffer_bytes, uint64_t storage_buffers,
                                         uint64_t workgroup_bytes, uint64_t workgroup_threads) {

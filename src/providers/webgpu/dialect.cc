@@ -68,6 +68,8 @@ std::string complete(Code& code, std::string_view file, Dim groups) {
     whole += text("struct Uniforms {{ {} }}\n", codegen::comma_list(count, member));
     whole += text("@group(0) @binding({}) var<uniform> uniforms: Uniforms;\n", number);
   }
+  codegen::Library(read_file(code.gpu().rounds_halves ? "device_rounding" : "plain_rounding"))
+      .link(whole);
   library().link(whole);
   if (!code.gpu().packed_dots) codegen::Library(read_file("plain_dots")).link(whole);
   if (!code.gpu().unpacks_halves) codegen::Library(read_file("plain_halves")).link(whole);

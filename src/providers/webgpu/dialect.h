@@ -18,9 +18,9 @@ extern const Dialect kDialect;
 void declare_read(Code& code, const Accessor& accessor);
 void declare_write(Code& code, const Accessor& accessor);
 
-/// As Code::read of quads of F16, but gives their bits, as a vec2u. A thread need not wait for
-/// those until it uses them.
-void read_halves(Code& code, const std::string& name, const View& view,
-                 const Coordinates& coordinates);
+/// As Code::read of narrow elements, but gives their bits: of a quad, or of as many as a vec4u
+/// holds. A thread need not wait for those until it uses them.
+void read_bits(Code& code, const std::string& name, const View& view,
+               const Coordinates& coordinates, int width);
 
 }  // namespace sanderling::webgpu

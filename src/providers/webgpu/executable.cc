@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "gpu/binder.h"
+#include "providers/webgpu/tuner.h"
 #include "providers/webgpu/uniforms.h"
 #include "providers/webgpu/workspace.h"
 
@@ -25,15 +26,6 @@ struct Launch {
   std::list<CachedGroup> groups;          // the last used first
 };
 
-Shader shader_of(const Dispatch& dispatch) {
-  Shader shader{dispatch.code};
-  for (const Binding& binding : dispatch.bindings) {
-    shader.bindings.push_back(binding.use == Use::Read ? Access::Read : Access::Write);
-  }
-  if (!dispatch.uniforms.empty()) shader.bindings.push_back(Access::Uniform);
-  return shader;
-}
-
 class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
  public:
   GpuExecutable(KernelProvider& provider, Catalogue& catalogue, GpuQueue& queue)
@@ -46,11 +38,13 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
     for_each_launch([&](const Kernel& kernel, const Dispatch& dispatch, Launch& launch) {
       if (dispatch.groups.value() <= 0) return;
       if (kernel.fault) queue_.watch(kernel.fault);
-      commands.push_back(command_for(dispatch, launch, context));
-      if (context.times) steps.push_back(step_of(kernel));
+      commands.insert(commands.end(), dispatch.repeats.value(),
+                      command_for(dispatch, launch, context));
+      if (context.times) steps.resize(commands.size(), step_of(kernel));
     });
     if (context.times) co_return co_await time(commands, steps, *context.times);
     keep_buffers(context);
+    enter_races();
     if (const int budget_ms = provider_.target().gpu.submission_ms;
         queue_.is_too_long(commands, budget_ms)) {
       co_await queue_.enqueue_in_slices(std::move(commands), budget_ms, context.checkpoint);
@@ -118,10 +112,21 @@ class GpuExecutable : public Binder<const GpuBuffer*, Launch> {
 
   Command command_for(const Dispatch& dispatch, Launch& launch, const RunContext& context) {
     if (dispatch.draws) uniforms_.write_first_word(*launch.uniforms, provider_.draws++);
-    const int64_t rows = parts(dispatch.groups.value(), kMostGroups);
-    return {bind_group(dispatch, launch, context),
-            static_cast<uint32_t>(parts(dispatch.groups.value(), rows)),
-            static_cast<uint32_t>(rows)};
+    return command_of(bind_group(dispatch, launch, context), dispatch.groups.value());
+  }
+
+  /// A kernel that has run a few times is likely to run many more.
+  void enter_races() {
+    constexpr uint64_t kTellingRuns = 3;
+    Entrants entrants;
+    for (size_t bundle = 0; bundle < active_.size(); ++bundle) {
+      Choice* choice = active_[bundle];
+      if (choice && choice->kernel->problem && ++choice->runs == kTellingRuns) {
+        entrants[choice->kernel->problem].push_back(bundle);
+      }
+    }
+    if (entrants.empty() || provider_.context.has_memory_limit) return;
+    race_when_idle(provider_, catalogue_, std::move(entrants));
   }
 
   void keep_buffers(const RunContext& context) {

@@ -14,6 +14,10 @@
 #include "base/task.h"
 #include "providers/webgpu/capabilities.h"
 
+namespace sanderling::gpu {
+class Tunings;
+}
+
 namespace sanderling::webgpu {
 
 /// May be released on any thread.
@@ -115,8 +119,9 @@ class Channel {
   virtual void submit(std::span<const Command> commands) = 0;
   /// Submits the commands, waits for them and all before, and reads the start of each buffer.
   virtual Task<> finish(std::span<const Command> commands, std::span<const Readback> reads) = 0;
-  /// Runs the commands and times each by the GPU's clock. Needs Capabilities::timestamps.
-  virtual Task<std::vector<Interval>> time(std::span<const Command> commands) = 0;
+  /// Runs the commands, so many in each pass, and times the passes by the GPU's clock. Needs
+  /// Capabilities::timestamps.
+  virtual Task<std::vector<Interval>> time(std::span<const Command> commands, size_t per_pass) = 0;
 };
 
 /// One device, which any thread may use.
@@ -129,6 +134,8 @@ class Gpu {
 
   virtual std::unique_ptr<Channel> open_channel(Counters& counters) = 0;
   virtual bool lost() const = 0;
+  /// Stores them for the next process, if it can.
+  virtual void keep(gpu::Tunings& tunings) = 0;
 
   Capabilities capabilities;
 };

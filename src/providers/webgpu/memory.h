@@ -3,6 +3,7 @@
 
 #include "base/device.h"
 #include "gpu/code_cache.h"
+#include "gpu/tunings.h"
 #include "providers/webgpu/buffer_pool.h"
 
 namespace sanderling::webgpu {
@@ -26,6 +27,11 @@ class GpuMemory : public DeviceMemory {
   Gpu& gpu() { return *gpu_; }
   BufferPool& pool() { return pool_; }
   gpu::CodeCache<std::shared_ptr<const Pipeline>>& pipelines() { return pipelines_; }
+
+  gpu::Tunings tunings;
+  /// To tell when it is idle: how often its queues have sent work, and how many wait for theirs.
+  std::atomic<uint64_t> activity = 0;
+  std::atomic<int> waiters = 0;
 
  private:
   std::unique_ptr<Gpu> gpu_;

@@ -31,6 +31,18 @@ std::optional<int> choice(const Given& given, const std::string& key,
        *value);
 }
 
+std::optional<int> count(const Given& given, const std::string& key, int least, int most) {
+  const std::string* value = find(given, key);
+  if (!value) return std::nullopt;
+  const char* end = value->data() + value->size();
+  int number = 0;
+  const auto [stop, error] = std::from_chars(value->data(), end, number);
+  if (stop == end && error == std::errc() && number >= least && number <= most) return number;
+  fail(ErrorCode::InvalidArgument,
+       "the WebGPU option '{}' takes a whole number from {} to {}, not '{}'", key, least, most,
+       *value);
+}
+
 }  // namespace
 
 Options::Options(const Given& given) {
@@ -46,14 +58,9 @@ Options::Options(const Given& given) {
   low_power = choice(given, "powerPreference", {"high-performance", "low-power"}) == 1;
   default_limits = choice(given, "limits", {"adapter", "default"}) == 1;
   only_drafts = choice(given, "kernels", {"best", "drafts"}) == 1;
-  if (const std::string* value = find(given, "submissionTime")) {
-    const char* end = value->data() + value->size();
-    const auto [stop, error] = std::from_chars(value->data(), end, submission_ms.emplace());
-    if (stop != end || error != std::errc() || *submission_ms < 0) {
-      fail(ErrorCode::InvalidArgument,
-           "the WebGPU option 'submissionTime' takes whole milliseconds, not '{}'", *value);
-    }
-  }
+  if (const auto is_on = choice(given, "tuning", {"0", "1"})) tunes = *is_on == 1;
+  cores = count(given, "cores", 1, 4096);
+  submission_ms = count(given, "submissionTime", 0, INT32_MAX);
   const auto mode =
       choice(given, "storageBufferCacheMode", {"disabled", "lazyRelease", "simple", "bucket"});
   if (mode) cache_mode = static_cast<CacheMode>(*mode);

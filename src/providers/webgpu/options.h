@@ -16,7 +16,8 @@ struct Options {
   bool low_power = false;
   bool default_limits = false;
   bool only_drafts = false;
-  std::optional<int> submission_ms;
+  std::optional<bool> tunes;
+  std::optional<int> cores, submission_ms;
   std::optional<CacheMode> cache_mode;
   std::vector<std::string> cpu_nodes;  // by name
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "providers/webgpu/executable.h"
+#include "providers/webgpu/rates.h"
 #include "providers/webgpu/target.h"
 
 namespace sanderling::webgpu {
@@ -29,12 +30,16 @@ class GpuProvider : public KernelProvider {
         device_(*memory),
         cpu_nodes_(options.cpu_nodes) {
     target_.only_drafts = options.only_drafts;
+    if (context.deterministic) guess_rates(target_.gpu);
+    target_.gpu.cores = options.cores.value_or(target_.gpu.cores);
+    tunes_ = options.tunes.value_or(!target_.gpu.software) && !context.deterministic;
     target_.gpu.submission_ms =
         options.submission_ms.value_or(target_.gpu.software ? 0 : kSubmissionMs);
   }
   ~GpuProvider() override { device_.pool().clear(); }
 
   const Target& target() const override { return target_; }
+  const gpu::Tunings* tunings() const override { return tunes_ ? &device_.tunings : nullptr; }
 
   std::optional<std::string> declines(const Node& node) const override {
     for (const Origin* origin : node.origins) {
@@ -54,6 +59,7 @@ class GpuProvider : public KernelProvider {
   GpuMemory& device_;
   Target target_ = target_for(device_.gpu().capabilities, context.optimize);
   std::vector<std::string> cpu_nodes_;
+  bool tunes_;
 };
 
 }  // namespace

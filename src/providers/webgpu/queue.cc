@@ -1,7 +1,9 @@
 #include "providers/webgpu/queue.h"
 
 #include <algorithm>
-#include <chrono>
+
+#include "base/counted.h"
+#include "providers/webgpu/stopwatch.h"
 
 namespace sanderling::webgpu {
 
@@ -87,6 +89,7 @@ Task<> GpuQueue::enqueue_in_slices(std::vector<Command> commands, int budget_ms,
 }
 
 std::vector<Command> GpuQueue::take_commands() {
+  ++device.activity;
   pacer_.on_submit(std::exchange(queued_, {}), Pacer::Clock::now());
   counters.passes += commands_.empty() ? 0 : 1;
   counters.dispatches += commands_.size();
@@ -108,6 +111,7 @@ Task<> GpuQueue::wait(std::span<const Download> downloads) {
   std::vector<Readback> reads;
   for (const auto& [from, to, foreign] : downloads)
     reads.push_back({device.buffer_of(*from).get(), to, foreign});
+  const Counted waiting(device.waiters);
   co_await channel_->finish(commands, reads);
   pacer_.on_finished(Pacer::Clock::now());
   device.pool().on_finished();
@@ -116,16 +120,10 @@ Task<> GpuQueue::wait(std::span<const Download> downloads) {
 Task<std::vector<Interval>> GpuQueue::time(std::span<const Command> commands) {
   counters.passes += commands.size();
   counters.dispatches += commands.size();
-  if (device.gpu().capabilities.timestamps) co_return co_await channel_->time(commands);
-  // The host's clock has to do, and each time includes a trip to the GPU.
-  const auto now = [start = std::chrono::steady_clock::now()] {
-    return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start);
-  };
+  if (device.gpu().capabilities.timestamps) co_return co_await channel_->time(commands, 1);
   std::vector<Interval> intervals;
   for (const Command& command : commands) {
-    const double start = now().count();
-    co_await channel_->finish({&command, 1}, {});
-    intervals.push_back({start, now().count()});
+    intervals.push_back(co_await time_on_host(*channel_, {&command, 1}));
   }
   co_return intervals;
 }

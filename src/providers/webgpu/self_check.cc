@@ -1,13 +1,19 @@
 #include "providers/webgpu/self_check.h"
 
 #include <bit>
+#include <cmath>
 
+#include "base/scalar.h"
 #include "providers/webgpu/dialect.h"
+#include "providers/webgpu/rates.h"
+#include "providers/webgpu/stopwatch.h"
 
 namespace sanderling::webgpu {
 namespace {
 
 constexpr const char* kPassed = "passed";
+/// WGSL does not ask for it, so it is among the findings only where it has passed.
+constexpr std::string_view kRounding = "rounding";
 constexpr Capabilities kPlain;
 /// As many as the largest workgroup has threads.
 constexpr uint32_t kWords = 1024;
@@ -28,6 +34,15 @@ uint32_t unpacked(uint32_t thread, const Capabilities&) {
   };
   const uint32_t halves = (given(thread) & 0xbfffbfff) | 0x04000400;
   return widened(halves) ^ (widened(halves >> 16) >> 3);
+}
+
+uint32_t rounded(uint32_t thread, const Capabilities&) {
+  const uint32_t exponent = thread < 2 ? 255 : 100 + thread / 2 % 48;
+  const uint32_t bits = (given(thread) & (thread % 2 ? 0x807fffff : 0x807ff000)) | (exponent << 23);
+  const float number = std::bit_cast<float>(thread == 0 ? bits & 0xff800000 : bits);
+  uint16_t half = 0x7c01;
+  if (!std::isnan(number)) store_scalar(DType::F16, from_real(number), &half);
+  return half;
 }
 
 uint32_t dotted(uint32_t thread, const Capabilities&) {
@@ -60,7 +75,7 @@ uint32_t multiplied(uint32_t thread, const Capabilities& gpu) {
 struct Family {
   const char* name;  // also of its section
   uint32_t (*answer)(uint32_t thread, const Capabilities& gpu);
-  /// Null for the one that every kernel needs.
+  /// Null for the one that every kernel needs, and for kRounding.
   void (*switch_off)(Capabilities& gpu);
 };
 
@@ -73,6 +88,7 @@ constexpr Family kFamilies[] = {
     {"arithmetic", exchanged, nullptr},
     {"large_workgroups", exchanged, use_small_workgroups},
     {"halves", unpacked, [](Capabilities& gpu) { gpu.unpacks_halves = false; }},
+    {kRounding.data(), rounded, nullptr},
     {"packed_dots", dotted, [](Capabilities& gpu) { gpu.packed_dots = false; }},
     {"infinities", masked, [](Capabilities& gpu) { gpu.infinities = false; }},
     {"subgroups", shuffled, [](Capabilities& gpu) { gpu.subgroups = false; }},
@@ -106,32 +122,34 @@ Shader shader_for(const Family& family, const Capabilities& gpu) {
           {Access::Read, Access::Write}};
 }
 
-/// In one trip.
+/// In one trip. The first time, the rates are measured while the shaders compile.
 Task<> try_out(Gpu& gpu, std::span<const Family* const> families, Findings& findings) {
-  Counters nobodys;
-  const std::unique_ptr<Channel> channel = gpu.open_channel(nobodys);
+  Stopwatch stopwatch(gpu);
+  Channel& channel = stopwatch.channel();
   std::vector<Shader> shaders;
   for (const Family* family : families) {
     shaders.push_back(shader_for(*family, setting_for(*family, gpu.capabilities)));
   }
-  const auto pipelines = co_await channel->create_pipelines(shaders, []() -> Task<> { co_return; });
-  co_await channel->await_pipelines(pipelines);
+  const auto measure = [&]() -> Task<> {
+    if (findings.emplace(kRates, "").second) findings[kRates] = co_await measure_rates(gpu);
+  };
+  const auto pipelines = co_await stopwatch.compile(shaders, measure);
 
   // The given words, and then room for each family's answers.
   std::vector<uint32_t> words(kWords * (1 + families.size()));
   for (uint32_t i = 0; i < kWords; ++i) words[i] = given(i);
   const auto bytes = std::as_writable_bytes(std::span(words));
   constexpr size_t kPart = kWords * sizeof(uint32_t);
-  const auto input = channel->create_buffer(kPart, Access::Read);
-  const auto output = channel->create_buffer(bytes.size() - kPart, Access::Write);
-  channel->write(bytes.first(kPart), input, 0);
+  const auto input = channel.create_buffer(kPart, Access::Read);
+  const auto output = channel.create_buffer(bytes.size() - kPart, Access::Write);
+  channel.write(bytes.first(kPart), input, 0);
   std::vector<Command> commands;
   for (size_t i = 0; i < families.size(); ++i) {
     const BufferRange ranges[] = {{input.get(), 0, kPart}, {output.get(), i * kPart, kPart}};
-    commands.push_back({channel->create_bind_group(pipelines[i], ranges), 1, 1});
+    commands.push_back({channel.create_bind_group(pipelines[i], ranges), 1, 1});
   }
   const Readback read{output.get(), bytes.subspan(kPart)};
-  co_await channel->finish(commands, {&read, 1});
+  co_await channel.finish(commands, {&read, 1});
 
   for (size_t i = 0; i < families.size(); ++i) {
     const Capabilities setting = setting_for(*families[i], gpu.capabilities);
@@ -139,6 +157,7 @@ Task<> try_out(Gpu& gpu, std::span<const Family* const> families, Findings& find
     for (int thread = 0; thread < setting.workgroup_threads; ++thread) {
       wrong += words[(i + 1) * kWords + thread] != families[i]->answer(thread, setting);
     }
+    if (wrong && families[i]->name == kRounding) continue;
     findings[families[i]->name] =
         wrong ? text("{} of {} answers were wrong", wrong, setting.workgroup_threads) : kPassed;
   }
@@ -170,12 +189,14 @@ Task<Findings> check_device(Gpu& gpu) {
   if ((co_await refusal_of(try_out(gpu, offered, findings), gpu)).empty()) co_return findings;
   for (const Family* const& family : offered) {
     const std::string refusal = co_await refusal_of(try_out(gpu, {&family, 1}, findings), gpu);
-    if (!refusal.empty()) findings[family->name] = refusal;
+    if (!refusal.empty() && family->name != kRounding) findings[family->name] = refusal;
   }
   co_return findings;
 }
 
 void heed(const Findings& findings, Capabilities& capabilities, const Log& log) {
+  if (findings.contains(kRates)) adopt_rates(findings.at(kRates), capabilities);
+  capabilities.rounds_halves = findings.contains(kRounding.data());
   for (const Family& family : kFamilies) {
     const auto found = findings.find(family.name);
     if (found == findings.end() || found->second == kPassed) continue;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gpu/slabs.h"
+#include "providers/webgpu/gpu.h"
 
 namespace sanderling::webgpu {
 
@@ -9,5 +10,9 @@ using namespace gpu;
 using gpu::View;  // not the one of graph/layout.h
 
 Target target_for(const Capabilities& gpu, bool optimize);
+
+Shader shader_of(const Dispatch& dispatch);
+/// For so many workgroups, of which there are some.
+Command command_of(std::shared_ptr<const BindGroup> group, int64_t groups);
 
 }  // namespace sanderling::webgpu

@@ -92,10 +92,7 @@ void Blocking::open(const std::function<Task<>()>& load,
   for (const ProviderChoice& choice : providers) {
     providers_.push_back(in_our_terms(choice, kSystemsProvider, core().context().log));
   }
-  exclusively([&] {
-    load().get();
-    start(std::nullopt);
-  });
+  exclusively([&] { start(std::nullopt, load); });
   if (reload) seat_count_ = seat_count_for(core());
   delete threads_.exchange(new Threads(*this, seat_count_));
   exclusively([&] {
@@ -113,8 +110,8 @@ void Blocking::open(const std::function<Task<>()>& load,
   roll().sessions[id_] = {path.empty() ? core().model().graph_name : path, this};
 }
 
-void Blocking::start(std::optional<size_t> moves_from) {
-  start_provider(core(), providers_, moves_from);
+void Blocking::start(std::optional<size_t> moves_from, const std::function<Task<>()>& load) {
+  start_provider(core(), providers_, moves_from, load);
   memory_ = core().primary().memory();
   moves_ += moves_from ? 1 : 0;
   const DeviceInfo& now = core().primary().device();

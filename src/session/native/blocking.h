@@ -53,7 +53,7 @@ class Blocking {
   Threads& threads();
   void take_over_from_parent(Threads& threads);
   void work_in_seat(Threads& threads, const std::function<void()>& work);
-  void start(std::optional<size_t> moves_from);
+  void start(std::optional<size_t> moves_from, const std::function<Task<>()>& load = {});
   /// For the holder of all seats, as in survival.h.
   void survive(const Error& failure, Feeds& inputs, const std::function<void()>& attempt);
   /// Nothing if the session can read them all where they are.

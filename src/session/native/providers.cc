@@ -1,6 +1,7 @@
 #include "session/native/providers.h"
 
 #include <algorithm>
+#include <future>
 
 #include "base/fork.h"
 #include "providers/cpu/provider.h"
@@ -32,16 +33,28 @@ class NativeDevices final : public Devices {
   }
 
   Task<> open(DeviceKind kind, std::optional<size_t> entry) override {
-    const ProviderContext& context = session_.context();
-    opened = kind == DeviceKind::Cuda
-                 ? cuda::start_provider(context, options(entry, "ep.cudaexecutionprovider."))
-                 : webgpu::start_provider(context, options(entry, "ep.webgpuexecutionprovider."));
+    opened = entry == 0 && early_.valid() ? early_.get() : start(kind, entry);
     co_return;
+  }
+
+  /// If it is WebGPU, whose device must be checked.
+  void open_first_choice_early() {
+    const Offer webgpu = offers()[0];
+    if (choices_.empty()) return;
+    if (choices_[0].name != name_of(webgpu.kind) && choices_[0].name != webgpu.alias) return;
+    early_ = std::async(std::launch::async, [this] { return start(DeviceKind::WebGpu, 0); });
   }
 
   std::unique_ptr<Provider> opened;
 
  private:
+  std::unique_ptr<Provider> start(DeviceKind kind, std::optional<size_t> entry) const {
+    const ProviderContext& context = session_.context();
+    return kind == DeviceKind::Cuda
+               ? cuda::start_provider(context, options(entry, "ep.cudaexecutionprovider."))
+               : webgpu::start_provider(context, options(entry, "ep.webgpuexecutionprovider."));
+  }
+
   /// ONNX Runtime also takes a provider's options as config entries, under a prefix.
   std::map<std::string, std::string> options(std::optional<size_t> entry,
                                              std::string_view prefix) const {
@@ -55,6 +68,7 @@ class NativeDevices final : public Devices {
 
   std::span<const ProviderChoice> choices_;
   const SessionCore& session_;
+  std::future<std::unique_ptr<Provider>> early_;
 };
 
 }  // namespace
@@ -87,10 +101,14 @@ ProviderChoice in_our_terms(ProviderChoice choice, std::string_view systems_own,
 }
 
 void start_provider(SessionCore& session, std::span<const ProviderChoice> choices,
-                    std::optional<size_t> moves_from) {
+                    std::optional<size_t> moves_from, const std::function<Task<>()>& load) {
   std::vector<std::string> names;
   for (const ProviderChoice& choice : choices) names.push_back(choice.name);
   NativeDevices devices(choices, session);
+  if (load) {
+    devices.open_first_choice_early();
+    load().get();
+  }
   session.place = choose_provider(session.demand(moves_from), names, devices, session.context().log)
                       .get()
                       .size();

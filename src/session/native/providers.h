@@ -18,8 +18,8 @@ constexpr std::string_view kSystemsProvider;
 ProviderChoice in_our_terms(ProviderChoice choice, std::string_view systems_own, const Log& log);
 
 /// Starts the session on the first choice that will, or with none on the device that suits it.
-/// `moves_from` is as in Demand.
+/// `moves_from` is as in Demand. `load` gives a new session its model, while a GPU is being opened.
 void start_provider(SessionCore& session, std::span<const ProviderChoice> choices,
-                    std::optional<size_t> moves_from);
+                    std::optional<size_t> moves_from, const std::function<Task<>()>& load);
 
 }  // namespace sanderling

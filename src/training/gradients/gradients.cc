@@ -37,7 +37,8 @@ void refuse_quantizing(Value loss, Tape& tape) {
     const Node& node = *left.back();
     left.pop_back();
     const DType type = node.results[0].dtype;
-    const bool quantizes = node.as<op::Map>() && is_integer(type) && bits_of(type) <= 16;
+    const bool quantizes =
+        (node.as<op::Map>() || node.as<op::Quantize>()) && is_integer(type) && bits_of(type) <= 16;
     for (const Value operand : node.operands) {
       if (quantizes && tape.varies(operand)) {
         fail(ErrorCode::Unsupported,

@@ -76,11 +76,22 @@ class Planner : AttentionPlanner {
 
   void plan() {
     const bool blocked = has_many_queries() && 4 * widest_quads() <= kLargestBlockedHead;
-    blocked ? plan_blocks() : plan_rows();
+    const auto is_half = [&](int operand) { return kernel_.operand(operand).dtype == DType::F16; };
+    if (!blocked) return plan_rows();
+    is_half(0) && is_half(1) && is_half(2) && value_quads_ > 0 ? plan_matrices() : plan_blocks();
   }
 
  private:
   int64_t widest_quads() const { return std::max(key_quads_, value_quads_); }
+
+  void plan_matrices() {
+    constexpr int kWarps = 4, kWarpQueries = 16, kNarrowQuads = 32;
+    const int keys = widest_quads() <= kNarrowQuads ? 64 : 32;
+    code_.set("block_keys", keys);
+    code_.set_size("all_heads", all_heads());
+    dispatch_blocks(kWarps * kWarpQueries, keys, kWarps * kWarp, "attention_matrices");
+    kernel_.name += " by matrices";
+  }
 
   /// Each thread scores `keys` keys for `rows` queries: as many as fit, while the GPU stays full.
   void plan_blocks() {

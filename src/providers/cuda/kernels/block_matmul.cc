@@ -1,5 +1,6 @@
-// BlockMatMul and ExpertMatMul. Experts, and a few rows, each go through the codes as they are. For
-// more, the weights are expanded for cuBLASLt, as many columns at a time as the GPU's cache holds.
+// BlockMatMul and ExpertMatMul. A few rows each go through the codes as they are. For more, experts
+// in halves take tiles of their own, and other weights are expanded for cuBLASLt, as many columns
+// at a time as the GPU's cache holds.
 #include <algorithm>
 
 #include "providers/cuda/kernels/product.h"
@@ -31,6 +32,7 @@ class Planner : BlockPlanner {
         threads_(static_cast<int>(parts(pieces_, kWarp * turns_) * kWarp)) {}
 
   void plan() {
+    if (suits_expert_tiles()) return plan_expert_tiles();
     if (experts_ || decide_less_equal(rows_, kFewRows) || !plan_expanded()) plan_by_row();
   }
 
@@ -81,12 +83,43 @@ class Planner : BlockPlanner {
 
   View prepared_input() {
     if (!op_.norm && op_.prologue.empty() && a_.dtype == type_ && a_.layout.is_dense()) return a_;
-    View prepared = kernel_.scratch(type_, a_.shape());
+    return prepare(a_.shape(), matrix_, {rows_, std::nullopt});
+  }
+
+  View prepare(const Shape& shape, const Coordinates& axes, const Places& places) {
+    View prepared = kernel_.scratch(type_, shape);
     Code code(kernel_);
     define_input(code);
-    code.write("prepared", prepared, matrix_, 4);
-    code.dispatch("block_prepare", rows_, threads_);
+    places.define(code);
+    code.set_size("length", shape.back());
+    code.write("prepared", prepared, axes, 4);
+    code.dispatch("block_prepare", places.count, threads_);
     return prepared;
+  }
+
+  bool suits_expert_tiles() const {
+    constexpr int64_t kFewRowsOfEach = 2;
+    // Sorting the rows takes a counter for each expert.
+    return experts_ && type_ == DType::F16 && 4 * matrices_ <= kernel_.gpu.workgroup_bytes &&
+           prefer_less(kFewRowsOfEach * matrices_, rows_);
+  }
+
+  void plan_expert_tiles() {
+    constexpr int kFewTileRows = 16, kManyTileRows = 64;
+    const int tile_rows =
+        prefer_less(2 * kFewTileRows * matrices_, rows_) ? kManyTileRows : kFewTileRows;
+    kernel_.name = text("{} by matrices {}", title(), tile_rows);
+    const Places places = place_rows(tile_rows);
+    const View prepared = prepare({places.count, kPiece * pieces_}, {{0}, {1}}, places);
+    Code code(kernel_);
+    define_weights(code);
+    read_bias(code, 4);
+    places.define(code);
+    code.set("bytes", false);
+    code.set("pieces", pieces_);
+    code.set("prepared", code.bind(prepared.resource, "Words", Use::Read));
+    code.write_result("y", matrix_, 4);
+    dispatch_by_matrices(code, "expert_tiles", {1, places.count, depth_, columns_}, tile_rows);
   }
 
   /// Gives those columns of the weights as a matrix [depth, count] in `room`.

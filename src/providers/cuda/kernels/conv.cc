@@ -35,8 +35,9 @@ class Planner {
       if (lacks_tensor_cores() && plan_winograd(kernel_)) return;
       if (suits_unfolding() && plan_unfolded()) return;
     }
-    if (!quantized_ && plan_cudnn_convolution(kernel_, window_, groups_)) return;
-    plan_gathering();
+    if (quantized_) return plan_bytes();
+    if (has_small_groups()) return plan_small_groups();
+    if (!plan_cudnn_convolution(kernel_, window_, groups_)) plan_gathering();
   }
 
  private:
@@ -98,16 +99,66 @@ class Planner {
     slabs.dispatch(code, "conv_depthwise");
   }
 
-  void plan_gathering() {
-    kernel_.name = quantized_ ? "int8 conv" : "tiled conv";
-    Code code(kernel_);
-    define_operands(code, Code::kScalar);
-    code.write_result("y", {axes_between(0, last_), {last_}});
+  void set_group_sizes(Code& code) const {
     code.set_size("pixels", product(window_.output));
     code.set_size("channels", max(channels(), 1));
     code.set_size("outputs", product_.columns);
+  }
+
+  /// cuDNN's tiles are much larger than these.
+  /// cuDNN is quicker only where it can pack narrow groups of halves into whole tiles.
+  bool has_small_groups() const {
+    constexpr int64_t kMostChannels = 32, kNarrow = 16, kTile = 64;
+    if (x_.dtype == DType::F16 && known_less_equal(channels(), kNarrow) &&
+        known_multiple(channels() * groups_, kTile)) {
+      return false;
+    }
+    return groups_ > 1 && known_multiple(channels(), 4) && known_multiple(product_.columns, 4) &&
+           known_less_equal(max(channels(), product_.columns), kMostChannels);
+  }
+
+  void plan_small_groups() {
+    const Dim quads = floor_div(w_.shape().back(), 4);
+    // Pixels share the loads of the weights, but only a large result has threads to spare for that.
+    const int run = prefer_less(2 * kernel_.gpu.busy_threads(), product_.rows * quads) ? 4 : 1;
+    kernel_.name = text("grouped conv x{}", run);
+    Code code(kernel_);
+    define_operands(code, 4);
+    set_group_sizes(code);
+    code.set("run", run);
+    code.set_size("rows", product_.rows);
+    code.set("window_taps", product(to_shape(window_.size)).value());
+    code.write_result("y", {axes_between(0, last_), {last_}}, 4);
+    Slabs({ceil_div(product_.rows, run), 4 * quads}, 0).dispatch(code, "conv_grouped");
+  }
+
+  void plan_gathering() {
+    kernel_.name = "tiled conv";
+    Code code(kernel_);
+    define_operands(code, Code::kScalar);
+    code.write_result("y", {axes_between(0, last_), {last_}});
+    set_group_sizes(code);
     code.include("conv_operands");
-    dispatch_product(code, product_, x_.dtype, w_.dtype, quantized_);
+    dispatch_product(code, product_, x_.dtype);
+  }
+
+  void plan_bytes() {
+    kernel_.name = "int8 conv";
+    Code code(kernel_);
+    include_window(code);
+    const View x = in_groups(x_, groups_), w = in_groups(with_columns_first(kernel_, w_), groups_);
+    code.set("a_in_pieces",
+             read_bytes(code, "x", x, {{0}, axes_between(1, last_), {last_}, {last_ + 1}}));
+    read_bytes(code, "b", w, {{last_}, {last_ + 1}, axes_between(0, last_)});
+    code.read("x_zero", kernel_.operand(2), {{}});
+    code.read("b_zero", in_groups(kernel_.operand(3), groups_), {{0}, {1}});
+    // A quad must not reach into the next group.
+    const bool in_quads = groups_ == 1 || known_multiple(product_.columns, 4);
+    code.set("in_quads", in_quads);
+    code.write_result("y", {axes_between(0, last_), {last_}}, in_quads ? 4 : Code::kScalar);
+    set_group_sizes(code);
+    code.include("conv_bytes");
+    dispatch_bytes(code, product_, x_.dtype, w_.dtype);
   }
 
   Kernel& kernel_;

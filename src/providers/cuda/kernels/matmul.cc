@@ -11,11 +11,18 @@ void plan(Kernel& kernel) {
 
   kernel.name = axes.quantized ? "int8 matmul" : "tiled matmul";
   Code code(kernel);
+  if (axes.quantized) {
+    read_bytes(code, "a", a, axes.of_a);
+    read_bytes(code, "b", with_columns_first(kernel, b),
+               {axes.of_b[0], axes.of_b[2], axes.of_b[1]});
+    axes.read_zero_points(code, Code::kScalar);
+    code.write_result("finish", axes.of_a, 4);
+    return dispatch_bytes(code, axes.shape, a.dtype, b.dtype);
+  }
   code.read("a", a, axes.of_a);
   code.read("b", b, axes.of_b);
-  if (axes.quantized) axes.read_zero_points(code, Code::kScalar);
   code.write_result("result", axes.of_a);
-  dispatch_product(code, axes.shape, a.dtype, b.dtype, axes.quantized);
+  dispatch_product(code, axes.shape, a.dtype);
 }
 
 }  // namespace

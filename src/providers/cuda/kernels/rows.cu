@@ -6,6 +6,7 @@
 //   combine(Item, Item)            associative and commutative
 //   Summary finish(Item)           the row's result, unless elementwise
 //   apply(element, Summary)        if elementwise, an element's result
+//   tell(Summary)                  if it has more results, writes those
 //
 // A long row is split into parts. The first dispatch writes an item for each, and the second
 // reads them.
@@ -73,11 +74,15 @@ void fold_elements(Items& totals, u32 job, u32 first_turn) {
 void write_results(u32 job, u32 first_turn, const Items& totals) {
   Lanes<Summary, $width> summaries;
   for (u32 row = 0; row < $width; ++row) summaries[row] = finish(totals.rows[row]);
+  #if tells
+  if (first_turn == 0) tell(summaries[0]);
+  #end
   #if elementwise
   for (u32 turn = first_turn; turn < $turns; turn += kTeam * $parts) {
-    Quad quad = quad_at(job, turn);
-    for (u32 lane = 0; lane < 4; ++lane) quad[lane] = apply(quad[lane], summaries[lane % $width]);
-    $across ? y(turn, 4 * job, quad) : y(job, 4 * turn, quad);
+    const Quad quad = quad_at(job, turn);
+    $y_type results;
+    for (u32 lane = 0; lane < 4; ++lane) results[lane] = apply(quad[lane], summaries[lane % $width]);
+    $across ? y(turn, 4 * job, results) : y(job, 4 * turn, results);
   }
   #else
   if (first_turn == 0) y($width * job, summaries);

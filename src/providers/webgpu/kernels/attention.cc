@@ -47,6 +47,7 @@ class Attention : AttentionPlanner {
   explicit Attention(Kernel& kernel) : AttentionPlanner(kernel) {}
 
   void plan() {
+    kernel_.may_race = !kernel_.op<op::Attention>().ragged;
     if (!has_many_queries() || key_quads_ == 0) return plan_rows();
     if (suits_matrices()) return plan_matrices();
     const auto whole_bytes = [&](const Block& block) {
@@ -88,16 +89,16 @@ class Attention : AttentionPlanner {
       return false;
     const int queries = kMatrixSubgroups * rows, threads = kMatrixSubgroups * lanes;
     const int key_pitch = octets_of(key_quads_) + 1;
-    const int operands = std::max(
-        kMatrixKeys * (key_pitch + octets_of(value_quads_) + 1) + queries * (kMatrixKeys / 8 + 1),
-        queries * key_pitch);
+    const int keys_or_weights = std::max(kMatrixKeys * key_pitch, queries * (kMatrixKeys / 8 + 1));
+    const int operands = std::max(keys_or_weights + kMatrixKeys * (octets_of(value_quads_) + 1),
+                                  queries * key_pitch);
     const int bytes =
-        kQuadBytes * (operands + queries * (kMatrixKeys / 4 + 1)) + kFloatBytes * threads;
+        kQuadBytes * (operands + queries * (kMatrixKeys / 4 + 1)) + kFloatBytes * (threads + 4);
     // Each thread takes whole octets of a query's scores. With few workgroups, smaller ones do
     // better.
     return lanes >= rows && lanes / rows <= kMatrixKeys / 8 && threads <= gpu.workgroup_threads &&
            std::max(key_quads_, value_quads_) <= kMostMatrixQuads && bytes <= gpu.workgroup_bytes &&
-           2 * typical(all_heads()) * parts(typical(shape_[1]), queries) >= gpu.cores;
+           4 * typical(all_heads()) * parts(typical(shape_[1]), queries) >= gpu.cores;
   }
 
   void plan_matrices() {
@@ -106,7 +107,8 @@ class Attention : AttentionPlanner {
     const int key_octets = octets_of(key_quads_), value_octets = octets_of(value_quads_);
     use_matrices(code_);
     for (const int operand : {0, 1, 2}) {
-      read_halves(code_, text("halves{}", operand), kernel_.operand(operand), {{0}, {1}, {2}, {3}});
+      read_operand(code_, text("halves{}", operand), kernel_.operand(operand),
+                   {{0}, {1}, {2}, {3}});
     }
     code_.set_size("all_heads", all_heads());
     code_.set("subgroups_count", kMatrixSubgroups);

@@ -43,15 +43,15 @@ fn sink_of(head: u32) -> f32 {
 struct Term { added: f32, alone: bool, hidden: bool }
 
 fn term_of(batch: u32, head: u32, query: u32, key: u32) -> Term {
-  if (key < first_key_seen_by(batch, query) || key >= keys_seen_by(batch, query)) {
-    return Term(0.0, true, true);
-  }
-  var term = Term(0.0, false, false);
+  // Without a branch, a thread's loads are all in flight at once.
+  let hidden = key < first_key_seen_by(batch, query) || key >= keys_seen_by(batch, query);
+  let place = select(key, 0u, hidden);
+  var term = Term(0.0, false, hidden);
 #if biased
-  term.added = bias(batch, head, query, key);
+  term.added = bias(batch, head, query, place);
 #end
 #if masked
-  term.alone = mask(batch, head, query, key) == 0u;
+  term.alone = mask(batch, head, query, place) == 0u;
 #end
   return term;
 }

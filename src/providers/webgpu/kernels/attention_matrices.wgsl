@@ -1,6 +1,6 @@
 // Attention for halves, in which a subgroup multiplies matrices for its own rows of a block of
-// queries. Sums in matrices cannot be faded row by row, so the keys are gone through twice: for each
-// query's peak, and then for the weights and the values.
+// queries. Sums in matrices can be faded row by row only by way of memory. So a query's peak is left
+// behind its largest score, until some weight would be too large for a half.
 #include attention
 #include matrices
 
@@ -9,31 +9,29 @@ const BLOCK_KEYS = ${block_keys}u;
 // So many threads share a query's scores, an octet at a time.
 const SHARERS = $threads / BLOCK_QUERIES;
 
-// The keys, the values and the weights, or at the start the queries. Each row has a spare octet.
+// The keys and then in their place the weights, and the values; or at the start the queries. Each row
+// has a spare octet.
 const K_PITCH = ${key_octets}u + 1u;
 const V_PITCH = ${value_octets}u + 1u;
 const W_PITCH = BLOCK_KEYS / 8u + 1u;
-const V_START = BLOCK_KEYS * K_PITCH;
-const W_START = V_START + BLOCK_KEYS * V_PITCH;
-const OPERAND_OCTETS = max(W_START + BLOCK_QUERIES * W_PITCH, BLOCK_QUERIES * K_PITCH);
+const V_START = max(BLOCK_KEYS * K_PITCH, BLOCK_QUERIES * W_PITCH);
+const OPERAND_OCTETS = max(V_START + BLOCK_KEYS * V_PITCH, BLOCK_QUERIES * K_PITCH);
 const KEPT_OCTETS = OPERAND_OCTETS;
 // The products, or at the end a matrix of the result.
 const S_PITCH = BLOCK_KEYS / 4u + 1u;
 const SUM_QUADS = BLOCK_QUERIES * S_PITCH;
-// Weights are raised by this, so that halves keep the small ones.
-const LIFT = 16384.0;
+// Weights are raised by this, so that halves keep the small ones. A score may then pass its peak by that.
+const LIFT = 128.0;
+const LEEWAY = 6.0;
 
 var<workgroup> notes: array<f32, $threads>;
+var<workgroup> has_overflowed: u32;
 
 #for n in 3
 // An octet of an operand: 0 is the queries, 1 the keys and 2 the values. What lies past either end is zero.
 fn octet$n(batch: u32, row: u32, end: u32, head: u32, octet: u32) -> vec4u {
-  var halves = vec4u();
-  if (row < end && 2u * octet < QUADS$n) { halves = vec4u(halves$n(batch, row, head, 8u * octet), 0u, 0u); }
-  if (row < end && 2u * octet + 1u < QUADS$n) {
-    halves = vec4u(halves.xy, halves$n(batch, row, head, 8u * octet + 4u));
-  }
-  return halves;
+  if (row >= end || 2u * octet >= QUADS$n) { return vec4u(); }
+  return halves$n(batch, row, head, 8u * octet);
 }
 #end
 const QUADS0 = $key_quads;
@@ -43,32 +41,42 @@ const QUADS2 = $value_quads;
 // One thread's share of a block of keys and values.
 struct Share { k: array<vec4u, $k_loads>, v: array<vec4u, $v_loads> }
 
-fn fetch(batch: u32, head: u32, first: u32, end: u32, thread: u32, with_values: bool) -> Share {
+fn fetch(batch: u32, head: u32, first: u32, end: u32, thread: u32) -> Share {
   var share: Share;
 #for n in k_loads
   let key$n = thread + $n * $threads;
   share.k[$n] = octet1(batch, first + key$n / $key_octets, end, head, key$n % $key_octets);
 #end
-  if (with_values) {
 #for n in v_loads
-    let value$n = thread + $n * $threads;
-    share.v[$n] = octet2(batch, first + value$n / $value_octets, end, head, value$n % $value_octets);
+  let value$n = thread + $n * $threads;
+  share.v[$n] = octet2(batch, first + value$n / $value_octets, end, head, value$n % $value_octets);
 #end
-  }
   return share;
 }
 
-fn stage(share: Share, thread: u32, with_values: bool) {
+fn stage(share: Share, thread: u32) {
 #for n in k_loads
   let key$n = thread + $n * $threads;
   if (key$n < BLOCK_KEYS * $key_octets) { stage_octet(key$n + key$n / $key_octets, share.k[$n]); }
 #end
 #for n in v_loads
   let value$n = thread + $n * $threads;
-  if (with_values && value$n < BLOCK_KEYS * $value_octets) {
-    stage_octet(V_START + value$n + value$n / $value_octets, share.v[$n]);
-  }
+  if (value$n < BLOCK_KEYS * $value_octets) { stage_octet(V_START + value$n + value$n / $value_octets, share.v[$n]); }
 #end
+}
+
+fn faded(sums: Sums, fade: f32, subgroup: u32, thread: u32) -> Sums {
+  let own_rows = subgroup * $matrix_rows * S_PITCH;
+  stage_sums(own_rows, S_PITCH, sums);
+  workgroupBarrier();
+  for (var quad = thread % SHARERS; quad < $matrix_columns / 4u; quad += SHARERS) {
+    let at = thread / SHARERS * S_PITCH + quad;
+    restage_sums(at, fade * staged_sums(at));
+  }
+  workgroupBarrier();
+  let result = sums_at(own_rows, S_PITCH);
+  workgroupBarrier();
+  return result;
 }
 
 // Of a quad of the staged products, in the block that starts at the key `first`.
@@ -87,6 +95,7 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   let query = first_query + row;
   let own_rows = subgroup * $matrix_rows;
 
+  var share = fetch(batch, head / $heads_per_key, begin, end, thread);
   for (var item = thread; item < BLOCK_QUERIES * $key_octets; item += $threads) {
     let line = item / $key_octets;
     stage_octet(item + line, octet0(batch, first_query + line, $queries, head, item % $key_octets));
@@ -102,63 +111,74 @@ fn run(group: u32, thread: u32, subgroup: u32) {
 #for j in value_matrices
   var sums$j = Sums();
 #end
-#for weighs in 2
-  var share$weighs = fetch(batch, head / $heads_per_key, begin, end, thread, $weighs == 1);
   for (var first = begin; first < end; first += BLOCK_KEYS) {
-    stage(share$weighs, thread, $weighs == 1);
+    stage(share, thread);
+    share = fetch(batch, head / $heads_per_key, first + BLOCK_KEYS, end, thread);
     workgroupBarrier();
-    share$weighs = fetch(batch, head / $heads_per_key, first + BLOCK_KEYS, end, thread, $weighs == 1);
-  #for j in block_matrices
+#for j in block_matrices
     var products$j = Sums();
-    #for d in key_matrices
+  #for d in key_matrices
     products$j = multiply_add(
         queries$d, turned_at($j * $matrix_columns * K_PITCH + $d * $matrix_depth / 8u, K_PITCH), products$j);
-    #end
-    stage_sums(own_rows * S_PITCH + $j * $matrix_columns / 4u, S_PITCH, products$j);
   #end
+    stage_sums(own_rows * S_PITCH + $j * $matrix_columns / 4u, S_PITCH, products$j);
+#end
     workgroupBarrier();
 
-  #for n in thread_octets
-    let octet_$n = part + $n * SHARERS;
-    #for h in 2
-    var scores${n}_$h = scores_of(batch, head, query, row, first, 2u * octet_$n + $h);
-      #for c in 4
-        #if weighs
-    scores${n}_$h[$c] = LIFT * weight_of(scores${n}_$h[$c], peak);
-    total += scores${n}_$h[$c];
-        #else
-    peak = raise_peak(peak, scores${n}_$h[$c]);
-        #end
-      #end
-    #end
-    #if weighs
-    stage_octet(W_START + row * W_PITCH + octet_$n, octet_of(scores${n}_0, scores${n}_1));
+    var top = peak;
+#for n in thread_octets
+  #for h in 2
+    let scores${n}_$h = scores_of(batch, head, query, row, first, 2u * (part + $n * SHARERS) + $h);
+    #for c in 4
+    top = raise_peak(top, scores${n}_$h[$c]);
     #end
   #end
-  #if weighs
-    workgroupBarrier();
-    #for d in weight_matrices
-    let weights$d = left_at(W_START + own_rows * W_PITCH + $d * $matrix_depth / 8u, W_PITCH);
-      #for j in value_matrices
+#end
+    var block_total = 0.0;
+    // It goes round once more if the weights overflow.
+    for (var raises = first == begin; ; raises = true) {
+      if (raises) {
+        notes[thread] = top;
+        workgroupBarrier();
+        if (thread == 0u) { has_overflowed = 0u; }
+        for (var n = 0u; n < SHARERS; n++) { top = max(top, notes[row * SHARERS + n]); }
+        let fade = fading(peak, top);
+        peak = top;
+        total *= fade;
+        if (first != begin) {
+#for j in value_matrices
+          sums$j = faded(sums$j, fade, subgroup, thread);
+#end
+        }
+      }
+      block_total = 0.0;
+#for n in thread_octets
+  #for h in 2
+      let weights${n}_$h = LIFT * vec4f(weight_of(scores${n}_$h.x, peak), weight_of(scores${n}_$h.y, peak),
+                                        weight_of(scores${n}_$h.z, peak), weight_of(scores${n}_$h.w, peak));
+  #end
+      block_total += dot(weights${n}_0 + weights${n}_1, vec4f(1.0));
+      stage_octet(row * W_PITCH + part + $n * SHARERS, octet_of(weights${n}_0, weights${n}_1));
+#end
+      if (!raises && top > peak + LEEWAY) { has_overflowed = 1u; }
+      if (workgroupUniformLoad(&has_overflowed) == 0u || raises) { break; }
+    }
+    total += block_total;
+
+#for d in weight_matrices
+    let weights$d = left_at(own_rows * W_PITCH + $d * $matrix_depth / 8u, W_PITCH);
+  #for j in value_matrices
     sums$j = multiply_add(
         weights$d, right_at(V_START + $d * $matrix_depth * V_PITCH + $j * $matrix_columns / 8u, V_PITCH), sums$j);
-      #end
-    #end
-    workgroupBarrier();
   #end
+#end
+    workgroupBarrier();
   }
 
-  // The sharers of a query agree on its peak, and then on its total.
-  notes[thread] = select(peak, total, $weighs == 1);
+  notes[thread] = total;
   workgroupBarrier();
-  #if weighs
   total = LIFT * weight_of(sink_of(head), peak);
   for (var n = 0u; n < SHARERS; n++) { total += notes[row * SHARERS + n]; }
-  #else
-  for (var n = 0u; n < SHARERS; n++) { peak = max(peak, notes[row * SHARERS + n]); }
-  #end
-  workgroupBarrier();
-#end
 
 #for j in value_matrices
   stage_sums(own_rows * S_PITCH, S_PITCH, sums$j);

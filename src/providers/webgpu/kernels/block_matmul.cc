@@ -39,10 +39,10 @@ class BlockMatMul : BlockPlanner {
         rows <= kFewRows * matrices_ || rows * columns_ * depth_ <= kWeightsPerCore * gpu_.cores;
     // Sorting the rows takes a counter for each expert.
     if (few || 4 * matrices_ > gpu_.workgroup_bytes) return plan_by_row(rows);
-    if (suits_matrices(rows)) return plan_matrices();
+    if (const auto tiling = tiling_for_matrices(rows)) return plan_matrices(*tiling);
     const Tile tile = choose_tile(rows / matrices_);
     const Dim scratch_floats =
-        places_for(tile) * max(strip() * strips_for(tile), tile.splits * (columns_ + 3));
+        places_for(tile.rows()) * max(strip() * strips_for(tile), tile.splits * (columns_ + 3));
     // The tiles read the input from one or two scratch buffers, and may read the rows' order.
     const auto bindings = std::ssize(kernel_.node.operands) + (experts_ ? 2 + in_bytes() : 0);
     if (bindings > gpu_.most_bindings || decide_less(gpu_.buffer_bytes, 4 * scratch_floats)) {
@@ -63,11 +63,6 @@ class BlockMatMul : BlockPlanner {
   }
   int64_t strips_for(const Tile& tile) const {
     return steps_for(tile) * tile.step_strips * tile.splits;
-  }
-
-  /// The rows, with what an expert's last tile may leave empty.
-  Dim places_for(const Tile& tile) const {
-    return experts_ ? (floor_div(rows_, tile.rows()) + matrices_) * tile.rows() : rows_;
   }
 
   /// The threads will ask for `covered` elements of a row.
@@ -105,8 +100,8 @@ class BlockMatMul : BlockPlanner {
     if (op_.zero_points) code.read("zeros", kernel_.operand(3), {axes_between(0, scales.rank())});
   }
 
-  void define_store(Code& code) const {
-    code.write_result("store", {{}, matrix_[0], matrix_[1]}, 4);
+  void define_store(Code& code, const char* name = "store") const {
+    code.write_result(name, {{}, matrix_[0], matrix_[1]}, 4);
   }
 
   void plan_by_row(int64_t rows) {
@@ -137,55 +132,68 @@ class BlockMatMul : BlockPlanner {
                   static_cast<int>(teams) * lanes);
   }
 
-  /// Both operands are then rounded to halves, as the model's own type would have them.
-  bool suits_matrices(int64_t rows) const {
-    if (!gpu_.gains_by_matrices() || experts_ || kernel_.operand(2).dtype != DType::F16)
-      return false;
+  /// None unless matrices suit. Both operands are then rounded to halves, as the model's own type
+  /// would have them.
+  std::optional<Tiling> tiling_for_matrices(int64_t rows) const {
+    const auto bindings = std::ssize(kernel_.node.operands) + (experts_ ? 2 : 1);
+    if (!gpu_.gains_by_matrices() || kernel_.operand(is_quantized() ? 2 : 1).dtype != DType::F16 ||
+        bindings > gpu_.most_bindings) {
+      return std::nullopt;
+    }
+    const ProductSize size{matrices_, parts(rows, matrices_), depth_, columns_, true};
+    Tiling tiling = choose_tiling(size, gpu_);
+    if (experts_) tiling.splits = 1;
     // In smaller tiles, matrices are no quicker than products of bytes.
-    constexpr int kLargeTile = 128 * 64;
-    const Tiling tiling = choose_tiling({1, rows, depth_, columns_, true}, gpu_);
-    return tiling.lanes > 1 && (!in_bytes() || tiling.rows() * tiling.columns() >= kLargeTile) &&
-           std::ssize(kernel_.node.operands) < gpu_.most_bindings &&
-           !decide_less(gpu_.buffer_bytes, 2 * rows_ * (depth_ + kFloatStrip));
+    constexpr int kLargeTile = 64 * 64;
+    if (tiling.lanes == 1 || (in_bytes() && tiling.rows() * tiling.columns() < kLargeTile))
+      return std::nullopt;
+    const int64_t row_bytes =
+        std::max(2 * (depth_ + kFloatStrip), 4 * (tiling.splits - 1) * 2 * (columns_ + 3));
+    if (decide_less(gpu_.buffer_bytes, places_for(tiling.rows()) * row_bytes)) return std::nullopt;
+    return tiling;
   }
 
-  void plan_matrices() {
+  void plan_matrices(const Tiling& tiling) {
+    const Places places = place_rows(tiling.rows());
     View input = kernel_.operand(0);
     Coordinates axes = {{}, matrix_[0], matrix_[1]};
-    if (op_.norm || !op_.prologue.empty() || input.dtype != DType::F16) {
+    if (experts_ || op_.norm || !op_.prologue.empty() || input.dtype != DType::F16) {
       const int64_t strips = parts(depth_, kFloatStrip);
-      input = kernel_.scratch(DType::F16, {rows_, 4 * strips, 4});
-      write_strips(input, {{1}, {0}, {2}}, strips, [&](Code& code) {
-        code.set("sorted", false);
-        code.set_size("places", rows_);
-      });
-      input.layout = Layout::dense({rows_, kFloatStrip * strips});
+      input = kernel_.scratch(DType::F16, {places.count, 4 * strips, 4});
+      write_strips(input, {{1}, {0}, {2}}, strips, places);
+      input.layout = Layout::dense({places.count, kFloatStrip * strips});
       axes = {{}, {0}, {1}};
     }
     const auto define_operands = [&](Code& code) {
-      read_halves(code, "a", input, axes);
+      read_operand(code, "a", input, axes);
       define_weights(code, kFloatStrip);
+      code.set_size("rows", places.count);
+      places.define(code);
     };
-    plan_product(kernel_, {.name = title(),
-                           .batches = 1,
-                           .rows = rows_,
-                           .depth = depth_,
-                           .columns = columns_,
-                           .a_type = DType::F16,
-                           .define_operands = define_operands,
-                           .define_store = [this](Code& code) { define_store(code); },
-                           .halves = true,
-                           .blocked = true});
+    const auto store = [this](Code& code) { define_store(code, experts_ ? "result" : "store"); };
+    plan_product(kernel_,
+                 {.name = title(),
+                  .batches = 1,
+                  .rows = places.count,
+                  .depth = depth_,
+                  .columns = columns_,
+                  .a_type = DType::F16,
+                  .define_operands = define_operands,
+                  .define_store = store,
+                  .halves = true,
+                  .blocked = true,
+                  .rehearses = !experts_},
+                 tiling);
   }
 
   /// Takes the input through its norm and its prologue, into units at [unit, place, lane].
   void write_strips(const View& units, const Coordinates& axes, int64_t strips,
-                    const std::function<void(Code&)>& define_places, const View* scales = nullptr) {
+                    const Places& places, const View* scales = nullptr) {
     Code code(kernel_);
     const int threads =
         static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(strips, 32, kMostThreads)));
     define_input(code, threads, strips * (scales ? kByteStrip : kFloatStrip));
-    define_places(code);
+    places.define(code);
     code.set("bytes", scales != nullptr);
     code.set("bits", op_.bits);
     code.set("strips", strips);
@@ -212,42 +220,22 @@ class BlockMatMul : BlockPlanner {
     return tile;
   }
 
-  /// Gives the row in each place.
-  View sort_rows(const Tile& tile) {
-    View order = kernel_.scratch(DType::U32, {places_for(tile)});
-    Code code(kernel_);
-    code.read("choices", kernel_.operand(experts_->choices_operand()), {matrix_[0]});
-    code.write("order", order, {{0}});
-    code.set("experts", matrices_);
-    code.set("tile_rows", tile.rows());
-    code.set_size("rows", rows_);
-    code.set_size("places", places_for(tile));
-    code.dispatch("expert_order", 1, kMostThreads);
-    return order;
-  }
-
   void plan_tiles(const Tile& tile) {
     const bool bytes = in_bytes();
     const int64_t strips = strips_for(tile);
     const int strip_units = bytes ? 2 : 4;
-    const Dim places = places_for(tile);
-    const std::optional<View> order = experts_ ? std::optional(sort_rows(tile)) : std::nullopt;
-    const auto define_places = [&](Code& code) {
-      code.set("sorted", order.has_value());
-      code.set_size("places", places);
-      if (order) code.read("order", *order, {{0}});
-    };
+    const Places places = place_rows(tile.rows());
     const View units =
-        kernel_.scratch(bytes ? DType::U32 : DType::F32, {strips * strip_units, places, 4});
-    const View scales = kernel_.scratch(DType::F32, {bytes ? strips : 0, places});
+        kernel_.scratch(bytes ? DType::U32 : DType::F32, {strips * strip_units, places.count, 4});
+    const View scales = kernel_.scratch(DType::F32, {bytes ? strips : 0, places.count});
     kernel_.name = text("{} {} {}x{}{}", title(), bytes ? "int8" : "tiled", tile.rows(),
                         tile.columns(), tile.splits > 1 ? text(" split {}", tile.splits) : "");
 
-    write_strips(units, {{0}, {1}, {2}}, strips, define_places, bytes ? &scales : nullptr);
+    write_strips(units, {{0}, {1}, {2}}, strips, places, bytes ? &scales : nullptr);
 
     Code code(kernel_);
     define_weights(code, strip());
-    define_places(code);
+    places.define(code);
     code.set("bytes", bytes);
     code.read("unit", units, {{0}, {1}, {2}}, 4);
     if (bytes) code.read("strip_scale", scales, {{0}, {1}});
@@ -265,8 +253,8 @@ class BlockMatMul : BlockPlanner {
     code.set("steps", steps_for(tile));
     code.set("a_loads", parts(tile.rows() * tile.step_strips, tile.threads()));
     code.set("b_loads", parts(tile.columns() * tile.step_strips, tile.threads()));
-    const Dim groups =
-        ceil_div(places_for(tile), tile.rows()) * (parts(columns_, tile.columns()) * tile.splits);
+    const Dim groups = ceil_div(places_for(tile.rows()), tile.rows()) *
+                       (parts(columns_, tile.columns()) * tile.splits);
     if (tile.splits == 1) {
       define_store(code);
       return code.dispatch("block_tiled", groups, tile.threads());
@@ -285,7 +273,11 @@ class BlockMatMul : BlockPlanner {
   const Capabilities& gpu_;
 };
 
-void plan(Kernel& kernel) { BlockMatMul(kernel).plan(); }
+void plan(Kernel& kernel) {
+  BlockMatMul(kernel).plan();
+  // On zeros, every row would choose the same expert.
+  kernel.may_race = !kernel.node.as<op::ExpertMatMul>();
+}
 
 /// The codes and the scales are bound whole.
 bool reads(const Node& node, int operand, const Layout&) {

@@ -43,7 +43,9 @@ class Convolution {
                            .b_type = w_.dtype,
                            .define_operands = [&](Code& code) { define_operands(code, filter); },
                            .define_store = [this](Code& code) { define_store(code); },
-                           .halves = x_.dtype == DType::F16});
+                           .halves = x_.dtype == DType::F16,
+                           .suits_matrices = !filter,
+                           .gathers = !is_pointwise() && !known_multiple(channels(), 4)});
   }
 
  private:
@@ -62,22 +64,24 @@ class Convolution {
   void define_operands(Code& code, const Convolution* filter) const {
     const View x = in_groups(x_, groups_);
     const View w = in_groups(groups_ == 1 ? with_aligned_rows(w_) : w_, groups_);
-    read_operand(code, "b", w, {{last_}, axes_between(0, last_), {last_ + 1}});
+    read_weights(code, w_, w, {{last_}, axes_between(0, last_), {last_ + 1}});
     if (quantized_) code.read("b_zero", in_groups(operand(3), groups_), {{0}, {1}}, 4);
+    const bool widens = is_pointwise() || known_multiple(channels(), quantized_ ? 16 : 8);
+    code.set("a_in_quads", !widens);
     if (filter) return filter->define_as_operand(code);
 
     const bool in_quads = known_multiple(channels(), 4);
     if (is_pointwise()) {
       read_operand(code, "a", x, {{last_}, axes_between(0, last_), {last_ + 1}});
     } else if (in_quads) {
-      read_operand(code, "x", x, spatial_coordinates(x_, {{last_}, {last_ + 1}}));
+      read_operand(code, "x", x, spatial_coordinates(x_, {{last_}, {last_ + 1}}), widens);
     } else {
       code.read("x", x, spatial_coordinates(x_, {{last_}, {last_ + 1}}));
     }
     code.set("gathers", !is_pointwise());
     code.set("in_quads", in_quads);
     code.set("x_quad", code.type_of(x_.dtype, 4));
-    code.set("a_quad", x_.dtype == DType::F16 ? "vec2u" : code.type_of(x_.dtype, 4));
+    code.set("a_quad", quantized_ ? "u32" : x_.dtype == DType::F16 ? "vec2u" : "vec4f");
     code.set_size("channels", channels() == 0 ? 1 : channels());
     define_window(code);
     code.include("conv_operands");
@@ -115,6 +119,7 @@ class Convolution {
     const bool large = prefer_less(2 * kernel_.gpu.busy_threads(), lines * width * quads);
     const int run = large && !kernel_.is_draft ? 4 : 1;
     kernel_.name = text("{}depthwise conv x{}", quantized_ ? "int8 " : "", run);
+    kernel_.may_race = true;
 
     Code code(kernel_);
     define_depthwise_operands(code);

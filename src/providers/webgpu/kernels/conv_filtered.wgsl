@@ -18,8 +18,7 @@ fn a(group: u32, pixel: u32, channel: u32) -> Loaded {
   finish(pixel, channel, filtered);
 #end
 #if halves
-  return vec2u(f16_bits(filtered.x) | (f16_bits(filtered.y) << 16u),
-               f16_bits(filtered.z) | (f16_bits(filtered.w) << 16u));
+  return quad_as_halves(filtered);
 #else
   return filtered;
 #end

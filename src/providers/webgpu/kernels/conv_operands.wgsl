@@ -9,7 +9,11 @@ fn gather(group: u32, window: Window, k: u32) -> $x_type {
   let at = window.corner + tap_offset(k / $channels);
   if (in_input(at)) { return x(window.batch, at.x, at.y, at.z, group, k % $channels); }
   #if quantized
-  return $x_type(x_zero(0u));
+    #if in_quads
+  return $x_type((u32(x_zero(0u)) & 255u) * ONES);
+    #else
+  return x_zero(0u);
+    #end
   #else
   return $x_type();
   #end
@@ -25,10 +29,13 @@ fn a(group: u32, pixel: u32, k: u32) -> $a_quad {
   if (k + $lane < $depth) { quad[$lane] = gather(group, window, k + $lane); }
     #end
     #if halves
-  return vec2u(f16_bits(quad.x) | (f16_bits(quad.y) << 16u),
-               f16_bits(quad.z) | (f16_bits(quad.w) << 16u));
+  return quad_as_halves(quad);
     #else
+      #if quantized
+  return pack4xI8(vec4i(quad));
+      #else
   return quad;
+      #end
     #end
 }
   #end

@@ -56,7 +56,8 @@ class TransposedConvolution {
                            .a_type = x_.dtype,
                            .b_type = w_.dtype,
                            .define_operands = [this](Code& code) { define_operands(code); },
-                           .define_store = [this](Code& code) { define_store(code); }});
+                           .define_store = [this](Code& code) { define_store(code); },
+                           .rehearses = false});
   }
 
  private:

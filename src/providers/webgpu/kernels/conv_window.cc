@@ -4,15 +4,6 @@
 
 namespace sanderling::webgpu {
 
-View in_groups(View view, int64_t groups) {
-  Layout& layout = view.layout;
-  const Dim length = floor_div(layout.shape.back(), groups);
-  layout.shape.back() = groups;
-  layout.shape.push_back(length);
-  layout.strides.insert(layout.strides.end() - 1, length * layout.strides.back());
-  return view;
-}
-
 Coordinates spatial_coordinates(const View& view, const Coordinates& rest) {
   const int end = view.rank() - 1;
   Coordinates coordinates = {{0}};

@@ -9,8 +9,6 @@ namespace sanderling::webgpu {
 /// Templates see every convolution as one over this many axes.
 constexpr int kSpatialAxes = 3;
 
-/// Splits the last axis into `groups` parts.
-View in_groups(View view, int64_t groups);
 /// For a tensor [batch, spatial..., channels]: the batch, then three spatial coordinates, then
 /// `rest`.
 Coordinates spatial_coordinates(const View& view, const Coordinates& rest);

@@ -4,6 +4,9 @@
 // No compiler can tell that it is zero.
 var<private> unseen_zero: u32;
 
+// Whether a result is only being rehearsed. See product_tile.wgsl.
+var<private> is_rehearsal: bool;
+
 @compute @workgroup_size($threads)
 fn main(@builtin(workgroup_id) id: vec3u,
 #if entry_groups

@@ -21,7 +21,7 @@ Product product_of(const Kernel& kernel, const MatMulAxes& axes) {
           .define_operands =
               [=](Code& code) {
                 read_operand(code, "a", a, axes.of_a);
-                read_operand(code, "b", with_aligned_rows(b), axes.of_b);
+                read_weights(code, b, with_aligned_rows(b), axes.of_b);
                 if (axes.quantized) axes.read_zero_points(code, 4);
               },
           .define_store = [=](Code& code) { code.write_result("store", axes.of_a, 4); },

@@ -17,6 +17,8 @@ fn turned_at(at: u32, pitch: u32) -> Right { return subgroupMatrixLoad<Right, co
 fn multiply_add(a: Left, b: Right, sums: Sums) -> Sums { return subgroupMatrixMultiplyAccumulate(a, b, sums); }
 fn stage_sums(at: u32, pitch: u32, sums: Sums) { subgroupMatrixStore<row_major>(&staged, KEPT_OCTETS + at, sums, pitch); }
 fn staged_sums(at: u32) -> vec4f { return bitcast<vec4f>(staged[KEPT_OCTETS + at]); }
+fn restage_sums(at: u32, quad: vec4f) { staged[KEPT_OCTETS + at] = bitcast<vec4u>(quad); }
+fn sums_at(at: u32, pitch: u32) -> Sums { return subgroupMatrixLoad<Sums, row_major>(&staged, KEPT_OCTETS + at, pitch); }
 #end
 
 // For what halves can hold.

@@ -68,7 +68,9 @@ void set_matrices(Code& code, const Tiling& tiling, bool blocked) {
   code.set("b_loads", per_thread(tiling.step_depth() * tiling.columns() / (blocked ? 2 : 1)));
   code.set("matrices_down", tiling.thread_rows / matrices.rows);
   code.set("matrices_across", 4 * tiling.thread_quads / matrices.columns);
-  code.set("matrices_deep", tiling.step_depth() / matrices.depth);
+  code.set("matrices_deep", tiling.team_depth / matrices.depth);
+  code.set("other_teams", tiling.teams - 1);
+  code.set("stores", parts(matrices.rows * matrices.columns / 4, tiling.teams * tiling.lanes));
 }
 
 void set_staging(Code& code, const Tiling& tiling) {
@@ -78,6 +80,46 @@ void set_staging(Code& code, const Tiling& tiling) {
   code.set("a_padding", tiling.a_padding());
   code.set("b_rows", tiling.b_rows());
   code.set("stores", per_thread(tiling.rows() * tiling.columns() / 4));
+}
+
+/// Whether the epilogue reads more than vectors, which are in the cache anyway.
+bool has_large_epilogue(const Kernel& kernel) {
+  const auto is_large = [](const Operand& operand) {
+    int long_axes = 0;
+    for (size_t i = 0; i < operand.layout.shape.size(); ++i) {
+      long_axes += operand.layout.shape[i] != 1 && operand.layout.strides[i] != 0;
+    }
+    return long_axes > 1;
+  };
+  return std::ranges::any_of(std::span(kernel.step.operands).subspan(kernel.node.own_operands),
+                             is_large);
+}
+
+void prepare_rehearsal(Code& code, const Product& product) {
+  // A cache fetches at least 32 bytes at a time.
+  const int line_quads = product.halves ? 4 : 2;
+  code.set_interlude("  if (is_rehearsal) {{ unseen_zero &= bitcast<u32>({}); return; }}\n");
+  code.set("line_quads", line_quads);
+}
+
+/// From [depth, columns] to words of four signed bytes along the depth, with each row starting on a
+/// quad. One more row has each column's sum.
+Task<Tensor> pack_words(const Tensor& weight) {
+  const int64_t columns = weight.shape().back(), depth = weight.size() / columns;
+  const int64_t pitch = parts(columns, 4) * 4, words = parts(depth, 4);
+  const uint8_t flip = weight.dtype() == DType::U8 ? kByteMiddle : 0;
+  Tensor packed(DType::U32, {words + 1, pitch});
+  const auto* from = reinterpret_cast<const uint8_t*>(weight.bytes().data());
+  uint32_t* const to = packed.elements<uint32_t>().data();
+  for (int64_t k = 0; k < depth; ++k) {
+    if (k % 64 == 0) co_await breathe();
+    for (int64_t column = 0; column < columns; ++column) {
+      const uint8_t byte = from[k * columns + column] ^ flip;
+      to[k / 4 * pitch + column] |= uint32_t{byte} << k % 4 * 8;
+      to[words * pitch + column] += static_cast<int8_t>(byte);
+    }
+  }
+  co_return packed;
 }
 
 }  // namespace
@@ -106,12 +148,15 @@ void add_sum_of_splits(Kernel& kernel, const Product& product, const View& parti
 }
 
 void plan_product(Kernel& kernel, const Product& product) {
-  const ProductSize size{typical(product.batches), typical(product.rows),
-                         typical(depth_in_words(product)), typical(product.columns),
-                         product.halves};
+  const ProductSize size{typical(product.batches),
+                         typical(product.rows),
+                         typical(depth_in_words(product)),
+                         typical(product.columns),
+                         product.halves && product.suits_matrices,
+                         product.gathers};
   Tiling tiling = (kernel.is_draft ? draft_tiling : choose_tiling)(size, kernel.gpu);
   // Short steps leave an emulator less unrolled code to compile.
-  if (kernel.gpu.software) tiling.team_depth = 4;
+  if (kernel.gpu.software && tiling.lanes == 1) tiling.team_depth = 4;
   const Dim partial_bytes = 4 * sanderling::product(partials_shape(product, tiling.splits));
   if (tiling.splits > 1 && decide_less(kernel.gpu.buffer_bytes, partial_bytes)) tiling.splits = 1;
   plan_product(kernel, product, tiling);
@@ -119,6 +164,7 @@ void plan_product(Kernel& kernel, const Product& product) {
 
 void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling) {
   kernel.name = text("{} {}", product.name, tiling.name());
+  kernel.may_race = true;
   const Dim words = depth_in_words(product);
   const int64_t stride = int64_t{tiling.step_depth()} * tiling.splits;
 
@@ -131,18 +177,23 @@ void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling) 
     set_staging(code, tiling);
   }
   code.set("halves", product.halves);
+  code.set("a_in_quads", false);
+  code.set("ragged_columns", kernel.is_draft || !known_multiple(product.columns, tiling.columns()));
   code.set("blocked", product.blocked);
   code.set_size("depth", product.depth);
   code.set_size("steps", ceil_div(words, stride));
   code.set("bytes", multiplies_bytes(product));
   code.set("ragged_depth",
-           kernel.is_draft || words != product.depth || !known_multiple(words, stride));
+           kernel.is_draft ||
+               !known_multiple(product.depth, multiplies_bytes(product) ? 4 * stride : stride));
   code.set("a_offset", product.a_type == DType::U8 ? kByteMiddle : 0);
   code.set("b_offset", product.b_type == DType::U8 ? kByteMiddle : 0);
   product.define_operands(code);
 
   std::optional<View> partials;
   if (tiling.splits == 1) {
+    if (product.rehearses && !kernel.is_draft && has_large_epilogue(kernel))
+      prepare_rehearsal(code, product);
     product.define_store(code);
   } else {
     partials = kernel.scratch(sum_type(product), partials_shape(product, tiling.splits));
@@ -158,9 +209,24 @@ void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling) 
 }
 
 void read_operand(Code& code, const std::string& name, const View& view,
-                  const Coordinates& coordinates) {
-  view.dtype == DType::F16 ? read_halves(code, name, view, coordinates)
-                           : code.read(name, view, coordinates, 4);
+                  const Coordinates& coordinates, bool may_widen) {
+  const int size = static_cast<int>(size_of(view.dtype));
+  if (size > 1 && view.dtype != DType::F16) return code.read(name, view, coordinates, 4);
+  const bool widens = may_widen && (size == 1 || code.uses_matrices());
+  read_bits(code, name, view, coordinates, widens ? 16 / size : 4);
+}
+
+void read_weights(Code& code, const View& whole, const View& view, const Coordinates& coordinates) {
+  if (size_of(view.dtype) > 1) return read_operand(code, "b", view, coordinates);
+  const Dim depth = length_of(view.shape(), coordinates[1]);
+  const bool is_packed =
+      whole.is_whole_weight() && length_of(view.shape(), coordinates[0]) == 1 && depth != 0;
+  code.set("b_in_words", is_packed);
+  if (!is_packed) return code.read("b", view, coordinates, 4);
+  const Shape shape = {ceil_div(depth, 4) + 1, ceil_div(whole.shape().back(), 4) * 4};
+  View words{DType::U32, Layout::dense(shape), whole.resource};
+  words.resource.packing = {"words", pack_words};
+  code.read("b", words, {{0}, {1}}, 4);
 }
 
 View with_aligned_rows(View view) {

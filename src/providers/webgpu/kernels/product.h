@@ -13,20 +13,32 @@ struct Product {
   Dim batches, rows, depth, columns;
   /// Of the operands. 8-bit integers have zero points, and give I32.
   DType a_type, b_type;
-  /// Defines the quads `a(batch, row, k)` and `b(batch, k, column)`, and for 8-bit integers
-  /// `a_zero(batch, row)` and the quad `b_zero(batch, column)`.
+  /// Defines `a(batch, row, k)` by read_operand, or sets `a_in_quads` if that could not widen, and
+  /// `b` by read_weights. For 8-bit integers also `a_zero(batch, row)` and the quad
+  /// `b_zero(batch, column)`.
   std::function<void(Code&)> define_operands;
   /// Defines `store(batch, row, column, quad)`.
   std::function<void(Code&)> define_store;
-  /// Whether `a` and `b` give the bits of F16 quads.
+  /// Whether the operands are F16.
   bool halves = false;
-  /// Whether `b` is not defined, but what block_codes.wgsl needs. Only matrices take that.
+  /// Whether `b` is not defined, but what block_weights.wgsl and block_places.wgsl need. Only
+  /// matrices take that.
   bool blocked = false;
+  /// Off where `a` takes so long that matrices would only wait for it.
+  bool suits_matrices = true;
+  /// Whether `a` collects a quad from four places.
+  bool gathers = false;
+  /// Whether `store` leads to Code::write_result without a branch.
+  bool rehearses = true;
 };
 
-/// Defines a function of quads, which for F16 gives their bits.
+/// Defines a function of quads, which for F16 and bytes gives their bits. If it may widen, it gives
+/// a vec4u of bytes, and so it does of halves for matrices.
 void read_operand(Code& code, const std::string& name, const View& view,
-                  const Coordinates& coordinates);
+                  const Coordinates& coordinates, bool may_widen = true);
+/// Defines `b(batch, k, column)` likewise, for a view of the operand `whole`. Bytes come as a quad
+/// of numbers or, if it sets `b_in_words`, as product_bytes.wgsl says.
+void read_weights(Code& code, const View& whole, const View& view, const Coordinates& coordinates);
 
 /// Gives a template what matrices.wgsl needs.
 void use_matrices(Code& code);

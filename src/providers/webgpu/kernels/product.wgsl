@@ -12,6 +12,18 @@ struct Sums {
 
 #if bytes
 #include product_bytes
+#else
+// Four words along the depth of a.
+fn load_a(batch: u32, row: u32, k: u32) -> Loaded {
+  if (is_past_depth(k)) { return Loaded(); }
+  return a(batch, row, k);
+}
+
+// One word from each of four columns of b.
+fn load_b(batch: u32, k: u32, column: u32) -> Loaded {
+  if (is_past_depth(k)) { return Loaded(); }
+  return b(batch, k, column);
+}
 #end
 
 // Adds four words of depth. Every index is a constant, which keeps the arrays in registers.

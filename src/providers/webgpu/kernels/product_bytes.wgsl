@@ -3,30 +3,45 @@
 //   sum((a - a0) * (b - b0)) = sum(a * b) - a0 * sum(b) - b0 * sum(a) + depth * a0 * b0
 const ONES = 0x01010101u;
 
-fn word_of_a(batch: u32, row: u32, k: u32) -> u32 {
-  if (k >= $depth) { return 0u; }
-  let inside = vec4u($depth - k) > vec4u(0, 1, 2, 3);
-  return pack4xI8(select(vec4i(), vec4i(a(batch, row, k)) - $a_offset, inside));
-}
-
 fn load_a(batch: u32, row: u32, word: u32) -> Words {
-  var words: Words;
-#for i in 4
-  words[$i] = word_of_a(batch, row, 4u * (word + $i));
+  let k = 4u * word + vec4u(0, 4, 8, 12);
+  var words = Words();
+#if a_in_quads
+  #for i in 4
+  if (!is_past_depth(k[$i])) { words[$i] = a(batch, row, k[$i]); }
+  #end
+#else
+  if (!is_past_depth(k.x)) { words = a(batch, row, k.x); }
+#end
+  words ^= Words($a_offset * ONES);
+#if ragged_depth
+  // In two shifts, as one cannot empty a word.
+  let spare = 4u * (vec4u(4) - min($depth - min(k, vec4u($depth)), vec4u(4)));
+  words &= (~Words() >> spare) >> spare;
 #end
   return words;
 }
 
+#if b_in_words
+// The weights are packed so, and followed by each column's sum.
+const B_WORDS = ($depth + 3u) / 4u;
+
+fn load_b(batch: u32, word: u32, column: u32) -> Words {
+  if (is_past_depth(4u * word)) { return Words(); }
+  return b(word, column);
+}
+#else
 fn load_b(batch: u32, word: u32, column: u32) -> Words {
   var words = Words();
-#for i in 4
+  #for i in 4
   if (4u * word + $i < $depth) {
     let row = vec4i(b(batch, 4u * word + $i, column)) - $b_offset;
     words |= vec4u(row & vec4i(255)) << vec4u(8 * $i);
   }
-#end
+  #end
   return words;
 }
+#end
 
 fn dot_bytes(left: u32, right: Words) -> Sum {
   return Sum(dot4I8Packed(left, right.x), dot4I8Packed(left, right.y), dot4I8Packed(left, right.z),
@@ -39,15 +54,23 @@ fn add_operands(sums: ptr<function, Sums>, left: array<Words, $thread_rows>,
   #for i in thread_rows
   (*sums).of_a[$i] += dot4I8Packed(ONES, left[$i][$k]);
   #end
-  #for j in thread_quads
+  #if !b_in_words
+    #for j in thread_quads
   (*sums).of_b[$j] += dot_bytes(ONES, right[$k][$j]);
+    #end
   #end
 #end
 }
 
 // Each team of each split corrects its own sums. The first of them all adds the last term.
 fn remove_zero_points(sums: ptr<function, Sums>, tile: Tile, team: u32, y: u32, x: u32) {
-  let depth = select(0i, int_of($depth), tile.split == 0u && team == 0u);
+  let is_first = tile.split == 0u && team == 0u;
+  let depth = select(0i, int_of($depth), is_first);
+#if b_in_words
+  #for j in thread_quads
+  (*sums).of_b[$j] = select(Sum(), Sum(b(B_WORDS, column_in(tile, x + $j * $across))), is_first);
+  #end
+#end
 #for i in thread_rows
   #for j in thread_quads
   {

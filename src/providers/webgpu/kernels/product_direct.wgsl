@@ -23,6 +23,7 @@ fn run(group: u32, thread: u32) {
   let y = thread / ($across * $teams);
   let column = column_in(tile, x);
 
+  rehearse(tile, thread);
   var sums: Sums;
   for (var step = 0u; step < $steps; step++) {
     // All loads come before the first use of any.

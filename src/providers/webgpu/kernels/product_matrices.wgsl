@@ -1,6 +1,7 @@
 // A matrix product of halves, in which a subgroup multiplies small matrices at a time. As in
 // product_staged.wgsl, the loads for one step are in flight while the step before it is multiplied.
-// A workgroup computes a tile. Its threads stage the operands, and each subgroup sums a part.
+// A workgroup computes a tile. Its threads stage the operands, and each subgroup sums a part of the
+// tile over its team's part of the step.
 #include product_tile
 #include matrices
 
@@ -10,21 +11,32 @@ const TILE_OCTETS = TILE_QUADS / 2u;
 const A_PITCH = STEP_OCTETS + 1u;
 const B_START = TILE_ROWS * A_PITCH;
 const KEPT_OCTETS = 0u;
-// Sums are staged too: one row of matrices from each subgroup.
-const SUMS_PITCH = TILE_QUADS + 1u;
-const SUMS_ROWS = ${down}u * $matrix_rows;
-const SUM_QUADS = SUMS_ROWS * SUMS_PITCH;
+// Sums are staged too, in each round one matrix from every subgroup.
+const MATRIX_QUADS = ${matrix_columns}u / 4u;
+const TEAM_QUADS = $down * $across * $matrix_rows * MATRIX_QUADS;
+const SUM_QUADS = $teams * TEAM_QUADS;
+
+fn octet_of_a(batch: u32, row: u32, k: u32) -> vec4u {
+  if (is_past_depth(k)) { return vec4u(); }
+#if a_in_quads
+  if (is_past_depth(k + 4u)) { return vec4u(a(batch, row, k), 0u, 0u); }
+  return vec4u(a(batch, row, k), a(batch, row, k + 4u));
+#else
+  return a(batch, row, k);
+#end
+}
 
 #if blocked
-// Quantised weights lie in columns, and an item of them is a piece of sixteen.
-#include block_codes
+// Block weights lie in columns, and an item of them is a piece of sixteen.
+#include block_weights
+#include block_places
 alias Item = Piece;
 const STEP_PIECES = STEP_DEPTH / 16u;
 const B_ITEMS = 4u * TILE_QUADS * STEP_PIECES;
 const OPERAND_OCTETS = B_START + 4u * TILE_QUADS * A_PITCH;
 
 fn fetch_item(tile: Tile, k: u32, item: u32) -> Item {
-  return piece_at(0u, tile.column + item / STEP_PIECES, k / 16u + item % STEP_PIECES);
+  return piece_at(expert_of(row_at(tile.row)), tile.column + item / STEP_PIECES, k / 16u + item % STEP_PIECES);
 }
 
 fn stage_item(item: u32, piece: Item) {
@@ -35,6 +47,13 @@ fn stage_item(item: u32, piece: Item) {
 }
 
 fn b_at(k: u32, column: u32) -> Right { return turned_at(B_START + column * A_PITCH + k / 8u, A_PITCH); }
+
+  #if sorted
+fn store(batch: u32, place: u32, column: u32, sums: vec4f) {
+  let row = row_at(place);
+  if (row != NO_ROW) { result(batch, row, column, with_bias(sums, expert_of(row), column)); }
+}
+  #end
 #else
 alias Item = vec4u;
 const B_PITCH = TILE_OCTETS + 1u;
@@ -43,9 +62,8 @@ const OPERAND_OCTETS = B_START + STEP_DEPTH * B_PITCH;
 
 fn fetch_item(tile: Tile, k: u32, item: u32) -> Item {
   let row = k + item / TILE_OCTETS;
-  let quad = item % TILE_OCTETS * 2u;
-  return vec4u(load_b(tile.batch, row, column_in(tile, quad)),
-               load_b(tile.batch, row, column_in(tile, quad + 1u)));
+  if (is_past_depth(row)) { return vec4u(); }
+  return b(tile.batch, row, column_in(tile, item % TILE_OCTETS * 2u) & ~7u);
 }
 
 fn stage_item(item: u32, octet: Item) { stage_octet(B_START + item + item / TILE_OCTETS, octet); }
@@ -59,9 +77,7 @@ fn fetch(tile: Tile, k: u32, thread: u32) -> Share {
 #for n in a_loads
   if (has_item(thread, $n, TILE_ROWS * STEP_OCTETS)) {
     let item = thread + $n * $threads;
-    let row = row_in(tile, item / STEP_OCTETS);
-    let first = k + item % STEP_OCTETS * 8u;
-    share.a[$n] = vec4u(load_a(tile.batch, row, first), load_a(tile.batch, row, first + 4u));
+    share.a[$n] = octet_of_a(tile.batch, row_in(tile, item / STEP_OCTETS), k + item % STEP_OCTETS * 8u);
   }
 #end
 #for n in b_loads
@@ -82,20 +98,32 @@ fn stage(share: Share, thread: u32) {
 #end
 }
 
-// Stores the nth row of matrices of every subgroup.
-fn store_sums(tile: Tile, n: u32, thread: u32) {
-  for (var item = thread; item < SUMS_ROWS * TILE_QUADS; item += $threads) {
-    let line = item / TILE_QUADS;
-    let row = line / $matrix_rows * $thread_rows + n * $matrix_rows + line % $matrix_rows;
-    store_in(tile, row, item % TILE_QUADS, staged_sums(item + line));
+// The subgroups of a team take the tile's matrices in turn, so those of one round lie side by side.
+fn store_sums(tile: Tile, i: u32, j: u32, thread: u32) {
+  const ROUND_QUADS = $across * MATRIX_QUADS;
+#for n in stores
+  if (has_item(thread, $n, TEAM_QUADS)) {
+    let row = (thread + $n * $threads) / ROUND_QUADS;
+    let quad = (thread + $n * $threads) % ROUND_QUADS;
+    let subgroup = row / $matrix_rows * $across + quad / MATRIX_QUADS;
+    let at = (subgroup * $matrix_rows + row % $matrix_rows) * MATRIX_QUADS + quad % MATRIX_QUADS;
+    var total = staged_sums(at);
+  #for team in other_teams
+    total += staged_sums(($team + 1u) * TEAM_QUADS + at);
+  #end
+    store_in(tile, i * $down * $matrix_rows + row, j * ROUND_QUADS + quad, total);
   }
+#end
 }
 
 fn run(group: u32, thread: u32, subgroup: u32) {
   let tile = tile_of(group);
-  let y = subgroup / $across % $down;
+#if blocked
+  if (row_at(tile.row) == NO_ROW) { return; }
+#end
   let x = subgroup % $across;
-  let a_corner = y * $thread_rows * A_PITCH;
+  let y = subgroup / $across % $down;
+  let team = subgroup / ($across * $down) % $teams;
 
 #for i in matrices_down
   #for j in matrices_across
@@ -103,32 +131,37 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   #end
 #end
   var share = fetch(tile, tile.k, thread);
+  rehearse(tile, thread);
   for (var step = 1u; step <= $steps; step++) {
     stage(share, thread);
+    // To load the last step again costs less than a branch.
+    share = fetch(tile, tile.k + min(step, $steps - 1u) * STEP_DEPTH, thread);
     workgroupBarrier();
-    if (step < $steps) { share = fetch(tile, tile.k + step * STEP_DEPTH, thread); }
-#for k in matrices_deep
-  #for j in matrices_across
-    let right${k}_$j = b_at($k * $matrix_depth, 4u * x * $thread_quads + $j * $matrix_columns);
-  #end
+#for n in matrices_deep
+    let k$n = team * TEAM_DEPTH + $n * $matrix_depth;
   #for i in matrices_down
-    let left${k}_$i = left_at(
-        a_corner + $i * $matrix_rows * A_PITCH + $k * $matrix_depth / 8u, A_PITCH);
-    #for j in matrices_across
-    sum${i}_$j = multiply_add(left${k}_$i, right${k}_$j, sum${i}_$j);
+    let left${n}_$i = left_at(($i * $down + y) * $matrix_rows * A_PITCH + k$n / 8u, A_PITCH);
+  #end
+  #for j in matrices_across
+    let right${n}_$j = b_at(k$n, ($j * $across + x) * $matrix_columns);
+    #for i in matrices_down
+    sum${i}_$j = multiply_add(left${n}_$i, right${n}_$j, sum${i}_$j);
     #end
   #end
 #end
     workgroupBarrier();
   }
 
-  let sums_corner = y * $matrix_rows * SUMS_PITCH + x * $thread_quads;
+  let own_sums = ((team * $down + y) * $across + x) * $matrix_rows * MATRIX_QUADS;
+  // As a loop, the epilogue is compiled and fetched only once.
+  for (var round = 0u; round < $matrices_down * $matrices_across; round++) {
 #for i in matrices_down
   #for j in matrices_across
-  stage_sums(sums_corner + $j * $matrix_columns / 4u, SUMS_PITCH, sum${i}_$j);
+    if (round == $i * $matrices_across + $j) { stage_sums(own_sums, MATRIX_QUADS, sum${i}_$j); }
   #end
-  workgroupBarrier();
-  store_sums(tile, $i, thread);
-  workgroupBarrier();
 #end
+    workgroupBarrier();
+    store_sums(tile, round / $matrices_across, round % $matrices_across, thread);
+    workgroupBarrier();
+  }
 }

@@ -76,6 +76,7 @@ fn run(group: u32, thread: u32) {
 
   var sums: Sums;
   var share = fetch(tile, tile.k, thread);
+  rehearse(tile, thread);
   for (var step = 1u; step <= $steps; step++) {
     stage(share, thread);
     workgroupBarrier();

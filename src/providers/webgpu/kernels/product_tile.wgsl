@@ -33,7 +33,7 @@ fn tile_of(group: u32) -> Tile {
               group % tiles_across * 4u * TILE_QUADS, split * $steps * STEP_DEPTH);
 }
 
-// Rows and columns past the end repeat the last ones, and are never stored.
+// Rows and columns past the end repeat the last ones. Such rows are even stored, as that saves a branch.
 fn row_in(tile: Tile, row: u32) -> u32 { return min(tile.row + row, $rows - 1u); }
 
 fn column_in(tile: Tile, quad: u32) -> u32 {
@@ -42,32 +42,26 @@ fn column_in(tile: Tile, quad: u32) -> u32 {
 
 fn store_in(tile: Tile, row: u32, quad: u32, sum: Sum) {
   let column = tile.column + 4u * quad;
-  if (tile.row + row < $rows && column < $columns) {
-    store(tile.batch * $splits + tile.split, tile.row + row, column, sum);
+  if ($ragged_columns == 0 || column < $columns) {
+    store(tile.batch * $splits + tile.split, row_in(tile, row) + unseen_zero, column, sum);
   }
 }
+
+// Loads what the epilogue will need, and stores nothing. Those loads then run beside the first of the
+// operands, where at the end each would wait by itself. They go into `unseen_zero`, so that they stay.
+fn rehearse(tile: Tile, thread: u32) {
+#if has_interlude
+  is_rehearsal = true;
+  for (var quad = thread * $line_quads; quad < TILE_ROWS * TILE_QUADS; quad += $threads * $line_quads) {
+    store(tile.batch, row_in(tile, quad / TILE_QUADS), column_in(tile, quad % TILE_QUADS), Sum());
+  }
+  is_rehearsal = false;
+#end
+}
+
+fn is_past_depth(k: u32) -> bool { return $ragged_depth == 1 && k >= $depth; }
 
 // Whether a thread's nth item is among `count`. The first test is settled when compiling.
 fn has_item(thread: u32, n: u32, count: u32) -> bool {
   return (n + 1u) * $threads <= count || thread + n * $threads < count;
 }
-
-#if !bytes
-// Four words along the depth of a.
-fn load_a(batch: u32, row: u32, k: u32) -> Loaded {
-#if ragged_depth
-  if (k >= $depth) { return Loaded(); }
-#end
-  return a(batch, row, k);
-}
-
-#if !blocked
-// One word from each of four columns of b.
-fn load_b(batch: u32, k: u32, column: u32) -> Loaded {
-#if ragged_depth
-  if (k >= $depth) { return Loaded(); }
-#end
-  return b(batch, k, column);
-}
-#end
-#end

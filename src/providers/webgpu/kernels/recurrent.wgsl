@@ -1,115 +1,116 @@
-// One workgroup takes a row of the batch through a chunk of its steps. In each step all threads
-// multiply the state by r, a quad of columns over a share of r's rows each, and then they update
-// a unit each. The row's part of `memory` holds these, every one as long as the state:
-const state = 0u;
-const extra = 1u;  // an LSTM's cell, or a GRU's state after the reset gate
-const sums = 2u;   // for each share, for each gate
+// A workgroup takes some units of one row through its next turns. In a turn each thread multiplies
+// the state by a quad of r's columns, over a share of r's rows. Then the first threads update a unit each.
+#include recurrent_memory
 
-const units = ${units}u;
-const quads = (units + 3u) / 4u;
-const shares = ${shares}u;
+const GROUPS = (QUADS + $own_quads - 1u) / $own_quads;
 
-fn at(row: u32, vector: u32, unit: u32) -> u32 {
-  return (row * (sums + shares * $gates) + vector) * 4u * quads + unit;
-}
+var<workgroup> sums: array<array<array<vec4f, $own_quads>, $gates>, $shares>;
 
-// Fills in the sums of the gates from `first_gate` on, with `vector` times their columns of r.
-fn multiply(row: u32, thread: u32, vector: u32, first_gate: u32, gates: u32) {
-  for (var job = thread; job < shares * gates * quads; job += $threads) {
-    let unit = job % quads * 4u;
-    let gate = first_gate + job / quads % gates;
-    let share = job / quads / gates;
-    var sum = vec4f();
-    for (var first = share * $unroll; first < units; first += shares * $unroll) {
-#for i in unroll
-      sum += $memory[at(row, vector, first + $i)] * r(first + $i, gate, unit);
-#end
-    }
-#for lane in 4
-    $memory[at(row, sums + share * $gates + gate, unit + $lane)] = sum[$lane];
+fn multiply(row: u32, vector: u32, share: u32, gate: u32, column: u32) -> vec4f {
+  var sum = vec4f();
+  for (var first = share; first < UNITS; first += $shares * $loads) {
+#for i in loads
+    let k$i = min(first + $i * $shares, UNITS - 1u);
+    let term$i = $memory[at(row, vector, k$i)] * r(k$i, gate, column);
+    sum += select(vec4f(), term$i, UNITS % ($shares * $loads) == 0u || first + $i * $shares < UNITS);
 #end
   }
-  storageBarrier();
+  return sum;
 }
 
-fn recurred(row: u32, gate: u32, unit: u32) -> f32 {
+fn recurred(gate: u32, thread: u32) -> f32 {
   var sum = 0.0;
 #for share in shares
-  sum += $memory[at(row, sums + $share * $gates + gate, unit)];
+  sum += sums[$share][gate][thread / 4u][thread % 4u];
 #end
   return sum;
 }
 
-fn gate_input(time: u32, row: u32, gate: u32, unit: u32) -> f32 {
-  return x(time, row, gate * units + unit) + recurred(row, gate, unit);
-}
-
-fn next_state(time: u32, row: u32, unit: u32) -> f32 {
+// `given` is the unit's part of x, for each gate.
+fn next_state(row: u32, unit: u32, thread: u32, given: vec4f, state: f32) -> f32 {
 #if lstm
-  let old_cell = $memory[at(row, extra, unit)];
-  let input = activation0(gate_input(time, row, 0u, unit) + peepholes(unit) * old_cell);
-#if couple_forget
+  let old_cell = $memory[at(row, EXTRA, unit)];
+  let input = activation0(given[0] + recurred(0u, thread) + peepholes(unit) * old_cell);
+  #if couple_forget
   let forget = 1.0 - input;
-#else
-  let forget = activation0(gate_input(time, row, 2u, unit) + peepholes(2u * units + unit) * old_cell);
-#end
-  let cell = forget * old_cell + input * activation1(gate_input(time, row, 3u, unit));
-  $memory[at(row, extra, unit)] = cell;
-  let output = activation0(gate_input(time, row, 1u, unit) + peepholes(units + unit) * cell);
-  return output * activation2(cell);
+  #else
+  let forget = activation0(given[2] + recurred(2u, thread) + peepholes(2u * UNITS + unit) * old_cell);
+  #end
+  let cell = forget * old_cell + input * activation1(given[3] + recurred(3u, thread));
+  $memory[at(row, EXTRA, unit)] = cell;
+  return activation0(given[1] + recurred(1u, thread) + peepholes(UNITS + unit) * cell) * activation2(cell);
 #end
 #if gru
-  var remembered = recurred(row, 2u, unit) + bias(unit);
-#if !resets_first
-  remembered *= activation0(gate_input(time, row, 1u, unit));
-#end
-  let candidate = activation1(x(time, row, 2u * units + unit) + remembered);
-  let update = activation0(gate_input(time, row, 0u, unit));
-  return (1.0 - update) * candidate + update * $memory[at(row, state, unit)];
+  var remembered = recurred(2u, thread) + bias(unit);
+  #if !resets_first
+  remembered *= activation0(given[1] + recurred(1u, thread));
+  #end
+  let update = activation0(given[0] + recurred(0u, thread));
+  return (1.0 - update) * activation1(given[2] + remembered) + update * state;
 #end
 #if plain
-  return activation0(gate_input(time, row, 0u, unit));
+  return activation0(given[0] + recurred(0u, thread));
 #end
 }
 
-fn run(row: u32, thread: u32) {
-  if ($first_step == 0u) {
-    for (var unit = thread; unit < units; unit += $threads) {
-      $memory[at(row, state, unit)] = first_state(row, unit);
-#if lstm
-      $memory[at(row, extra, unit)] = first_cell(row, unit);
-#end
-    }
-  }
-  storageBarrier();
-
+fn take_turn(turn: u32, row: u32, first_quad: u32, thread: u32) {
+  let step = turn / $phases;
+  let ends_step = turn % $phases == $phases - 1u;
   let row_steps = min(u32(max(lengths(row), 0)), $steps);
-  for (var count = $first_step; count < min($first_step + $chunk, $steps); count++) {
-    let running = count < row_steps;
-#if reverse
-    let time = select(count, row_steps - 1u - count, running);
-#else
-    let time = count;
+  let running = step < row_steps;
+  let time = select(step, row_steps - 1u - step, $reverse == 1 && running);
+
+  let unit = 4u * first_quad + thread;
+  let has_unit = thread < 4u * $own_quads && unit < UNITS && step < $steps;
+  var given = vec4f();
+  if (has_unit) {
+#for gate in gates
+    given[$gate] = x(time, row, $gate * UNITS + unit);
 #end
-#if resets_first
-    multiply(row, thread, state, 0u, 2u);
-    for (var unit = thread; unit < units; unit += $threads) {
-      let reset = activation0(gate_input(time, row, 1u, unit));
-      $memory[at(row, extra, unit)] = reset * $memory[at(row, state, unit)];
-    }
-    storageBarrier();
-    multiply(row, thread, extra, 2u, 1u);
-#else
-    multiply(row, thread, state, 0u, $gates);
-#end
-    for (var unit = thread; unit < units; unit += $threads) {
-      var value = 0.0;
-      if (running) {
-        value = next_state(time, row, unit);
-        $memory[at(row, state, unit)] = value;
-      }
-      y(time, row, unit, value);
-    }
-    storageBarrier();
   }
+
+  let quad = thread % $own_quads;
+  let gate = thread / $own_quads % $gates;
+  let share = thread / $own_quads / $gates;
+  let is_reset = $resets_first == 1 && gate == 2u;
+  if (running && share < $shares && (ends_step || !is_reset)) {
+    let column = 4u * min(first_quad + quad, QUADS - 1u);
+    sums[share][gate][quad] = multiply(row, select(step % 2u, EXTRA, is_reset), share, gate, column);
+  }
+  workgroupBarrier();
+
+  if (!has_unit) { return; }
+  if (!running) {
+    y(time, row, unit, 0.0);
+    return;
+  }
+  let state = $memory[at(row, step % 2u, unit)];
+#if resets_first
+  if (!ends_step) {
+    $memory[at(row, EXTRA, unit)] = activation0(given[1] + recurred(1u, thread)) * state;
+    return;
+  }
+#end
+  let value = next_state(row, unit, thread, given, state);
+  $memory[at(row, 1u - step % 2u, unit)] = value;
+  y(time, row, unit, value);
+  if (step + 1u < row_steps) { return; }
+  last_state(row, unit, value);
+#if lstm
+  last_cell(row, unit, $memory[at(row, EXTRA, unit)]);
+#end
+}
+
+fn run(group: u32, thread: u32) {
+  let row = group / GROUPS;
+  let own_count = at(row, COUNTS, group % GROUPS * $threads + thread);
+  let dispatches = $memory[own_count];
+  for (var turn = 0u; turn < $turns; turn++) {
+    take_turn(u32(dispatches) * $turns + turn, row, group % GROUPS * $own_quads, thread);
+#if !is_spread
+    storageBarrier();
+    workgroupBarrier();
+#end
+  }
+  $memory[own_count] = dispatches + 1.0;
 }

@@ -7,6 +7,7 @@
 //   combine(Item, Item) -> Item           associative and commutative
 //   finish(Item)                          the row's result or, if elementwise, its summary
 //   apply(element, summary)               if elementwise, an element's result
+//   tell(summary)                         if it has more results, writes those
 //
 // A long row is split into parts. The first dispatch writes an item for each, and the second
 // reads them.
@@ -127,14 +128,17 @@ fn write_results(job: u32, first_turn: u32, totals: Items) {
 #for row in width
   let summary$row = finish(totals[$row]);
 #end
+#if tells
+  if (first_turn == 0u) { tell(summary0); }
+#end
 #if elementwise
   for (var turn = first_turn; turn < $turns; turn += team * $parts) {
     let quad = read_quad(job, turn);
 #if across
-    y(turn, 4u * job, vec4f(apply(quad[0], summary0), apply(quad[1], summary1),
+    y(turn, 4u * job, $y_type(apply(quad[0], summary0), apply(quad[1], summary1),
                             apply(quad[2], summary2), apply(quad[3], summary3)));
 #else
-    y(job, 4u * turn, vec4f(apply(quad[0], summary0), apply(quad[1], summary0),
+    y(job, 4u * turn, $y_type(apply(quad[0], summary0), apply(quad[1], summary0),
                             apply(quad[2], summary0), apply(quad[3], summary0)));
 #end
   }

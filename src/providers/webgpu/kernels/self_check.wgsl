@@ -59,6 +59,14 @@ fn main(@builtin(workgroup_id) id: vec3u,
   let answer = pair.x ^ (pair.y >> 3u);
 #end
 
+#if rounding
+  // From too small for a half to too large, with ties in every other. First an infinity and a NaN.
+  let exponent = select(100u + thread / 2u % 48u, 255u, thread < 2u);
+  let bits = (word & select(0x807ff000u, 0x807fffffu, thread % 2u == 1u)) | (exponent << 23u);
+  let half = pack2x16float(vec2f(bitcast<f32>(select(bits, bits & 0xff800000u, thread == 0u)), 0.0));
+  let answer = select(half, 0x7c01u, (half & 0x7fffu) > 0x7c00u);
+#end
+
 #if packed_dots
   let answer = u32(dot4I8Packed(word, pack4xI8(vec4i(i32(thread) - 128, -128, 127, -1))));
 #end

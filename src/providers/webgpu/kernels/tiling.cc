@@ -70,22 +70,34 @@ Tiling direct_tiling(const ProductSize& size, const Capabilities& gpu) {
   return tiling;
 }
 
-// The constants of the estimate below were fitted to timings of some fifty products, under each
-// candidate, on a Hopper GPU. On those, its choice is on average 2% slower than the best.
-constexpr double kDispatchCycles = 3300;
+// The constants of the estimate below were fitted to timings of some hundred products, under each
+// candidate, on a Hopper GPU. On those, its choice is on average 2 to 3% slower than the best.
 constexpr double kLoadCycles = 650;
 constexpr double kMultipliersPerCore = 128;
-constexpr double kBytesPerCycleAndCore = 15;
 /// If the steps overshoot the depth, every load is checked.
 constexpr double kRaggedSlowdown = 1.08;
-/// The share of a step's multiplying that a workgroup cannot overlap with its own loads.
-constexpr double kExposedWork = 0.25;
-/// What the first loads cost, in steps: no multiplying hides them.
-constexpr double kStartingSteps = 0.6;
-/// How fast a core adds up and stores sums at the end of a tile.
-constexpr double kSumsPerCycle = 15;
+/// For an element of `a` that a thread looks up by itself.
+constexpr double kGatherCycles = 82;
 /// A dispatch that only moves bytes waits for about this many loads in a row.
 constexpr double kStreamingLoads = 3;
+
+/// In cycles, unless it says otherwise.
+struct Costs {
+  double load;
+  /// The share of a step's work that a workgroup cannot overlap with its own loads.
+  double exposed_work;
+  /// What the first loads cost, in steps: no multiplying hides them.
+  double starting_steps;
+  /// What it costs to stage an element, in multiplications.
+  double staging;
+  /// At the end of a tile: how fast a core adds up and stores sums, and the wait for each quad that
+  /// a subgroup holds.
+  double sums_per_cycle, ending;
+  /// So many of the loads that add up splits take no time of their own.
+  double hidden_loads;
+};
+constexpr Costs kThreadCosts = {kLoadCycles, 0.25, 0.6, 0, 15, 0, 0};
+constexpr Costs kMatrixCosts = {566, 0.455, 0.07, 10.8, 6.3, 7.3, 2};
 
 struct Candidate {
   Tiling tiling;
@@ -105,46 +117,59 @@ constexpr Candidate kCandidates[] = {
     {{2, 1, 8, 8, 2, 16, true}, 1.95, 5},
 };
 
-/// For a GPU whose subgroups multiply matrices. On the same GPU these are fitted less closely.
-constexpr Candidate kMatrixCandidates[] = {
-    {{64, 8, 2, 4, 1, 32, true}, 0.36, 1}, {{32, 8, 4, 2, 1, 32, true}, 0.48, 2},
-    {{32, 4, 2, 4, 1, 64, true}, 0.62, 2}, {{16, 8, 4, 2, 1, 128, true}, 0.8, 1},
-    {{16, 4, 2, 2, 1, 64, true}, 1.05, 2},
+/// For a GPU whose subgroups multiply matrices.
+constexpr Tiling kMatrixTilings[] = {
+    {64, 16, 2, 2, 1, 32, true}, {64, 8, 2, 4, 1, 64, true}, {32, 8, 2, 4, 1, 32, true},
+    {32, 8, 4, 2, 1, 32, true},  {32, 8, 2, 2, 1, 32, true}, {32, 8, 2, 2, 1, 64, true},
+    {32, 8, 4, 2, 1, 64, true},  {32, 8, 1, 1, 4, 32, true}, {16, 8, 1, 1, 8, 32, true},
+    {16, 8, 2, 2, 1, 64, true},  {16, 8, 4, 1, 1, 32, true},
 };
 
 std::vector<Candidate> candidates_for(const ProductSize& size, const Capabilities& gpu) {
+  constexpr int kCoreBytes = 48 << 10, kLeastGatheredDepth = 64;
+  constexpr double kMatrixSlowdown = 0.11;
   std::vector<Candidate> candidates(std::begin(kCandidates), std::end(kCandidates));
-  if (!size.halves || !gpu.gains_by_matrices()) return candidates;
-  for (Candidate candidate : kMatrixCandidates) {
-    candidate.tiling.lanes = gpu.matrices.lanes;
-    if (candidate.tiling.threads() <= gpu.workgroup_threads) candidates.push_back(candidate);
+  if (!size.halves || !gpu.gains_by_matrices() ||
+      (size.gathers && size.depth < kLeastGatheredDepth))
+    return candidates;
+  for (Tiling tiling : kMatrixTilings) {
+    tiling.lanes = gpu.matrices.lanes;
+    if (tiling.threads() > gpu.workgroup_threads) continue;
+    candidates.push_back(
+        {tiling, kMatrixSlowdown, std::max(kCoreBytes / tiling.workgroup_bytes(gpu), 1)});
   }
   return candidates;
 }
 
 double cycles_of(const Candidate& candidate, const ProductSize& size, const Capabilities& gpu) {
   const Tiling& tiling = candidate.tiling;
+  const Costs& costs = tiling.lanes > 1 ? kMatrixCosts : kThreadCosts;
   const double area = tiling.rows() * tiling.columns();
   const int64_t stride = int64_t{tiling.step_depth()} * tiling.splits;
   const auto steps = static_cast<double>(parts(size.depth, stride));
-  const double slowdown = candidate.slowdown * (size.depth % stride == 0 ? 1 : kRaggedSlowdown);
-  const double step_work = area * tiling.step_depth() / kMultipliersPerCore * slowdown;
-  // A step takes as long as the multiplying of all overlapped groups, or as one group's loads.
+  const double multiplying =
+      area * candidate.slowdown * (size.depth % stride == 0 ? 1 : kRaggedSlowdown);
+  const double staging = costs.staging * (tiling.rows() + tiling.columns());
+  const double gathering = size.gathers ? kGatherCycles * tiling.rows() / tiling.threads() : 0;
+  const double step_work =
+      tiling.step_depth() * ((multiplying + staging) / kMultipliersPerCore + gathering);
+  const double ending = costs.ending * tiling.thread_rows * tiling.thread_quads;
+  // A step takes as long as the work of all overlapped groups, or as one group's loads.
   const auto wave = [&](int64_t count) {
     const auto groups = static_cast<double>(count);
-    const double step = std::hypot(groups * step_work, kLoadCycles + kExposedWork * step_work);
-    return count == 0
-               ? 0
-               : (steps + kStartingSteps) * step + groups * area * tiling.teams / kSumsPerCycle;
+    const double step = std::hypot(groups * step_work, costs.load + costs.exposed_work * step_work);
+    return count == 0 ? 0
+                      : (steps + costs.starting_steps) * step +
+                            groups * area * tiling.teams / costs.sums_per_cycle + ending;
   };
   // A core runs its workgroups in waves of `overlap`, and then those that are left.
   const int64_t per_core = parts(tile_count(tiling, size) * tiling.splits, gpu.cores);
   const int64_t waves = per_core / candidate.overlap;
-  const double cycles = kDispatchCycles + static_cast<double>(waves) * wave(candidate.overlap) +
+  const double cycles = gpu.dispatch_cycles + static_cast<double>(waves) * wave(candidate.overlap) +
                         wave(per_core % candidate.overlap);
   if (tiling.splits == 1) return cycles;
-  return cycles + streaming_cycles(
-                      kFloatBytes * size.batches * size.rows * size.columns * tiling.splits, gpu);
+  const int64_t bytes = kFloatBytes * size.batches * size.rows * size.columns * tiling.splits;
+  return cycles + streaming_cycles(bytes, gpu) - costs.hidden_loads * kLoadCycles;
 }
 
 struct Estimate {
@@ -152,36 +177,47 @@ struct Estimate {
   double cycles = INFINITY;
 };
 
-Estimate best_staged(const ProductSize& size, const Capabilities& gpu) {
+/// With the best of its splits.
+Estimate estimate_of(Candidate candidate, const ProductSize& size, const Capabilities& gpu) {
   constexpr int64_t kMostSplits = 32, kLeastSplitDepth = 64;
   Estimate best;
-  for (Candidate candidate : candidates_for(size, gpu)) {
-    Tiling& tiling = candidate.tiling;
-    if (tiling.workgroup_bytes(gpu) > gpu.workgroup_bytes) continue;
-    const int64_t most_splits = std::clamp<int64_t>(
-        size.depth / std::max<int64_t>(kLeastSplitDepth, tiling.step_depth()), 1, kMostSplits);
-    // Only splits that give each core a whole number of workgroups are tried. Zero means none.
-    for (const int groups_per_core : {0, 1, 2, 3, 4, 6}) {
-      const int64_t splits = int64_t{groups_per_core} * gpu.cores / tile_count(tiling, size);
-      tiling.splits = static_cast<int>(std::clamp<int64_t>(splits, 1, most_splits));
-      const double cycles = cycles_of(candidate, size, gpu);
-      if (cycles < best.cycles) best = {tiling, cycles};
-    }
+  Tiling& tiling = candidate.tiling;
+  const int64_t most_splits = std::clamp<int64_t>(
+      size.depth / std::max<int64_t>(kLeastSplitDepth, tiling.step_depth()), 1, kMostSplits);
+  // Only splits that give each core a whole number of workgroups are tried. Zero means none.
+  for (const int groups_per_core : {0, 1, 2, 3, 4, 6}) {
+    const int64_t splits = int64_t{groups_per_core} * gpu.cores / tile_count(tiling, size);
+    tiling.splits = static_cast<int>(std::clamp<int64_t>(splits, 1, most_splits));
+    const double cycles = cycles_of(candidate, size, gpu);
+    if (cycles < best.cycles) best = {tiling, cycles};
   }
   return best;
+}
+
+Estimate best_staged(const ProductSize& size, const Capabilities& gpu, int rank = 0) {
+  std::vector<Estimate> estimates;
+  for (const Candidate& candidate : candidates_for(size, gpu)) {
+    if (candidate.tiling.workgroup_bytes(gpu) > gpu.workgroup_bytes) continue;
+    estimates.push_back(estimate_of(candidate, size, gpu));
+  }
+  for (;; --rank) {
+    const auto best = std::ranges::min_element(estimates, {}, &Estimate::cycles);
+    if (rank == 0 || estimates.size() == 1) return *best;
+    estimates.erase(best);
+  }
 }
 
 }  // namespace
 
 int Tiling::workgroup_bytes(const Capabilities& gpu) const {
   if (lanes > 1) {
-    // Rows of halves, each with a spare octet. At the end comes one row of matrices from
-    // each subgroup, as floats.
-    constexpr int kOctet = 8, kMostMatrixRows = 16;
+    // Rows of halves, each with a spare octet. At the end comes one matrix of floats from each
+    // subgroup.
+    constexpr int kOctet = 8;
     const int pitch = step_depth() / kOctet + 1;
     const int operands =
         rows() * pitch + std::max(step_depth() * (columns() / kOctet + 1), columns() * pitch);
-    const int sums = down * kMostMatrixRows * (columns() / kQuad + 1);
+    const int sums = threads() / lanes * gpu.matrices.rows * gpu.matrices.columns / kQuad;
     return (gpu.matrices.cooperative ? operands + sums : std::max(operands, sums)) * kQuadBytes;
   }
   if (!staged) return teams == 1 ? 0 : threads() * thread_rows * kQuadBytes;
@@ -200,17 +236,9 @@ std::string Tiling::name() const {
   return name;
 }
 
-std::vector<Tiling> staged_tilings(bool halves, const Capabilities& gpu) {
-  std::vector<Tiling> tilings;
-  for (const Candidate& candidate : candidates_for({.halves = halves}, gpu)) {
-    tilings.push_back(candidate.tiling);
-  }
-  return tilings;
-}
-
 Tiling choose_tiling(const ProductSize& size, const Capabilities& gpu) {
   const bool thin = std::min(size.rows, size.columns) <= kThinSide || size.depth <= kShortDepth;
-  return thin ? direct_tiling(size, gpu) : best_staged(size, gpu).tiling;
+  return thin ? direct_tiling(size, gpu) : best_staged(size, gpu, gpu.rank).tiling;
 }
 
 Tiling draft_tiling(const ProductSize& size, const Capabilities& gpu) {
@@ -225,8 +253,8 @@ double product_cycles(const ProductSize& size, const Capabilities& gpu) {
 }
 
 double streaming_cycles(int64_t bytes, const Capabilities& gpu) {
-  return kDispatchCycles + kStreamingLoads * kLoadCycles +
-         static_cast<double>(bytes) / (kBytesPerCycleAndCore * gpu.cores);
+  return gpu.dispatch_cycles + kStreamingLoads * kLoadCycles +
+         static_cast<double>(bytes) / (gpu.bytes_per_cycle_and_core * gpu.cores);
 }
 
 }  // namespace sanderling::webgpu

@@ -43,12 +43,11 @@ struct Tiling {
 
 struct ProductSize {
   int64_t batches, rows, depth, columns;
-  /// Whether the operands are F16, and are read with read_halves.
+  /// Whether matrices could multiply it.
   bool halves = false;
+  /// As in Product.
+  bool gathers = false;
 };
-
-/// Those that choose_tiling picks from, for products that are not thin.
-std::vector<Tiling> staged_tilings(bool halves, const Capabilities& gpu);
 
 Tiling choose_tiling(const ProductSize& size, const Capabilities& gpu);
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "providers/webgpu/native/native_gpu.h"
+#include "providers/webgpu/rates.h"
 
 namespace sanderling::webgpu {
 namespace {
@@ -116,12 +116,13 @@ const Adapter& choose_adapter(std::span<const Adapter> adapters, const Options& 
        options.adapter, list);
 }
 
-std::unique_ptr<Gpu> open_gpu(int index, bool default_limits) {
+std::unique_ptr<NativeGpu> open_gpu(int index, bool default_limits) {
   const WGPUAdapter adapter = native_adapters().at(index);
   const Adapter described = describe_adapter(index);
   Capabilities capabilities = default_limits ? Capabilities() : capabilities_of(adapter);
   capabilities.software = described.info.software;
-  if (described.discrete) capabilities.cores = kManyCores;
+  capabilities.discrete = described.discrete;
+  guess_rates(capabilities);
 
   const std::vector<WGPUFeatureName> features = features_for(capabilities);
   WGPULimits limits{};
@@ -135,8 +136,8 @@ std::unique_ptr<Gpu> open_gpu(int index, bool default_limits) {
                                  .callback = note_loss,
                                  .userdata1 = lost.get()},
       .uncapturedErrorCallbackInfo = {.callback = note_error}};
-  return std::make_unique<NativeGpu>(open_device(adapter, descriptor), described.info.name,
-                                     capabilities, lost);
+  return std::make_unique<NativeGpu>(open_device(adapter, descriptor), described.info, capabilities,
+                                     lost);
 }
 
 }  // namespace sanderling::webgpu

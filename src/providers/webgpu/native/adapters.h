@@ -1,6 +1,7 @@
 // The machine's adapters.
 #pragma once
 
+#include "providers/webgpu/native/native_gpu.h"
 #include "providers/webgpu/options.h"
 
 namespace sanderling::webgpu {
@@ -15,6 +16,6 @@ std::vector<Adapter> list_adapters();
 /// Throws ProviderUnavailable if none fits.
 const Adapter& choose_adapter(std::span<const Adapter> adapters, const Options& options);
 /// With `default_limits` the device has WebGPU's default limits and no optional features.
-std::unique_ptr<Gpu> open_gpu(int adapter, bool default_limits);
+std::unique_ptr<NativeGpu> open_gpu(int adapter, bool default_limits);
 
 }  // namespace sanderling::webgpu

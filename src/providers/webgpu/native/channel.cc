@@ -114,15 +114,17 @@ class NativeChannel : public Channel {
     co_return;
   }
 
-  Task<std::vector<Interval>> time(std::span<const Command> commands) override {
+  Task<std::vector<Interval>> time(std::span<const Command> commands, size_t per_pass) override {
     gpu_.check_not_lost();
     submit({});
-    std::vector<uint64_t> ticks(2 * commands.size());
+    const size_t passes = commands.size() / per_pass;
+    std::vector<uint64_t> ticks(2 * passes);
     const NativeBuffer resolved(gpu_.device(), 2 * kTimedAtOnce * sizeof(uint64_t),
                                 WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc);
-    for (size_t first = 0; first < commands.size(); first += kTimedAtOnce) {
-      const size_t count = std::min(kTimedAtOnce, commands.size() - first);
-      enqueue(encoder_.encode_timed(commands.subspan(first, count), resolved));
+    for (size_t first = 0; first < passes; first += kTimedAtOnce) {
+      const size_t count = std::min(kTimedAtOnce, passes - first);
+      enqueue(encoder_.encode_timed(commands.subspan(first * per_pass, count * per_pass), per_pass,
+                                    resolved));
       const Readback read{&resolved,
                           std::as_writable_bytes(std::span(ticks).subspan(2 * first, 2 * count))};
       co_await finish({}, {&read, 1});

@@ -16,3 +16,5 @@ fn turned_at(at: u32, pitch: u32) -> Right { return coopLoad<Right>(&staged_halv
 fn multiply_add(a: Left, b: Right, sums: Sums) -> Sums { return coopMultiplyAdd(a, b, sums); }
 fn stage_sums(at: u32, pitch: u32, sums: Sums) { coopStoreT(sums, &staged_floats[at], pitch); }
 fn staged_sums(at: u32) -> vec4f { return staged_floats[at]; }
+fn restage_sums(at: u32, quad: vec4f) { staged_floats[at] = quad; }
+fn sums_at(at: u32, pitch: u32) -> Sums { return coopLoadT<Sums>(&staged_floats[at], pitch); }

@@ -18,10 +18,12 @@ std::shared_ptr<GpuMemory> shared_memory(const DeviceInfo& info, bool default_li
   const std::lock_guard lock(mutex);
   std::shared_ptr<GpuMemory>& memory = devices[{adapter, default_limits}];
   if (!memory || memory->gpu().lost()) {
-    std::unique_ptr<Gpu> gpu = open_gpu(adapter, default_limits);
+    std::unique_ptr<NativeGpu> gpu = open_gpu(adapter, default_limits);
     guard_exit_of_children();
-    heed(findings_for(*gpu, info), gpu->capabilities, log);
+    heed(findings_for(*gpu), gpu->capabilities, log);
+    const NativeGpu& opened = *gpu;
     memory = std::make_shared<GpuMemory>(std::move(gpu), adapter);
+    opened.recall(memory->tunings);
   }
   return memory;
 }
@@ -65,9 +67,11 @@ std::shared_ptr<DeviceMemory> memory_of(int adapter) {
 }
 
 Findings check_adapter(const DeviceInfo& adapter) {
-  const std::unique_ptr<Gpu> gpu = open_gpu(adapter.device.index, false);
+  const std::unique_ptr<NativeGpu> gpu = open_gpu(adapter.device.index, false);
   guard_exit_of_children();
-  return check_afresh(*gpu, adapter);
+  Findings findings = check_afresh(*gpu);
+  findings.erase(kRates);
+  return findings;
 }
 
 }  // namespace sanderling::webgpu

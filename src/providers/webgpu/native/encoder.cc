@@ -80,17 +80,18 @@ OwnedCommands Encoder::encode_now(const Work& work) {
   return finish(encoder);
 }
 
-OwnedCommands Encoder::encode_timed(std::span<const Command> commands, const GpuBuffer& times) {
-  const auto count = static_cast<uint32_t>(2 * commands.size());
+OwnedCommands Encoder::encode_timed(std::span<const Command> commands, size_t per_pass,
+                                    const GpuBuffer& times) {
+  const auto count = static_cast<uint32_t>(2 * (commands.size() / per_pass));
   const WGPUQuerySetDescriptor descriptor{.type = WGPUQueryType_Timestamp, .count = count};
   const Owned<WGPUQuerySet, wgpuQuerySetRelease> queries(
       wgpuDeviceCreateQuerySet(device_, &descriptor));
   const OwnedEncoder encoder(wgpuDeviceCreateCommandEncoder(device_, nullptr));
-  for (uint32_t i = 0; i < commands.size(); ++i) {
+  for (uint32_t i = 0; i < count / 2; ++i) {
     const TimestampWrites timestamps{.querySet = queries.get(),
                                      .beginningOfPassWriteIndex = 2 * i,
                                      .endOfPassWriteIndex = 2 * i + 1};
-    add_pass(encoder.get(), commands.subspan(i, 1), &timestamps);
+    add_pass(encoder.get(), commands.subspan(i * per_pass, per_pass), &timestamps);
   }
   wgpuCommandEncoderResolveQuerySet(encoder.get(), queries.get(), 0, count, handle_of(times), 0);
   return finish(encoder);

@@ -30,8 +30,9 @@ class Encoder {
   OwnedCommands encode(const Work& work);
   /// `work` is what was last encoded.
   void prepare_repeat(const Work& work);
-  /// A pass for each command, with its two timestamps resolved into `times`.
-  OwnedCommands encode_timed(std::span<const Command> commands, const GpuBuffer& times);
+  /// With each pass's two timestamps resolved into `times`.
+  OwnedCommands encode_timed(std::span<const Command> commands, size_t per_pass,
+                             const GpuBuffer& times);
 
  private:
   struct Recent {

@@ -5,6 +5,8 @@
 #include <thread>
 #include <tuple>
 
+#include "base/native/cache.h"
+#include "gpu/tunings.h"
 #include "providers/webgpu/native/channel.h"
 
 namespace sanderling::webgpu {
@@ -18,9 +20,12 @@ constexpr std::chrono::microseconds kShortestNap(20), kLongestNap(2000);
 
 }  // namespace
 
-NativeGpu::NativeGpu(OwnedDevice device, std::string name, const Capabilities& offered,
+NativeGpu::NativeGpu(OwnedDevice device, const DeviceInfo& adapter, const Capabilities& offered,
                      LostFlag lost)
-    : name_(std::move(name)),
+    : adapter_(adapter),
+      traits_(text("{} {} {} {} {} {}", adapter.name, adapter.details.at("backend"),
+                   offered.workgroup_threads, offered.workgroup_bytes, offered.subgroups,
+                   offered.matrices.lanes)),
       lost_(std::move(lost)),
       device_(std::move(device)),
       queue_(wgpuDeviceGetQueue(device_.get())) {
@@ -29,6 +34,23 @@ NativeGpu::NativeGpu(OwnedDevice device, std::string name, const Capabilities& o
 
 std::unique_ptr<Channel> NativeGpu::open_channel(Counters& counters) {
   return make_channel(*this, counters);
+}
+
+std::optional<std::string> NativeGpu::read_entry(std::string_view kind) const {
+  return read_cached(text("{} {}", kind, traits_), adapter_.details.at("driver"));
+}
+
+void NativeGpu::write_entry(std::string_view kind, const std::string& contents) const {
+  write_cached(text("{} {}", kind, traits_), adapter_.details.at("driver"), contents);
+}
+
+void NativeGpu::recall(gpu::Tunings& tunings) const {
+  tunings.read(read_entry("tunings").value_or(""));
+}
+
+void NativeGpu::keep(gpu::Tunings& tunings) {
+  recall(tunings);
+  write_entry("tunings", tunings.text());
 }
 
 void NativeGpu::submit(OwnedCommands commands) {

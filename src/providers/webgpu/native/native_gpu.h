@@ -1,8 +1,11 @@
 // The Gpu on webgpu.h.
 #pragma once
 
+#include <optional>
+
 #include "base/native/copier.h"
 #include "providers/webgpu/native/staging.h"
+#include "sanderling/info.h"
 
 namespace sanderling::webgpu {
 
@@ -11,15 +14,23 @@ using LostFlag = std::shared_ptr<std::atomic<bool>>;
 
 class NativeGpu : public Gpu {
  public:
-  NativeGpu(OwnedDevice device, std::string name, const Capabilities& offered, LostFlag lost);
+  NativeGpu(OwnedDevice device, const DeviceInfo& adapter, const Capabilities& offered,
+            LostFlag lost);
 
   std::unique_ptr<Channel> open_channel(Counters& counters) override;
   bool lost() const override { return *lost_; }
+  void keep(gpu::Tunings& tunings) override;
+  /// Adds what this process or another has kept.
+  void recall(gpu::Tunings& tunings) const;
+
+  /// The cache's entries for this adapter with what it offers. A new driver takes them over.
+  std::optional<std::string> read_entry(std::string_view kind) const;
+  void write_entry(std::string_view kind, const std::string& contents) const;
 
   // ---- For its channels
 
   WGPUDevice device() const { return device_.get(); }
-  const std::string& name() const { return name_; }
+  const std::string& name() const { return adapter_.name; }
   WGPUQueue queue() const { return queue_.get(); }
   void check_not_lost() const;
   void submit(OwnedCommands commands);
@@ -29,7 +40,8 @@ class NativeGpu : public Gpu {
   void wait_for_work();
 
  private:
-  std::string name_;
+  DeviceInfo adapter_;
+  std::string traits_;
   LostFlag lost_;  // outlives the device, whose callback writes to it
   OwnedDevice device_;
   Owned<WGPUQueue, wgpuQueueRelease> queue_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/web/foreign.h"
+#include "gpu/tunings.h"
+#include "providers/webgpu/rates.h"
 
 namespace sanderling::webgpu {
 namespace {
@@ -61,7 +63,8 @@ Capabilities capabilities_of(const Value& offered) {
   capabilities.timestamps = offered["timestamps"].flag();
   capabilities.software = offered["software"].flag();
   capabilities.compiles_in_background = offered["compilesInBackground"].flag();
-  if (offered["discrete"].flag()) capabilities.cores = kManyCores;
+  capabilities.discrete = offered["discrete"].flag();
+  guess_rates(capabilities);
   if (const Value matrices = offered["matrices"]; matrices.exists()) {
     const auto size = [&](const char* name) { return static_cast<int>(matrices[name].integer()); };
     capabilities.matrices = {size("rows"), size("columns"), size("depth"), size("lanes")};
@@ -131,8 +134,8 @@ class WebChannel : public Channel {
     co_await channel_.call("finish", {counted(commands), Value::array(reads, pack_read)});
   }
 
-  Task<std::vector<Interval>> time(std::span<const Command> commands) override {
-    const Value times = co_await channel_.call("time", {counted(commands)});
+  Task<std::vector<Interval>> time(std::span<const Command> commands, size_t per_pass) override {
+    const Value times = co_await channel_.call("time", {counted(commands), per_pass});
     std::vector<Interval> intervals;
     for (const Value& time : times.items()) {
       intervals.push_back({time["startUs"].number(), time["endUs"].number()});
@@ -172,6 +175,7 @@ class WebGpu : public Gpu {
   }
 
   bool lost() const override { return bridge["lost"].exists(); }
+  void keep(gpu::Tunings& tunings) override { bridge.call("keepTunings", {tunings.text()}); }
 
   const Value bridge;
 };

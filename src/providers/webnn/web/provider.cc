@@ -23,7 +23,8 @@ class GraphProvider : public Provider {
   std::optional<std::string> declines(const Node& node) const override {
     // Describing it would pin its dimensions for nothing.
     if (node.as<op::Host>()) return "only the CPU computes it";
-    if (node.as<op::ExpertMatMul>() || node.as<op::LinearAttention>()) return "WebNN lacks it";
+    if (node.as<op::ExpertMatMul>() || node.as<op::LinearAttention>() || node.as<op::Quantize>())
+      return "WebNN lacks it";
     if (node.as<op::Norm>() && node.own_operands == 2) return "a norm takes no residual";
     return reason_in(memory_->bridge.call("objection", {question_about(node, memory_->bridge)}));
   }
