@@ -8,8 +8,10 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 # Memory is always shared, which needs no cross-origin isolation. Only starting threads does.
 set(features -Wno-version-check -fwasm-exceptions -msimd128 -sWASM_WORKERS -Oz)
-# Type information would spell out the name of every lambda. A module never exits.
-add_compile_options(${features} -fno-rtti -fno-c++-static-destructors)
+# Type information would spell out the name of every lambda. A module never exits. The allocator
+# has no use for the size of what is freed.
+add_compile_options(${features} -fno-rtti -fno-c++-static-destructors -fno-sized-deallocation
+  -fassume-nothrow-exception-dtor)
 add_compile_definitions(NDEBUG FMT_USE_LOCALE=0 FMT_OPTIMIZE_SIZE=2)
 
 include(../cmake/headers_only.cmake)
@@ -62,12 +64,15 @@ function(sanderling_module name)
   set_target_properties(${name} PROPERTIES SUFFIX .linked.wasm)
   target_link_options(${name} PRIVATE ${features} --oformat=bare --no-entry --profiling-funcs
     -sAUTO_NATIVE_LIBRARIES=0 -sFILESYSTEM=0 -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
-    -sINITIAL_MEMORY=4MB -sSTACK_SIZE=2MB -Wno-pthreads-mem-growth -Wno-experimental)
+    -sINITIAL_MEMORY=4MB -sSTACK_SIZE=2MB -sGLOBAL_BASE=1024
+    -Wno-pthreads-mem-growth -Wno-experimental)
   # Engines compile a function at a time as it is first used, so large ones are best kept apart.
-  # Left in the order of their source, they also compress better.
+  # In the order of their names, and with similar ones left whole, they also compress better.
   add_custom_command(OUTPUT ${name}.wasm DEPENDS ${name} VERBATIM
     COMMAND ${WASM_OPT} $<TARGET_FILE:${name}> -o ${name}.wasm -Oz --strip-debug --strip-producers
-            --one-caller-inline-max-function-size=20 --skip-pass=reorder-functions)
+            --one-caller-inline-max-function-size=20 --skip-pass=reorder-functions
+            --skip-pass=merge-similar-functions --reorder-functions-by-name
+            --low-memory-unused --zero-filled-memory)
   add_custom_target(${name}_optimised ALL DEPENDS ${name}.wasm)
 endfunction()
 

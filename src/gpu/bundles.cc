@@ -6,7 +6,7 @@ namespace sanderling::gpu {
 namespace {
 
 /// A bundle's temporaries all live at once.
-constexpr size_t kMostSteps = 6;
+constexpr size_t kMostSteps = 8;
 
 bool can_join(Bundle bundle, const Step& next) {
   const auto is_read = [&](const Step& earlier) {

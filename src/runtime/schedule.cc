@@ -286,8 +286,31 @@ class Scheduler {
     std::ranges::stable_sort(steps_, {}, &PlacedStep::level);
   }
 
+  /// A GPU runs neighbouring Maps in one dispatch, so a small one moves up to the last if it can.
+  void gather_small_maps() {
+    constexpr int64_t kSmall = 1 << 16, kFarthest = 8;
+    const auto is_map = [](const PlacedStep& placed) { return placed.step.node->as<op::Map>(); };
+    for (auto map = steps_.begin(); map != steps_.end(); ++map) {
+      if (!is_map(*map) || !map->placement.provider->memory() ||
+          product(map->step.results[0].layout.shape).value() > kSmall) {
+        continue;
+      }
+      const auto is_read = [&](const Operand& result) {
+        return std::ranges::count(map->step.operands, result.storage, &Operand::storage) > 0;
+      };
+      for (auto at = map; at != steps_.begin() && map - at < kFarthest; --at) {
+        const PlacedStep& before = at[-1];
+        if (before.level != map->level || std::ranges::any_of(before.step.results, is_read)) break;
+        if (!is_map(before)) continue;
+        std::rotate(at, map, map + 1);
+        break;
+      }
+    }
+  }
+
   void split_into_parts() {
     assign_levels();
+    gather_small_maps();
     std::vector<int> parts_using(schedule_.storages.size());
     std::map<int, int> local_numbers;
     int level = -1;

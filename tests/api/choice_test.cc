@@ -62,6 +62,12 @@ TEST_F(Choice, ASmallModelStartsNoDriver) {
   EXPECT_THAT(warnings, IsEmpty());
 }
 
+TEST_F(Choice, TablesAreNoWork) {
+  EXPECT_THAT(choose(), IsEmpty());
+  demand.table_bytes = 1;
+  EXPECT_THAT(choose().at(0), HasSubstr("the model is too small"));
+}
+
 TEST_F(Choice, ImagesNeedFewerWeights) {
   model.weight_bytes = 256 << 10;
   for (const auto& [side, gains] : {std::pair{Axis{95}, false}, {{96}, true}, {{{}, "n"}, true}}) {

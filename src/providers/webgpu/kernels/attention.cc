@@ -161,11 +161,14 @@ class Attention : AttentionPlanner {
   }
 
   /// How many keys their buffer has room for. To choose by that keeps a kernel until a cache
-  /// moves.
+  /// moves. A cache of fixed size counts as one that has just grown.
   Dim room_for_keys() const {
     const Layout keys = kernel_.operand(1).layout;
     const bool heads_first = keys.strides[1] == keys.shape[3] && !keys.strides[2].is_constant();
-    return heads_first ? floor_div(keys.strides[2], keys.shape[3]) : keys.shape[1];
+    if (!heads_first) return keys.shape[1];
+    constexpr int64_t kLeastRoom = 256;
+    return min(floor_div(keys.strides[2], keys.shape[3]),
+               keys.shape[1] + max(keys.shape[1], kLeastRoom));
   }
 
   /// A second dispatch costs as much as a few blocks of keys.
