@@ -36,7 +36,7 @@ set_source_files_properties(../src/onnx/ops/ml/forest_walk.cc TARGET_DIRECTORY s
   PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(entry OBJECT
-  wasm/exports.cc wasm/reports.cc wasm/session.cc wasm/system.cc wasm/tensors.cc)
+  wasm/exports.cc wasm/math.cc wasm/reports.cc wasm/session.cc wasm/system.cc wasm/tensors.cc)
 set(throw_system_error _ZNSt3__220__throw_system_errorEiPKc)
 set_source_files_properties(wasm/system.cc PROPERTIES
   COMPILE_DEFINITIONS SANDERLING_THROW_SYSTEM_ERROR="${throw_system_error}")

@@ -26,7 +26,7 @@ function(sanderling_embed layer name)
   set(rows ${CMAKE_CURRENT_BINARY_DIR}/${name}.inc)
   set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
   add_custom_command(OUTPUT ${rows} DEPENDS ${ARGN} ${script} VERBATIM
-    COMMAND ${CMAKE_COMMAND} "-DFILES=${ARGN}" -DOUTPUT=${rows} -P ${script})
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${ARGN}" -DOUTPUT=${rows} -DDENSE=${EMSCRIPTEN} -P ${script})
   target_sources(sanderling_${layer} PRIVATE ${rows})
   set_source_files_properties(${name}.cc PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()

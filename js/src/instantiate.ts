@@ -1,4 +1,4 @@
-// Stands in for Emscripten's JavaScript, of which the core needs only a clock.
+// Stands in for Emscripten's JavaScript, of which the core needs only a clock and some arithmetic.
 
 const SUCCESS = 0;
 const NOT_SUPPORTED = 58;
@@ -10,6 +10,7 @@ export function instantiate(
 ): Promise<WebAssembly.Instance> {
   const imports: WebAssembly.Imports = {
     host: { ...host },
+    Math: Math as unknown as WebAssembly.ModuleImports,
     env: { memory, emscripten_get_now: () => performance.now() },
     wasi_snapshot_preview1: {
       clock_time_get(_clock: number, _precision: bigint, at: number) {

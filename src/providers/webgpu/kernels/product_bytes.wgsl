@@ -7,9 +7,10 @@ fn load_a(batch: u32, row: u32, word: u32) -> Words {
   let k = 4u * word + vec4u(0, 4, 8, 12);
   var words = Words();
 #if a_in_quads
-  #for i in 4
-  if (!is_past_depth(k[$i])) { words[$i] = a(batch, row, k[$i]); }
-  #end
+  // Unrolled, the reads of single bytes would take seconds to compile.
+  for (var i = unseen_zero; i < 4u && !is_past_depth(k[i]); i++) {
+    words = select(words, Words(a(batch, row, k[i])), vec4u(0, 1, 2, 3) == vec4u(i));
+  }
 #else
   if (!is_past_depth(k.x)) { words = a(batch, row, k.x); }
 #end
