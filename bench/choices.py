@@ -45,7 +45,7 @@ def tuning() -> Iterator[Row]:
     for case in "minilm-b1", "vit-b1":
         for start, options in starts.items():
             found = figures_of(case, "webgpu", **options)
-            cells = found["untuned_ms"], found["host_to_host_ms"], found["tuning_ms"] / 1e3
+            cells = found["untuned_ms"], found["host_to_host_ms"], found["tuning_s"]
             yield [CASES[case].title, start, *map(number, cells)]
 
 

@@ -16,7 +16,7 @@ from bench.meters import (
     milliseconds,
     peak_megabytes,
     steady_milliseconds,
-    wait_until_idle,
+    wait_for_tuning,
 )
 from bench.peers import LlamaCpp, LlamaCppDecoder, OpenVino
 from bench.runners import OnnxRuntime, Runner, Sanderling
@@ -88,7 +88,7 @@ def measure_language(trial: Trial, llama: Llama) -> Iterator[Figures]:
     def tuned_milliseconds(work: Callable[[], None]) -> float:
         if trial.tunes:
             steady_milliseconds(work, 0)
-            wait_until_idle()
+            wait_for_tuning(work)
         return steady_milliseconds(work, trial.seconds)
 
     def decode() -> None:
@@ -182,7 +182,7 @@ def measure_fixed(trial: Trial) -> Iterator[Figures]:
     }
     if trial.tunes:
         figures["untuned_ms"] = figures["host_to_host_ms"]
-        figures["tuning_ms"] = milliseconds(wait_until_idle)
+        figures["tuning_s"] = wait_for_tuning(runner.run_host_to_host)
         figures["host_to_host_ms"] = steady_milliseconds(runner.run_host_to_host, trial.seconds)
     expected = list(np.load(case.outputs(folder)).values())
 

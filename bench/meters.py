@@ -29,8 +29,14 @@ def steady_milliseconds(work: Callable[[], object], seconds: float) -> float:
     return statistics.median(repeat(work, seconds, at_least=3))
 
 
+def wait_for_tuning(work: Callable[[], object]) -> float:
+    """Rests until this process is idle, and gives the seconds that took."""
+    seconds = milliseconds(wait_until_idle) / 1e3
+    repeat(work, 1, at_least=1)  # A GPU that has rested has slowed its clock.
+    return seconds
+
+
 def wait_until_idle() -> None:
-    """Until this process has finished what it does in the background, such as tuning."""
     pause_s, busy_share = 0.4, 0.02
     while True:
         before = time.process_time()

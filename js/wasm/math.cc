@@ -1,6 +1,6 @@
 // Every engine has these, and the C library's own would add 8 KB to a download. No SIMD loop
 // calls them. `pow` stays the library's, as whole powers must be exact.
-#define SANDERLING_FROM_MATH(name)                                                          \
+#define SANDERLING_FROM_MATH(name)                                                           \
   [[clang::import_module("Math"), clang::import_name(#name)]] double engines_##name(double); \
   extern "C" double name(double x) { return engines_##name(x); }
 

@@ -135,7 +135,7 @@ def count_pipelines_with_a_past(expected):
     run_every_family(1, 0)
     driver = ctypes.CDLL(os.environ["FAULTY_DRIVER"])
     assert driver.filled_cache_count() == (driver.shader_count() if expected == "all" else 0)
-    assert driver.shader_count() > 5
+    assert driver.shader_count() >= 5  # The two pointwise outputs share one.
 
 
 def test_the_driver_gets_back_what_it_compiled_unless_that_is_damaged(faulty_driver, tmp_path):

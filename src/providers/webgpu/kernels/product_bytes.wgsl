@@ -25,8 +25,6 @@ fn load_a(batch: u32, row: u32, word: u32) -> Words {
 
 #if b_in_words
 // The weights are packed so, and followed by each column's sum.
-const B_WORDS = ($depth + 3u) / 4u;
-
 fn load_b(batch: u32, word: u32, column: u32) -> Words {
   if (is_past_depth(4u * word)) { return Words(); }
   return b(word, column);
@@ -69,7 +67,7 @@ fn remove_zero_points(sums: ptr<function, Sums>, tile: Tile, team: u32, y: u32, 
   let depth = select(0i, int_of($depth), is_first);
 #if b_in_words
   #for j in thread_quads
-  (*sums).of_b[$j] = select(Sum(), Sum(b(B_WORDS, column_in(tile, x + $j * $across))), is_first);
+  (*sums).of_b[$j] = select(Sum(), Sum(b(($depth + 3u) / 4u, column_in(tile, x + $j * $across))), is_first);
   #end
 #end
 #for i in thread_rows
