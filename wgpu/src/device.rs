@@ -14,12 +14,14 @@ use crate::header::{
     CallbackInfo, DeviceDescriptor, ERROR, Future, Limits, List, SUCCESS, StringView, Userdata,
 };
 
+type Report = dyn Fn(u32, &str) + Send + Sync;
+
 /// wgpu's device does not keep its queue alive.
 pub struct Device {
     pub core: Arc<wgc::device::Device>,
     queue: Arc<Queue>,
     /// Tells the caller of an error, by its type in webgpu.h.
-    pub report: Arc<dyn Fn(u32, &str) + Send + Sync>,
+    pub report: Arc<Report>,
 }
 
 pub const VALIDATION: u32 = 2;
