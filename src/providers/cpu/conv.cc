@@ -3,6 +3,7 @@
 
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/product.h"
+#include "providers/cpu/simd/channels.h"
 #include "providers/cpu/window.h"
 
 namespace sanderling::cpu {
@@ -62,7 +63,7 @@ class Depthwise : public Kernel {
  public:
   explicit Depthwise(const Spec& spec)
       : channels_(spec.operands[0].shape.back()),
-        width_(round_up(channels_, 2 * tiles_->lanes)),
+        width_(round_up(channels_, 2 * tile_kernels().lanes)),
         pixels_at_once_(round_up(divide_up(kElementsAtOnce, width_), kTileRows)),
         located_at_once_(round_up(kFewPixels, pixels_at_once_)),
         x_type_(spec.operands[0].dtype),
@@ -111,7 +112,7 @@ class Depthwise : public Kernel {
   /// Writes the weights, less their zero points, to the shared scratch memory, and their sums.
   void center_weights(const Call& call) const {
     const int64_t taps = window_.segments(), channels = channels_;
-    const uint8_t flip = weight_zero_.dtype == DType::I8 ? kSignFlip : 0;
+    const uint8_t flip = flip_to_unsigned(weight_zero_.dtype);
     auto* centered = reinterpret_cast<int16_t*>(call.shared_scratch);
     int16_t* zeros = centered + taps * width_;
     auto* sums = reinterpret_cast<uint32_t*>(call.shared_scratch + weight_sums_);
@@ -132,7 +133,7 @@ class Depthwise : public Kernel {
   void run_pixels(const Call& call, const Rectangle& part, const std::byte* const* table,
                   int64_t table_stride, std::byte* scratch) const {
     Epilogue::Target target = epilogue_.target(call, part, scratch + buffer_, width_);
-    const uint8_t flip = x_type_ == DType::I8 ? kSignFlip : 0;
+    const uint8_t flip = flip_to_unsigned(x_type_);
     Tile tile = {.columns = channels_,
                  .a = table,
                  .a_stride = table_stride,
@@ -144,7 +145,7 @@ class Depthwise : public Kernel {
                  .finish = target.finish};
     for (int64_t left = part.rows; left > 0; left -= kTileRows, tile.move_down(4)) {
       tile.rows = std::min(kTileRows, left);
-      quantized_ ? tiles_->depthwise_bytes(tile, flip) : tiles_->depthwise(tile);
+      quantized_ ? kernels_->depthwise_bytes(tile, flip) : kernels_->depthwise(tile);
     }
     if (quantized_) {
       target.zero = *call.operand<uint8_t>(2) ^ flip;
@@ -153,7 +154,7 @@ class Depthwise : public Kernel {
     epilogue_.complete(call, part, target, scratch + epilogue_scratch_);
   }
 
-  const TileKernels* tiles_ = &tile_kernels();
+  const ChannelKernels* kernels_ = &channel_kernels();
   int64_t channels_, width_, pixels_at_once_, located_at_once_;
   DType x_type_;
   bool quantized_;

@@ -131,7 +131,7 @@ void Epilogue::take_residual(Front& front) {
   if (!other || other->bytes.column_stride != 1) return;
   onward.take();
   const std::optional<Levels> levels = take_levels(onward);
-  const uint8_t flip = other->type == DType::I8 ? kSignFlip : 0;
+  const uint8_t flip = flip_to_unsigned(other->type);
   const float constant = -zero * scale - (other->zero + static_cast<float>(flip)) * other->scale;
   if (!levels || !std::isfinite(UINT8_MAX * (std::abs(scale) + std::abs(other->scale)) + constant))
     return;

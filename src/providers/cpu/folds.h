@@ -8,17 +8,19 @@
 namespace sanderling::cpu {
 
 constexpr int64_t kStripLines = 64;
+/// Running folds write as much as they read, and need longer rows to keep the prefetcher going.
+constexpr int64_t kRunningStripLines = 1024;
 
 /// Calls `work(outer, column, count)` for strips of neighbouring lines that cover all.
-template <class Work>
+template <int64_t kWidth = kStripLines, class Work>
 void for_strips(ThreadPool& pool, const Lines& lines, const Work& work) {
-  const int64_t strips = divide_up(lines.inner, kStripLines);
-  for_ranges(pool, lines.outer * strips, lines.length * std::min(lines.inner, kStripLines) + 4,
+  const int64_t strips = divide_up(lines.inner, kWidth);
+  for_ranges(pool, lines.outer * strips, lines.length * std::min(lines.inner, kWidth) + 4,
              [&](int64_t begin, int64_t end, int) {
-               for (int64_t outer = begin / strips, column = begin % strips * kStripLines;
-                    begin < end; ++begin) {
-                 work(outer, column, std::min(kStripLines, lines.inner - column));
-                 if ((column += kStripLines) < lines.inner) continue;
+               for (int64_t outer = begin / strips, column = begin % strips * kWidth; begin < end;
+                    ++begin) {
+                 work(outer, column, std::min(kWidth, lines.inner - column));
+                 if ((column += kWidth) < lines.inner) continue;
                  column = 0;
                  ++outer;
                }

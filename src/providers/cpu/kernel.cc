@@ -17,7 +17,7 @@ DType widened(DType type) {
 /// Picking among small integers is exact in F32, which has vector kernels.
 DType widened_for_picking(DType type) { return size_of(type) <= 2 ? DType::F32 : widened(type); }
 
-/// Folds and comparisons also have kernels for I32.
+/// Folds, comparisons and MatMul also have kernels for I32.
 DType or_i32(DType type, DType wide) { return type == DType::I32 ? type : wide; }
 
 /// Edits a copy of the spec until the op's kernel can take it, and returns that kernel's maker.
@@ -55,7 +55,7 @@ class Chooser {
   }
 
   KernelMaker* operator()(const op::MatMul&) {
-    compute_in(widened(type()), 2);
+    compute_in(or_i32(type(), widened(type())), 2);
     if (!suits_vector_product(spec_)) return make_matmul;
     drop_epilogue();
     stage_unless(result(), result().is_dense());

@@ -95,7 +95,7 @@ void Panels::pack_halves(const Plane& from, int64_t panel, std::byte* to) const 
 }
 
 void Panels::pack_words(const std::byte* from, int64_t panel, int8_t* words, int32_t* sums) const {
-  const std::byte flip{source_.dtype == DType::U8 ? kSignFlip : uint8_t{0}};
+  const std::byte flip{flip_to_signed(source_.dtype)};
   const int64_t rows = source_.shape.end()[-2];
   const int64_t count = columns(panel);
   const int64_t stride = source_.strides.back();

@@ -18,30 +18,26 @@ T combined(T a, T b) {
 }
 
 template <Opcode kOpcode, class T>
-void fold(const Strand& strand, std::byte* totals) {
+void fold(const Strand& strand, std::byte* result) {
   constexpr int64_t kChains = 8;
-  const T* x = reinterpret_cast<const T*>(strand.data);
-  // A line that lies densely is folded as several, which hides the latency of each step.
-  const bool is_split = strand.stride == 1 && strand.length >= 2 * kChains;
-  const int64_t lines = is_split ? kChains : strand.lines;
-  const int64_t length = is_split ? strand.length / kChains : strand.length;
-  T sums[kStripLines];
-  const auto add_rows = [&](auto count, int64_t stride) {
-    std::copy_n(x, +count, sums);
-    for (int64_t row = 1; row < length; ++row) {
-      for (int64_t i = 0; i < count; ++i) sums[i] = combined<kOpcode>(sums[i], x[row * stride + i]);
+  const auto [data, length, lines, stride] = strand;
+  const T* x = reinterpret_cast<const T*>(data);
+  const auto add_rows = [x](T* __restrict sums, auto count, int64_t rows, int64_t step) {
+    for (int64_t i = 0; i < count; ++i) sums[i] = x[i];
+    for (int64_t row = 1; row < rows; ++row) {
+      for (int64_t i = 0; i < count; ++i) sums[i] = combined<kOpcode>(sums[i], x[row * step + i]);
     }
   };
-  if (is_split) {
-    add_rows(std::integral_constant<int64_t, kChains>(), kChains);
-    for (int64_t i = 1; i < kChains; ++i) sums[0] = combined<kOpcode>(sums[0], sums[i]);
-    for (int64_t i = length * kChains; i < strand.length; ++i) {
-      sums[0] = combined<kOpcode>(sums[0], x[i]);
-    }
-  } else {
-    add_rows(lines, strand.stride);
-  }
-  std::copy_n(sums, strand.lines, reinterpret_cast<T*>(totals));
+  T* totals = reinterpret_cast<T*>(result);
+  if (stride != 1 || length < 2 * kChains) return add_rows(totals, lines, length, stride);
+  // A line that lies densely is folded as several, which hides the latency of each step.
+  T sums[kChains];
+  add_rows(sums, std::integral_constant<int64_t, kChains>(), length / kChains, kChains);
+  T total = sums[0];
+  for (int64_t i = 1; i < kChains; ++i) total = combined<kOpcode>(total, sums[i]);
+  for (int64_t i = length / kChains * kChains; i < length; ++i)
+    total = combined<kOpcode>(total, x[i]);
+  *totals = total;
 }
 
 template <Opcode kOpcode, class T, class Wide = T>
@@ -56,7 +52,7 @@ void fold_running(const Strand& strand, std::byte* totals) {
     }
     return;
   }
-  Wide sums[kStripLines];
+  Wide sums[kRunningStripLines];
   for (int64_t i = 0; i < lines; ++i) sums[i] = y[i] = x[i];
   for (int64_t row = stride; row < length * stride; row += stride) {
     for (int64_t i = 0; i < lines; ++i) {

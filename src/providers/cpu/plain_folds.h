@@ -5,7 +5,7 @@
 
 namespace sanderling::cpu {
 
-/// At most kStripLines neighbouring lines, each of `length` elements that lie `stride` apart.
+/// A strip of neighbouring lines, each of `length` elements that lie `stride` apart.
 struct Strand {
   const std::byte* data;
   int64_t length, lines, stride;

@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "providers/cpu/folds.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/simd/channels.h"
 #include "providers/cpu/simd/rows.h"
-#include "providers/cpu/simd/tiles.h"
 #include "providers/cpu/window.h"
 
 namespace sanderling::cpu {
@@ -84,9 +84,9 @@ class Pool : public Kernel {
   }
 
   void fold(const Tile& tile) const {
-    if (size_ == 1) return tiles_->pool_max_bytes(tile, type_ == DType::I8 ? kSignFlip : 0);
+    if (size_ == 1) return kernels_->pool_max_bytes(tile, flip_to_unsigned(type_));
     if (type_ == DType::F32) {
-      return opcode_ == Opcode::Max ? tiles_->pool_max(tile) : tiles_->pool_sum(tile);
+      return opcode_ == Opcode::Max ? kernels_->pool_max(tile) : kernels_->pool_sum(tile);
     }
     for (int64_t row = 0; row < tile.rows; ++row) {
       Scalar* totals = reinterpret_cast<Scalar*>(tile.c) + row * channels_;
@@ -118,7 +118,7 @@ class Pool : public Kernel {
     }
   }
 
-  const TileKernels* tiles_ = &tile_kernels();
+  const ChannelKernels* kernels_ = &channel_kernels();
   const RowKernels* rows_ = &row_kernels();
   DType type_;
   int64_t size_, channels_;

@@ -19,6 +19,7 @@ constexpr int64_t kCacheLine = 64;
 TileFunction tile_function(DType type) {
   if (is_quantized(type)) return tile_kernels().multiply_bytes;
   if (type == DType::F32) return tile_kernels().multiply;
+  if (type == DType::I32) return tile_kernels().multiply_ints;
   return type == DType::F64 ? tile_kernels().multiply_doubles : tile_kernels().multiply_longs;
 }
 
@@ -273,7 +274,7 @@ bool Product::has_plain_zero_points(const Call& call) const {
   for (int axis = 0; axis < of_a.rank(); ++axis) {
     if (of_a.shape[axis] > 1 && of_a.strides[axis] != 0) return false;
   }
-  const uint8_t none = of_b.dtype == DType::U8 ? kSignFlip : 0;
+  const uint8_t none = flip_to_signed(of_b.dtype);
   const int64_t stride = of_b.strides.back(), columns = stride ? of_b.shape.back() : 1;
   uint8_t differences = 0;
   for (int64_t matrix = 0; matrix < matrices_; ++matrix) {
@@ -285,7 +286,7 @@ bool Product::has_plain_zero_points(const Call& call) const {
 
 int32_t Product::zero_of_row(const Call& call, int64_t index) const {
   const View& zero = problem_.a_zero;
-  const uint8_t flip = a_type_ == DType::I8 ? kSignFlip : 0;
+  const uint8_t flip = flip_to_unsigned(a_type_);
   return call.operand<uint8_t>(2)[zero.offset_of(index, zero.rank() - 1)] ^ flip;
 }
 
@@ -305,8 +306,8 @@ void Product::make_words(const Call& call, const Task& task) const {
   int32_t* sums = zeros + most_rows_;
   std::byte* words = task.scratch + words_;
   tiles_->to_words({table, round_up(task.rows, kTileRows), task.rows, problem_.segments,
-                    problem_.depth, a_type_ == DType::I8 ? kSignFlip : uint8_t{0}, task.in_pairs,
-                    words, word_row_bytes_, task.is_plain ? nullptr : sums});
+                    problem_.depth, flip_to_unsigned(a_type_), task.in_pairs, words,
+                    word_row_bytes_, task.is_plain ? nullptr : sums});
   for (int64_t row = 0; row < task.rows; ++row) table[row] = words + row * word_row_bytes_;
   for (int64_t row = 0; !task.is_plain && row < task.rows; ++row) {
     const int64_t zero = zero_of_row(call, task.matrix * problem_.rows + task.row + row);
@@ -323,7 +324,7 @@ void Product::remove_zero_points(const Call& call, const Task& task, int64_t pan
   const int64_t stride = zero.strides.back();
   const uint8_t* zeros = call.operand<uint8_t>(3) + zero.offset_of(task.matrix, zero.rank() - 2) +
                          panels_.first_column(panel) * stride;
-  const uint8_t flip = zero.dtype == DType::U8 ? kSignFlip : 0;
+  const uint8_t flip = flip_to_signed(zero.dtype);
   for (int64_t i = 0, count = panels_.columns(panel); i < count; ++i) {
     column_zeros[i] = static_cast<int8_t>(zeros[i * stride] ^ flip);
   }

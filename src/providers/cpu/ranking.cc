@@ -7,8 +7,6 @@
 namespace sanderling::cpu {
 namespace {
 
-constexpr int64_t kKeysAtOnce = 64;
-
 /// Ordered as the elements are. NaN is the largest.
 template <class T>
 int64_t key_of(T x) {
@@ -22,25 +20,40 @@ int64_t key_of(T x) {
   }
 }
 
-template <class T>
-void read_keys(const std::byte* data, int64_t stride, int64_t count, int64_t flip, int64_t* keys) {
-  const T* x = reinterpret_cast<const T*>(data);
-  for (int64_t i = 0; i < count; ++i) keys[i] = key_of(x[i * stride]) ^ flip;
-}
-
-auto key_reader(DType type) {
-  if (type == DType::F32) return read_keys<float>;
-  if (type == DType::F64) return read_keys<double>;
-  if (type == DType::I32) return read_keys<int32_t>;
-  return type == DType::I64 ? read_keys<int64_t> : read_keys<uint64_t>;
-}
-
 struct Candidate {
   int64_t key, position;
 };
 
-bool comes_before(const Candidate& a, const Candidate& b) {
+constexpr auto kComesBefore = [](const Candidate& a, const Candidate& b) {
   return a.key != b.key ? a.key > b.key : a.position < b.position;
+};
+
+/// A line of elements, `stride` apart.
+struct Line {
+  const std::byte* data;
+  int64_t length, stride;
+  bool largest;
+};
+
+/// The first element from `from` on that may come before the one at `rival`. Its position is the
+/// line's length if there is none.
+template <class T>
+Candidate next_candidate(const Line& line, int64_t from, std::optional<int64_t> rival) {
+  const auto [data, length, stride, largest] = line;
+  const T* x = reinterpret_cast<const T*>(data);
+  if (rival) {
+    const T bound = x[*rival * stride];
+    while (largest && from < length && x[from * stride] <= bound) ++from;
+    while (!largest && from < length && x[from * stride] >= bound) ++from;
+  }
+  return {from < length ? key_of(x[from * stride]) ^ (largest ? 0 : -1) : INT64_MIN, from};
+}
+
+auto finder_for(DType type) {
+  if (type == DType::F32) return next_candidate<float>;
+  if (type == DType::F64) return next_candidate<double>;
+  if (type == DType::I32) return next_candidate<int32_t>;
+  return type == DType::I64 ? next_candidate<int64_t> : next_candidate<uint64_t>;
 }
 
 }  // namespace
@@ -50,25 +63,24 @@ std::unique_ptr<Kernel> make_top_k(const Spec& spec) {
   const Lines lines(spec.operands[0], op.axis);
   const int64_t k = spec.results[0].shape[op.axis];
   const int64_t size = spec.operands[0].element_bytes();
-  const auto read = key_reader(spec.operands[0].dtype);
-  const int64_t flip = op.largest ? 0 : -1;
+  const auto next = finder_for(spec.operands[0].dtype);
 
-  const auto rank_line = [=](const Call& call, int64_t line, Candidate* heap) {
+  const auto rank_line = [=, largest = op.largest](const Call& call, int64_t line,
+                                                   Candidate* heap) {
     const std::byte* x = call.operands[0] + lines.start(line, lines.length) * size;
+    const Line elements = {x, lines.length, lines.inner, largest};
     // The heap holds the best so far, with the worst of them on top.
-    for (int64_t first = 0; first < lines.length; first += kKeysAtOnce) {
-      const int64_t count = std::min(kKeysAtOnce, lines.length - first);
-      int64_t keys[kKeysAtOnce];
-      read(x + first * lines.inner * size, lines.inner, count, flip, keys);
-      for (int64_t i = first; i < first + count; ++i) {
-        if (i >= k && keys[i - first] <= heap[0].key) continue;
-        if (i >= k) std::pop_heap(heap, heap + k, comes_before);
-        const int64_t held = std::min(i + 1, k);
-        heap[held - 1] = {keys[i - first], i};
-        std::push_heap(heap, heap + held, comes_before);
-      }
+    for (int64_t i = 0; i < k; ++i) heap[i] = next(elements, i, {});
+    std::make_heap(heap, heap + k, kComesBefore);
+    for (int64_t i = k; i < lines.length; ++i) {
+      const Candidate found = next(elements, i, heap[0].position);
+      i = found.position;
+      if (found.key <= heap[0].key) continue;
+      std::pop_heap(heap, heap + k, kComesBefore);
+      heap[k - 1] = found;
+      std::push_heap(heap, heap + k, kComesBefore);
     }
-    std::sort_heap(heap, heap + k, comes_before);
+    std::sort_heap(heap, heap + k, kComesBefore);
     for (int64_t i = 0, to = lines.start(line, k); i < k; ++i, to += lines.inner) {
       std::memcpy(call.results[0] + to * size, x + heap[i].position * lines.inner * size, size);
       call.result<int64_t>(1)[to] = heap[i].position;

@@ -82,6 +82,11 @@ class Reduce : public Kernel {
     if (type_ == DType::F32) {
       return row_kernels().divide(call.result<float>(), count, static_cast<float>(lines_.length));
     }
+    if (type_ == DType::F64) {
+      const auto length = static_cast<double>(lines_.length);
+      for (double& total : std::span(call.result<double>(), count)) total /= length;
+      return;
+    }
     const Scalar length = number_as(type_, lines_.length);
     for (Scalar& total : std::span(call.result<Scalar>(), count)) {  // the others have 64 bits
       total = evaluate(Opcode::Div, type_, type_, total, length);
@@ -170,10 +175,12 @@ std::unique_ptr<Kernel> make_cumulative(const Spec& spec) {
   const int64_t size = spec.operands[0].element_bytes();
   const PlainFold fold = find_running_fold(cpu::opcode_of(op.combine), spec.operands[0].dtype);
   return kernel_of("cumulative", [=](const Call& call) {
-    for_strips(*call.pool, lines, [&](int64_t outer, int64_t column, int64_t count) {
-      const int64_t start = (outer * lines.length * lines.inner + column) * size;
-      fold({call.operands[0] + start, lines.length, count, lines.inner}, call.results[0] + start);
-    });
+    for_strips<kRunningStripLines>(
+        *call.pool, lines, [&](int64_t outer, int64_t column, int64_t count) {
+          const int64_t start = (outer * lines.length * lines.inner + column) * size;
+          fold({call.operands[0] + start, lines.length, count, lines.inner},
+               call.results[0] + start);
+        });
   });
 }
 

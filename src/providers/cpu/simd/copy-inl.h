@@ -165,6 +165,10 @@ void weave_columns(Plane from, Plane to, int64_t rows) {
 
 inline void copy_plane(const Plane& from, const Plane& to, int64_t rows, int64_t columns,
                        int64_t size) {
+  if (columns == 2 && size <= 4 && from.column_stride == size && to.column_stride == size) {
+    // A pair, such as a point, moves as one element.
+    return copy_plane(from.transposed(), to.transposed(), 1, rows, 2 * size);
+  }
   if (to.column_stride == size && columns >= 4) {
     if (from.column_stride == size) return copy_rows(from, to, rows, columns * size);
     if (from.column_stride == 0) {

@@ -18,7 +18,8 @@ namespace sanderling::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int kSteps = Strip::kLength / 4;  // each takes a byte of four weights in every column
-constexpr int kVectors = HWY_REGISTERS / 8;
+// More would add to the download, and nothing to WebAssembly's speed.
+constexpr int kVectors = HWY_ARCH_WASM ? 1 : HWY_REGISTERS / 8;
 constexpr int64_t kReadAhead = 768;  // words
 
 /// One mask takes the same field from each byte of a word. This is the element that meets the

@@ -12,6 +12,7 @@
 #include <hwy/foreach_target.h>
 // These are compiled again for each target.
 #include "providers/cpu/simd/bytes-inl.h"
+#include "providers/cpu/simd/sums-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sanderling::cpu::HWY_NAMESPACE {
@@ -35,11 +36,6 @@ int panel_vectors() { return kPanelVectors; }
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kReadAhead = 256;  // elements of b, on their way from the L2 cache to L1
 
-template <class T>
-HWY_INLINE const T* segment_row(const Tile& tile, int64_t segment, int64_t row) {
-  return reinterpret_cast<const T*>(tile.a[segment * tile.a_stride + row] + tile.a_offset);
-}
-
 /// Bytes are read as words wherever they lie.
 template <class T>
 HWY_INLINE T element_at(const std::byte* row, int64_t index) {
@@ -47,78 +43,6 @@ HWY_INLINE T element_at(const std::byte* row, int64_t index) {
   std::memcpy(&element, row + index * sizeof(T), sizeof(T));
   return element;
 }
-
-// ---- Storing sums
-
-/// For a tile that ends inside a vector or has spare rows.
-HWY_NOINLINE void finish_ragged(const float* sums, int64_t width, const Tile& tile, int64_t first) {
-  const Finish& finish = tile.finish;
-  const int64_t end = std::min(tile.columns, first + width);
-  for (int64_t row = 0; row < tile.rows; ++row) {
-    float* c = reinterpret_cast<float*>(tile.c) + row * tile.c_stride;
-    for (int64_t i = first; i < end; i += kLanes) {
-      Floats x = load(sums + row * width + i - first);
-      if (tile.accumulate) x += load(c + i, end - i);
-      for (int t = 0; t < finish.term_count; ++t) {
-        x += load(finish.terms[t].data + row * finish.terms[t].stride + i, end - i);
-      }
-      store(at_most(at_least(x, splat(finish.low)), splat(finish.high)), c + i, end - i);
-    }
-  }
-}
-
-template <int kRows, int kVectors>
-HWY_INLINE void add_to(Floats (&sums)[kRows][kVectors], const float* terms, int64_t stride) {
-  SANDERLING_UNROLLED(row, kRows) {
-    SANDERLING_UNROLLED(v, kVectors) sums[row][v] += load(terms + row * stride + v * kLanes);
-  }
-}
-
-template <int kRows, int kVectors>
-HWY_INLINE void store_all(const Floats (&sums)[kRows][kVectors], float* to, int64_t stride) {
-  SANDERLING_UNROLLED(row, kRows) {
-    SANDERLING_UNROLLED(v, kVectors) store(sums[row][v], to + row * stride + v * kLanes);
-  }
-}
-
-template <int kRows, int kVectors>
-HWY_INLINE void finish(Floats (&sums)[kRows][kVectors], const Tile& tile, int64_t first) {
-  constexpr int64_t kWidth = kVectors * kLanes;
-  if (tile.rows < kRows || first + kWidth > tile.columns) {
-    HWY_ALIGN float spilled[kRows * kWidth];
-    store_all(sums, spilled, kWidth);
-    return finish_ragged(spilled, kWidth, tile, first);
-  }
-  const Finish& finish = tile.finish;
-  float* c = reinterpret_cast<float*>(tile.c) + first;
-  if (tile.accumulate) add_to(sums, c, tile.c_stride);
-  for (int t = 0; t < finish.term_count; ++t) {
-    add_to(sums, finish.terms[t].data + first, finish.terms[t].stride);
-  }
-  if (finish.low > -kInfinity || finish.high < kInfinity) {
-    SANDERLING_UNROLLED(row, kRows) {
-      SANDERLING_UNROLLED(v, kVectors) {
-        sums[row][v] = at_most(at_least(sums[row][v], splat(finish.low)), splat(finish.high));
-      }
-    }
-  }
-  store_all(sums, c, tile.c_stride);
-}
-
-template <int kRows, int kVectors>
-HWY_INLINE void finish(Ints (&sums)[kRows][kVectors], const Tile& tile, int64_t first) {
-  int32_t* c = reinterpret_cast<int32_t*>(tile.c) + first;
-  const int64_t stride = tile.c_stride;
-  const bool accumulate = tile.accumulate;
-  SANDERLING_UNROLLED(row, kRows) {
-    SANDERLING_UNROLLED(v, kVectors) {
-      int32_t* to = c + row * stride + v * kLanes;
-      hn::StoreU(accumulate ? sums[row][v] + hn::LoadU(kI32, to) : sums[row][v], kI32, to);
-    }
-  }
-}
-
-// ---- Products
 
 /// With more than one step at a time, the elements of a's rows must be neighbours.
 template <class T, auto kAddProduct, int kRows, int kVectors, int kSteps>
@@ -184,7 +108,7 @@ void multiply(const Tile& tile) {
 }
 
 template <class T>
-void multiply_64_bits(const Tile& tile) {
+void multiply_plainly(const Tile& tile) {
   constexpr hn::Repartition<T, decltype(kF32)> kTag;
   constexpr int64_t kWidth = hn::MaxLanes(kTag);
   for (int64_t first = 0; first < tile.columns; first += kWidth) {
@@ -238,6 +162,7 @@ HWY_NOINLINE void multiply_bounded_rows(const Tile& tile, int64_t first_row) {
       SANDERLING_UNROLLED(v, kVectors) {
         sums[row][v] +=
             add_halves(two_products(even, columns[0][v]) + two_products(odd, columns[1][v]));
+        keep_in_order(sums[row][v]);
       }
     }
   }
@@ -346,113 +271,6 @@ void remove_zero_points(const ZeroPoints& points, int32_t* c, int64_t rows, int6
   }
 }
 
-// ---- Windows, each channel by itself
-
-template <int kVectors, bool kRagged>
-HWY_INLINE void depthwise_columns(const Tile& tile, int64_t first) {
-  const int64_t count = kRagged ? tile.columns - first : kLanes;
-  Floats sums[kTileRows][kVectors];
-  SANDERLING_UNROLLED(row, kTileRows) SANDERLING_UNROLLED(v, kVectors) sums[row][v] = splat(0);
-  for (int64_t segment = 0; segment < tile.segments; ++segment) {
-    const float* b = reinterpret_cast<const float*>(tile.b) + segment * tile.b_stride + first;
-    Floats weights[kVectors];
-    SANDERLING_UNROLLED(v, kVectors) weights[v] = load(b + v * kLanes, count);
-    SANDERLING_UNROLLED(row, kTileRows) {
-      const float* a = segment_row<float>(tile, segment, row) + first;
-      SANDERLING_UNROLLED(v, kVectors) {
-        sums[row][v] = multiply_add(load(a + v * kLanes, count), weights[v], sums[row][v]);
-      }
-    }
-  }
-  finish(sums, tile, first);
-}
-
-void depthwise(const Tile& tile) {
-  int64_t i = 0;
-  for (; i + 2 * kLanes <= tile.columns; i += 2 * kLanes) depthwise_columns<2, false>(tile, i);
-  for (; i < tile.columns; i += kLanes) depthwise_columns<1, true>(tile, i);
-}
-
-constexpr hn::Rebind<uint8_t, decltype(kI16)> kHalfOfBytes;
-
-#if HWY_TARGET <= HWY_AVX3 && HWY_ARCH_X86
-HWY_INLINE  // Elsewhere it takes many instructions.
-#else
-HWY_NOINLINE
-#endif
-    hn::Vec<decltype(kHalfOfBytes)> load_few(const uint8_t* from, int64_t count) {
-  return hn::LoadN(kHalfOfBytes, from, count);
-}
-
-/// A word holds two channels, and is multiplied once with the weight of each.
-template <bool kFlips, bool kRagged>
-HWY_INLINE void depthwise_byte_columns(const Tile& tile, int64_t first) {
-  Ints sums[kTileRows][2];
-  SANDERLING_UNROLLED(row, kTileRows) sums[row][0] = sums[row][1] = hn::Zero(kI32);
-  for (int64_t segment = 0; segment < tile.segments; ++segment) {
-    const auto* b = reinterpret_cast<const int16_t*>(tile.b) + segment * tile.b_stride + first;
-    const Ints both = hn::BitCast(kI32, hn::LoadU(kI16, b));
-    const Ints even = both & hn::Set(kI32, UINT16_MAX), weights[] = {even, both ^ even};
-    SANDERLING_UNROLLED(row, kTileRows) {
-      const auto* a =
-          reinterpret_cast<const uint8_t*>(tile.a[segment * tile.a_stride + row]) + first;
-      auto x = kRagged ? load_few(a, tile.columns - first) : hn::LoadU(kHalfOfBytes, a);
-      if (kFlips) x ^= hn::Set(kHalfOfBytes, kSignFlip);
-      const Ints words = hn::BitCast(kI32, hn::PromoteTo(kI16, x));
-      SANDERLING_UNROLLED(i, 2) sums[row][i] = add_pair_products(words, weights[i], sums[row][i]);
-    }
-  }
-  int32_t* c = reinterpret_cast<int32_t*>(tile.c) + first;
-  const int64_t stride = tile.c_stride;
-  SANDERLING_UNROLLED(row, kTileRows) {
-    const auto& [even, odd] = sums[row];
-    hn::StoreU(hn::InterleaveWholeLower(kI32, even, odd), kI32, c + row * stride);
-    hn::StoreU(hn::InterleaveWholeUpper(kI32, even, odd), kI32, c + row * stride + kLanes);
-  }
-}
-
-void depthwise_bytes(const Tile& tile, uint8_t flip) {
-  int64_t i = 0;
-  for (; i + 2 * kLanes <= tile.columns; i += 2 * kLanes) {
-    flip ? depthwise_byte_columns<true, false>(tile, i)
-         : depthwise_byte_columns<false, false>(tile, i);
-  }
-  if (i == tile.columns) return;
-  flip ? depthwise_byte_columns<true, true>(tile, i) : depthwise_byte_columns<false, true>(tile, i);
-}
-
-void pool_max_bytes(const Tile& tile, uint8_t flip) {
-  const auto flips = hn::Set(kU8, flip);
-  for (int64_t row = 0; row < tile.rows; ++row) {
-    for (int64_t first = 0; first < tile.columns; first += 4 * kLanes) {
-      const int64_t count = tile.columns - first;
-      auto largest = hn::Zero(kU8);
-      for (int64_t segment = 0; segment < tile.segments; ++segment) {
-        const auto x = hn::LoadN(kU8, segment_row<uint8_t>(tile, segment, row) + first, count);
-        largest = hn::Max(largest, x ^ flips);
-      }
-      auto* c = reinterpret_cast<uint8_t*>(tile.c) + row * tile.c_stride;
-      hn::StoreN(largest ^ flips, kU8, c + first, count);
-    }
-  }
-}
-
-template <bool kMax>
-void pool(const Tile& tile) {
-  for (int64_t first = 0; first < tile.columns; first += kLanes) {
-    const int64_t count = tile.columns - first;
-    Floats sums[kTileRows][1];
-    SANDERLING_UNROLLED(row, kTileRows) sums[row][0] = splat(kMax ? -kInfinity : 0);
-    for (int64_t segment = 0; segment < tile.segments; ++segment) {
-      SANDERLING_UNROLLED(row, kTileRows) {
-        const Floats x = load(segment_row<float>(tile, segment, row) + first, count);
-        sums[row][0] = kMax ? maximum(sums[row][0], x) : sums[row][0] + x;
-      }
-    }
-    finish(sums, tile, first);
-  }
-}
-
 #if SANDERLING_ARM_DOT_PRODUCTS
 /// With i8mm, an instruction multiplies two rows by two columns, eight bytes deep.
 template <int kVectors>
@@ -517,11 +335,9 @@ TileKernels make_kernels() {
           .lanes = kLanes,
           .panel_width = panel_vectors() * kLanes,
           .multiply = multiply<float, multiply_add>,
-          .multiply_doubles = multiply_64_bits<double>,
-          .multiply_longs = multiply_64_bits<uint64_t>,
-          .depthwise = depthwise,
-          .pool_max = pool<true>,
-          .pool_sum = pool<false>,
+          .multiply_doubles = multiply_plainly<double>,
+          .multiply_ints = multiply_plainly<uint32_t>,
+          .multiply_longs = multiply_plainly<uint64_t>,
           .multiply_bytes = byte_product(),
           .lowered_by = lowered_by(),
           .bounds_weights = byte_products() == ByteProducts::Bounded,
@@ -529,9 +345,7 @@ TileKernels make_kernels() {
           .multiply_pairs = has_dots() ? nullptr : multiply<int32_t, add_pair_products>,
           .widen = widen,
           .to_words = to_words,
-          .remove_zero_points = remove_zero_points,
-          .depthwise_bytes = depthwise_bytes,
-          .pool_max_bytes = pool_max_bytes};
+          .remove_zero_points = remove_zero_points};
 }
 
 const TileKernels* kernels() {

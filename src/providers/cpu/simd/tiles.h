@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "sanderling/tensor.h"
+
 namespace sanderling::cpu {
 
 constexpr int64_t kTileRows = 6;
@@ -57,6 +59,9 @@ using TileFunction = void (*)(const Tile&);
 /// 8-bit operands are brought to one signedness by flipping their top bit, which moves them and
 /// their zero point by 128.
 constexpr uint8_t kSignFlip = 0x80;
+constexpr uint8_t flip_to_unsigned(DType type) { return type == DType::I8 ? kSignFlip : 0; }
+constexpr uint8_t flip_to_signed(DType type) { return type == DType::U8 ? kSignFlip : 0; }
+
 constexpr int kWeightBound = INT16_MAX / UINT8_MAX;
 
 /// c[i][j] -= row_zeros[i] * column_sums[j] + row_sums[i] * column_zeros[j]
@@ -81,12 +86,8 @@ struct TileKernels {
   int64_t panel_width;  // the most columns that a product's tile may have
 
   TileFunction multiply;
-  /// For F64, and for 64-bit integers, which wrap. These have no Finish.
-  TileFunction multiply_doubles, multiply_longs;
-  /// Each column by itself: c[i][j] is the sum over segments s of a[s][i][j] * b[s][j].
-  TileFunction depthwise;
-  /// The same without b.
-  TileFunction pool_max, pool_sum;
+  /// For F64, and for integers of 32 and 64 bits, which wrap. These have no Finish.
+  TileFunction multiply_doubles, multiply_ints, multiply_longs;
 
   /// Integers are multiplied a 32-bit word at a time, which holds four bytes: unsigned in a, and
   /// signed in b. These write whole vectors and have no Finish. Null where there is no gain.
@@ -105,10 +106,6 @@ struct TileKernels {
   void (*widen)(const std::byte* from, int64_t depth, int64_t width, std::byte* to);
   void (*to_words)(const ByteRows&);
   void (*remove_zero_points)(const ZeroPoints&, int32_t* c, int64_t rows, int64_t width);
-  /// `depthwise` on (a ^ flip), for bytes a and 16-bit b, in pairs of whole vectors.
-  void (*depthwise_bytes)(const Tile&, uint8_t flip);
-  /// `pool_max` for bytes, in the order of (a ^ flip).
-  void (*pool_max_bytes)(const Tile&, uint8_t flip);
 };
 
 /// The best for this processor.
