@@ -5,8 +5,8 @@
 namespace sanderling {
 namespace {
 
-/// A short cache still gets room for this many more positions, unless they take more bytes.
-constexpr int64_t kLeastRoom = 256, kLeastRoomBytes = 1 << 20;
+/// The most that a short cache spends on kLeastCacheRoom.
+constexpr int64_t kLeastRoomBytes = 1 << 20;
 
 size_t row_bytes(const CacheGroup::Cache& cache, int64_t positions) {
   return static_cast<size_t>(cache.position_bytes.value() * positions);
@@ -19,7 +19,7 @@ int64_t capacity_for(const CacheGroup& group) {
   for (const CacheGroup::Cache& cache : group.caches) {
     const int64_t bytes = cache.rows.value() * cache.position_bytes.value();
     if (bytes == 0) return length;
-    const int64_t room = std::max(length / 2, std::min(kLeastRoom, kLeastRoomBytes / bytes));
+    const int64_t room = std::max(length / 2, std::min(kLeastCacheRoom, kLeastRoomBytes / bytes));
     capacity = std::min({capacity, length + room, cache.writer->max_tensor_bytes() / bytes});
   }
   return std::max(capacity, length);

@@ -9,6 +9,9 @@
 
 namespace sanderling {
 
+/// A short cache still gets room for this many more positions, unless they are large.
+constexpr int64_t kLeastCacheRoom = 256;
+
 /// Caches of one length. They share their symbols, and so their uniforms, and move together.
 struct CacheGroup {
   struct Cache {

@@ -35,13 +35,14 @@ MODEL = parse(
     """families (float[3, 512] rows, float[3, 512] masked, float16[65536] halves,
                  int8[40, 40] bytes, float[65536, 4] deep, float[1, 65536] row)
         => (float[3, 1] sums, float[3, 1] peaks, float[65536] wide, int32[40, 40] dots,
-            float[1, 4] product, float[3, 512] squares) {
+            float[1, 4] product, float[3, 512] squares, float[3, 512] running) {
         sums = ReduceSum(rows, last)
         peaks = ReduceMax(masked, last)
         wide = Cast<to = 1>(halves)
         dots = MatMulInteger(bytes, bytes)
         product = MatMul(row, deep)
         squares = Mul(rows, rows)
+        running = CumSum(rows, last)
     }""",
     last=np.array([1]),
 ).SerializeToString()
@@ -61,6 +62,7 @@ def run_every_family(on_gpu, fallback):
         BYTES.astype(np.int32) @ BYTES,
         row @ DEEP,
         ROWS * ROWS,
+        ROWS.cumsum(1),
     ]
     outputs = session.run(None, feeds | {"deep": DEEP, "row": row})
     for actual, right in zip(outputs, expected, strict=True):
@@ -72,7 +74,7 @@ def check_by_command(variables):
         [COMMAND, "devices", "--check", "--json"], env=os.environ | variables, capture_output=True
     )
     [gpu] = (each for each in json.loads(done.stdout)["devices"] if each["provider"] == "webgpu")
-    assert set(gpu["checks"]) - {"rounding"} == set(FAULTS)
+    assert set(gpu["checks"]) == {*FAULTS, "rounding"}
     return done.returncode, {name for name, finding in gpu["checks"].items() if finding != "passed"}
 
 
@@ -135,7 +137,7 @@ def count_pipelines_with_a_past(expected):
     run_every_family(1, 0)
     driver = ctypes.CDLL(os.environ["FAULTY_DRIVER"])
     assert driver.filled_cache_count() == (driver.shader_count() if expected == "all" else 0)
-    assert driver.shader_count() >= 5  # The two pointwise outputs share one.
+    assert driver.shader_count() > 5
 
 
 def test_the_driver_gets_back_what_it_compiled_unless_that_is_damaged(faulty_driver, tmp_path):

@@ -89,4 +89,11 @@ constinit const Dialect kDialect = {.language = codegen::kWgsl,
                                     .bind = bind,
                                     .complete = complete};
 
+codegen::Values values_for(const Capabilities::Matrices& matrices) {
+  return {{"cooperative", matrices.cooperative ? "1" : "0"},
+          {"matrix_rows", std::to_string(matrices.rows)},
+          {"matrix_columns", std::to_string(matrices.columns)},
+          {"matrix_depth", std::to_string(matrices.depth)}};
+}
+
 }  // namespace sanderling::webgpu

@@ -13,6 +13,9 @@ namespace sanderling::webgpu {
 
 extern const Dialect kDialect;
 
+/// What a template that multiplies matrices is told of them.
+codegen::Values values_for(const Capabilities::Matrices& matrices);
+
 /// These two are as in Dialect. Elements narrower than a word are written with atomics, unless in
 /// aligned quads.
 void declare_read(Code& code, const Accessor& accessor);

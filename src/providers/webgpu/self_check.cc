@@ -12,8 +12,6 @@ namespace sanderling::webgpu {
 namespace {
 
 constexpr const char* kPassed = "passed";
-/// WGSL does not ask for it, so it is among the findings only where it has passed.
-constexpr std::string_view kRounding = "rounding";
 constexpr Capabilities kPlain;
 /// As many as the largest workgroup has threads.
 constexpr uint32_t kWords = 1024;
@@ -75,8 +73,10 @@ uint32_t multiplied(uint32_t thread, const Capabilities& gpu) {
 struct Family {
   const char* name;  // also of its section
   uint32_t (*answer)(uint32_t thread, const Capabilities& gpu);
-  /// Null for the one that every kernel needs, and for kRounding.
+  /// Null for the one that every kernel needs.
   void (*switch_off)(Capabilities& gpu);
+  /// In place of that, for what WGSL does not ask for: it is a finding only where it has passed.
+  bool Capabilities::* bonus = nullptr;
 };
 
 void use_small_workgroups(Capabilities& gpu) {
@@ -88,7 +88,7 @@ constexpr Family kFamilies[] = {
     {"arithmetic", exchanged, nullptr},
     {"large_workgroups", exchanged, use_small_workgroups},
     {"halves", unpacked, [](Capabilities& gpu) { gpu.unpacks_halves = false; }},
-    {kRounding.data(), rounded, nullptr},
+    {"rounding", rounded, nullptr, &Capabilities::rounds_halves},
     {"packed_dots", dotted, [](Capabilities& gpu) { gpu.packed_dots = false; }},
     {"infinities", masked, [](Capabilities& gpu) { gpu.infinities = false; }},
     {"subgroups", shuffled, [](Capabilities& gpu) { gpu.subgroups = false; }},
@@ -108,16 +108,12 @@ Capabilities setting_for(const Family& family, Capabilities gpu) {
 }
 
 Shader shader_for(const Family& family, const Capabilities& gpu) {
-  codegen::Values values;
+  codegen::Values values = values_for(gpu.matrices);
   const auto set = [&](const char* name, int value) { values[name] = std::to_string(value); };
   for (const Family& each : kFamilies) set(each.name, &each == &family);
   set("exchanges", family.answer == exchanged);
   set("threads", gpu.workgroup_threads);
   set("quads", gpu.workgroup_bytes / 16);
-  set("matrix_rows", gpu.matrices.rows);
-  set("matrix_columns", gpu.matrices.columns);
-  set("matrix_depth", gpu.matrices.depth);
-  set("cooperative", gpu.matrices.cooperative);
   return {codegen::expand(kDialect.read_file("self_check"), values, kDialect.read_file),
           {Access::Read, Access::Write}};
 }
@@ -157,7 +153,7 @@ Task<> try_out(Gpu& gpu, std::span<const Family* const> families, Findings& find
     for (int thread = 0; thread < setting.workgroup_threads; ++thread) {
       wrong += words[(i + 1) * kWords + thread] != families[i]->answer(thread, setting);
     }
-    if (wrong && families[i]->name == kRounding) continue;
+    if (wrong && families[i]->bonus) continue;
     findings[families[i]->name] =
         wrong ? text("{} of {} answers were wrong", wrong, setting.workgroup_threads) : kPassed;
   }
@@ -189,16 +185,16 @@ Task<Findings> check_device(Gpu& gpu) {
   if ((co_await refusal_of(try_out(gpu, offered, findings), gpu)).empty()) co_return findings;
   for (const Family* const& family : offered) {
     const std::string refusal = co_await refusal_of(try_out(gpu, {&family, 1}, findings), gpu);
-    if (!refusal.empty() && family->name != kRounding) findings[family->name] = refusal;
+    if (!refusal.empty() && !family->bonus) findings[family->name] = refusal;
   }
   co_return findings;
 }
 
 void heed(const Findings& findings, Capabilities& capabilities, const Log& log) {
   if (findings.contains(kRates)) adopt_rates(findings.at(kRates), capabilities);
-  capabilities.rounds_halves = findings.contains(kRounding.data());
   for (const Family& family : kFamilies) {
     const auto found = findings.find(family.name);
+    if (family.bonus) capabilities.*family.bonus = found != findings.end();
     if (found == findings.end() || found->second == kPassed) continue;
     const std::string fault =
         text("the GPU failed its check of {}: {}", family.name, found->second);

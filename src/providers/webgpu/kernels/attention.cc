@@ -5,6 +5,7 @@
 
 #include "providers/webgpu/dialect.h"
 #include "providers/webgpu/kernels/product.h"
+#include "runtime/caches.h"
 
 namespace sanderling::webgpu {
 namespace {
@@ -166,9 +167,8 @@ class Attention : AttentionPlanner {
     const Layout keys = kernel_.operand(1).layout;
     const bool heads_first = keys.strides[1] == keys.shape[3] && !keys.strides[2].is_constant();
     if (!heads_first) return keys.shape[1];
-    constexpr int64_t kLeastRoom = 256;
     return min(floor_div(keys.strides[2], keys.shape[3]),
-               keys.shape[1] + max(keys.shape[1], kLeastRoom));
+               keys.shape[1] + max(keys.shape[1], kLeastCacheRoom));
   }
 
   /// A second dispatch costs as much as a few blocks of keys.

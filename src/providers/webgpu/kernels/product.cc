@@ -125,12 +125,8 @@ Task<Tensor> pack_words(const Tensor& weight) {
 }  // namespace
 
 void use_matrices(Code& code) {
-  const Capabilities::Matrices& matrices = code.gpu().matrices;
   code.use_matrices();
-  code.set("cooperative", matrices.cooperative);
-  code.set("matrix_rows", matrices.rows);
-  code.set("matrix_columns", matrices.columns);
-  code.set("matrix_depth", matrices.depth);
+  for (const auto& [name, value] : values_for(code.gpu().matrices)) code.set(name, value);
 }
 
 Shape partials_shape(const Product& product, int splits) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "providers/webgpu/native/native_gpu.h"
 #include "providers/webgpu/rates.h"
 
 namespace sanderling::webgpu {

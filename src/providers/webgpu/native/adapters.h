@@ -1,10 +1,14 @@
 // The machine's adapters.
 #pragma once
 
-#include "providers/webgpu/native/native_gpu.h"
+#include <span>
+
 #include "providers/webgpu/options.h"
+#include "sanderling/info.h"
 
 namespace sanderling::webgpu {
+
+class NativeGpu;
 
 struct Adapter {
   DeviceInfo info;
