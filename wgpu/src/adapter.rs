@@ -2,9 +2,12 @@
 
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::Arc;
 
 use wgc::instance::{Adapter, Instance};
-use wgt::{Backend, Backends, CooperativeScalarType, DeviceType, Features};
+use wgt::{
+    Backend, Backends, CooperativeScalarType, DeviceType, Dx12Compiler, Features, InstanceFlags,
+};
 
 use crate::handle::Handle;
 use crate::header::{AdapterInfo, Limits, SUCCESS, StringView, Userdata};
@@ -40,16 +43,39 @@ fn matrix_shape(adapter: &Adapter) -> Option<MatrixShape> {
     Some(MatrixShape { side: sides.max()?, lanes: info.subgroup_max_size })
 }
 
+fn new_instance(backends: Backends, compiler: Dx12Compiler, flags: InstanceFlags) -> Arc<Instance> {
+    let mut descriptor = wgt::InstanceDescriptor::new_without_display_handle();
+    descriptor.backends = backends;
+    descriptor.flags = flags | InstanceFlags::DISCARD_HAL_LABELS;
+    descriptor.backend_options.dx12.shader_compiler = compiler;
+    Instance::new("sanderling", descriptor, None)
+}
+
+/// On Windows they start in Direct3D's order, which DirectML's `device_id` counts.
+fn adapters_of(instance: &Arc<Instance>) -> Vec<Arc<Adapter>> {
+    let (mut listed, mut others): (Vec<_>, Vec<_>) = instance
+        .enumerate_adapters(Backends::PRIMARY, false)
+        .into_iter()
+        .partition(|adapter| adapter.get_info().backend == Backend::Dx12);
+    if cfg!(windows) && listed.is_empty() {
+        // Without DXC there is only FXC. Its optimiser miscompiles index arithmetic, as in a
+        // transpose of 8 columns, and DEBUG turns that off. So a GPU is better reached by Vulkan.
+        let plain = new_instance(Backends::DX12, Dx12Compiler::Fxc, InstanceFlags::DEBUG);
+        let model = |adapter: &Adapter| (adapter.get_info().vendor, adapter.get_info().device);
+        for adapter in plain.enumerate_adapters(Backends::DX12, false) {
+            let twin = others.iter().position(|other| model(other) == model(&adapter));
+            listed.push(twin.map_or(adapter, |place| others.remove(place)));
+        }
+    }
+    listed.append(&mut others);
+    listed
+}
+
 releases! { wgpuAdapterRelease: Adapter }
 
 export! {
     fn wgpuCreateInstance(_descriptor: *const c_void) -> Handle<Instance> {
-        let descriptor = wgt::InstanceDescriptor {
-            backends: Backends::PRIMARY,
-            flags: wgt::InstanceFlags::DISCARD_HAL_LABELS,
-            ..wgt::InstanceDescriptor::new_without_display_handle()
-        };
-        Instance::new("sanderling", descriptor, None).into()
+        new_instance(Backends::PRIMARY, Dx12Compiler::default_dynamic_dxc(), InstanceFlags::empty()).into()
     }
 
     // Outside a device, nothing is ever left to call back later.
@@ -60,7 +86,7 @@ export! {
         take: extern "C" fn(Handle<Adapter>, Userdata),
         userdata: Userdata,
     ) {
-        for adapter in instance.share().enumerate_adapters(Backends::PRIMARY, false) {
+        for adapter in adapters_of(&instance.share()) {
             take(adapter.into(), userdata);
         }
     }

@@ -29,7 +29,7 @@ fn combine(a: Item, b: Item) -> Item { return a + b; }
 fn finish(total: Item) -> vec2f { return vec2f(0.0, inverseSqrt(total / f32($length) + $epsilon)); }
 #end
 
-fn nothing() -> Item { return Item(); }
+fn nothing() -> Item { return Item(0); }
 
 fn apply(element: f32, summary: vec2f) -> f32 { return (element - summary.x) * summary.y; }
 

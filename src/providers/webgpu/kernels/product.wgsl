@@ -15,13 +15,13 @@ struct Sums {
 #else
 // Four words along the depth of a.
 fn load_a(batch: u32, row: u32, k: u32) -> Loaded {
-  if (is_past_depth(k)) { return Loaded(); }
+  if (is_past_depth(k)) { return Loaded(0); }
   return a(batch, row, k);
 }
 
 // One word from each of four columns of b.
 fn load_b(batch: u32, k: u32, column: u32) -> Loaded {
-  if (is_past_depth(k)) { return Loaded(); }
+  if (is_past_depth(k)) { return Loaded(0); }
   return b(batch, k, column);
 }
 #end

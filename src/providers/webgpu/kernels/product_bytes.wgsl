@@ -5,7 +5,7 @@ const ONES = 0x01010101u;
 
 fn load_a(batch: u32, row: u32, word: u32) -> Words {
   let k = 4u * word + vec4u(0, 4, 8, 12);
-  var words = Words();
+  var words = Words(0);
 #if a_in_quads
   // Unrolled, the reads of single bytes would take seconds to compile.
   for (var i = unseen_zero; i < 4u && !is_past_depth(k[i]); i++) {
@@ -18,7 +18,7 @@ fn load_a(batch: u32, row: u32, word: u32) -> Words {
 #if ragged_depth
   // In two shifts, as one cannot empty a word.
   let spare = 4u * (vec4u(4) - min($depth - min(k, vec4u($depth)), vec4u(4)));
-  words &= (~Words() >> spare) >> spare;
+  words &= (~Words(0) >> spare) >> spare;
 #end
   return words;
 }
@@ -26,12 +26,12 @@ fn load_a(batch: u32, row: u32, word: u32) -> Words {
 #if b_in_words
 // The weights are packed so, and followed by each column's sum.
 fn load_b(batch: u32, word: u32, column: u32) -> Words {
-  if (is_past_depth(4u * word)) { return Words(); }
+  if (is_past_depth(4u * word)) { return Words(0); }
   return b(word, column);
 }
 #else
 fn load_b(batch: u32, word: u32, column: u32) -> Words {
-  var words = Words();
+  var words = Words(0);
   #for i in 4
   if (4u * word + $i < $depth) {
     let row = vec4i(b(batch, 4u * word + $i, column)) - $b_offset;
@@ -67,7 +67,7 @@ fn remove_zero_points(sums: ptr<function, Sums>, tile: Tile, team: u32, y: u32, 
   let depth = select(0i, int_of($depth), is_first);
 #if b_in_words
   #for j in thread_quads
-  (*sums).of_b[$j] = select(Sum(), Sum(b(($depth + 3u) / 4u, column_in(tile, x + $j * $across))), is_first);
+  (*sums).of_b[$j] = select(Sum(0), Sum(b(($depth + 3u) / 4u, column_in(tile, x + $j * $across))), is_first);
   #end
 #end
 #for i in thread_rows

@@ -59,7 +59,7 @@ fn stage(share: Share, thread: u32) {
 fn store_total(tile: Tile, item: u32) {
   let row = item / TILE_QUADS;
   let quad = item % TILE_QUADS;
-  var total = Sum();
+  var total = Sum(0);
 #for s in teams
   total += Sum(b_tile[$s][row][quad / $across][quad % $across]);
 #end

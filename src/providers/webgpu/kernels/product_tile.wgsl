@@ -53,7 +53,7 @@ fn rehearse(tile: Tile, thread: u32) {
 #if has_interlude
   is_rehearsal = true;
   for (var quad = thread * $line_quads; quad < TILE_ROWS * TILE_QUADS; quad += $threads * $line_quads) {
-    store(tile.batch, row_in(tile, quad / TILE_QUADS), column_in(tile, quad % TILE_QUADS), Sum());
+    store(tile.batch, row_in(tile, quad / TILE_QUADS), column_in(tile, quad % TILE_QUADS), Sum(0));
   }
   is_rehearsal = false;
 #end

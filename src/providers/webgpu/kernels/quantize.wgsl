@@ -1,7 +1,7 @@
 // The whole tensor is one row (see `rows`). An item is the least and the greatest of some elements and zero.
 alias Item = vec2f;
 
-fn nothing() -> Item { return Item(); }
+fn nothing() -> Item { return Item(0); }
 fn item_of(element: f32, position: u32) -> Item { return Item(element); }
 fn combine(a: Item, b: Item) -> Item { return Item(min_f32(a.x, b.x), max_f32(a.y, b.y)); }
 

@@ -25,7 +25,7 @@ fn put(tile: Tile, i: u32, j: u32, channel: u32, pixel: vec4f) {
 
 // A line of the tile, each window by itself.
 fn convolve(tile: Tile, i: u32, channel: u32) -> Pixels {
-  var sums = Pixels();
+  var sums: Pixels;
   for (var tap = 0u; tap < 9u; tap++) {
     for (var k = 0u; k < $channels; k += 4u) {
       let weights = mat4x4f(w(tap, k, channel), w(tap, k + 1u, channel), w(tap, k + 2u, channel),

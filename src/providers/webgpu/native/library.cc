@@ -92,9 +92,6 @@ const std::vector<WGPUAdapter>& native_adapters() {
   static const auto* adapters = [] {
     auto* found =
         new std::vector(instance() ? find_adapters(instance()) : std::vector<WGPUAdapter>());
-    // Windows has the better drivers for Direct3D, and DirectML's `device_id` counts those.
-    std::ranges::stable_partition(
-        *found, [](WGPUAdapter adapter) { return backend_of(adapter) == WGPUBackendType_D3D12; });
     if (!found->empty()) guard_exit_of_children();
     return found;
   }();
