@@ -38,6 +38,7 @@ def arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=1, help="how often each takes its turn; the best counts")
     add("--threads", nargs="+", type=int, default=[1, 2], help="on the CPU; 0 is their own choice")
     add("--folder", type=Path, default=ROOT / "build/bench", help="where the models are kept")
+    add("--preload", type=Path, metavar="FILE", help="a library to load first in every trial")
     add("--markdown", action="store_true", help="print the tables as Markdown")
     add("--json", type=Path, metavar="FILE", help="also write every trial's figures there")
     add("--chart", type=Path, metavar="FILE", help="also draw the suite's GPU speeds there, as SVG")
@@ -94,6 +95,8 @@ def race(provider: str, threads: int, names: list[str], args: argparse.Namespace
 
 def main() -> int:
     args = arguments()
+    if args.preload:
+        os.environ["LD_PRELOAD"] = str(args.preload.resolve())
     found = devices()
     results: list[Result] = []
     sections = []

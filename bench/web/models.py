@@ -1,6 +1,7 @@
 """Gathers the models of the browser benchmark: python -m bench.web.models FOLDER"""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ import onnx.parser
 
 from bench import agreement, published
 from bench.exporters import ROOT, export_missing
-from bench.suite import CASES
+from bench.llama import Writer
+from bench.suite import CASES, SMALL
 from bench.web.cases import Cases
 
 ONE_NODE = """
@@ -26,6 +28,16 @@ def named_axes(model: Path, inputs: dict[str, agreement.Array]) -> dict[str, int
             value.type.tensor_type.shape.dim, inputs[value.name].shape, strict=True
         )
         if axis.dim_param
+    }
+
+
+def llama_inputs(new: int, cached: int) -> dict[str, agreement.Array]:
+    random = np.random.default_rng(0)
+    cache = random.standard_normal(SMALL.cache(cached).shape, np.float32)
+    return {
+        "input_ids": random.integers(SMALL.vocabulary, size=(1, new)),
+        "attention_mask": np.ones((1, cached + new), np.int64),
+        **{f"past_key_values.{slot}": cache for slot in SMALL.slots},
     }
 
 
@@ -60,6 +72,14 @@ def main(folder: Path) -> None:
     for name, sample in published.PUBLISHED.items():
         case = CASES[f"{name}-b1"]
         add(name, *sample(), case.title, case.tolerance)
+
+    llama = exported / "llama-web.onnx"
+    onnx.save(Writer(replace(SMALL, dtype="float32")).model(last_row=True), llama)
+    for name, title, inputs in (
+        ("token", "a token after 64", llama_inputs(1, 64)),
+        ("prompt", "a prompt of 128", llama_inputs(128, 0)),
+    ):
+        add(f"llama-{name}-q4", llama, inputs, f"Llama 135M q4, {title}", agreement.DYNAMIC_INT8)
 
     onnx.save(onnx.parser.parse_model(ONE_NODE), exported / "one-node.onnx")
     add(

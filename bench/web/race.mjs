@@ -18,6 +18,8 @@ const MODELS = [
   'minilm-q8',
   'mobilenetv2-qdq',
   'resnet50-qdq',
+  'llama-token-q4',
+  'llama-prompt-q4',
   'ocr-det',
   'ocr-rec',
 ];
@@ -115,7 +117,7 @@ async function webnn() {
   try {
     heading(`WebNN in Chromium ${where.version()}, ms`, 'Sanderling', 'ONNX Runtime', 'Gain');
     const logs = [];
-    for (const model of args.models.split(',').filter((name) => !name.endsWith('-q8'))) {
+    for (const model of args.models.split(',').filter((name) => !/-q[48]$/.test(name))) {
       logs.push(await race(model, cases[model].title, cases[model].dimensions));
     }
     row('Geometric mean', '', '', meanGain(logs));
