@@ -15,6 +15,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(SANDERLING_WARNINGS -Wall -Wextra -Wno-missing-field-initializers)
 # Without this, position-independent code inlines no function that has external linkage.
 add_compile_options($<$<CONFIG:Release>:-fno-semantic-interposition>)
+if(MINGW)
+  # GCC does not align Windows' stack for AVX, so vectors must be moved as if they were unaligned.
+  add_compile_options(-Wa,-mbig-obj -Wa,-muse-unaligned-vector-move)
+  add_link_options(-static)
+endif()
 
 include(cmake/dependencies.cmake)
 add_subdirectory(src)

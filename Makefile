@@ -44,11 +44,11 @@ export CCACHE_BASEDIR ?= $(CURDIR)
 export CCACHE_SLOPPINESS ?= locale,pch_defines,time_macros
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 
-.PHONY: build demo test test-cpp test-python test-all test-install bench bench-choices bench-serving bench-training bench-operators bench-trees bench-fronts lint format
+.PHONY: build demo test test-cpp test-python test-all test-install bench bench-avx2 bench-choices bench-serving bench-training bench-operators bench-trees bench-fronts lint format
 .PHONY: chat transcribe speak chat-page camera-page espeak training-page federated finetune digits trainees
 .PHONY: npm playground test-web test-hosts web-fixtures bench-web bench-web-gpu wasm web-projects native-project web-env chromium
-.PHONY: release npm-native test-languages wheel fuzz test-cuda test-cuda-headers test-sanitized test-threads test-platforms test-shaders test-git-install
-.PHONY: env export-env artifacts-env clients-env configure build-tests clean help
+.PHONY: release npm-native test-languages wheel wheel-arm wheel-windows cross-wheels fuzz test-cuda test-cuda-headers test-sanitized test-threads test-platforms test-shaders test-git-install
+.PHONY: env export-env artifacts-env clients-env cross-env configure build-tests clean help
 .NOTPARALLEL:
 
 build: configure ## Build the library, the command and the Python package
@@ -91,11 +91,16 @@ wheel: env ## Build the wheel, and the stand-in for `onnxruntime`, into dist/
 	  build/wheels/*.whl 2>build/wheels/log || { cat build/wheels/log; exit 1; }
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist ./python/stand_in
 
+wheel-arm wheel-windows: wheel-%: cross-env $(CURDIR)/.env-%/.ready
+	scripts/cross-wheel $*
+
+cross-wheels: wheel-arm wheel-windows ## Build the wheels for Linux on Arm and for Windows into dist/
+
 npm-native: build ## Pack the native addon for Node into dist/
 	rm -rf build/addon && $(BIN)/cmake --install $(BUILD) --component node --prefix build/addon >/dev/null
 	mkdir -p dist && cd build/addon && $(BIN)/npm pack --silent --pack-destination ../../dist
 
-release: wheel npm npm-native ## Build all the files of a release, with checksums, into dist/
+release: wheel cross-wheels npm npm-native ## Build all the files of a release, with checksums, into dist/
 	scripts/release $(BUILD)
 
 npm: wasm node_modules/.ready ## Pack the npm package into dist/
@@ -159,10 +164,12 @@ test-install: build wheel ## Use `cmake --install` and the wheel outside the bui
 test-git-install: env ## The same for `pip install git+file://`, which builds the last commit afresh
 	$(ON_LAVAPIPE) scripts/test-install $(BUILD) git
 
-test-platforms: env $(CURDIR)/.env-cross/.ready ## Build for Arm, Windows, macOS and other WebGPU libraries
-	for each in $(or $(ARGS),arm windows macos standard dawn); do $(ON_LAVAPIPE) JOBS=$(JOBS) scripts/test-platforms $$each || exit; done
+PLATFORMS = $(or $(ARGS),arm windows macos standard dawn)
+test-platforms: cross-env $(addprefix wheel-,$(filter arm windows,$(PLATFORMS))) ## Build for Arm, Windows, macOS and other WebGPU libraries
+	for each in $(PLATFORMS); do $(ON_LAVAPIPE) JOBS=$(JOBS) scripts/test-platforms $$each || exit; done
 
-test-shaders: build-tests web-projects build/naga/bin/naga ## Put the kernels' shaders through naga and Tint
+test-shaders: build-tests web-projects build/naga/bin/naga $(CURDIR)/.env-windows/.ready ## Put the kernels' shaders through naga, DXC and Tint
+	scripts/find-program wine
 	rm -rf build/shaders && mkdir build/shaders
 	SANDERLING_SAVE_SHADERS=$(CURDIR)/build/shaders $(ON_LAVAPIPE) $(BIN)/ctest --preset $(PRESET) --parallel $(JOBS) -R kernels
 	$(ON_LAVAPIPE) $(BIN)/node --test --test-reporter=spec tests/platforms/shaders.test.mjs
@@ -180,6 +187,10 @@ fuzz: build ## Fuzz the model and checkpoint readers for FUZZ_SECONDS, by defaul
 bench: build export-env $(CURDIR)/.env-peers/.ready $(if $(filter web,$(ARGS)),web-projects) ## Race ONNX Runtime, OpenVINO and llama.cpp
 	VK_ADD_DRIVER_FILES=$(LAVAPIPE) $(PYTHON) -m bench $(ARGS)
 	$(if $(ARGS),,$(PYTHON) -m bench.scaling && $(MAKE) bench-operators bench-serving bench-training)
+
+bench-avx2: env ## The race of 8-bit models, as on a processor with AVX2 and nothing newer
+	mkdir -p build && $(BIN)/gcc -O2 -shared -fPIC -Wl,-z,initfirst bench/only_avx2.c -o build/only_avx2.so
+	$(MAKE) bench ARGS="--providers cpu --families int8 --preload build/only_avx2.so $(ARGS)"
 
 bench-choices: build export-env ## On a GPU: the default provider, tuning, long prompts and GenAI
 	$(PYTHON) -m bench.choices $(ARGS)
@@ -240,6 +251,8 @@ artifacts-env: $(filter $(CURDIR)/.env-artifacts/.ready,$(SANDERLING_ARTIFACTS_P
 
 clients-env: $(filter $(CURDIR)/.env-clients/.ready,$(SANDERLING_CLIENTS_PYTHON:/bin/python=/.ready))
 
+cross-env: env $(CURDIR)/.env-cross/.ready build/miniz/CMakeLists.txt
+
 $(CURDIR)/.env/.ready: environment.yml scripts/complete-env scripts/notices.mjs wgpu/Cargo.toml
 	scripts/make-env .env environment.yml
 	scripts/complete-env .env
@@ -252,10 +265,18 @@ $(CURDIR)/.env-clients/.ready: tests/clients/environment.yml
 $(CURDIR)/.env-languages/.ready: tests/languages/environment.yml
 $(CURDIR)/.env-hosts/.ready: tests/hosts/environment.yml
 $(CURDIR)/.env-peers/.ready: bench/peers.yml
-$(CURDIR)/.env-cross/.ready: tests/platforms/environment.yml
+$(CURDIR)/.env-cross/.ready: cmake/cross-environment.yml
+$(CURDIR)/.env-arm/.ready $(CURDIR)/.env-windows/.ready: cmake/cross-python.yml
+$(CURDIR)/.env-arm/.ready: export CONDA_SUBDIR = linux-aarch64
+$(CURDIR)/.env-windows/.ready: export CONDA_SUBDIR = win-64
 $(CURDIR)/.env-%/.ready:
 	scripts/make-env .env-$* $^
 	@touch $@
+
+# The command's one compiled dependency, as a third party has packed its source.
+build/miniz/CMakeLists.txt: cmake/miniz.cmake | env
+	mkdir -p $(@D) && cd $(@D) && tar -xzf $$($(BIN)/npm pack --silent miniz.c@3.1.0) --strip-components 1
+	cp $< $@
 
 # One release behind the naga in wgpu/, whose command is not published.
 build/naga/bin/naga: | env

@@ -17,8 +17,8 @@ if(SANDERLING_HEADERS_FROM)
   include(${CMAKE_CURRENT_LIST_DIR}/headers_only.cmake)
   sanderling_use_headers_of(${SANDERLING_HEADERS_FROM})
   target_compile_definitions(hwy::hwy INTERFACE HWY_STATIC_DEFINE)
-  # MinGW does not align its stack for AVX, and a cross-compiler for Apple cannot ask the processor.
-  if(WIN32 OR APPLE)
+  # A cross-compiler for Apple cannot ask the processor.
+  if(APPLE)
     target_compile_definitions(hwy::hwy INTERFACE HWY_COMPILE_ONLY_STATIC)
   endif()
 else()

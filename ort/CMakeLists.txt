@@ -33,16 +33,23 @@ target_compile_definitions(sanderling_ort PRIVATE ORT_VERSION="${ORT_VERSION}")
 target_compile_options(sanderling_ort PRIVATE ${SANDERLING_WARNINGS} $<$<CONFIG:Release>:-O1>)
 target_link_libraries(sanderling_ort PUBLIC sanderling::sanderling
   PRIVATE fmt::fmt nlohmann_json::nlohmann_json protozero Threads::Threads ${CMAKE_DL_LIBS})
+if(SANDERLING_HEADERS_ONLY)
+  set_source_files_properties(slots.cc trace.cc PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY SKIP_PRECOMPILE_HEADERS ON)
+endif()
 sanderling_precompile_only(sanderling_ort [["ort/slots.h"]] [["sanderling/sanderling.h"]])
 set_source_files_properties(trace.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(onnxruntime SHARED onnxruntime.cc)
 add_dependencies(onnxruntime sanderling_ort)
+target_include_directories(onnxruntime PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(onnxruntime SYSTEM PUBLIC ${ORT_INCLUDE_DIR})
 target_compile_definitions(onnxruntime PRIVATE TABLES_LIBRARY="$<TARGET_FILE_NAME:sanderling_ort>")
 target_compile_options(onnxruntime PRIVATE ${SANDERLING_WARNINGS})
 target_link_libraries(onnxruntime PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(onnxruntime PROPERTIES SOVERSION 1 BUILD_RPATH ${PROJECT_BINARY_DIR}/lib)
+if(WIN32)
+  set_target_properties(onnxruntime PROPERTIES PREFIX "")
+endif()
 
 set_target_properties(sanderling_ort onnxruntime PROPERTIES
   CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -1,10 +1,9 @@
 #include "ort/custom_operators.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 
 #include "ort/library.h"
+#include "ort/loader.h"
 #include "ort/tables.h"
 #include "sanderling/error.h"
 
@@ -166,15 +165,15 @@ DType type_of_output(const OrtKernelContext& context, size_t index) {
 }
 
 void register_from(void* library, OrtSessionOptions& options, const char* function) {
-  const auto add = reinterpret_cast<RegisterCustomOpsFn>(dlsym(library, function));
-  if (!add) fail(ORT_FAIL, "cannot find the function {}: {}", function, dlerror());
+  const auto add = reinterpret_cast<RegisterCustomOpsFn>(find_symbol(library, function));
+  if (!add) fail(ORT_FAIL, "cannot find the function {}: {}", function, loader_error());
   call_foreign([&] { check(add(&options, sanderling_ort_api_base())); });
 }
 
-/// It stays loaded, whatever the caller does with its handle.
 void* register_library(OrtSessionOptions& options, Path path) {
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (!library) fail(ORT_NO_SUCHFILE, "cannot load the library of custom operators: {}", dlerror());
+  void* library = open_library(path);
+  if (!library)
+    fail(ORT_NO_SUCHFILE, "cannot load the library of custom operators: {}", loader_error());
   register_from(library, options, "RegisterCustomOps");
   return library;
 }
@@ -265,7 +264,7 @@ void add_custom_operators(OrtApi& api) {
   api.RegisterCustomOpsLibrary_V2 =
       Guarded([](OrtSessionOptions& options, Path path) { register_library(options, path); });
   api.RegisterCustomOpsUsingFunction = Guarded([](OrtSessionOptions& options, Text function) {
-    register_from(RTLD_DEFAULT, options, function.c_str());
+    register_from(nullptr, options, function.c_str());
   });
 }
 

@@ -95,11 +95,12 @@ void add_weights(OrtApi& api) {
         }
       });
   api.AddExternalInitializersFromFilesInMemory =
-      Guarded([](Options& options, const char* const* names, char* const* buffers,
+      Guarded([](Options& options, const ORTCHAR_T* const* names, char* const* buffers,
                  const size_t* lengths, size_t count) {
         for (size_t i = 0; i < count; ++i) {
           const auto length = static_cast<int64_t>(given(lengths)[i]);
-          add_once(options.native.external_files, given(given(names)[i]),
+          const std::filesystem::path name = given(given(names)[i]);
+          add_once(options.native.external_files, name.string(),
                    Tensor::view_of(DType::U8, {length}, Device(), given(buffers)[i]));
         }
       });

@@ -45,7 +45,7 @@ std::string Trace::finish() {
     }
   }
   const std::string name = fmt::format("{}_{:%F_%H-%M-%S}.json", prefix_.string(), start_);
-  std::ofstream file(name);
+  std::ofstream file(std::filesystem::path{name});
   file << events.dump(-1, ' ', false, Json::error_handler_t::replace) << std::flush;
   if (!file) fail(ORT_FAIL, "cannot write the profile '{}'", name);
   is_open_ = false;

@@ -1,6 +1,6 @@
 """Runs ONNX models on any GPU or CPU, behind ONNX Runtime's API."""
 
-from sanderling import _core
+from sanderling import _command, _core  # noqa: F401 (the first lets Windows load the second)
 from sanderling._adapters import AdapterFormat, LoraAdapter
 from sanderling._binding import IOBinding
 from sanderling._devices import (

@@ -32,7 +32,8 @@ def replace_onnxruntime() -> None:
 
 def ort_library_path() -> str:
     """The library with ONNX Runtime's C API, for programs in other languages."""
-    return str(Path(__file__).parent / "lib" / "libonnxruntime.so.1")
+    name = "bin/onnxruntime.dll" if sys.platform == "win32" else "lib/libonnxruntime.so.1"
+    return str(Path(__file__).parent / name)
 
 
 def set_seed(seed: int) -> None:

@@ -7,9 +7,9 @@ import json
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypeAlias
 
+from sanderling._command import COMMAND
 from sanderling._errors import InvalidArgument
 
 Options: TypeAlias = Mapping[str, object]
@@ -21,7 +21,6 @@ WEBGPU = "WebGpuExecutionProvider"
 CUDA = "CUDAExecutionProvider"
 ORT_NAMES = {"cpu": CPU, "webgpu": WEBGPU, "cuda": CUDA}
 
-_COMMAND = Path(__file__).parent / "bin" / "sanderling"
 _SECONDS_TO_FIND_DEVICES = 60
 
 
@@ -43,7 +42,7 @@ def found_devices() -> list[FoundDevice]:
 
     try:
         report = subprocess.run(
-            [_COMMAND, "devices", "--json"],
+            [COMMAND, "devices", "--json"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_SECONDS_TO_FIND_DEVICES,

@@ -13,7 +13,9 @@ def apart(function, *arguments, **variables):
 
     Returns what it wrote to standard error.
     """
-    module = os.path.relpath(inspect.getfile(function), ROOT).removesuffix(".py").replace("/", ".")
+    module = (
+        os.path.relpath(inspect.getfile(function), ROOT).removesuffix(".py").replace(os.sep, ".")
+    )
     code = f"import sys; from {module} import {function.__name__} as f; f(*sys.argv[1:])"
     done = subprocess.run(
         [sys.executable, "-c", code, *map(str, arguments)],

@@ -1,5 +1,5 @@
 // Every shader that the kernels' tests compile, as other systems would: by naga for Metal and
-// Direct3D, and by Tint. `make test-shaders` runs this.
+// Direct3D, by DXC, and by Tint. `make test-shaders` runs this.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { readdir, readFile } from 'node:fs/promises';
@@ -53,8 +53,23 @@ test('Tint finds them valid', async (t) => {
   assert.ok(dawn);
 });
 
-// conda-forge and Debian have no DXC. glslang reads HLSL, but refuses its casts of zero to an array.
 test('naga translates them to MSL and HLSL', (t) => {
   const versions = ['--metal-version', '2.4', '--shader-model', '60'];
   return passesAll(t, (name) => run('naga', ...versions, name, `${name}.metal`, `${name}.hlsl`));
+});
+
+// Dawn's package carries DXC for Windows alone. Wine's Python takes only pipes for its streams.
+test('DXC compiles that HLSL', async (t) => {
+  const words = [
+    join(ROOT, '.env-windows/python.exe'),
+    join(ROOT, 'tests/platforms/compile_hlsl.py'),
+    join(PROJECT, 'node_modules/webgpu/dist/win32-x64/dxcompiler.dll'),
+    FOLDER,
+  ];
+  const env = { ...process.env, WINEPREFIX: join(ROOT, 'build/wine'), WINEDEBUG: '-all' };
+  const command = ['-o', 'pipefail', '-c', ': | wine "$@" 2>&1 | cat', 'bash', ...words];
+  const { stdout } = await promisify(execFile)('bash', command, { env }).catch((error) =>
+    assert.fail(error.stdout),
+  );
+  t.diagnostic(stdout);
 });

@@ -1,50 +1,24 @@
-"""The command for Windows, under Wine. `make test-platforms` runs this."""
+"""What is particular to the wheel for Windows. `make test-platforms` runs this under Wine."""
 
+import ctypes
 import json
+import os
 import shutil
 import subprocess
-import zlib
 from pathlib import Path
 
-import numpy as np
 import onnx
-import pytest
-from expected_failures import EVERYWHERE, NEED_THE_CPU
-from onnx_cases import CASES, reason_for
 
-ROOT = Path(__file__).parents[2]
-SHAPES = ROOT / "examples/shapes/shapes.onnx"
+from sanderling import ort_library_path
+from sanderling._command import COMMAND
+
+SHAPES = Path(__file__).parents[2] / "examples/shapes/shapes.onnx"
 
 
-def sanderling(*words, folder=ROOT):
-    command = ["wine", ROOT / "build/windows/bin/sanderling.exe", *words, "--json"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+def sanderling(*words, folder=None):
+    done = subprocess.run([COMMAND, *words, "--json"], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout), done.stderr
-
-
-def is_sampled(name, case):
-    values = [*case.inputs.values(), *case.outputs.values()]
-    return (
-        zlib.crc32(name.encode()) % 24 == 0
-        and not (reason_for(name, EVERYWHERE) or reason_for(name, NEED_THE_CPU))
-        and all(isinstance(value, np.ndarray) and value.dtype.kind in "fiub" for value in values)
-    )
-
-
-@pytest.mark.parametrize("provider", [["cpu"], ["webgpu", "--no-fallback"]], ids=lambda p: p[0])
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if is_sampled(name, case)])
-def test_node(name, provider, tmp_path):
-    case = CASES[name]
-    onnx.save(case.model, tmp_path / "model.onnx")
-    np.savez(tmp_path / "in.npz", **case.inputs)
-    sanderling(
-        "run", "model.onnx", "-i", "in.npz", "-o", "out.npz", "-p", *provider, folder=tmp_path
-    )
-    outputs = np.load(tmp_path / "out.npz").values()
-    for actual, expected in zip(outputs, case.outputs.values(), strict=True):
-        assert actual.dtype == expected.dtype
-        np.testing.assert_allclose(actual, expected, case.rtol, case.atol)
 
 
 def test_paths_may_have_accents_and_spaces(tmp_path):
@@ -67,3 +41,17 @@ def test_directml_means_webgpu():
     report, log = sanderling("run", SHAPES, "-p", "DmlExecutionProvider:device_id=0,cpu")
     assert (report["device"]["provider"], report["device"]["index"]) == ("webgpu", 0)
     assert "WebGPU takes the place of DmlExecutionProvider" in log
+
+
+def test_without_dxc_direct3d_serves_only_a_gpu_that_vulkan_does_not_know():
+    report, _ = sanderling("devices")
+    gpus = [each for each in report["devices"] if each["provider"] == "webgpu"]
+    is_known = "WINE_D3D_CONFIG" in os.environ
+    expected = ["Vulkan"] if is_known else ["Direct3D 12", "Vulkan"]
+    assert [gpu["details"]["backend"] for gpu in gpus] == expected
+
+
+def test_the_library_has_onnx_runtimes_api():
+    base = ctypes.CDLL(ort_library_path()).OrtGetApiBase
+    base.restype = ctypes.POINTER(ctypes.CFUNCTYPE(ctypes.c_char_p))
+    assert base()[1]().startswith(b"1.")

@@ -89,7 +89,7 @@ def test_run_writes_files_and_folders():
     command("run dense.onnx -i x.npy -f linear -o one.npy")
     assert_allclose(np.load("one.npy"), LINEAR, atol=1e-6)
     written = report("run dense.onnx -i x.npy -o made/here --format pb")["written"]
-    assert written == ["made/here/y.pb", "made/here/linear.pb"]
+    assert list(map(Path, written)) == [Path("made/here/y.pb"), Path("made/here/linear.pb")]
     assert_allclose(onnx.numpy_helper.to_array(onnx.load_tensor(written[0])), RECTIFIED, atol=1e-6)
 
 

@@ -1,6 +1,7 @@
 """What a caller supplies besides the model: weights, files, operators, devices and a seed."""
 
 import multiprocessing
+import os
 import pickle
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -17,7 +18,8 @@ from sanderling import InferenceSession, OrtValue, SessionOptions
 
 W = np.arange(600, dtype=np.float32)
 X = {"x": np.ones(600, np.float32)}
-OPERATORS = Path(sanderling.ort_library_path()).resolve().parents[1] / "tests/libtest_operators.so"
+BUILD = Path(sanderling.ort_library_path()).resolve().parents[1]
+OPERATORS = Path(os.environ.get("SANDERLING_TEST_OPERATORS", BUILD / "tests/libtest_operators.so"))
 
 
 def parse(text):

@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - gxx_linux-aarch64=14
+  - sysroot_linux-aarch64=2.28
   - gxx_win-64=14
   - qemu-execve-aarch64=10
   - rust=1.94
