@@ -74,7 +74,9 @@ def check_by_command(variables):
         [COMMAND, "devices", "--check", "--json"], env=os.environ | variables, capture_output=True
     )
     [gpu] = (each for each in json.loads(done.stdout)["devices"] if each["provider"] == "webgpu")
-    assert set(gpu["checks"]) == {*FAULTS, "rounding"}
+    assert set(gpu["checks"]) - {"rounding"} == set(FAULTS)
+    # It is listed only where it passes, which on a sound driver it does.
+    assert "rounding" in gpu["checks"] or "SANDERLING_MISCOMPILE" in variables
     return done.returncode, {name for name, finding in gpu["checks"].items() if finding != "passed"}
 
 
