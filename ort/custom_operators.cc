@@ -172,8 +172,10 @@ void register_from(void* library, OrtSessionOptions& options, const char* functi
 
 void* register_library(OrtSessionOptions& options, Path path) {
   void* library = open_library(path);
-  if (!library)
-    fail(ORT_NO_SUCHFILE, "cannot load the library of custom operators: {}", loader_error());
+  if (!library) {
+    const std::string reason = loader_error();
+    fail(ORT_NO_SUCHFILE, "cannot load custom operators from {}: {}", path.string(), reason);
+  }
   register_from(library, options, "RegisterCustomOps");
   return library;
 }

@@ -20,7 +20,8 @@ const OrtApiBase* load_tables() {
   if (function) return reinterpret_cast<const OrtApiBase* (*)()>(function)();
   const std::string reason = loader_error();
   std::fprintf(stderr,
-               "sanderling: %s\nLink to %s where it is installed, or copy all its folder.\n",
+               "sanderling: cannot load " TABLES_LIBRARY
+               ": %s\nLink to %s where it is installed, or copy all its folder.\n",
                reason.c_str(), self.string().c_str());
   return nullptr;
 }

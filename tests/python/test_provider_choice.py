@@ -35,8 +35,15 @@ def test_the_first_provider_wins_and_a_small_model_defaults_to_the_cpu(asked, st
     assert capfd.readouterr().err == ""
 
 
+NOT_ON_WINDOWS = pytest.mark.skipif(sys.platform == "win32", reason="Direct3D 12 is there")
+
+
 @pytest.mark.parametrize(
-    ("first", "reason"), [(ABSENT_GPU, "no such adapter"), ("DmlExecutionProvider", "Dml")]
+    ("first", "reason"),
+    [
+        (ABSENT_GPU, "no such adapter"),
+        pytest.param("DmlExecutionProvider", "Dml", marks=NOT_ON_WINDOWS),
+    ],
 )
 def test_one_that_cannot_start_is_passed_over_with_a_warning(first, reason, capfd):
     assert sanderling.InferenceSession(MODEL, providers=[first, "cpu"]).get_providers() == [CPU]
@@ -122,6 +129,7 @@ except sanderling.ProviderUnavailable as error:
 """
 
 
+@NOT_ON_WINDOWS
 def test_a_machine_with_no_vulkan_driver_runs_on_the_cpu(tmp_path):
     environment = os.environ | {"VK_DRIVER_FILES": str(tmp_path / "none.json")}
     result = subprocess.run(
