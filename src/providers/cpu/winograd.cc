@@ -31,6 +31,7 @@ class Winograd : public Kernel {
         channels_(x_.shape[3]),
         tile_count_(tile_count(y_)),
         blocks_(divide_up(tile_count_, kBlockTiles)),
+        block_tiles_(round_up(divide_up(tile_count_, blocks_), kTileRows)),
         blocks_at_once_(std::min<int64_t>(blocks_, spec.threads)),
         panels_(View::dense(DType::F32, {kPoints + kTaps, channels_, y_.shape[3]}), spec.threads),
         epilogue_(spec, DType::F32, Epilogue::OnlyScratch),
@@ -39,7 +40,11 @@ class Winograd : public Kernel {
     name = "winograd conv";
     packings[1] = packing();
     shared_scratch.add(4 * (pitch_ + blocks_at_once_ * kPoints * point_stride_));
-    products_ = thread_scratch.add(4 * (kPoints * (kBlockTiles * panels_.width(0) + kGap)));
+    const int64_t pieces = blocks_ * panels_.count();
+    shares_pieces_ = 4 * pieces < 3 * round_up(pieces, spec.threads);
+    products_ = shares_pieces_
+                    ? shared_scratch.add(4 * blocks_at_once_ * panels_.count() * piece_floats())
+                    : thread_scratch.add(4 * piece_floats());
     pixels_ = thread_scratch.add(4 * (kTile * (kTile * kBlockTiles * panels_.width(0))));
     epilogue_scratch_ = thread_scratch.add(epilogue_.scratch_bytes());
   }
@@ -48,15 +53,19 @@ class Winograd : public Kernel {
     std::fill_n(padding(call), pitch_, 0.0F);
     for (int64_t first = 0; first < blocks_; first += blocks_at_once_) {
       const int64_t count = std::min(blocks_at_once_, blocks_ - first);
-      for_ranges(*call.pool, count * kBlockTiles, kPoints * channels_,
+      for_ranges(*call.pool, count * block_tiles_, kPoints * channels_,
                  [&](int64_t begin, int64_t end, int) {
                    for (int64_t i = begin; i < end; ++i)
-                     transform_patch(call, first + i / kBlockTiles, i % kBlockTiles);
+                     transform_patch(call, first + i / block_tiles_, i % block_tiles_);
                  });
-      call.pool->run(count * panels_.count(), [&](int64_t task, int thread) {
-        const int64_t block = first + task / panels_.count();
-        multiply(call, block, task % panels_.count(), call.scratch(thread));
-        store(call, block, task % panels_.count(), call.scratch(thread));
+      if (shares_pieces_) {
+        share_pieces(call, first, count * panels_.count());
+        continue;
+      }
+      call.pool->run(count * panels_.count(), [&](int64_t index, int thread) {
+        const Piece piece = piece_at(first, index, call.scratch(thread) + products_);
+        for (int64_t point = 0; point < kPoints; ++point) multiply(call, piece, point);
+        store(call, piece, 0, block_tiles_, call.scratch(thread));
       });
     }
   }
@@ -66,6 +75,17 @@ class Winograd : public Kernel {
   struct Corner {
     int64_t image, row, column;
   };
+
+  /// A block of tiles by a panel of filters.
+  struct Piece {
+    int64_t block, panel;
+    std::byte* products;
+  };
+
+  Piece piece_at(int64_t first_block, int64_t index, std::byte* products) const {
+    return {first_block + index / panels_.count(), index % panels_.count(), products};
+  }
+  int64_t piece_floats() const { return kPoints * (kBlockTiles * panels_.width(0) + kGap); }
 
   /// The 36 transformed matrices, and then the taps as they are.
   Packing packing() const {
@@ -81,9 +101,9 @@ class Winograd : public Kernel {
     return packing;
   }
 
-  int64_t first_tile(int64_t block) const { return block * kBlockTiles; }
+  int64_t first_tile(int64_t block) const { return block * block_tiles_; }
   int64_t tiles_in(int64_t block) const {
-    return std::min(kBlockTiles, tile_count_ - first_tile(block));
+    return std::min(block_tiles_, tile_count_ - first_tile(block));
   }
 
   Corner corner_of(int64_t tile) const {
@@ -119,30 +139,48 @@ class Winograd : public Kernel {
                            point_stride_);
   }
 
-  void multiply(const Call& call, int64_t block, int64_t panel, std::byte* scratch) const {
+  /// Threads share each piece's points, and then its tiles.
+  void share_pieces(const Call& call, int64_t first_block, int64_t count) const {
+    const auto piece = [&](int64_t index) {
+      return piece_at(first_block, index,
+                      call.shared_scratch + products_ + 4 * index * piece_floats());
+    };
+    for_ranges(*call.pool, count * kPoints, channels_ * panels_.width(0),
+               [&](int64_t begin, int64_t end, int) {
+                 for (int64_t i = begin; i < end; ++i)
+                   multiply(call, piece(i / kPoints), i % kPoints);
+               });
+    for_ranges(*call.pool, count * block_tiles_, kPoints * panels_.width(0),
+               [&](int64_t begin, int64_t end, int thread) {
+                 for (int64_t i = begin / block_tiles_; i * block_tiles_ < end; ++i) {
+                   store(call, piece(i), std::max<int64_t>(begin - i * block_tiles_, 0),
+                         end - i * block_tiles_, call.scratch(thread));
+                 }
+               });
+  }
+
+  void multiply(const Call& call, const Piece& piece, int64_t point) const {
+    const auto& [block, panel, products] = piece;
     const int64_t width = panels_.width(panel);
-    const int64_t rows = tiles_in(block);
     std::array<const std::byte*, kBlockTiles> table;
+    const float* points = points_of(call, block) + point * point_stride_;
     for (int64_t i = 0; i < kBlockTiles; ++i) {
-      table[i] = reinterpret_cast<const std::byte*>(points_of(call, block) + i * pitch_);
+      table[i] = reinterpret_cast<const std::byte*>(points + i * pitch_);
     }
-    for (int64_t point = 0; point < kPoints; ++point) {
-      Tile tile = {.columns = width,
-                   .a = table.data(),
-                   .depth = channels_,
-                   .a_offset = 4 * point * point_stride_,
-                   .a_step = 4,
-                   .b = call.operands[1] + panels_.offset(point, panel),
-                   .b_stride = width,
-                   .c = scratch + products_ + 4 * point * (kBlockTiles * width + kGap),
-                   .c_stride = width};
-      // Each tile fetches a part of the next weights.
-      tile.upcoming = call.operands[1] + panels_.offset((point + 1) % kPoints, panel);
-      for (int64_t left = rows; left > 0; left -= kTileRows, tile.move_down(4)) {
-        tile.rows = std::min(kTileRows, left);
-        tiles_->multiply(tile);
-        tile.upcoming += channels_ * width;
-      }
+    Tile tile = {.columns = width,
+                 .a = table.data(),
+                 .depth = channels_,
+                 .a_step = 4,
+                 .b = call.operands[1] + panels_.offset(point, panel),
+                 .b_stride = width,
+                 .c = products + 4 * point * (kBlockTiles * width + kGap),
+                 .c_stride = width};
+    // Each tile fetches a part of the next weights.
+    tile.upcoming = call.operands[1] + panels_.offset((point + 1) % kPoints, panel);
+    for (int64_t left = tiles_in(block); left > 0; left -= kTileRows, tile.move_down(4)) {
+      tile.rows = std::min(kTileRows, left);
+      tiles_->multiply(tile);
+      tile.upcoming += channels_ * width;
     }
   }
 
@@ -171,14 +209,16 @@ class Winograd : public Kernel {
   }
 
   /// Tiles that lie side by side go through the epilogue together.
-  void store(const Call& call, int64_t block, int64_t panel, std::byte* scratch) const {
+  void store(const Call& call, const Piece& piece, int64_t tile, int64_t end,
+             std::byte* scratch) const {
+    const int64_t block = piece.block, panel = piece.panel;
     const int64_t width = panels_.width(panel);
     const int64_t line_stride = kBlockTiles * kTile * width;
-    const auto* products = reinterpret_cast<const float*>(scratch + products_);
+    const auto* products = reinterpret_cast<const float*>(piece.products);
     auto* pixels = reinterpret_cast<float*>(scratch + pixels_);
-    for (int64_t tile = 0; tile < tiles_in(block);) {
+    for (end = std::min(end, tiles_in(block)); tile < end;) {
       const auto [image, row, column] = corner_of(first_tile(block) + tile);
-      const int64_t length = std::min(y_.shape[2] - column, (tiles_in(block) - tile) * kTile);
+      const int64_t length = std::min(y_.shape[2] - column, (end - tile) * kTile);
       const int64_t lines = std::min<int64_t>(kTile, y_.shape[1] - row);
       for (int64_t done = 0; done < length; done += kTile, ++tile) {
         float* first = pixels + done * width;
@@ -202,11 +242,13 @@ class Winograd : public Kernel {
   const WinogradKernels* transforms_ = &winograd_kernels();
   View x_, y_;
   Lengths pad_;
-  int64_t channels_, tile_count_, blocks_, blocks_at_once_;
+  int64_t channels_, tile_count_, blocks_, block_tiles_, blocks_at_once_;
   Panels panels_;
   Epilogue epilogue_;
-  int64_t pitch_, point_stride_;                  // in floats, between tiles and between points
-  int64_t products_, pixels_, epilogue_scratch_;  // in a thread's scratch memory
+  int64_t pitch_, point_stride_;       // in floats, between tiles and between points
+  bool shares_pieces_;                 // as there are too few to keep the threads busy
+  int64_t products_;                   // in the shared scratch memory if so, else like the next
+  int64_t pixels_, epilogue_scratch_;  // in a thread's scratch memory
 };
 
 }  // namespace
