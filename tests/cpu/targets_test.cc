@@ -27,7 +27,7 @@ class Target : public testing::TestWithParam<int64_t> {
   int64_t all_ = 0;
 };
 
-constexpr int64_t kExtras = cpu::kAvxVnni | cpu::kArmByteMatrices;
+constexpr int64_t kExtras = cpu::kAvxVnni | cpu::kArmByteMatrices | cpu::kAmx;
 
 /// A file that is not compiled for a set uses the next one down.
 std::vector<int64_t> targets() {
@@ -35,7 +35,11 @@ std::vector<int64_t> targets() {
   const int64_t extras = cpu::usable_targets() & kExtras;
   for (int64_t rest = cpu::usable_targets() & ~kExtras; rest != 0; rest &= rest - 1) {
     masks.push_back(rest);
-    if (extras && (rest & -rest & (HWY_AVX2 | HWY_NEON))) masks.push_back(rest | extras);
+    const int64_t best = rest & -rest;
+    const int64_t own = best == HWY_AVX3_DL            ? cpu::kAmx
+                        : best & (HWY_AVX2 | HWY_NEON) ? ~cpu::kAmx
+                                                       : 0;
+    if (extras & own) masks.push_back(rest | (extras & own));
   }
   return masks;
 }
@@ -145,12 +149,24 @@ TEST_P(Target, EightBitProductsAreExactWhateverTheWeights) {
   }
 }
 
+TEST_P(Target, EightBitProductsOfEveryBlockSize) {
+  for (const int64_t rows : {7, 16, 17, 33, 49, 150}) {
+    for (const auto& [depth, columns] :
+         {std::pair{5, 3}, {64, 32}, {130, 48}, {3100, 17}, {70, 80}}) {
+      check({Arg(U8, {rows, depth}), Arg(I8, {depth, columns}).constant(), Arg(U8, {rows, 1}),
+             Arg(I8, {1, columns})},
+            [](const Values& in) { return in[0].graph().add(op::QuantMatMul{}, in); });
+    }
+  }
+}
+
 TEST_P(Target, BlockWeightsAndRoundedRows) {
   const std::vector<std::tuple<int, int64_t, DType>> forms = {
       {2, 64, U8}, {4, 32, Undefined}, {4, 128, F32}, {8, 32, Undefined}, {8, 64, U8}};
   for (const auto& [bits, block, zero_type] : forms) {
-    for (const auto& [rows, columns] : {std::pair{1, 80}, {15, 75}}) {
-      const BlockProduct product{rows, 300, columns, bits, block, zero_type, true};
+    for (const auto& [rows, depth, columns] :
+         {std::tuple{1, 300, 80}, {15, 300, 75}, {39, 1100, 19}, {119, 32, 16}}) {
+      const BlockProduct product{rows, depth, columns, bits, block, zero_type, true};
       Model model(Setting::Cpu, product.build());
       model.check(product.args(F32));
       EXPECT_TRUE(model.steps()[0].kernel.ends_with("int8")) << model.steps()[0].kernel;
@@ -163,7 +179,7 @@ TEST_P(Target, BlockWeightsAndRoundedRows) {
 TEST_P(Target, RoundedRowsAndCodesAtTheirExtremes) {
   for (const int bits : {4, 8}) {
     for (const double element : {-1.0, 1.0}) {
-      const BlockProduct product{7, 64, 16, bits, 32, Undefined, true};
+      const BlockProduct product{23, 64, 16, bits, 32, Undefined, true};
       Args args = product.args(F32);
       args[0] = args[0].values({element});
       args[1] = args[1].values({255});

@@ -115,8 +115,7 @@ class Rounded : public Kernel {
                   spec.results[0].shape.back() % tile_kernels().lanes == 0 ? Epilogue::WritesRows
                                                                            : Epilogue::OnlyScratch),
         rows_(a_.count(0, a_.rank() - 1)),
-        part_rows_(std::clamp<int64_t>(kCachedBytes / rounded.row_bytes() / kTileRows, 4, 16) *
-                   kTileRows),
+        part_rows_(rows_in_part(rounded)),
         part_panels_(kPartElements / std::min(rows_, part_rows_) / weights_.panels().width(0) + 1) {
     name = text("{} {}-bit int8", rows_ < kTileRows ? "gemv" : "gemm", weights_.form().bits);
     packings = exact_->packings;
@@ -147,6 +146,12 @@ class Rounded : public Kernel {
   static constexpr int64_t kCachedBytes = 192 << 10;
   /// The epilogue takes about so many results at once.
   static constexpr int64_t kPartElements = 4096;
+
+  static int64_t rows_in_part(const RoundedRows& rounded) {
+    constexpr int64_t kLeastGroups = 4, kMostRows = 96;
+    const int64_t cached = std::min(kCachedBytes / rounded.row_bytes(), kMostRows);
+    return std::max(cached / rounded.group_rows(), kLeastGroups) * rounded.group_rows();
+  }
 
   int64_t part_width() const { return part_panels_ * weights_.panels().width(0); }
 

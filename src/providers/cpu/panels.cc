@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "providers/cpu/simd/amx.h"
+
 namespace sanderling::cpu {
 
 namespace {
@@ -27,7 +29,9 @@ Panels::Panels(View source, int threads, bool were_halves)
       full_width_(choose_width(padded_columns_, threads)) {
   const bool quantized = is_quantized(source_.dtype);
   const int64_t rows = source_.shape.end()[-2];
-  depth_ = quantized ? 2 * divide_up(rows, 8) : rows;
+  // With half of its words or more idle, the matrix unit is no quicker than vectors.
+  suits_amx_ = quantized && rows > 2 * int64_t{amx::kSide} && amx::is_usable();
+  depth_ = quantized ? round_up(divide_up(rows, 4), suits_amx_ ? amx::kSide : 2) : rows;
   unit_bytes_ = quantized ? 4 : source_.element_bytes();
   if (were_halves && source_.dtype == DType::F32) {
     to_halves_ = loop_kernels().find(Opcode::Cast, DType::F16, DType::F32);

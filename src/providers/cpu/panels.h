@@ -27,6 +27,7 @@ class Panels {
   Packing packing() const;
 
   bool has_halves() const { return to_halves_ != nullptr; }
+  bool suits_amx() const { return suits_amx_; }
   int64_t depth() const { return depth_; }
   int64_t unit_bytes() const { return unit_bytes_; }
   int64_t count() const { return divide_up(columns_, full_width_); }
@@ -64,6 +65,7 @@ class Panels {
   View source_;
   int64_t columns_, padded_columns_, full_width_, depth_, unit_bytes_, stored_bytes_, matrix_bytes_;
   Loop to_halves_ = nullptr;
+  bool suits_amx_;
   int64_t most_excesses_ = 0, excess_bytes_ = 0;  // for each panel
 };
 

@@ -100,7 +100,9 @@ void Product::plan_tasks(int threads) {
   constexpr double kFetch = 12;
   constexpr double kTask = 16384;
   constexpr double kStartingThreads = 4 * kTask;
+  const double multiply_add = by_amx_ ? 0.25 : 1;
 
+  const int64_t row_step = by_amx_ ? amx::kSide : 1;
   const int64_t tiles = divide_up(problem_.rows, kTileRows);
   const int64_t panels = panels_.count();
   const auto depth = static_cast<double>(panels_.depth());
@@ -114,9 +116,9 @@ void Product::plan_tasks(int threads) {
     const auto columns = static_cast<double>(divide_up(panels, across) * panels_.width(0));
     for (int64_t down = fewest_row_blocks; down <= std::min(tiles, fewest_row_blocks + threads);
          ++down) {
-      const auto rows = static_cast<double>(divide_up(problem_.rows, down));
-      const double task =
-          rows * columns * depth + kFetch * (columns * depth + rows * new_in_row) + kTask;
+      const auto rows = static_cast<double>(round_up(divide_up(problem_.rows, down), row_step));
+      const double task = multiply_add * rows * columns * depth +
+                          kFetch * (columns * depth + rows * new_in_row) + kTask;
       const int64_t tasks = matrices_ * down * across;
       const double cost = task * static_cast<double>(divide_up(tasks, threads)) +
                           (tasks > 1 ? kStartingThreads : 0);
@@ -126,7 +128,7 @@ void Product::plan_tasks(int threads) {
       column_blocks_ = across;
     }
   }
-  most_rows_ = round_up(divide_up(problem_.rows, row_blocks_), kTileRows);
+  most_rows_ = round_up(round_up(divide_up(problem_.rows, row_blocks_), row_step), kTileRows);
 }
 
 void Product::run(const Call& call) {
@@ -223,15 +225,7 @@ void Product::multiply_panel(const Call& call, const Task& task, size_t pass_ind
     tile.b = task.scratch + decoded_;
   }
   const bool fetches = (task.rows > kTileRows || quantized_ || widen_halves_) && !problem_.encoded;
-  const std::byte* next = fetches ? upcoming(call, task, pass_index, panel) : nullptr;
-  const int64_t fetching_tiles = fetches ? divide_up(width * unit, kCacheLine) : 0;
-  for (int64_t index = 0; index * kTileRows < task.rows; ++index) {
-    tile.rows = std::min(kTileRows, task.rows - index * kTileRows);
-    tile.upcoming =
-        index < fetching_tiles ? next + index * pass.segments * pass.depth * kCacheLine : nullptr;
-    task.multiply(tile);
-    tile.move_down(unit);
-  }
+  multiply_rows(task, tile, fetches ? upcoming(call, task, pass_index, panel) : nullptr);
   if (!last) return;
   if (quantized_) {
     add_excesses(call, task, panel, target.data);
@@ -243,6 +237,24 @@ void Product::multiply_panel(const Call& call, const Task& task, size_t pass_ind
     }
   }
   epilogue_.complete(call, part, target, task.scratch + epilogue_scratch_);
+}
+
+/// `next` are weights to fetch meanwhile, as many as the tile's. It may be null.
+void Product::multiply_rows(const Task& task, Tile tile, const std::byte* next) const {
+  if constexpr (SANDERLING_AMX) {
+    // Fetching ahead would take the buffers that its own loads need.
+    tile.rows = task.rows;
+    if (by_amx_) return amx::multiply_bytes(tile);
+  }
+  const int64_t unit = panels_.unit_bytes();
+  const int64_t fetching_tiles = next ? divide_up(tile.b_stride * unit, kCacheLine) : 0;
+  const int64_t lines = tile.segments * tile.depth / (1 + task.in_pairs);
+  for (int64_t index = 0; index * kTileRows < task.rows; ++index) {
+    tile.rows = std::min(kTileRows, task.rows - index * kTileRows);
+    tile.upcoming = index < fetching_tiles ? next + index * lines * kCacheLine : nullptr;
+    task.multiply(tile);
+    tile.move_down(unit);
+  }
 }
 
 bool Product::takes_bytes(const Call& call, const Task& task) const {
@@ -299,7 +311,7 @@ const int32_t* Product::column_sums(const Call& call, const Task& task, int64_t 
 void Product::make_words(const Call& call, const Task& task) const {
   const bool are_words = a_type_ == DType::U8 && !task.in_pairs && tiles_->lowered_by == 0 &&
                          problem_.segments == 1 && problem_.depth == 4 * panels_.depth();
-  if (are_words && task.is_plain) return;
+  if (are_words && task.is_plain && !by_amx_) return;
 
   auto* table = reinterpret_cast<const std::byte**>(task.scratch + table_);
   auto* zeros = reinterpret_cast<int32_t*>(task.scratch + zero_points_);

@@ -4,6 +4,7 @@
 
 #include "providers/cpu/epilogue.h"
 #include "providers/cpu/panels.h"
+#include "providers/cpu/simd/amx.h"
 
 namespace sanderling::cpu {
 
@@ -55,6 +56,7 @@ class Product : public Kernel {
   void plan_tasks(int threads);
   void run_task(const Call& call, Task task) const;
   void multiply_panel(const Call& call, const Task& task, size_t pass, int64_t panel) const;
+  void multiply_rows(const Task& task, Tile tile, const std::byte* next) const;
   const std::byte* upcoming(const Call& call, const Task& task, size_t pass, int64_t panel) const;
   int64_t first_k(const Pass& pass) const { return pass.segment * problem_.depth + pass.start; }
 
@@ -71,6 +73,7 @@ class Product : public Kernel {
   DType a_type_;
   bool quantized_;
   Panels panels_;
+  bool by_amx_ = SANDERLING_AMX && panels_.suits_amx() && problem_.rows > kTileRows;
   Epilogue epilogue_;
   TileFunction multiply_;
   std::shared_ptr<void> charge_;  // for the passes, against a memory limit

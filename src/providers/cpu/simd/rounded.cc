@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "providers/cpu/simd/tiles.h"
+#include "providers/cpu/simd/amx.h"
 
 #define SANDERLING_WANTS_BYTE_DOT_PRODUCTS
 #include "providers/cpu/simd/targets.h"
@@ -146,22 +146,124 @@ HWY_NOINLINE void multiply_columns(const BlockPanel& given, int64_t first, const
 }
 
 template <int kBits, int kRows>
-void multiply(const BlockPanel& panel, const Strip* rows, int64_t strips, float* result,
-              int64_t stride) {
-  int64_t i = 0;
-  for (; i + kVectors * kLanes <= panel.width; i += kVectors * kLanes) {
-    multiply_columns<kBits, kRows, kVectors>(panel, i, rows, strips, result, stride);
-  }
-  for (; i < panel.width; i += kLanes) {
-    multiply_columns<kBits, kRows, 1>(panel, i, rows, strips, result, stride);
+void multiply(const BlockPanel& panel, const Strip* rows, int64_t count, int64_t strips,
+              float* result, int64_t stride) {
+  for (; count > 0; count -= kRows, rows += kRows * strips, result += kRows * stride) {
+    int64_t i = 0;
+    for (; i + kVectors * kLanes <= panel.width; i += kVectors * kLanes) {
+      multiply_columns<kBits, kRows, kVectors>(panel, i, rows, strips, result, stride);
+    }
+    for (; i < panel.width; i += kLanes) {
+      multiply_columns<kBits, kRows, 1>(panel, i, rows, strips, result, stride);
+    }
   }
 }
 
-RoundedKernels::Products products(int bits) {
-  if (bits == 4) return {multiply<4, 1>, multiply<4, kTileRows>};
+#if SANDERLING_AMX && HWY_TARGET == HWY_AVX3_DL
+/// Some strips of a vector of columns. Their codes are signed bytes, around the middle one.
+struct Unpacked {
+  static constexpr int64_t kMostStrips = 32;  // which stay in the L1 cache
+
+  Ints codes[kMostStrips][kSteps];
+  Floats scales[kMostStrips], shifts[kMostStrips];
+  int64_t strips;
+};
+
+template <int kBits>
+void unpack(const BlockPanel& panel, int64_t first_strip, int64_t column, Unpacked& to) {
+  constexpr int64_t kWords = Strip::kLength * kBits / 32;
+  constexpr uint8_t kMiddle = 1 << (kBits - 1);
+  for (int64_t i = 0; i < to.strips; ++i) {
+    const int64_t word = (first_strip + i) * kWords;
+    const uint32_t* words = panel.words + word * panel.width + column;
+    SANDERLING_UNROLLED(step, kSteps) {
+      const auto bytes = hn::BitCast(kU8, digits_of<kBits>(words, panel.width, step, 0));
+      to.codes[i][step] = hn::BitCast(kI32, bytes - hn::Set(kU8, kMiddle));
+    }
+    const int64_t at = word / panel.block_words * panel.width + column;
+    to.scales[i] = load(panel.scales + at);
+    if (panel.zeros) to.shifts[i] = splat(kMiddle) - load(panel.zeros + at);
+  }
+}
+
+/// Each strip has its own scales, so its sums must leave the matrix unit. Vectors scale them a few
+/// strips later, when they have arrived. Two sets of registers take turns.
+template <bool kShifts>
+void add_strips(const Unpacked& weights, const Strip* rows, bool is_first, float* result,
+                int64_t stride) {
+  constexpr int64_t kLag = 2, kRing = 2 * kLag;
+  Ints sums[kRing][amx::kSide];
+  Floats totals[amx::kSide];
+  HWY_UNROLL(16) for (int row = 0; row < amx::kSide; ++row) {
+    totals[row] = is_first ? splat(0) : load(result + row * stride);
+  }
+  const auto start = [&]<int kSums>(int64_t i) HWY_ATTR {
+    amx::clear<kSums>();
+    amx::load<kSums + 2>(rows[i * amx::kSide].words, sizeof(Strip));
+    amx::load<kSums + 4>(weights.codes[i], sizeof(Ints));
+    amx::add_product<kSums, kSums + 2, kSums + 4, true>();
+  };
+  const int64_t strips = weights.strips;
+  for (int64_t i = 0; i <= strips + kLag; ++i) {
+    if (i < strips) i % 2 ? start.template operator()<1>(i) : start.template operator()<0>(i);
+    if (i > 0 && i <= strips) {
+      Ints* to = sums[(i - 1) % kRing];
+      i % 2 ? amx::store<0>(to, sizeof(Ints)) : amx::store<1>(to, sizeof(Ints));
+    }
+    const int64_t ready = i - 1 - kLag;
+    if (ready < 0) continue;
+    const Floats scale = weights.scales[ready];
+    HWY_UNROLL(16) for (int row = 0; row < amx::kSide; ++row) {
+      const Strip& strip = rows[ready * amx::kSide + row];
+      Floats sum = hn::ConvertTo(kF32, sums[ready % kRing][row]);
+      if constexpr (kShifts) sum = multiply_add(weights.shifts[ready], splat(strip.sum), sum);
+      totals[row] = multiply_add(sum, scale * splat(strip.scale), totals[row]);
+    }
+  }
+  HWY_UNROLL(16) for (int row = 0; row < amx::kSide; ++row) {
+    store(totals[row], result + row * stride);
+  }
+}
+
+template <int kBits>
+void multiply_by_amx(const BlockPanel& panel, const Strip* rows, int64_t count, int64_t strips,
+                     float* result, int64_t stride) {
+  constexpr amx::Registers::Shape kSums = {amx::kSide, amx::kSide};
+  constexpr amx::Registers::Shape kLeft = {amx::kSide, kSteps}, kRight = {kSteps, amx::kSide};
+  const amx::Registers registers({kSums, kSums, kLeft, kLeft, kRight, kRight});
+  Unpacked weights;
+  for (int64_t first = 0; first < strips; first += Unpacked::kMostStrips) {
+    weights.strips = std::min(Unpacked::kMostStrips, strips - first);
+    for (int64_t column = 0; column < panel.width; column += kLanes) {
+      unpack<kBits>(panel, first, column, weights);
+      for (int64_t row = 0; row < count; row += amx::kSide) {
+        (panel.zeros ? add_strips<true>
+                     : add_strips<false>)(weights, rows + row * strips + first * amx::kSide,
+                                          first == 0, result + row * stride + column, stride);
+      }
+    }
+  }
+}
+#endif
+
+template <int kBits>
+std::span<const RoundedKernels::Product> products_of() {
+#if SANDERLING_AMX && HWY_TARGET == HWY_AVX3_DL
+  static constexpr RoundedKernels::Product kWithAmx[] = {{amx::kSide, multiply_by_amx<kBits>},
+                                                         {kTileRows, multiply<kBits, kTileRows>},
+                                                         {1, multiply<kBits, 1>}};
+  if (amx::is_usable()) return kWithAmx;
+#endif
+  static constexpr RoundedKernels::Product kProducts[] = {{kTileRows, multiply<kBits, kTileRows>},
+                                                          {1, multiply<kBits, 1>}};
+  return kProducts;
+}
+
+std::span<const RoundedKernels::Product> products(int bits) {
+  if (bits == 4) return products_of<4>();
 #if !HWY_ARCH_WASM  // where they are too rare to be worth their download
-  if (bits == 2) return {multiply<2, 1>, multiply<2, kTileRows>};
-  if (bits == 8) return {multiply<8, 1>, multiply<8, kTileRows>};
+  if (bits == 2) return products_of<2>();
+  if (bits == 8) return products_of<8>();
 #endif
   return {};
 }

@@ -1,6 +1,8 @@
 // Products of weights that are quantised by blocks and rows that are rounded to 8 bits.
 #pragma once
 
+#include <span>
+
 #include "providers/cpu/simd/blocks.h"
 
 namespace sanderling::cpu {
@@ -19,15 +21,15 @@ struct RoundedKernels {
   /// an infinity or a NaN, or is so large or small that the product of two scales may be out of
   /// range.
   bool (*round_row)(const float* row, int64_t length, int bits, Strip* to, int64_t stride);
-  /// Both write whole vectors, for all the panel's columns. A tile's strips are
-  /// [strips][kTileRows].
-  using Multiply = void (*)(const BlockPanel& panel, const Strip* rows, int64_t strips,
-                            float* result, int64_t stride);
-  struct Products {
-    Multiply row, tile;
+  /// It takes `count` rows in groups of `rows`, each [strips][rows], and writes whole vectors for
+  /// all the panel's columns.
+  struct Product {
+    int64_t rows;
+    void (*multiply)(const BlockPanel& panel, const Strip* groups, int64_t count, int64_t strips,
+                     float* result, int64_t stride);
   };
-  /// Null if there are none for codes of this width.
-  Products (*products)(int bits);
+  /// From the largest groups to single rows. Empty if there are none for codes of this width.
+  std::span<const Product> (*products)(int bits);
 };
 
 /// The best for this processor.

@@ -15,6 +15,12 @@ bool has_avx_vnni() {
   unsigned a = 0, b = 0, c = 0, d = 0;
   return __get_cpuid_count(7, 1, &a, &b, &c, &d) != 0 && (a & bit_AVXVNNI) != 0;
 }
+
+bool has_amx() {
+  constexpr unsigned kRegistersAndBytes = 3U << 24;  // which compilers name differently
+  unsigned a = 0, b = 0, c = 0, d = 0;
+  return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && (~d & kRegistersAndBytes) == 0;
+}
 #endif
 
 /// Each set needs all that Highway lets the compiler use for it.
@@ -33,6 +39,7 @@ int64_t detect_targets() {
       __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512bitalg") &&
       __builtin_cpu_supports("avx512vpopcntdq") && __builtin_cpu_supports("gfni")) {
     targets |= HWY_AVX3_DL;
+    if (has_amx()) targets |= kAmx;
   }
 #elif HWY_ARCH_ARM_A64 && defined(__linux__)
   if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) targets |= HWY_NEON;

@@ -31,7 +31,7 @@
 namespace sanderling::cpu {
 
 /// What Highway has no set for, in bits that it leaves free.
-constexpr int64_t kAvxVnni = 1, kArmByteMatrices = 2;
+constexpr int64_t kAvxVnni = 1, kArmByteMatrices = 2, kAmx = 4;
 
 /// Those, and Highway's bits for the sets that this processor has. Tests take some away.
 int64_t& usable_targets();
