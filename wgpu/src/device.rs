@@ -85,7 +85,12 @@ fn open(adapter: &Arc<Adapter>, wanted: &DeviceDescriptor) -> Result<Device, Str
         memory_hints: wgt::MemoryHints::MemoryUsage,
         ..Default::default()
     };
-    let (core, queue) = adapter.request_device(&descriptor).map_err(|error| error.to_string())?;
+    #[cfg(not(target_vendor = "apple"))]
+    let opened = crate::vulkan::open_for_compute(adapter, &descriptor);
+    #[cfg(target_vendor = "apple")]
+    let opened = None;
+    let opened = opened.map_or_else(|| adapter.request_device(&descriptor), Ok);
+    let (core, queue) = opened.map_err(|error| error.to_string())?;
 
     let (on_loss, [first, second]) = (wanted.on_loss.callback, wanted.on_loss.userdata);
     core.set_device_lost_closure(Box::new(move |_, message| {

@@ -28,6 +28,8 @@ mod device;
 mod handle;
 mod header;
 mod pipeline;
+#[cfg(not(target_vendor = "apple"))]
+mod vulkan;
 
 export! {
     // The hook belongs to this library's own copy of Rust's, and no other code in the process has it.
