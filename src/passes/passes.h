@@ -8,6 +8,10 @@ namespace sanderling {
 /// Computes all of F16 and BF16 in F32, for a reference. Inputs and outputs keep their types.
 void compute_in_f32(Graph& graph);
 
+/// Exporters build masks from ranges. A Gather by consecutive indices becomes a view, and a test
+/// that an index is not negative becomes true, so that a mask keeps only the axes that matter.
+void resolve_counting(Graph& graph);
+
 /// Makes a BlockMatMul of a MatMul whose weights are dequantised by blocks.
 void recognise_blocks(Graph& graph);
 

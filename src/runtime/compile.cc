@@ -37,9 +37,10 @@ Passes passes_for(const EngineOptions& options, const Preference& preference) {
 
   add_if(options.compute_in_f32, {compute_in_f32});
   add_if(options.optimize && for_kernels,
-         {recognise_blocks, delay_dequantizing, multiply_quantized, spell_out_dequantizing,
-          recognise_norms, recognise_gelu, recognise_rotary, recognise_attention, sink_permutes,
-          extend_concats, fold_scales, merge_siblings, widen_norms, narrow_to_slices});
+         {resolve_counting, recognise_blocks, delay_dequantizing, multiply_quantized,
+          spell_out_dequantizing, recognise_norms, recognise_gelu, recognise_rotary,
+          recognise_attention, sink_permutes, extend_concats, fold_scales, merge_siblings,
+          widen_norms, narrow_to_slices});
   // Without what suits only our kernels, or would hide a composite from the provider's compiler.
   add_if(options.optimize && !for_kernels,
          {recognise_blocks, delay_dequantizing, recognise_norms, recognise_gelu, sink_permutes,

@@ -38,6 +38,49 @@ Value attend(Value probabilities, Value v) {
   return reshape(swap_axes(matmul(probabilities, heads(v)), 1, 2), v.shape());
 }
 
+/// `start`, `start` + 1, ... along one axis of four.
+Value range_along(int axis, Value like, Dim length, int64_t start = 0) {
+  Shape shape(4, 1);
+  shape[axis] = length;
+  return reshape(iota(like.graph(), I64, length) + start, shape);
+}
+
+TEST_P(Passes, AMaskThatIsBuiltFromRangesKeepsOnlyItsOwnAxes) {
+  const auto build = [](Value mask) {
+    const Dim batch = mask.dim(0), keys = mask.dim(1);
+    const Value places = range_along(3, mask, keys) + range_along(0, mask, batch) * keys;
+    const Value seen = gather(reshape(mask, {batch * keys}), places, 0);
+    const Value asks = apply(Opcode::LessEqual, 0, range_along(2, mask, keys));
+    return reduce(op::Reduce::Sum, cast(asks & seen, F32), {3});
+  };
+  EXPECT_THAT(ops_in(GetParam(), {Arg(Bool, {3, 7}).dynamic({0, 1})}, build),
+              ElementsAre("And+Cast", "Reduce"));
+}
+
+TEST_P(Passes, RangesThatAreNoSliceAreStillGathered) {
+  const std::vector<Value (*)(Value)> indices = {
+      [](Value x) { return range_along(3, x, x.dim(0) - 2, -1); },
+      [](Value x) { return range_along(3, x, floor_div(x.dim(0), 2)) * 2; },
+      [](Value x) { return range_along(2, x, x.dim(0) - 4) + range_along(3, x, x.dim(0) - 4); }};
+  for (const auto index : indices) {
+    const auto build = [=](Value x) {
+      return Values{gather(x, index(x), 0), apply(Opcode::LessEqual, 0, index(x))};
+    };
+    EXPECT_THAT(ops_in(GetParam(), {Arg(F32, {7, 3}).dynamic({0})}, build),
+                testing::Contains("Gather"));
+  }
+}
+
+TEST_P(Passes, ARangeThatOutgrowsItsTableIsRefused) {
+  Model model(GetParam(), [](Value table, Value x) {
+    return gather(table, range_along(3, x, x.dim(0), 2), 0) * 2;
+  });
+  const Arg table = weights({6, 3});
+  for (const int64_t length : {3, 4}) model.check({table, Arg(F32, {length}).dynamic({0})});
+  EXPECT_THAT(model.ops(), ElementsAre("Mul"));
+  EXPECT_THROW(model.run({table, Arg(F32, {5}).dynamic({0})}), Error);
+}
+
 TEST_P(Passes, MapsFuseAcrossADiamond) {
   const auto silu = [](Value x, Value y) { return (x + y) * apply(Opcode::Sigmoid, x + y); };
   EXPECT_THAT(ops_in(GetParam(), {Arg(F32, {5, 7}), Arg(F32, {7})}, silu),
