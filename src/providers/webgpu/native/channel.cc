@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <future>
+#include <numeric>
 
 #include "base/native/budget.h"
 #include "providers/webgpu/native/encoder.h"
@@ -14,6 +15,24 @@ namespace {
 constexpr size_t kUploadsInFlight = 8;
 /// A query set holds 4096 timestamps.
 constexpr size_t kTimedAtOnce = 2048;
+
+/// The longest start first, so that none is left to run alone at the end.
+std::vector<std::shared_ptr<const Pipeline>> compile(NativeGpu& gpu,
+                                                     std::span<const Shader> shaders) {
+  // A driver's compiler keeps about 13 MB for each thread.
+  constexpr int kMostThreads = 12;
+  std::vector<size_t> order(shaders.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater(), [&](size_t i) { return shaders[i].code.size(); });
+  std::vector<std::shared_ptr<const Pipeline>> pipelines(shaders.size());
+  std::atomic<size_t> started = 0;
+  ThreadPool threads(std::min({available_cores(), kMostThreads, static_cast<int>(shaders.size())}));
+  threads.run(std::ssize(shaders), [&](int64_t, int) {
+    const size_t i = order[started++];
+    pipelines[i] = std::make_shared<NativePipeline>(gpu.device(), gpu.name(), shaders[i]);
+  });
+  return pipelines;
+}
 
 class NativeChannel : public Channel {
  public:
@@ -35,15 +54,7 @@ class NativeChannel : public Channel {
   Task<std::vector<std::shared_ptr<const Pipeline>>> create_pipelines(
       std::span<const Shader> shaders, const std::function<Task<>()>& meanwhile) override {
     gpu_.check_not_lost();
-    const auto compile = [this, shaders] {
-      std::vector<std::shared_ptr<const Pipeline>> pipelines(shaders.size());
-      ThreadPool threads(std::min(available_cores(), static_cast<int>(shaders.size())));
-      threads.run(std::ssize(shaders), [&](int64_t i, int) {
-        pipelines[i] = std::make_shared<NativePipeline>(gpu_.device(), gpu_.name(), shaders[i]);
-      });
-      return pipelines;
-    };
-    auto compiled = std::async(std::launch::async, compile);
+    auto compiled = std::async(std::launch::async, compile, std::ref(gpu_), shaders);
     co_await meanwhile();
     co_return compiled.get();
   }
