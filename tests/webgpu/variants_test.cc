@@ -9,8 +9,6 @@
 namespace sanderling::test {
 namespace {
 
-constexpr const char* kNeedsRoom = "the rest needs workgroups with 48 KB";
-
 class Variants : public testing::Test {
  protected:
   Variants() {
@@ -76,7 +74,6 @@ TEST_F(Variants, MatMul) {
   };
   check_product(132, "matmul tiled 16x32 teams 4 split", 30, 4000, 30);
   check_product(132, "matmul direct 1x16 teams 256", 1, 3001, 22);
-  if (!is_roomy()) GTEST_SKIP() << kNeedsRoom;
   check_every_tiling(F32, false);
 }
 
@@ -112,7 +109,7 @@ TEST_F(Variants, AttentionBlocks) {
   check(132, "attention 16x16", {wide, wide, wide.finite()}, attend);
   const Arg wider(F32, {1, 70, 2, 258});
   check(1, "attention 32x64 in slices", {wider, wider, wider.finite()}, attend);
-  if (!is_roomy()) GTEST_SKIP() << kNeedsRoom;
+  if (!is_roomy()) GTEST_SKIP() << "the last case needs workgroups with 48 KB";
   capabilities().workgroup_bytes = 48 << 10;
   const Arg widest(F16, {1, 70, 1, 512});
   check(1, "attention 64x64 in slices", {widest, widest, widest.finite()}, attend);
@@ -173,8 +170,7 @@ TEST_F(Variants, Experts) {
 class Matrices : public Variants {
  protected:
   void SetUp() override {
-    if (!use_matrices() || !is_roomy())
-      GTEST_SKIP() << "it needs matrices, and workgroups with 48 KB";
+    if (!use_matrices()) GTEST_SKIP() << "it needs matrices";
   }
 
   void check_attention(int64_t key_size, int64_t value_size, const op::Attention& attention,
@@ -183,8 +179,10 @@ class Matrices : public Variants {
                  {F16, {2, 70, 2, key_size}},
                  Arg(F16, {2, 70, 2, value_size}).finite()};
     args.insert(args.end(), more.begin(), more.end());
-    check(1, text("attention {}x32 by matrices", 4 * capabilities().matrices.rows), args,
-          [&](const Values& in) { return in[0].graph().add(attention, in); });
+    for (const auto& [cores, down] : {std::pair{1, 4}, {16, 2}}) {
+      check(cores, text("attention {}x32 by matrices", down * capabilities().matrices.rows), args,
+            [&](const Values& in) { return in[0].graph().add(attention, in); });
+    }
   }
 };
 
@@ -200,6 +198,12 @@ TEST_F(Matrices, Convolution) {
   check(1, "conv by matrices",
         {{F16, {1, 11, 9, 56}}, Arg(F16, {3, 3, 56, 30}).constant(), Arg(F16, {30}).constant()},
         convolution(1, 2, 1));
+}
+
+TEST_F(Matrices, ConvolutionOfThreeChannels) {
+  check(1, "conv by matrices",
+        {{F16, {2, 21, 19, 3}}, Arg(F16, {3, 3, 3, 30}).constant(), Arg(F16, {30}).constant()},
+        convolution(1, 1, 1));
 }
 
 TEST_F(Matrices, BlockMatMulAfterANorm) {

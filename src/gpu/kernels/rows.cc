@@ -24,6 +24,7 @@ void plan_rows(Kernel& kernel, std::string_view file, const std::vector<int>& ax
   const bool shuffles = kernel.gpu.subgroups && teams.size > 1 &&
                         (!teams.across || Teams::kThreads / teams.size < kUsualSubgroup);
   kernel.name = text("{} {}", file, teams.name());
+  kernel.may_race = true;
 
   Resource items = {};
   if (teams.split) {

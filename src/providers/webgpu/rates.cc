@@ -76,9 +76,10 @@ Task<std::string> measure_rates(Gpu& gpu) {
     if (std::abs(alone - before) > kSteady * alone || alone <= empty || copy <= empty) continue;
 
     const double cycles_per_us = kTurns * kTurnCycles / (alone - empty);
-    // On average the last wave is half empty.
-    const double cores =
-        std::floor(groups / std::max((together - empty) / (alone - empty) - 0.5, 1.0));
+    // On average the last wave is half empty. Cores mostly come in pairs, and with one too few, the
+    // tilings that fill them exactly would seem to need another wave.
+    const double waves = std::max((together - empty) / (alone - empty) - 0.5, 1.0);
+    const double cores = 2 * std::ceil(std::floor(groups / waves) / 2);
     const double bytes_per_cycle = 1.0 * kManyGroups * kGroupBytes / (copy - empty) / cycles_per_us;
     co_return text("{} {} {}", std::lround(cores), std::lround(empty * cycles_per_us),
                    std::lround(bytes_per_cycle / cores));

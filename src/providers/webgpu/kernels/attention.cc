@@ -39,9 +39,16 @@ constexpr Block kBlocks[] = {{2, 32, 8, 4}, {2, 16, 8, 0.5}, {1, 16, 8, 0}, {1, 
 constexpr Block kWideBlocks[] = {{4, 16, 16, 1}, {2, 16, 16, 0.5}, {1, 16, 16, 0}};
 constexpr int kSliceQuads = 8;
 
-/// With matrices: the keys in a block, the subgroups that share them, and the largest head whose
-/// queries and sums a subgroup keeps in registers.
-constexpr int kMatrixKeys = 32, kMatrixSubgroups = 4, kMostMatrixQuads = 32;
+/// With matrices a workgroup's subgroups are `down` by `across`.
+struct Grid {
+  int down, across;
+  /// As in a Block.
+  double least_load;
+};
+/// The second has twice the threads for each query, which pays until the GPU is full.
+constexpr Grid kGrids[] = {{4, 1, 4}, {2, 2, 0.25}, {4, 1, 0.25}};
+/// The keys in a block, and the largest head whose queries and sums a subgroup keeps in registers.
+constexpr int kMatrixKeys = 32, kMostMatrixQuads = 32;
 
 class Attention : AttentionPlanner {
  public:
@@ -50,7 +57,7 @@ class Attention : AttentionPlanner {
   void plan() {
     kernel_.may_race = !kernel_.op<op::Attention>().ragged;
     if (!has_many_queries() || key_quads_ == 0) return plan_rows();
-    if (suits_matrices()) return plan_matrices();
+    if (const Grid* grid = choose_grid()) return plan_matrices(*grid);
     const auto whole_bytes = [&](const Block& block) {
       return block.workgroup_bytes(key_quads_, value_quads_);
     };
@@ -79,51 +86,63 @@ class Attention : AttentionPlanner {
     return nullptr;
   }
 
-  /// In whole matrices of either size.
-  static int octets_of(int quads) { return static_cast<int>(2 * parts(quads, 4)); }
-
-  bool suits_matrices() const {
-    const Capabilities& gpu = kernel_.gpu;
-    const auto& [rows, columns, depth, lanes, cooperative] = gpu.matrices;
-    const auto is_half = [&](int operand) { return kernel_.operand(operand).dtype == DType::F16; };
-    if (!gpu.gains_by_matrices() || !is_half(0) || !is_half(1) || !is_half(2) || value_quads_ == 0)
-      return false;
-    const int queries = kMatrixSubgroups * rows, threads = kMatrixSubgroups * lanes;
-    const int key_pitch = octets_of(key_quads_) + 1;
-    const int keys_or_weights = std::max(kMatrixKeys * key_pitch, queries * (kMatrixKeys / 8 + 1));
-    const int operands = std::max(keys_or_weights + kMatrixKeys * (octets_of(value_quads_) + 1),
-                                  queries * key_pitch);
-    const int bytes =
-        kQuadBytes * (operands + queries * (kMatrixKeys / 4 + 1)) + kFloatBytes * (threads + 4);
-    // Each thread takes whole octets of a query's scores. With few workgroups, smaller ones do
-    // better.
-    return lanes >= rows && lanes / rows <= kMatrixKeys / 8 && threads <= gpu.workgroup_threads &&
-           std::max(key_quads_, value_quads_) <= kMostMatrixQuads && bytes <= gpu.workgroup_bytes &&
-           4 * typical(all_heads()) * parts(typical(shape_[1]), queries) >= gpu.cores;
+  /// In so many whole matrices at a time, of either size.
+  static int octets_of(int quads, int matrices = 1) {
+    return 2 * matrices * static_cast<int>(parts(quads, 4 * int64_t{matrices}));
   }
 
-  void plan_matrices() {
+  bool suits(const Grid& grid) const {
+    const Capabilities& gpu = kernel_.gpu;
+    const auto& [rows, columns, depth, lanes, cooperative] = gpu.matrices;
+    const int queries = grid.down * rows, threads = grid.down * grid.across * lanes;
+    const int key_pitch = octets_of(key_quads_) + 1;
+    const int value_pitch = octets_of(value_quads_, grid.across) + 1;
+    const int keys_or_weights = std::max(kMatrixKeys * key_pitch, queries * (kMatrixKeys / 8 + 1));
+    const int operands = std::max(keys_or_weights + kMatrixKeys * value_pitch, queries * key_pitch);
+    const int bytes =
+        kQuadBytes * (operands + queries * (kMatrixKeys / 4 + 1)) + kFloatBytes * (threads + 4);
+    const int64_t groups = typical(all_heads()) * parts(typical(shape_[1]), queries);
+    // Each thread takes whole octets of a query's scores.
+    return lanes >= rows && threads / queries <= kMatrixKeys / 8 &&
+           threads <= gpu.workgroup_threads && bytes <= gpu.workgroup_bytes &&
+           static_cast<double>(groups) >= grid.least_load * gpu.cores;
+  }
+
+  /// Null if matrices cannot do it, or there are so few workgroups that smaller ones do better.
+  const Grid* choose_grid() const {
+    const auto is_half = [&](int operand) { return kernel_.operand(operand).dtype == DType::F16; };
+    if (!kernel_.gpu.gains_by_matrices() || !is_half(0) || !is_half(1) || !is_half(2) ||
+        value_quads_ == 0 || std::max(key_quads_, value_quads_) > kMostMatrixQuads)
+      return nullptr;
+    const Grid* found = std::ranges::find_if(kGrids, [&](const Grid& grid) { return suits(grid); });
+    return found == std::end(kGrids) ? nullptr : found;
+  }
+
+  void plan_matrices(const Grid& grid) {
     const auto& [rows, columns, depth, lanes, cooperative] = kernel_.gpu.matrices;
-    const int threads = kMatrixSubgroups * lanes;
-    const int key_octets = octets_of(key_quads_), value_octets = octets_of(value_quads_);
+    const int queries = grid.down * rows, threads = grid.down * grid.across * lanes;
+    const int key_octets = octets_of(key_quads_);
+    const int value_octets = octets_of(value_quads_, grid.across);
     use_matrices(code_);
     for (const int operand : {0, 1, 2}) {
       read_operand(code_, text("halves{}", operand), kernel_.operand(operand),
                    {{0}, {1}, {2}, {3}});
     }
     code_.set_size("all_heads", all_heads());
-    code_.set("subgroups_count", kMatrixSubgroups);
+    code_.set("down", grid.down);
+    code_.set("across", grid.across);
     code_.set("block_keys", kMatrixKeys);
     code_.set("key_octets", key_octets);
     code_.set("value_octets", value_octets);
+    code_.set("q_loads", parts(queries * key_octets, threads));
     code_.set("k_loads", parts(kMatrixKeys * key_octets, threads));
     code_.set("v_loads", parts(kMatrixKeys * value_octets, threads));
-    code_.set("thread_octets", kMatrixKeys / 8 / (lanes / rows));
+    code_.set("thread_octets", kMatrixKeys / 8 / (threads / queries));
     code_.set("key_matrices", 8 * key_octets / depth);
-    code_.set("value_matrices", 8 * value_octets / columns);
-    code_.set("block_matrices", kMatrixKeys / columns);
+    code_.set("value_matrices", 8 * value_octets / columns / grid.across);
+    code_.set("block_matrices", kMatrixKeys / columns / grid.across);
     code_.set("weight_matrices", kMatrixKeys / depth);
-    dispatch_blocks(kMatrixSubgroups * rows, kMatrixKeys, threads, "attention_matrices");
+    dispatch_blocks(queries, kMatrixKeys, threads, "attention_matrices");
     kernel_.name += " by matrices";
   }
 

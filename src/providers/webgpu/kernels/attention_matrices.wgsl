@@ -1,10 +1,12 @@
-// Attention for halves, in which a subgroup multiplies matrices for its own rows of a block of
-// queries. Sums in matrices can be faded row by row only by way of memory. So a query's peak is left
-// behind its largest score, until some weight would be too large for a half.
+// Attention for halves, in which subgroups multiply matrices. They are `down` by `across`: those side
+// by side share some queries, and take the keys, and then the values' columns, in turn.
+//
+// Sums in matrices can be faded row by row only by way of memory. So a query's peak is left behind its
+// largest score, until some weight would be too large for a half.
 #include attention
 #include matrices
 
-const BLOCK_QUERIES = ${subgroups_count}u * $matrix_rows;
+const BLOCK_QUERIES = ${down}u * $matrix_rows;
 const BLOCK_KEYS = ${block_keys}u;
 // So many threads share a query's scores, an octet at a time.
 const SHARERS = $threads / BLOCK_QUERIES;
@@ -17,7 +19,8 @@ const W_PITCH = BLOCK_KEYS / 8u + 1u;
 const V_START = max(BLOCK_KEYS * K_PITCH, BLOCK_QUERIES * W_PITCH);
 const OPERAND_OCTETS = max(V_START + BLOCK_KEYS * V_PITCH, BLOCK_QUERIES * K_PITCH);
 const KEPT_OCTETS = OPERAND_OCTETS;
-// The products, or at the end a matrix of the result.
+// The products, or a matrix of sums from each subgroup.
+const ROUND_QUADS = $across * $matrix_columns / 4u;
 const S_PITCH = BLOCK_KEYS / 4u + 1u;
 const SUM_QUADS = BLOCK_QUERIES * S_PITCH;
 // Weights are raised by this, so that halves keep the small ones. A score may then pass its peak by that.
@@ -65,16 +68,15 @@ fn stage(share: Share, thread: u32) {
 #end
 }
 
-fn faded(sums: Sums, fade: f32, subgroup: u32, thread: u32) -> Sums {
-  let own_rows = subgroup * $matrix_rows * S_PITCH;
-  stage_sums(own_rows, S_PITCH, sums);
+fn faded(sums: Sums, fade: f32, own_sums: u32, thread: u32) -> Sums {
+  stage_sums(own_sums, S_PITCH, sums);
   workgroupBarrier();
-  for (var quad = thread % SHARERS; quad < $matrix_columns / 4u; quad += SHARERS) {
+  for (var quad = thread % SHARERS; quad < ROUND_QUADS; quad += SHARERS) {
     let at = thread / SHARERS * S_PITCH + quad;
     restage_sums(at, fade * staged_sums(at));
   }
   workgroupBarrier();
-  let result = sums_at(own_rows, S_PITCH);
+  let result = sums_at(own_sums, S_PITCH);
   workgroupBarrier();
   return result;
 }
@@ -93,13 +95,16 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   let row = thread / SHARERS;
   let part = thread % SHARERS;
   let query = first_query + row;
-  let own_rows = subgroup * $matrix_rows;
+  let own_rows = subgroup / $across % $down * $matrix_rows;
+  let own_columns = subgroup % $across * $matrix_columns;
+  let own_sums = own_rows * S_PITCH + own_columns / 4u;
 
   var share = fetch(batch, head / $heads_per_key, begin, end, thread);
-  for (var item = thread; item < BLOCK_QUERIES * $key_octets; item += $threads) {
-    let line = item / $key_octets;
-    stage_octet(item + line, octet0(batch, first_query + line, $queries, head, item % $key_octets));
-  }
+#for n in q_loads
+  let item$n = min(thread + $n * $threads, BLOCK_QUERIES * $key_octets - 1u);
+  let line$n = item$n / $key_octets;
+  stage_octet(item$n + line$n, octet0(batch, first_query + line$n, $queries, head, item$n % $key_octets));
+#end
   workgroupBarrier();
 #for d in key_matrices
   let queries$d = left_at(own_rows * K_PITCH + $d * $matrix_depth / 8u, K_PITCH);
@@ -119,9 +124,9 @@ fn run(group: u32, thread: u32, subgroup: u32) {
     var products$j = Sums();
   #for d in key_matrices
     products$j = multiply_add(
-        queries$d, turned_at($j * $matrix_columns * K_PITCH + $d * $matrix_depth / 8u, K_PITCH), products$j);
+        queries$d, turned_at((4u * $j * ROUND_QUADS + own_columns) * K_PITCH + $d * $matrix_depth / 8u, K_PITCH), products$j);
   #end
-    stage_sums(own_rows * S_PITCH + $j * $matrix_columns / 4u, S_PITCH, products$j);
+    stage_sums(own_sums + $j * ROUND_QUADS, S_PITCH, products$j);
 #end
     workgroupBarrier();
 
@@ -147,7 +152,7 @@ fn run(group: u32, thread: u32, subgroup: u32) {
         total *= fade;
         if (first != begin) {
 #for j in value_matrices
-          sums$j = faded(sums$j, fade, subgroup, thread);
+          sums$j = faded(sums$j, fade, own_sums, thread);
 #end
         }
       }
@@ -168,8 +173,8 @@ fn run(group: u32, thread: u32, subgroup: u32) {
 #for d in weight_matrices
     let weights$d = left_at(own_rows * W_PITCH + $d * $matrix_depth / 8u, W_PITCH);
   #for j in value_matrices
-    sums$j = multiply_add(
-        weights$d, right_at(V_START + $d * $matrix_depth * V_PITCH + $j * $matrix_columns / 8u, V_PITCH), sums$j);
+    let octet${d}_$j = $d * $matrix_depth * V_PITCH + (4u * $j * ROUND_QUADS + own_columns) / 8u;
+    sums$j = multiply_add(weights$d, right_at(V_START + octet${d}_$j, V_PITCH), sums$j);
   #end
 #end
     workgroupBarrier();
@@ -181,10 +186,10 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   for (var n = 0u; n < SHARERS; n++) { total += notes[row * SHARERS + n]; }
 
 #for j in value_matrices
-  stage_sums(own_rows * S_PITCH, S_PITCH, sums$j);
+  stage_sums(own_sums, S_PITCH, sums$j);
   workgroupBarrier();
-  for (var quad = part; quad < $matrix_columns / 4u; quad += SHARERS) {
-    let column = $j * $matrix_columns + 4u * quad;
+  for (var quad = part; quad < ROUND_QUADS; quad += SHARERS) {
+    let column = 4u * ($j * ROUND_QUADS + quad);
     if (query < $queries && column < 4u * $value_quads) {
       result(batch, query, head, column, normalized(staged_sums(row * S_PITCH + quad), total));
     }

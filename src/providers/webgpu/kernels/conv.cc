@@ -37,15 +37,16 @@ class Convolution {
     plan_product(kernel_, {.name = text("{}{}", quantized_ ? "int8 " : "", form),
                            .batches = groups_,
                            .rows = x_.shape()[0] * product(window_.output),
-                           .depth = channels() * taps_,
+                           .depth = (channels() + has_spare_channel()) * taps_,
                            .columns = outputs,
                            .a_type = x_.dtype,
                            .b_type = w_.dtype,
                            .define_operands = [&](Code& code) { define_operands(code, filter); },
                            .define_store = [this](Code& code) { define_store(code); },
                            .halves = x_.dtype == DType::F16,
-                           .suits_matrices = !filter,
-                           .gathers = !is_pointwise() && !known_multiple(channels(), 4)});
+                           .computes_a = filter != nullptr,
+                           .gathers = !is_pointwise() && !known_multiple(channels(), 4) &&
+                                      !has_spare_channel()});
   }
 
  private:
@@ -54,6 +55,9 @@ class Convolution {
   Dim channels() const { return w_.shape()[last_ - 1]; }
 
   bool is_pointwise() const { return gpu::is_pointwise(window_, x_); }
+
+  /// With a fourth of zeros, a quad of an image's three channels is one tap, and is found once.
+  bool has_spare_channel() const { return channels() == 3 && !quantized_ && !is_pointwise(); }
 
   void define_window(Code& code) const {
     code.set("quantized", quantized_);
@@ -64,7 +68,9 @@ class Convolution {
   void define_operands(Code& code, const Convolution* filter) const {
     const View x = in_groups(x_, groups_);
     const View w = in_groups(groups_ == 1 ? with_aligned_rows(w_) : w_, groups_);
-    read_weights(code, w_, w, {{last_}, axes_between(0, last_), {last_ + 1}});
+    const Coordinates of_weights = {{last_}, axes_between(0, last_), {last_ + 1}};
+    has_spare_channel() ? read_operand(code, "w", w, of_weights)
+                        : read_weights(code, w_, w, of_weights);
     if (quantized_) code.read("b_zero", in_groups(operand(3), groups_), {{0}, {1}}, 4);
     const bool widens = is_pointwise() || known_multiple(channels(), quantized_ ? 16 : 8);
     code.set("a_in_quads", !widens);
@@ -78,8 +84,9 @@ class Convolution {
     } else {
       code.read("x", x, spatial_coordinates(x_, {{last_}, {last_ + 1}}));
     }
-    code.set("gathers", !is_pointwise());
+    code.set("gathers", !is_pointwise() && !has_spare_channel());
     code.set("in_quads", in_quads);
+    code.set("spare_channel", has_spare_channel());
     code.set("x_quad", code.type_of(x_.dtype, 4));
     code.set("a_quad", quantized_ ? "u32" : x_.dtype == DType::F16 ? "vec2u" : "vec4f");
     code.set_size("channels", channels() == 0 ? 1 : channels());

@@ -4,6 +4,27 @@
 fn a_zero(group: u32, pixel: u32) -> $x_zero_type { return x_zero(0u); }
 #end
 
+#if spare_channel
+fn a(group: u32, pixel: u32, k: u32) -> Loaded {
+  let window = window_of(pixel);
+  let at = window.corner + tap_offset(k / 4u);
+  var quad = vec4f();
+  #for channel in 3
+  quad[$channel] = x(window.batch, at.x, at.y, at.z, group, $channel);
+  #end
+  quad = select(vec4f(), quad, in_input(at));
+  #if halves
+  return quad_as_halves(quad);
+  #else
+  return quad;
+  #end
+}
+
+fn b(group: u32, k: u32, column: u32) -> $w_type {
+  return select(w(group, k - k / 4u, column), $w_type(), k % 4u == 3u);
+}
+#end
+
 #if gathers
 fn gather(group: u32, window: Window, k: u32) -> $x_type {
   let at = window.corner + tap_offset(k / $channels);

@@ -70,7 +70,9 @@ void set_matrices(Code& code, const Tiling& tiling, bool blocked) {
   code.set("matrices_across", 4 * tiling.thread_quads / matrices.columns);
   code.set("matrices_deep", tiling.team_depth / matrices.depth);
   code.set("other_teams", tiling.teams - 1);
-  code.set("stores", parts(matrices.rows * matrices.columns / 4, tiling.teams * tiling.lanes));
+  code.set("stages", tiling.stages);
+  code.set("round_matrices", tiling.round_columns / matrices.columns);
+  code.set("stores", parts(matrices.rows * tiling.round_columns / 4, tiling.teams * tiling.lanes));
 }
 
 void set_staging(Code& code, const Tiling& tiling) {
@@ -148,7 +150,7 @@ void plan_product(Kernel& kernel, const Product& product) {
                          typical(product.rows),
                          typical(depth_in_words(product)),
                          typical(product.columns),
-                         product.halves && product.suits_matrices,
+                         product.halves && !product.computes_a,
                          product.gathers};
   Tiling tiling = (kernel.is_draft ? draft_tiling : choose_tiling)(size, kernel.gpu);
   // Short steps leave an emulator less unrolled code to compile.
@@ -176,6 +178,7 @@ void plan_product(Kernel& kernel, const Product& product, const Tiling& tiling) 
   code.set("a_in_quads", false);
   code.set("ragged_columns", kernel.is_draft || !known_multiple(product.columns, tiling.columns()));
   code.set("blocked", product.blocked);
+  code.set("fetches_ahead", !product.computes_a);
   code.set_size("depth", product.depth);
   code.set_size("steps", ceil_div(words, stride));
   code.set("bytes", multiplies_bytes(product));

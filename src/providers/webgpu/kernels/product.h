@@ -24,8 +24,8 @@ struct Product {
   /// Whether `b` is not defined, but what block_weights.wgsl and block_places.wgsl need. Only
   /// matrices take that.
   bool blocked = false;
-  /// Off where `a` takes so long that matrices would only wait for it.
-  bool suits_matrices = true;
+  /// Whether `a` is long to run and to compile. Matrices would only wait for it.
+  bool computes_a = false;
   /// Whether `a` collects a quad from four places.
   bool gathers = false;
   /// Whether `store` leads to Code::write_result without a branch.

@@ -11,10 +11,15 @@ const TILE_OCTETS = TILE_QUADS / 2u;
 const A_PITCH = STEP_OCTETS + 1u;
 const B_START = TILE_ROWS * A_PITCH;
 const KEPT_OCTETS = 0u;
-// Sums are staged too, in each round one matrix from every subgroup.
+// With two stages, a step is staged while slower subgroups still read the one before.
+const OPERAND_OCTETS = $stages * STAGE_OCTETS;
+// Sums are staged too, in each round a few matrices from every subgroup.
 const MATRIX_QUADS = ${matrix_columns}u / 4u;
-const TEAM_QUADS = $down * $across * $matrix_rows * MATRIX_QUADS;
-const SUM_QUADS = $teams * TEAM_QUADS;
+const ROUND_ROWS = ${down}u * $matrix_rows;
+const ROUND_QUADS = $round_matrices * $across * MATRIX_QUADS;
+const ROUNDS_ACROSS = TILE_QUADS / ROUND_QUADS;
+const SUM_PITCH = ROUND_QUADS + 1u;
+const SUM_QUADS = $teams * ROUND_ROWS * SUM_PITCH;
 
 fn octet_of_a(batch: u32, row: u32, k: u32) -> vec4u {
   if (is_past_depth(k)) { return vec4u(); }
@@ -33,20 +38,20 @@ fn octet_of_a(batch: u32, row: u32, k: u32) -> vec4u {
 alias Item = Piece;
 const STEP_PIECES = STEP_DEPTH / 16u;
 const B_ITEMS = 4u * TILE_QUADS * STEP_PIECES;
-const OPERAND_OCTETS = B_START + 4u * TILE_QUADS * A_PITCH;
+const STAGE_OCTETS = B_START + 4u * TILE_QUADS * A_PITCH;
 
 fn fetch_item(tile: Tile, k: u32, item: u32) -> Item {
   return piece_at(expert_of(row_at(tile.row)), tile.column + item / STEP_PIECES, k / 16u + item % STEP_PIECES);
 }
 
-fn stage_item(item: u32, piece: Item) {
-  let at = B_START + 2u * item + item / STEP_PIECES;
+fn stage_item(start: u32, item: u32, piece: Item) {
+  let at = start + 2u * item + item / STEP_PIECES;
   let scale = scale_of(piece);
   stage_octet(at, octet_of(levels_of(piece, 0u) * scale, levels_of(piece, 1u) * scale));
   stage_octet(at + 1u, octet_of(levels_of(piece, 2u) * scale, levels_of(piece, 3u) * scale));
 }
 
-fn b_at(k: u32, column: u32) -> Right { return turned_at(B_START + column * A_PITCH + k / 8u, A_PITCH); }
+fn b_at(start: u32, k: u32, column: u32) -> Right { return turned_at(start + column * A_PITCH + k / 8u, A_PITCH); }
 
   #if sorted
 fn store(batch: u32, place: u32, column: u32, sums: vec4f) {
@@ -58,7 +63,7 @@ fn store(batch: u32, place: u32, column: u32, sums: vec4f) {
 alias Item = vec4u;
 const B_PITCH = TILE_OCTETS + 1u;
 const B_ITEMS = STEP_DEPTH * TILE_OCTETS;
-const OPERAND_OCTETS = B_START + STEP_DEPTH * B_PITCH;
+const STAGE_OCTETS = B_START + STEP_DEPTH * B_PITCH;
 
 fn fetch_item(tile: Tile, k: u32, item: u32) -> Item {
   let row = k + item / TILE_OCTETS;
@@ -66,8 +71,8 @@ fn fetch_item(tile: Tile, k: u32, item: u32) -> Item {
   return b(tile.batch, row, column_in(tile, item % TILE_OCTETS * 2u) & ~7u);
 }
 
-fn stage_item(item: u32, octet: Item) { stage_octet(B_START + item + item / TILE_OCTETS, octet); }
-fn b_at(k: u32, column: u32) -> Right { return right_at(B_START + k * B_PITCH + column / 8u, B_PITCH); }
+fn stage_item(start: u32, item: u32, octet: Item) { stage_octet(start + item + item / TILE_OCTETS, octet); }
+fn b_at(start: u32, k: u32, column: u32) -> Right { return right_at(start + k * B_PITCH + column / 8u, B_PITCH); }
 #end
 
 struct Share { a: array<vec4u, $a_loads>, b: array<Item, $b_loads> }
@@ -86,32 +91,29 @@ fn fetch(tile: Tile, k: u32, thread: u32) -> Share {
   return share;
 }
 
-fn stage(share: Share, thread: u32) {
+fn stage(start: u32, share: Share, thread: u32) {
 #for n in a_loads
   if (has_item(thread, $n, TILE_ROWS * STEP_OCTETS)) {
     let item = thread + $n * $threads;
-    stage_octet(item + item / STEP_OCTETS, share.a[$n]);
+    stage_octet(start + item + item / STEP_OCTETS, share.a[$n]);
   }
 #end
 #for n in b_loads
-  if (has_item(thread, $n, B_ITEMS)) { stage_item(thread + $n * $threads, share.b[$n]); }
+  if (has_item(thread, $n, B_ITEMS)) { stage_item(start + B_START, thread + $n * $threads, share.b[$n]); }
 #end
 }
 
 // The subgroups of a team take the tile's matrices in turn, so those of one round lie side by side.
-fn store_sums(tile: Tile, i: u32, j: u32, thread: u32) {
-  const ROUND_QUADS = $across * MATRIX_QUADS;
+fn store_sums(tile: Tile, round: u32, thread: u32) {
 #for n in stores
-  if (has_item(thread, $n, TEAM_QUADS)) {
+  if (has_item(thread, $n, ROUND_ROWS * ROUND_QUADS)) {
     let row = (thread + $n * $threads) / ROUND_QUADS;
     let quad = (thread + $n * $threads) % ROUND_QUADS;
-    let subgroup = row / $matrix_rows * $across + quad / MATRIX_QUADS;
-    let at = (subgroup * $matrix_rows + row % $matrix_rows) * MATRIX_QUADS + quad % MATRIX_QUADS;
-    var total = staged_sums(at);
+    var total = staged_sums(row * SUM_PITCH + quad);
   #for team in other_teams
-    total += staged_sums(($team + 1u) * TEAM_QUADS + at);
+    total += staged_sums((($team + 1u) * ROUND_ROWS + row) * SUM_PITCH + quad);
   #end
-    store_in(tile, i * $down * $matrix_rows + row, j * ROUND_QUADS + quad, total);
+    store_in(tile, round / ROUNDS_ACROSS * ROUND_ROWS + row, round % ROUNDS_ACROSS * ROUND_QUADS + quad, total);
   }
 #end
 }
@@ -133,35 +135,38 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   var share = fetch(tile, tile.k, thread);
   rehearse(tile, thread);
   for (var step = 1u; step <= $steps; step++) {
-    stage(share, thread);
+    let start = step % $stages * STAGE_OCTETS;
+    stage(start, share, thread);
+    workgroupBarrier();
     // To load the last step again costs less than a branch.
     share = fetch(tile, tile.k + min(step, $steps - 1u) * STEP_DEPTH, thread);
-    workgroupBarrier();
 #for n in matrices_deep
     let k$n = team * TEAM_DEPTH + $n * $matrix_depth;
   #for i in matrices_down
-    let left${n}_$i = left_at(($i * $down + y) * $matrix_rows * A_PITCH + k$n / 8u, A_PITCH);
+    let left${n}_$i = left_at(start + ($i * $down + y) * $matrix_rows * A_PITCH + k$n / 8u, A_PITCH);
   #end
   #for j in matrices_across
-    let right${n}_$j = b_at(k$n, ($j * $across + x) * $matrix_columns);
+    let right${n}_$j = b_at(start + B_START, k$n, ($j * $across + x) * $matrix_columns);
     #for i in matrices_down
     sum${i}_$j = multiply_add(left${n}_$i, right${n}_$j, sum${i}_$j);
     #end
   #end
 #end
-    workgroupBarrier();
+    if ($stages == 1) { workgroupBarrier(); }
   }
 
-  let own_sums = ((team * $down + y) * $across + x) * $matrix_rows * MATRIX_QUADS;
+  let own_sums = (team * ROUND_ROWS + y * $matrix_rows) * SUM_PITCH + x * MATRIX_QUADS;
   // As a loop, the epilogue is compiled and fetched only once.
-  for (var round = 0u; round < $matrices_down * $matrices_across; round++) {
+  for (var round = 0u; round < $matrices_down * ROUNDS_ACROSS; round++) {
+    workgroupBarrier();
 #for i in matrices_down
   #for j in matrices_across
-    if (round == $i * $matrices_across + $j) { stage_sums(own_sums, MATRIX_QUADS, sum${i}_$j); }
+    if (round == $i * ROUNDS_ACROSS + $j / $round_matrices) {
+      stage_sums(own_sums + $j % $round_matrices * $across * MATRIX_QUADS, SUM_PITCH, sum${i}_$j);
+    }
   #end
 #end
     workgroupBarrier();
-    store_sums(tile, round / $matrices_across, round % $matrices_across, thread);
-    workgroupBarrier();
+    store_sums(tile, round, thread);
   }
 }

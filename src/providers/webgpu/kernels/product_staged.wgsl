@@ -75,12 +75,19 @@ fn run(group: u32, thread: u32) {
   let y = (thread / (2u * $across) * 2u + thread % 2u) % $down;
 
   var sums: Sums;
+#if fetches_ahead
   var share = fetch(tile, tile.k, thread);
+#end
   rehearse(tile, thread);
   for (var step = 1u; step <= $steps; step++) {
+#if fetches_ahead
     stage(share, thread);
     workgroupBarrier();
     if (step < $steps) { share = fetch(tile, tile.k + step * STEP_DEPTH, thread); }
+#else
+    stage(fetch(tile, tile.k + (step - 1u) * STEP_DEPTH, thread), thread);
+    workgroupBarrier();
+#end
     var left: array<Words, $thread_rows>;
     var right: array<array<Words, $thread_quads>, 4>;
 #for q in team_quads

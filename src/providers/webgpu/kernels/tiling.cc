@@ -71,7 +71,7 @@ Tiling direct_tiling(const ProductSize& size, const Capabilities& gpu) {
 }
 
 // The constants of the estimate below were fitted to timings of some hundred products, under each
-// candidate, on a Hopper GPU. On those, its choice is on average 2 to 3% slower than the best.
+// candidate, on a Hopper GPU. On those, its choice is on average 2 to 4% slower than the best.
 constexpr double kLoadCycles = 650;
 constexpr double kMultipliersPerCore = 128;
 /// If the steps overshoot the depth, every load is checked.
@@ -97,7 +97,7 @@ struct Costs {
   double hidden_loads;
 };
 constexpr Costs kThreadCosts = {kLoadCycles, 0.25, 0.6, 0, 15, 0, 0};
-constexpr Costs kMatrixCosts = {566, 0.455, 0.07, 10.8, 6.3, 7.3, 2};
+constexpr Costs kMatrixCosts = {815, 0.24, 0, 8.6, 7.4, 9.2, 2};
 
 struct Candidate {
   Tiling tiling;
@@ -117,26 +117,45 @@ constexpr Candidate kCandidates[] = {
     {{2, 1, 8, 8, 2, 16, true}, 1.95, 5},
 };
 
-/// For a GPU whose subgroups multiply matrices.
+/// For a GPU whose subgroups multiply matrices. These go on with {stages, round columns}.
 constexpr Tiling kMatrixTilings[] = {
-    {64, 16, 2, 2, 1, 32, true}, {64, 8, 2, 4, 1, 64, true}, {32, 8, 2, 4, 1, 32, true},
-    {32, 8, 4, 2, 1, 32, true},  {32, 8, 2, 2, 1, 32, true}, {32, 8, 2, 2, 1, 64, true},
-    {32, 8, 4, 2, 1, 64, true},  {32, 8, 1, 1, 4, 32, true}, {16, 8, 1, 1, 8, 32, true},
-    {16, 8, 2, 2, 1, 64, true},  {16, 8, 4, 1, 1, 32, true},
+    {64, 16, 2, 2, 1, 32, true, 2, 32}, {48, 16, 2, 2, 1, 32, true, 2, 32},
+    {64, 12, 2, 2, 1, 32, true, 2, 48}, {48, 12, 2, 2, 1, 32, true, 2, 48},
+    {32, 12, 2, 2, 1, 64, true, 2, 16}, {32, 8, 4, 2, 1, 64, true, 1, 32},
+    {32, 8, 2, 2, 1, 64, true, 1, 32},  {32, 8, 2, 2, 1, 32, true, 2, 32},
+    {32, 8, 1, 2, 2, 32, true, 1, 32},  {32, 8, 1, 2, 4, 32, true, 1, 32},
+    {16, 8, 2, 2, 1, 64, true, 1, 32},  {16, 8, 4, 1, 1, 32, true, 1, 32},
+    {16, 8, 2, 1, 4, 32, true, 1, 16},  {16, 8, 1, 1, 8, 32, true, 1, 32},
+    {16, 4, 1, 1, 8, 32, true, 1, 16},
 };
 
+Candidate with_matrices(Tiling tiling, bool blocked, const Capabilities& gpu) {
+  constexpr double kSlowdown = 0.094;
+  constexpr int kCoreRegisters = 65536, kOtherRegisters = 75;
+  // Natively the queue only computes. One that can also draw leaves a core half of this memory.
+  const int core_bytes = gpu.matrices.cooperative ? 100 << 10 : 48 << 10;
+  const int most_bytes = std::min(gpu.workgroup_bytes, core_bytes / 2);
+  tiling.lanes = gpu.matrices.lanes;
+  for (const auto& [part, least] : {std::pair(&Tiling::round_columns, 16), {&Tiling::stages, 1}}) {
+    if (tiling.workgroup_bytes(gpu, blocked) > most_bytes) tiling.*part = least;
+  }
+  const int registers = tiling.teams * tiling.rows() * tiling.columns() +
+                        (tiling.rows() + tiling.columns()) * tiling.step_depth() / 2 +
+                        tiling.threads() * kOtherRegisters;
+  const int overlap =
+      std::min(core_bytes / tiling.workgroup_bytes(gpu, blocked), kCoreRegisters / registers);
+  return {tiling, kSlowdown, std::max(overlap, 1)};
+}
+
 std::vector<Candidate> candidates_for(const ProductSize& size, const Capabilities& gpu) {
-  constexpr int kCoreBytes = 48 << 10, kLeastGatheredDepth = 64;
-  constexpr double kMatrixSlowdown = 0.11;
+  constexpr int kLeastGatheredDepth = 64;
   std::vector<Candidate> candidates(std::begin(kCandidates), std::end(kCandidates));
   if (!size.halves || !gpu.gains_by_matrices() ||
       (size.gathers && size.depth < kLeastGatheredDepth))
     return candidates;
-  for (Tiling tiling : kMatrixTilings) {
-    tiling.lanes = gpu.matrices.lanes;
-    if (tiling.threads() > gpu.workgroup_threads) continue;
-    candidates.push_back(
-        {tiling, kMatrixSlowdown, std::max(kCoreBytes / tiling.workgroup_bytes(gpu), 1)});
+  for (const Tiling& tiling : kMatrixTilings) {
+    const Candidate candidate = with_matrices(tiling, size.blocked, gpu);
+    if (candidate.tiling.threads() <= gpu.workgroup_threads) candidates.push_back(candidate);
   }
   return candidates;
 }
@@ -197,7 +216,7 @@ Estimate estimate_of(Candidate candidate, const ProductSize& size, const Capabil
 Estimate best_staged(const ProductSize& size, const Capabilities& gpu, int rank = 0) {
   std::vector<Estimate> estimates;
   for (const Candidate& candidate : candidates_for(size, gpu)) {
-    if (candidate.tiling.workgroup_bytes(gpu) > gpu.workgroup_bytes) continue;
+    if (candidate.tiling.workgroup_bytes(gpu, size.blocked) > gpu.workgroup_bytes) continue;
     estimates.push_back(estimate_of(candidate, size, gpu));
   }
   for (;; --rank) {
@@ -209,15 +228,14 @@ Estimate best_staged(const ProductSize& size, const Capabilities& gpu, int rank 
 
 }  // namespace
 
-int Tiling::workgroup_bytes(const Capabilities& gpu) const {
+int Tiling::workgroup_bytes(const Capabilities& gpu, bool blocked) const {
   if (lanes > 1) {
-    // Rows of halves, each with a spare octet. At the end comes one matrix of floats from each
-    // subgroup.
+    // Rows of halves, each with a spare octet, and at the end rows of sums with a spare quad.
     constexpr int kOctet = 8;
     const int pitch = step_depth() / kOctet + 1;
-    const int operands =
-        rows() * pitch + std::max(step_depth() * (columns() / kOctet + 1), columns() * pitch);
-    const int sums = threads() / lanes * gpu.matrices.rows * gpu.matrices.columns / kQuad;
+    const int of_b = blocked ? columns() * pitch : step_depth() * (columns() / kOctet + 1);
+    const int operands = stages * (rows() * pitch + of_b);
+    const int sums = teams * down * gpu.matrices.rows * (across * round_columns / kQuad + 1);
     return (gpu.matrices.cooperative ? operands + sums : std::max(operands, sums)) * kQuadBytes;
   }
   if (!staged) return teams == 1 ? 0 : threads() * thread_rows * kQuadBytes;

@@ -19,6 +19,9 @@ struct Tiling {
   int team_depth;
   /// Whether the operands pass through workgroup memory. If not, `thread_quads` is 1.
   bool staged;
+  /// Only for matrices: the steps that workgroup memory holds, and the columns of its sums that a
+  /// subgroup passes through there at a time.
+  int stages = 1, round_columns = 0;
   /// Workgroups that share the depth of one tile. More than one takes a second dispatch.
   int splits = 1;
   /// If more than one, a subgroup of so many takes each thread's place, and multiplies matrices.
@@ -36,7 +39,8 @@ struct Tiling {
   }
   /// The rows of b's tile for each team, which at the end also hold the team's sums.
   int b_rows() const { return teams == 1 ? team_depth : std::max(team_depth, rows()); }
-  int workgroup_bytes(const Capabilities& gpu) const;
+  /// `blocked` is as in Product.
+  int workgroup_bytes(const Capabilities& gpu, bool blocked) const;
   /// "64x32 teams 4 split 2"
   std::string name() const;
 };
@@ -46,7 +50,7 @@ struct ProductSize {
   /// Whether matrices could multiply it.
   bool halves = false;
   /// As in Product.
-  bool gathers = false;
+  bool gathers = false, blocked = false;
 };
 
 Tiling choose_tiling(const ProductSize& size, const Capabilities& gpu);
