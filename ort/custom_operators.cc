@@ -166,16 +166,13 @@ DType type_of_output(const OrtKernelContext& context, size_t index) {
 
 void register_from(void* library, OrtSessionOptions& options, const char* function) {
   const auto add = reinterpret_cast<RegisterCustomOpsFn>(find_symbol(library, function));
-  if (!add) fail(ORT_FAIL, "cannot find the function {}: {}", function, loader_error());
+  if (!add) fail(ORT_FAIL, "cannot find a function: {}", loader_error(function));
   call_foreign([&] { check(add(&options, sanderling_ort_api_base())); });
 }
 
 void* register_library(OrtSessionOptions& options, Path path) {
   void* library = open_library(path);
-  if (!library) {
-    const std::string reason = loader_error();
-    fail(ORT_NO_SUCHFILE, "cannot load custom operators from {}: {}", path.string(), reason);
-  }
+  if (!library) fail(ORT_NO_SUCHFILE, "cannot load custom operators: {}", loader_error(path));
   register_from(library, options, "RegisterCustomOps");
   return library;
 }

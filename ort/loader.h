@@ -17,8 +17,8 @@ namespace sanderling::ort {
 inline void* open_library(const std::filesystem::path& path);
 /// Without a library, in the program itself. Null if there is none.
 inline void* find_symbol(void* library, const char* name);
-/// Why the latest of those two failed.
-inline std::string loader_error();
+/// Why the latest of those two failed, with the name that it was given.
+inline std::string loader_error(const std::filesystem::path& name);
 inline std::filesystem::path library_that_has(void* address);
 
 #ifdef _WIN32
@@ -39,8 +39,9 @@ void* find_symbol(void* library, const char* name) {
   return reinterpret_cast<void*>(GetProcAddress(module, name));
 }
 
-std::string loader_error() {
-  return std::system_category().message(static_cast<int>(GetLastError()));
+std::string loader_error(const std::filesystem::path& name) {
+  const auto code = static_cast<int>(GetLastError());
+  return name.string() + ": " + std::system_category().message(code);
 }
 
 std::filesystem::path library_that_has(void* address) {
@@ -63,7 +64,7 @@ void* find_symbol(void* library, const char* name) {
   return dlsym(library ? library : RTLD_DEFAULT, name);
 }
 
-std::string loader_error() { return dlerror(); }
+std::string loader_error(const std::filesystem::path&) { return dlerror(); }
 
 std::filesystem::path library_that_has(void* address) {
   Dl_info found{};

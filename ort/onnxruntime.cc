@@ -18,10 +18,9 @@ const OrtApiBase* load_tables() {
   void* library = open_library(std::filesystem::exists(beside, ignored) ? beside : TABLES_LIBRARY);
   void* function = library ? find_symbol(library, "sanderling_ort_api_base") : nullptr;
   if (function) return reinterpret_cast<const OrtApiBase* (*)()>(function)();
-  const std::string reason = loader_error();
+  const std::string reason = loader_error(TABLES_LIBRARY);
   std::fprintf(stderr,
-               "sanderling: cannot load " TABLES_LIBRARY
-               ": %s\nLink to %s where it is installed, or copy all its folder.\n",
+               "sanderling: cannot load %s\nLink to %s where it is installed, or copy all its folder.\n",
                reason.c_str(), self.string().c_str());
   return nullptr;
 }
