@@ -21,6 +21,11 @@ add_subdirectory(../src src)
 
 # Its inner loops are in the files that its own CMakeLists.txt gives -O2.
 target_compile_options(sanderling_cpu PRIVATE -Os)
+# These mostly plan, and -Os would vectorise nothing in them.
+set(planners conv_transpose.cc program_front.cc recurrent.cc staging.cc weights.cc)
+list(TRANSFORM planners PREPEND ../src/providers/cpu/)
+set_source_files_properties(${planners} TARGET_DIRECTORY sanderling_cpu
+  PROPERTIES COMPILE_OPTIONS -Oz SKIP_PRECOMPILE_HEADERS ON)
 
 # clang-tidy, another version, could not use the precompiled headers.
 file(GLOB linted ../src/providers/webgpu/web/*.cc)
@@ -68,8 +73,9 @@ function(sanderling_module name)
     -Wno-pthreads-mem-growth -Wno-experimental)
   # Engines compile a function at a time as it is first used, so large ones are best kept apart.
   # In the order of their names, and with similar ones left whole, they also compress better.
+  # A second round finds another kilobyte.
   add_custom_command(OUTPUT ${name}.wasm DEPENDS ${name} VERBATIM
-    COMMAND ${WASM_OPT} $<TARGET_FILE:${name}> -o ${name}.wasm -Oz --strip-debug --strip-producers
+    COMMAND ${WASM_OPT} $<TARGET_FILE:${name}> -o ${name}.wasm -Oz -Oz --strip-debug --strip-producers
             --one-caller-inline-max-function-size=20 --skip-pass=reorder-functions
             --skip-pass=merge-similar-functions --reorder-functions-by-name
             --low-memory-unused --zero-filled-memory)
