@@ -19,9 +19,10 @@ const OrtApiBase* load_tables() {
   void* function = library ? find_symbol(library, "sanderling_ort_api_base") : nullptr;
   if (function) return reinterpret_cast<const OrtApiBase* (*)()>(function)();
   const std::string reason = loader_error(TABLES_LIBRARY);
-  std::fprintf(stderr,
-               "sanderling: cannot load %s\nLink to %s where it is installed, or copy all its folder.\n",
-               reason.c_str(), self.string().c_str());
+  std::fprintf(
+      stderr,
+      "sanderling: cannot load %s\nLink to %s where it is installed, or copy all its folder.\n",
+      reason.c_str(), self.string().c_str());
   return nullptr;
 }
 
