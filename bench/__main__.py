@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -73,10 +74,11 @@ def runtimes_on(provider: str, asked: list[str]) -> list[str]:
     return list(dict.fromkeys(name if name == "sanderling" else "torch" for name in asked))
 
 
-def race(provider: str, threads: int, names: list[str], args: argparse.Namespace) -> list[Result]:
+def race(
+    provider: str, threads: int, names: list[str], args: argparse.Namespace
+) -> Iterator[Result]:
     folder = args.folder.resolve()
     export_missing(names, folder)
-    results = []
     for name in names:
         # Else the first to start would wait for the disk, and the others would not.
         for file in folder.glob(f"{name}.*"):
@@ -89,8 +91,7 @@ def race(provider: str, threads: int, names: list[str], args: argparse.Namespace
                 print(
                     f"{provider}, {name}, {runtime}, {setting.setting}: {outcome}", file=sys.stderr
                 )
-                results.append(result)
-    return results
+                yield result
 
 
 def main() -> int:
@@ -115,14 +116,15 @@ def main() -> int:
             if provider in CASES[name].providers and CASES[name].family in args.families
         ]
         for threads in args.threads if provider == "cpu" else [0]:
-            raced = race(provider, threads, names, args)
+            first = len(results)
+            for result in race(provider, threads, names, args):
+                results.append(result)
+                if args.json:  # A race that is cut short keeps what it has.
+                    args.json.write_text(json.dumps([asdict(each) for each in results], indent=1))
             heading = f"{title}, threads: {threads}" if threads else title
-            sections.append(report.section(heading, raced, args.markdown))
-            results += raced
+            sections.append(report.section(heading, results[first:], args.markdown))
 
     print("", *sections, LEGEND, sep="\n")
-    if args.json:
-        args.json.write_text(json.dumps([asdict(result) for result in results], indent=1))
     if args.chart:
         args.chart.write_text(chart(results))
     return any(
