@@ -21,11 +21,18 @@ constexpr double kFarBehind = 1.25;
 /// What a rival must gain. Less may be noise.
 constexpr double kClearGain = 0.97;
 
+/// The holder, and then the estimate's first choices for its size of GPU.
+std::vector<Leaning> leanings_like(Leaning holder) {
+  constexpr int kRanks = 8;
+  std::vector<Leaning> leanings = {holder};
+  for (int rank = 0; rank < kRanks; ++rank) leanings.push_back({holder.cores, rank});
+  return leanings;
+}
+
 /// The planner's own comes first. Other sizes of GPU make up for one that was misjudged.
 std::vector<Leaning> leanings_for(int cores) {
-  constexpr int kOwnRanks = 6, kOtherRanks = 2;
-  std::vector<Leaning> leanings;
-  for (int rank = 0; rank < kOwnRanks; ++rank) leanings.push_back({0, rank});
+  constexpr int kOtherRanks = 2;
+  std::vector<Leaning> leanings = leanings_like({});
   for (const int told : {cores / 8, cores / 4, cores / 2, 2 * cores, 4 * cores, 8 * cores}) {
     for (int rank = 0; rank < kOtherRanks; ++rank) leanings.push_back({told, rank});
   }
@@ -75,7 +82,8 @@ class Tuner {
   [[gnu::noinline]] Task<> settle(Stopwatch& stopwatch, const Field& field) {
     Leaning winner;
     try {
-      winner = co_await race(stopwatch, field);
+      winner = co_await race(stopwatch, field, leanings_for(cores_));
+      if (winner.cores) winner = co_await race(stopwatch, field, leanings_like(winner));
     } catch (const Error& error) {
       // A rival that the driver refuses would be refused in the next process too.
       if (error.code() != ErrorCode::DeviceFailure || device_->is_lost()) throw;
@@ -85,12 +93,12 @@ class Tuner {
     device_->gpu().keep(device_->tunings);
   }
 
-  Task<Leaning> race(Stopwatch& stopwatch, const Field& field) {
+  /// The first is the holder.
+  Task<Leaning> race(Stopwatch& stopwatch, const Field& field, std::vector<Leaning> leanings) {
     const size_t count = std::min({field.bundles.size(), kMostBundles,
                                    1 + static_cast<size_t>(Stopwatch::kSliceUs / field.us)});
-    const std::vector<Leaning> leanings = leanings_for(cores_);
     auto trials = co_await try_out(stopwatch, leanings, field.bundles.first(count));
-    if (trials.empty() || trials[0].leaning != Leaning()) co_return {};
+    if (trials.empty() || trials[0].leaning != leanings[0]) co_return leanings[0];
     // A GPU that has little to do changes its clock, so each rival is timed beside the holder.
     const std::span rivals = std::span(trials).subspan(1);
     std::vector<std::array<double, kRounds>> ratios(rivals.size());
@@ -111,7 +119,7 @@ class Tuner {
         winner = &rivals[i];
       }
     }
-    if (!winner) co_return {};
+    if (!winner) co_return leanings[0];
     winner->share_code(*device_);
     co_return winner->leaning;
   }
