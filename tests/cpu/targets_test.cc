@@ -149,6 +149,15 @@ TEST_P(Target, EightBitProductsAreExactWhateverTheWeights) {
   }
 }
 
+TEST_P(Target, EightBitProductsAreExactForWeightsOfSevenBits) {
+  // Two of these just fit 16 bits, or just do not, and four never do.
+  for (const double weight : {-65, -64, 64, 65}) {
+    check({Arg(U8, {7, 40}).values({255}), Arg(I8, {40, 19}).values({weight}).constant(),
+           Arg(U8, {7, 1}), Arg(I8, {1, 19})},
+          [](const Values& in) { return in[0].graph().add(op::QuantMatMul{}, in); });
+  }
+}
+
 TEST_P(Target, EightBitProductsOfEveryBlockSize) {
   for (const int64_t rows : {7, 16, 17, 33, 49, 150}) {
     for (const auto& [depth, columns] :

@@ -20,6 +20,14 @@ int64_t choose_width(int64_t padded_columns, int threads) {
   return share(narrower) < share(widest) ? narrower : widest;
 }
 
+bool are_bounded_by_twos(const int8_t* weights, int64_t count) {
+  bool are_bounded = true;
+  for (int64_t i = 0; i < count; i += 2) {
+    are_bounded &= std::abs(weights[i] + weights[i + 1]) <= kWeightBound;
+  }
+  return are_bounded;
+}
+
 }  // namespace
 
 Panels::Panels(View source, int threads, bool were_halves)
@@ -85,7 +93,11 @@ void Panels::pack(std::byte* from, std::byte* to, int64_t matrix, int64_t panel)
   pack_words(from, panel, words, sums);
   if (excess_bytes_ == 0) return;
   auto* count = reinterpret_cast<int32_t*>(to + excesses_offset(matrix, panel));
-  *count = bound_weights(words, width(panel), reinterpret_cast<Excess*>(count + 1));
+  // To take two at a time costs as much as a quarter of the excesses that would call for widening.
+  const bool by_twos = tiles_->multiply_by_twos && are_bounded_by_twos(words, depth_ * row_bytes);
+  const std::span room(reinterpret_cast<Excess*>(count + 1), most_excesses_ / (by_twos ? 4 : 1));
+  *count = bound_weights(words, width(panel), room);
+  if (*count == kUnbounded && by_twos) *count = kByTwos;
 }
 
 void Panels::pack_halves(const Plane& from, int64_t panel, std::byte* to) const {
@@ -115,7 +127,7 @@ void Panels::pack_words(const std::byte* from, int64_t panel, int8_t* words, int
   }
 }
 
-int32_t Panels::bound_weights(int8_t* words, int64_t width, Excess* excesses) const {
+int32_t Panels::bound_weights(int8_t* words, int64_t width, std::span<Excess> excesses) const {
   const auto weight = [&](int64_t k, int64_t column) -> int8_t& {
     return words[(k / 4 * width + column) * 4 + k % 4];
   };
@@ -134,23 +146,28 @@ int32_t Panels::bound_weights(int8_t* words, int64_t width, Excess* excesses) co
         const int kept = std::clamp<int>(weight(k, column), low, high);
         (kept < 0 ? low : high) -= kept;
         if (kept == weight(k, column)) continue;
-        if (count == most_excesses_) return -1;
+        if (count == std::ssize(excesses)) return kUnbounded;
         excesses[count++] = {static_cast<int32_t>(k), static_cast<int16_t>(column),
                              static_cast<int16_t>(weight(k, column) - kept)};
       }
     }
   }
-  for (const Excess& each : std::span(excesses, count)) weight(each.k, each.column) -= each.amount;
+  for (const Excess& each : excesses.first(count)) weight(each.k, each.column) -= each.amount;
   return count;
 }
 
-std::optional<std::span<const Panels::Excess>> Panels::excesses(const std::byte* packed,
-                                                                int64_t matrix,
-                                                                int64_t panel) const {
+TileFunction Panels::byte_product(const std::byte* packed, int64_t matrix, int64_t panel) const {
+  if (excess_bytes_ == 0) return tiles_->bounds_weights ? nullptr : tiles_->multiply_bytes;
+  const int32_t count = *reinterpret_cast<const int32_t*>(packed + excesses_offset(matrix, panel));
+  if (count == kUnbounded) return nullptr;
+  return count == kByTwos ? tiles_->multiply_by_twos : tiles_->multiply_bytes;
+}
+
+std::span<const Panels::Excess> Panels::excesses(const std::byte* packed, int64_t matrix,
+                                                 int64_t panel) const {
   if (excess_bytes_ == 0) return {};
   const auto* count = reinterpret_cast<const int32_t*>(packed + excesses_offset(matrix, panel));
-  if (*count < 0) return {};
-  return std::span(reinterpret_cast<const Excess*>(count + 1), *count);
+  return {reinterpret_cast<const Excess*>(count + 1), static_cast<size_t>(std::max(*count, 0))};
 }
 
 }  // namespace sanderling::cpu

@@ -47,16 +47,21 @@ class Panels {
     return matrix * matrix_bytes_ + (padded_columns_ * depth_ + first_column(panel)) * unit_bytes_;
   }
 
-  /// What a packed panel's weights have lost. Nothing if they do not keep the bound.
-  std::optional<std::span<const Excess>> excesses(const std::byte* packed, int64_t matrix,
-                                                  int64_t panel) const;
+  /// What multiplies bytes by a packed panel. Null if its weights must be widened.
+  TileFunction byte_product(const std::byte* packed, int64_t matrix, int64_t panel) const;
+  /// What its weights have lost.
+  std::span<const Excess> excesses(const std::byte* packed, int64_t matrix, int64_t panel) const;
 
  private:
-  /// Of a count, negative if the bound is not kept, and then the list.
+  /// In place of a count of excesses: the bound is kept only by two weights at a time, or not at
+  /// all.
+  static constexpr int32_t kByTwos = -1, kUnbounded = -2;
+
+  /// Of a count, and then the list.
   int64_t excesses_offset(int64_t matrix, int64_t panel) const {
     return (matrix + 1) * matrix_bytes_ - (count() - panel) * excess_bytes_;
   }
-  int32_t bound_weights(int8_t* words, int64_t width, Excess* excesses) const;
+  int32_t bound_weights(int8_t* words, int64_t width, std::span<Excess> excesses) const;
   void pack(std::byte* from, std::byte* to, int64_t matrix, int64_t panel) const;
   void pack_halves(const Plane& from, int64_t panel, std::byte* to) const;
   void pack_words(const std::byte* from, int64_t panel, int8_t* words, int32_t* sums) const;

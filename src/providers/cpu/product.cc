@@ -17,7 +17,7 @@ constexpr int64_t kMostColumnsInTask = 512;
 constexpr int64_t kCacheLine = 64;
 
 TileFunction tile_function(DType type) {
-  if (is_quantized(type)) return tile_kernels().multiply_bytes;
+  if (is_quantized(type)) return nullptr;  // That depends on the weights.
   if (type == DType::F32) return tile_kernels().multiply;
   if (type == DType::I32) return tile_kernels().multiply_ints;
   return type == DType::F64 ? tile_kernels().multiply_doubles : tile_kernels().multiply_longs;
@@ -152,9 +152,10 @@ void Product::run(const Call& call) {
 void Product::run_task(const Call& call, Task task) const {
   locate(call, task.matrix, task.row, task.rows,
          reinterpret_cast<const std::byte**>(task.scratch + table_), task.scratch + located_);
+  const bool in_bytes = quantized_ && takes_bytes(call, task);
   if (quantized_) {
     constexpr int64_t kFewRows = 2;
-    if (!takes_bytes(call, task)) {
+    if (!in_bytes) {
       task.in_pairs = task.rows > kFewRows;
       task.multiply = task.in_pairs ? tiles_->multiply_pairs : tiles_->multiply_few_bytes;
     }
@@ -162,6 +163,7 @@ void Product::run_task(const Call& call, Task task) const {
   }
   for (size_t pass = 0; pass < passes_.size(); ++pass) {
     for (int64_t panel = task.first_panel; panel < task.end_panel; ++panel) {
+      if (in_bytes) task.multiply = panels_.byte_product(call.operands[1], task.matrix, panel);
       multiply_panel(call, task, pass, panel);
     }
   }
@@ -258,18 +260,16 @@ void Product::multiply_rows(const Task& task, Tile tile, const std::byte* next) 
 }
 
 bool Product::takes_bytes(const Call& call, const Task& task) const {
-  for (int64_t i = task.first_panel; tiles_->bounds_weights && i < task.end_panel; ++i) {
-    if (!panels_.excesses(call.operands[1], task.matrix, i)) return false;
+  for (int64_t i = task.first_panel; i < task.end_panel; ++i) {
+    if (!panels_.byte_product(call.operands[1], task.matrix, i)) return false;
   }
-  return tiles_->multiply_bytes != nullptr;
+  return true;
 }
 
 void Product::add_excesses(const Call& call, const Task& task, int64_t panel, std::byte* c) const {
-  const auto excesses = panels_.excesses(call.operands[1], task.matrix, panel);
-  if (!excesses) return;
   const int64_t width = panels_.width(panel);
   const auto* rows = reinterpret_cast<const uint8_t* const*>(task.scratch + table_);
-  for (const auto [k, column, amount] : *excesses) {
+  for (const auto [k, column, amount] : panels_.excesses(call.operands[1], task.matrix, panel)) {
     // Of a pair's halves, only the low byte is in use.
     const int64_t place = (1 + task.in_pairs) * int64_t{k};
     uint32_t* sums = reinterpret_cast<uint32_t*>(c) + column;

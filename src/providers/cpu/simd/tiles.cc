@@ -138,7 +138,7 @@ void multiply_plainly(const Tile& tile) {
 }
 
 /// Takes two words in a step, which leaves registers for half of a tile's rows.
-template <int kRows, int kVectors>
+template <bool kByTwos, int kRows, int kVectors>
 HWY_NOINLINE void multiply_bounded_rows(const Tile& tile, int64_t first_row) {
   Ints sums[kRows][kVectors];
   const std::byte* a[kRows];
@@ -160,8 +160,10 @@ HWY_NOINLINE void multiply_bounded_rows(const Tile& tile, int64_t first_row) {
       const Ints even = hn::Set(kI32, element_at<int32_t>(a[row], k));
       const Ints odd = hn::Set(kI32, element_at<int32_t>(a[row], k + 1));
       SANDERLING_UNROLLED(v, kVectors) {
+        const Shorts first = two_products(even, columns[0][v]);
+        const Shorts second = two_products(odd, columns[1][v]);
         sums[row][v] +=
-            add_halves(two_products(even, columns[0][v]) + two_products(odd, columns[1][v]));
+            kByTwos ? add_halves(first) + add_halves(second) : add_halves(first + second);
         keep_in_order(sums[row][v]);
       }
     }
@@ -169,15 +171,16 @@ HWY_NOINLINE void multiply_bounded_rows(const Tile& tile, int64_t first_row) {
   finish(sums, tile, first_row * tile.c_stride);
 }
 
-template <int kVectors = kPanelVectors>
+template <bool kByTwos, int kVectors = kPanelVectors>
 void multiply_bounded(const Tile& tile) {
   if constexpr (kVectors > 1) {
-    if (tile.b_stride < kVectors * kLanes) return multiply_bounded<kVectors - 1>(tile);
+    if (tile.b_stride < kVectors * kLanes) return multiply_bounded<kByTwos, kVectors - 1>(tile);
   }
   constexpr int kHalf = kTileRows / 2;
   int64_t row = 0;
-  for (; row + kHalf <= tile.rows; row += kHalf) multiply_bounded_rows<kHalf, kVectors>(tile, row);
-  for (; row < tile.rows; ++row) multiply_bounded_rows<1, kVectors>(tile, row);
+  for (; row + kHalf <= tile.rows; row += kHalf)
+    multiply_bounded_rows<kByTwos, kHalf, kVectors>(tile, row);
+  for (; row < tile.rows; ++row) multiply_bounded_rows<kByTwos, 1, kVectors>(tile, row);
 }
 
 template <int kVectors>
@@ -326,7 +329,7 @@ TileFunction byte_product() {
 #if SANDERLING_ARM_DOT_PRODUCTS
   if ((usable_targets() & kArmByteMatrices) != 0) return multiply_by_matrices;
 #endif
-  if (byte_products() == ByteProducts::Bounded) return multiply_bounded<>;
+  if (byte_products() == ByteProducts::Bounded) return multiply_bounded<false>;
   return has_dots() ? multiply<int32_t, add_four_products> : nullptr;
 }
 
@@ -341,6 +344,9 @@ TileKernels make_kernels() {
           .multiply_bytes = byte_product(),
           .lowered_by = lowered_by(),
           .bounds_weights = byte_products() == ByteProducts::Bounded,
+#if HWY_ARCH_X86  // In WebAssembly it is not worth its download.
+          .multiply_by_twos = multiply_bounded<true>,
+#endif
           .multiply_few_bytes = multiply_few_bytes,
           .multiply_pairs = has_dots() ? nullptr : multiply<int32_t, add_pair_products>,
           .widen = widen,

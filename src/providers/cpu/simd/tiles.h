@@ -98,6 +98,8 @@ struct TileKernels {
   /// the next. Of their weights, the positive must add up to no more than kWeightBound, and so must
   /// the negative.
   bool bounds_weights;
+  /// If so, one that adds only two, for a little more time. It may be null.
+  TileFunction multiply_by_twos;
   /// Never null, and for any weights, but it widens them anew for each row.
   TileFunction multiply_few_bytes;
   /// For words of two 16-bit integers.
