@@ -220,7 +220,8 @@ def test_bench_counts_its_runs():
 
 
 def test_profile_names_nodes_and_kernels_and_writes_a_trace(provider):
-    line = f"profile dense.onnx -p {provider} --trace trace.json"
+    # So many rows take long enough for a coarse clock to see.
+    line = f"profile dense.onnx -p {provider} -d batch=10000 --trace trace.json"
     kernels = report(line)["kernels"]
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
     assert [(event["name"], event["dur"]) for event in events] == [
