@@ -45,7 +45,7 @@ add_library(entry OBJECT
 set(throw_system_error _ZNSt3__220__throw_system_errorEiPKc)
 set_source_files_properties(wasm/system.cc PROPERTIES
   COMPILE_DEFINITIONS SANDERLING_THROW_SYSTEM_ERROR="${throw_system_error}")
-target_link_options(entry INTERFACE LINKER:--wrap=${throw_system_error})
+target_link_options(entry INTERFACE LINKER:--wrap=${throw_system_error} LINKER:--wrap=strtod)
 add_library(entry_devices OBJECT wasm/webgpu.cc wasm/webnn.cc)
 target_link_libraries(entry_devices PUBLIC sanderling_webnn)
 add_library(entry_training OBJECT wasm/training.cc)

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "exports.h"
 
@@ -17,6 +18,17 @@ extern "C" int emscripten_resize_heap(size_t bytes) {
 
 /// Nothing catches a trap. An error from JavaScript would be caught, and abort again.
 extern "C" void _abort_js() { __builtin_trap(); }
+
+[[clang::import_module("env"), clang::import_name("read_number")]] double read_number(
+    const char* start, size_t size, size_t* length);
+
+double strtod_by_host(const char* start, char** stop) asm("__wrap_strtod");
+double strtod_by_host(const char* start, char** stop) {
+  size_t length = 0;
+  const double number = read_number(start, std::strlen(start), &length);
+  if (stop) *stop = const_cast<char*>(start + length);
+  return number;
+}
 
 /// For locks and clocks, which cannot fail here. The library's own would bring printf with it.
 [[noreturn]] void throw_system_error(int, const char*) asm("__wrap_" SANDERLING_THROW_SYSTEM_ERROR);

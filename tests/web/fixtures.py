@@ -38,6 +38,7 @@ SMALL = {
         [negation] z = Neg(y)
     }""",
     "fixed": "(float[3] x) => (float[3] y) { y = Neg(x) }",
+    "parse": "(string[n] x) => (double[n] y) { y = Cast<to = 11>(x) }",
     "bytes": "(int8[2, 2] x) => (int32[2, 2] y) { y = MatMulInteger(x, x) }",
     "chain": "(float[1] x) => (float[1] y) { y0 = Identity(x) "
     + " ".join(f"y{i + 1} = Add(y{i}, x)" for i in range(39))

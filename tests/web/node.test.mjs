@@ -37,6 +37,34 @@ async function outputOf(cwd, type, program) {
   return (await promisify(execFile)(process.execPath, flags, { cwd, timeout: 60e3 })).stdout.trim();
 }
 
+test('strings are cast to numbers as C reads them', async () => {
+  const session = await create(join(FIXTURES, 'small/parse.onnx'));
+  const parse = async (texts) => [
+    ...(await session.run({ x: new ort.Tensor('string', texts, [texts.length]) })).y.data,
+  ];
+  const cases = [
+    ['3.14', 3.14],
+    [' \t-1E-5', -1e-5],
+    ['+.5e1é', 5],
+    ['7.e', 7],
+    ['-0', -0],
+    ['1e999', Infinity],
+    ['-INF', -Infinity],
+    ['+Infinity', Infinity],
+    ['NaN', NaN],
+    ['0x1.8p3', 12],
+    ['-0X.4', -0.25],
+    ['0x1.0000000000000p-1074', 5e-324],
+    ['0x0p9999', 0],
+    ['0xg', 0],
+  ];
+  assert.deepEqual(
+    await parse(cases.map(([text]) => text)),
+    cases.map(([, number]) => number),
+  );
+  for (const text of ['', '.', '-', 'e5']) await assert.rejects(parse([text]), /is not a number/);
+});
+
 test('a model and its data load from a path or a file URL', async () => {
   for (const model of [SPLIT, relative('.', SPLIT), pathToFileURL(SPLIT)]) {
     assert.equal(await gainOf(await create(model), ort), 4);
