@@ -68,6 +68,9 @@ struct Term {
   std::optional<double> fraction;
 };
 
+/// A Map that is computed only along the axes on which some operand varies, and broadcast along the
+/// rest.
+Value mapped(Graph& graph, op::Map map, std::vector<Value> operands);
 Value apply(Opcode opcode, Value x);
 /// At least one term is a value.
 Value apply(Opcode opcode, const Term& a, const Term& b);

@@ -1,6 +1,7 @@
 // The part of build.h that makes Maps.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/fail.h"
 #include "graph/build.h"
@@ -21,15 +22,13 @@ std::optional<Dim> immediate_of(Value x) {
   return load_scalar(x.dtype(), x.constant()->resident.bytes().data());
 }
 
-/// One opcode as a Map. It is computed only along the axes on which some operand varies, and
-/// broadcast along the rest.
+/// One opcode as a Map.
 Value map(Opcode opcode, DType type, const std::vector<Value>& arguments) {
   Shape shape;
   for (const Value argument : arguments) shape = broadcast_shapes(shape, argument.shape());
 
   Program program;
   std::vector<Value> operands;
-  Shape varying(shape.size(), 1);
   Instruction result{opcode, type};
   for (size_t i = 0; i < arguments.size(); ++i) {
     result.args[i] = static_cast<int>(i);
@@ -38,13 +37,10 @@ Value map(Opcode opcode, DType type, const std::vector<Value>& arguments) {
       continue;
     }
     program.push_back({Opcode::Input, arguments[i].dtype(), {}, std::ssize(operands)});
-    operands.push_back(without_broadcast(arguments[i]));
-    varying = broadcast_shapes(varying, operands.back().shape());
+    operands.push_back(arguments[i]);
   }
   program.push_back(result);
-  for (Value& operand : operands) operand = broadcast(operand, varying);
-  Graph& graph = arguments[0].graph();
-  return broadcast(graph.add(op::Map{std::move(program), varying}, std::move(operands)), shape);
+  return mapped(arguments[0].graph(), {std::move(program), shape}, std::move(operands));
 }
 
 Value value_of(const Term& term, Value beside) {
@@ -69,6 +65,16 @@ Value without_neutral(Opcode opcode, Value x, Value other, bool other_is_second)
 }
 
 }  // namespace
+
+Value mapped(Graph& graph, op::Map map, std::vector<Value> operands) {
+  const Shape shape = std::exchange(map.shape, Shape(map.shape.size(), 1));
+  for (Value& operand : operands) {
+    operand = without_broadcast(operand);
+    map.shape = broadcast_shapes(map.shape, operand.shape());
+  }
+  for (Value& operand : operands) operand = broadcast(operand, map.shape);
+  return broadcast(graph.add(std::move(map), std::move(operands)), shape);
+}
 
 Value apply(Opcode opcode, Value x) {
   const bool tests = opcode == Opcode::IsNan || opcode == Opcode::IsInf;

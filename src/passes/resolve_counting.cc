@@ -68,28 +68,14 @@ bool is_always_true(Value x) {
   return count && is_natural(count->offset) && std::ranges::all_of(count->strides, is_natural);
 }
 
-/// Only along the axes on which its operands still vary.
-Value narrowed(const Node& node, const op::Map& map) {
-  Shape varying(map.shape.size(), 1);
-  std::vector<Value> operands = node.operands;
-  for (Value& operand : operands) {
-    operand = without_broadcast(operand);
-    for (int axis = 0; axis < operand.rank(); ++axis) {
-      if (operand.dim(axis) != 1) varying[axis] = map.shape[axis];
-    }
-  }
-  if (varying == map.shape) return {};
-  for (Value& operand : operands) operand = broadcast(operand, varying);
-  return broadcast(node.graph->add(op::Map{map.program, varying}, std::move(operands)), map.shape);
-}
-
 Value resolve(const Node& node) {
   if (node.as<op::Gather>()) return as_slice(node);
   const auto* map = node.as<op::Map>();
   if (!map) return {};
   if (is_always_true(node.result()))
     return broadcast(real(*node.graph, DType::Bool, 1), map->shape);
-  return narrowed(node, *map);
+  // Its operands may vary along fewer axes than they did.
+  return mapped(*node.graph, *map, node.operands);
 }
 
 }  // namespace
