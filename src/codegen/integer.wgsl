@@ -129,4 +129,10 @@ fn i64_of_f32(x: f32) -> vec2u {
   return select(select(size, neg_64(size), negative), extreme, is_negative_i64(size));
 }
 
+// The low byte of that, in a tenth of the code. Past 2^31 it is zero, until the integer saturates.
+fn byte_of_f32(x: f32) -> u32 {
+  let saturates = bitcast<u32>(x) >= 0x5f000000u && bitcast<u32>(x) <= 0x7f800000u;
+  return select(select(0u, 255u, saturates), u32(i32(x)), magnitude_bits(x) < 0x4f000000u);
+}
+
 fn u64_of_f32(x: f32) -> vec2u { return select(whole_size_of(x), i64_of_f32(x), sign_bit(x) != 0u); }

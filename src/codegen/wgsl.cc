@@ -139,6 +139,7 @@ std::string convert(DType from, DType to, const std::string& value) {
     return text("u32(any({} != vec2u()))", to_wide(from, to, value));
   }
   if (is_wide(to)) return to_wide(from, to, value);
+  if (is_float(from) && size_of(to) == 1) return decode(to, text("byte_of_f32({})", value));
   const bool through_wide = is_float(from) || is_wide(from);
   return decode(to, through_wide ? to_wide(from, to, value) + ".x" : value);
 }

@@ -136,6 +136,12 @@ TEST_P(Map, CastsRoundOnceToNearestEven) {
   check({row_of(F32, {NAN, kInf, -1e-9, 0})}, [](Value x) { return cast(x, Bool); });
 }
 
+TEST_P(Map, CastsToBytesWrapAsThoseToInt64Do) {
+  const Numbers hard = {-0.9,   -1.5,   255.9,   256,  -129.5, 70001.5, 0x1p31 - 128, -0x1p31,
+                        0x1p31, 0x1p63, -0x1p63, 3e38, kInf,   -kInf,   NAN};
+  for (DType type : {U8, I8}) check({row_of(F32, hard)}, [=](Value x) { return cast(x, type); });
+}
+
 TEST_P(Map, CastsOfRareTypes) {
   for (DType type : {F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ, F4E2M1, F8E8M0, U4, I4, U2, I2}) {
     const ModelOptions options = {.tolerance = kExact, .cpu_fallback = true};
