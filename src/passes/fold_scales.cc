@@ -28,7 +28,7 @@ Value fold(Value value, Opcode opcode, const Uses& uses, std::vector<const Const
     const std::optional<double> number = uniform_value(vector);
     if (number && !(projection.product->as<op::Conv>() && is_moderate(*number))) continue;
     if (projection.product->as<op::BlockMatMul>()) continue;
-    const Value weights = projection.weights()[0] * vector;
+    const Value weights = projection.product->operands[1] * vector;
     const Constant* factor = cast(without_broadcast(vector), DType::F32).constant();
     if (!weights.constant() || !factor) continue;
     factors.push_back(factor);

@@ -8,9 +8,6 @@ namespace sanderling {
 struct Projection {
   const Node* product = nullptr;
   Value bias;  // a constant vector, or null
-
-  /// The product's operands after the first.
-  std::span<const Value> weights() const { return std::span(product->operands).subspan(1); }
 };
 
 /// The axis of a product's weights that becomes the last of its result.

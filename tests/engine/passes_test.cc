@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "graph/quantized.h"
 #include "support/harness.h"
 
 namespace sanderling::test {
@@ -178,6 +179,30 @@ TEST_P(Passes, SiblingProjectionsMergeAndAreReadInPlace) {
   const Arg w = weights({32, 32}).between(-0.2, 0.2);
   const Args args = {Arg(F32, {2, 7, 32}).dynamic({1}), w, w, w, weights({32}), weights({32})};
   EXPECT_THAT(ops_in(GetParam(), args, build), ElementsAre("MatMul+Add", "Attention"));
+}
+
+TEST_P(Passes, SiblingProductsOfBytesMerge) {
+  const auto build = [](const Values& x) {
+    const auto project = [&](int first) {
+      const Value sums = integer_matmul({x[0], x[1], x[2]}, {x[first], x[first + 1], x[first + 2]});
+      return cast(sums, F32) * (x[1] * x[first + 1]);
+    };
+    return (project(3) + x[9]) * project(6);
+  };
+  const Arg bytes = Arg(I8, {32, 8}).constant();
+  const Args args = {Arg(U8, {2, 7, 32}).dynamic({1}),
+                     Arg(F32, {}).between(1e-3, 2e-3),
+                     Arg(U8, {}),
+                     bytes,
+                     weights({8}),
+                     Arg(I8, {8}).constant(),
+                     bytes,
+                     weights({}),
+                     Arg(I8, {}).constant(),
+                     weights({8})};
+  const std::vector<std::string> ops = ops_in(GetParam(), args, build);
+  EXPECT_THAT(ops, testing::Contains(StartsWith("QuantMatMul+")).Times(1));
+  EXPECT_EQ(ops.back(), "Mul");
 }
 
 TEST_P(Passes, AConvolutionalRegionStaysChannelsLastAndFoldsBatchNorm) {
