@@ -16,18 +16,11 @@ bool can_join(Bundle bundle, const Step& next) {
          std::ranges::none_of(bundle, is_read);
 }
 
-/// Whether its result is a temporary that only the next step reads.
-bool is_passed_on(const Region& region, const Step& step) {
-  const Storage& storage = region.storages[step.results[0].storage];
-  const auto index = &step - region.steps.data();
-  return !storage.external && storage.first_step == index && storage.last_step == index + 1;
-}
-
 }  // namespace
 
 std::vector<Bundle> bundles_of(const Region& region, const Pairs& pairs) {
   const auto is_pair = [&](Bundle bundle, const Step& next) {
-    return pairs && bundle.size() == 1 && is_passed_on(region, bundle[0]) && pairs(bundle[0], next);
+    return pairs && bundle.size() == 1 && pairs(bundle[0], next);
   };
   std::vector<Bundle> bundles;
   for (const Step& step : region.steps) {

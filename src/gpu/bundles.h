@@ -1,6 +1,6 @@
 // Each dispatch on a GPU costs some microseconds, however little it does. So neighbouring Maps that
 // do not depend on each other, such as those that rotate queries and keys and append to a cache,
-// share one. So may a step and the only one that reads its result.
+// share one. So may a step and the next, which reads its result.
 #pragma once
 
 #include "runtime/region.h"
@@ -10,7 +10,7 @@ namespace sanderling::gpu {
 /// The steps that one kernel computes: several Maps, such a pair, or any one step.
 using Bundle = std::span<const Step>;
 
-/// Whether the planner of a step also takes the next, which alone reads its result.
+/// Whether the kernel of a step also takes the next.
 using Pairs = std::function<bool(const Step& first, const Step& next)>;
 
 /// All the steps, in order.

@@ -9,7 +9,8 @@ using codegen::comma_list;
 using codegen::Indexing;
 
 Code::Code(Kernel& kernel) : kernel_(kernel), dialect_(kernel.target.dialect) {
-  for (const char* option : {"subgroups", "matrices", "starts_early", "has_interlude"})
+  for (const char* option :
+       {"subgroups", "matrices", "starts_early", "has_interlude", "finds_range"})
     set(option, false);
 }
 
@@ -64,11 +65,30 @@ void Code::write(const std::string& name, const View& view, const Coordinates& c
 
 void Code::write_result(const Step& step, const std::string& name, const Coordinates& coordinates,
                         int width) {
-  const View result = kernel_.view_of(step.results[0]);
-  if (!step.node->as<op::Map>() && step.node->epilogue.empty())
-    return write(name, result, coordinates, width);
-  write(name + "_store", result, coordinates, width);
-  pass_on_result(step, name, coordinates, width);
+  const bool computes = step.node->as<op::Map>() || !step.node->epilogue.empty();
+  const std::string store = computes ? name + "_store" : name;
+  if (kernel_.follower && &step != kernel_.follower) {
+    write_and_follow(store, coordinates, width);
+  } else {
+    write(store, kernel_.view_of(step.results[0]), coordinates, width);
+  }
+  if (computes) pass_on_result(step, name, coordinates, width);
+}
+
+void Code::write_and_follow(const std::string& name, const Coordinates& coordinates, int width) {
+  const View result = kernel_.result();
+  const Indexing at(result.layout, coordinates);
+  write(name + "_own", result, coordinates, width);
+  std::string body = text("  {}_own({}, value);\n", name, at.arguments());
+  if (kernel_.follower->node->as<op::Map>()) {
+    write_result(*kernel_.follower, name + "_next", coordinates, width);
+    body += text("  {}_next({}, value);\n", name, at.arguments());
+  } else if (width == 4 && known_multiple(at.last_length(), 4)) {  // spare lanes may hold anything
+    set("finds_range", true);
+    body += "  note(value);\n";
+  }
+  set(name + "_type", type_of(result.dtype, width));
+  declare_writer(name, at, type_of(result.dtype, width), body);
 }
 
 void Code::pass_on_result(const Step& step, const std::string& name, const Coordinates& coordinates,
@@ -78,6 +98,7 @@ void Code::pass_on_result(const Step& step, const std::string& name, const Coord
   const op::Map* map = node.as<op::Map>();
   const Program& program = map ? map->program : node.epilogue;
   const Indexing at(result.layout, coordinates);
+  const bool follows = &step == kernel_.follower;
   std::vector<DType> inputs;
   std::string body;
   const auto add_input = [&](DType type, const std::string& value) {
@@ -89,8 +110,9 @@ void Code::pass_on_result(const Step& step, const std::string& name, const Coord
   // The program's operands have the result's shape, so the same coordinates find their elements.
   for (size_t i = map ? 0 : node.own_operands; i < node.operands.size(); ++i) {
     const std::string reader = text("{}_operand{}", name, i);
-    read(reader, kernel_.view_of(step.operands[i]), coordinates, width);
-    add_input(step.operands[i].dtype, text("{}({})", reader, at.arguments()));
+    const bool is_given = follows && step.operands[i].storage == kernel_.step.results[0].storage;
+    if (!is_given) read(reader, kernel_.view_of(step.operands[i]), coordinates, width);
+    add_input(step.operands[i].dtype, is_given ? "value" : text("{}({})", reader, at.arguments()));
   }
   define(name + "_program", program, inputs);
 
@@ -99,7 +121,7 @@ void Code::pass_on_result(const Step& step, const std::string& name, const Coord
     return has_lanes ? text("in{}[{}]", n, i) : text("in{}", n);
   };
   std::string sum;
-  for (size_t n = 1; interlude_ && n < inputs.size(); ++n) {
+  for (size_t n = 1; interlude_ && !follows && n < inputs.size(); ++n) {
     if (is_float(inputs[n])) sum += (sum.empty() ? "" : " + ") + lane_of(n, 0);
   }
   if (!sum.empty()) {
@@ -112,12 +134,13 @@ void Code::pass_on_result(const Step& step, const std::string& name, const Coord
   };
   body += text("  {}_store({}, {});\n", name, at.arguments(),
                has_lanes ? dialect_.lanes(result.dtype, width, comma_list(width, lane)) : lane(0));
-  if (map) {
+  if (map && !follows) {
     const std::string parameters = at.parameters(dialect_.language);
     return declare(vtext(dialect_.procedure, fmt::make_format_args(name, parameters, body)));
   }
-  set(name + "_type", type_of(inputs[0], width));
-  declare_writer(name, at, type_of(inputs[0], width), body);
+  const std::string given = type_of(follows ? kernel_.result().dtype : inputs[0], width);
+  set(name + "_type", given);
+  declare_writer(name, at, given, body);
 }
 
 std::string Code::bind(const Resource& resource, const std::string& element, Use use) {
@@ -158,6 +181,10 @@ void Code::include(std::string_view file) {
 
 void Code::dispatch(std::string_view file, Dim groups, int threads) {
   set("threads", threads);
+  if (values_.at("finds_range") != "0") {
+    kernel_.ranges = kernel_.scratch(DType::U32, {groups, 2});
+    set("ranges", bind(kernel_.ranges->resource, "vec2u", Use::Write));
+  }
   std::string whole = dialect_.complete(*this, file, groups);
   kernel_.dispatches.push_back({bindings_, std::move(whole), uniforms_, groups, threads});
 }

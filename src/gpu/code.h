@@ -56,8 +56,8 @@ class Code {
   /// Defines `name(i0, i1, ..., value)`, which takes one.
   void write(const std::string& name, const View& view, const Coordinates& coordinates,
              int width = kScalar);
-  /// As write() to the step's result, through the node's epilogue if it has one. For a Map the
-  /// function takes no value.
+  /// As write() to the step's result, through the node's epilogue if it has one, and on to the
+  /// kernel's follower. For a Map the function takes no value.
   void write_result(const std::string& name, const Coordinates& coordinates, int width = kScalar) {
     write_result(kernel_.step, name, coordinates, width);
   }
@@ -110,6 +110,9 @@ class Code {
                       const std::string& body);
 
  private:
+  /// As write() to the step's result, which also does the follower's part.
+  void write_and_follow(const std::string& name, const Coordinates& coordinates, int width);
+
   Kernel& kernel_;
   const Dialect& dialect_;
   codegen::Values values_;

@@ -1,11 +1,22 @@
 #include "gpu/kernel.h"
 
+#include <utility>
+
 #include "base/fail.h"
+#include "gpu/followers.h"
 
 namespace sanderling::gpu {
 namespace {
 
-Capabilities as_told(Capabilities gpu, Leaning leaning) {
+const Step* follower_in(Bundle bundle, const Target& target) {
+  const auto type = [&](size_t i) { return target.kernel_for(bundle[i].node->op); };
+  return bundle.size() == 2 && type(0)->leads && type(1)->follows ? &bundle[1] : nullptr;
+}
+
+bool quantizes(const Step* follower) { return follower && follower->node->as<op::Quantize>(); }
+
+Capabilities as_told(Capabilities gpu, Leaning leaning, const Step* follower) {
+  if (quantizes(follower)) gpu.workgroup_bytes -= kRangeBytes;
   if (leaning.cores > 0) gpu.cores = leaning.cores;
   gpu.rank += leaning.rank;
   return gpu;
@@ -22,12 +33,18 @@ Kernel::Kernel(const Region& region, Bundle bundle, const Target& target, bool d
     : bundle(bundle),
       step(bundle[0]),
       node(*step.node),
+      follower(follower_in(bundle, target)),
       target(target),
       leaning(leaning),
-      gpu(as_told(target.gpu, leaning)),
+      gpu(as_told(target.gpu, leaning, follower)),
       is_draft((draft || target.only_drafts) && target.kernel_for(node.op)->has_draft),
       region_(region) {
-  guards = region.graph->symbols.record([&] { target.kernel_for(node.op)->plan(*this); });
+  guards = region.graph->symbols.record([&] {
+    // Even of nothing, a Quantize has a scale.
+    if (!quantizes(follower) || decide_less(0, product(result().shape())))
+      target.kernel_for(node.op)->plan(*this);
+    if (quantizes(follower)) target.kernel_for(follower->node->op)->plan(*this);
+  });
   if (is_draft) name += " draft";
 }
 
@@ -52,6 +69,11 @@ View Kernel::scratch(DType type, const Shape& shape) {
   const int index = static_cast<int>(scratch_bytes.size());
   scratch_bytes.push_back(count * static_cast<int64_t>(size_of(type)));
   return {type, Layout::dense(shape), {Resource::Scratch, index}, count};
+}
+
+bool Kernel::can_bind_one_more() const {
+  const size_t followers = follower ? follower->operands.size() : 0;
+  return std::cmp_less(step.operands.size() + step.results.size() + followers, gpu.most_bindings);
 }
 
 void Kernel::start_over() {

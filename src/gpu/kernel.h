@@ -85,7 +85,10 @@ struct KernelType {
   int extra_bindings = 0;
   /// Whether its templates take every size from Code as a uniform, as a draft's are.
   bool has_draft = false;
-  /// As Pairs (bundles.h).
+  /// Whether it may have a follower (followers.h), as all its ways write through
+  /// Code::write_result; and whether it may be one.
+  bool leads = false, follows = false;
+  /// Whether it also takes the next step, which alone reads its result.
   bool (*pairs)(const Step& first, const Step& next, const Capabilities& gpu) = nullptr;
 };
 
@@ -142,6 +145,8 @@ class Kernel {
   View view_of(const Operand& operand) const;
   /// A dense buffer for the dispatches of this kernel to pass values in. It starts as garbage.
   View scratch(DType type, const Shape& shape);
+  /// Beside a buffer for each operand and result, and those of a follower.
+  bool can_bind_one_more() const;
   /// Forgets the dispatches and scratch buffers so far, to try another way.
   void start_over();
 
@@ -149,6 +154,8 @@ class Kernel {
   Bundle bundle;
   const Step& step;
   const Node& node;
+  /// Null if there is none. Planners leave it to Code::write_result.
+  const Step* const follower;
   const Target& target;
   const Leaning leaning;
   const Capabilities gpu;
@@ -161,6 +168,8 @@ class Kernel {
   /// They run in order, and each sees what those before it wrote.
   std::vector<Dispatch> dispatches;
   std::vector<Dim> scratch_bytes;
+  /// What the last dispatch to find a range has found: [workgroup, 2], as range.wgsl says.
+  std::optional<View> ranges;
   std::shared_ptr<const Fault> fault;
   /// It serves for as long as these hold.
   Guards guards;

@@ -2,9 +2,20 @@
 
 #include "base/fail.h"
 #include "codegen/expression.h"
+#include "gpu/followers.h"
 #include "runtime/determinism.h"
 
 namespace sanderling::gpu {
+namespace {
+
+/// Whether its result is a temporary that only the next step reads.
+bool is_passed_on(const Region& region, const Step& step) {
+  const Storage& storage = region.storages[step.results[0].storage];
+  const auto index = &step - region.steps.data();
+  return !storage.external && storage.first_step == index && storage.last_step == index + 1;
+}
+
+}  // namespace
 
 KernelQueue* KernelProvider::queue() {
   Queue& own = queues_.get([&] { return memory_->open_queue(*context.statistics); });
@@ -14,7 +25,9 @@ KernelQueue* KernelProvider::queue() {
 CompiledRegion KernelProvider::compile(const Region& region) {
   const auto pairs = [&](const Step& first, const Step& next) {
     const KernelType& type = *target().kernel_for(first.node->op);
-    return context.optimize && type.pairs && type.pairs(first, next, target().gpu);
+    return context.optimize &&
+           (can_follow(region, first, next, target()) ||
+            (type.pairs && is_passed_on(region, first) && type.pairs(first, next, target().gpu)));
   };
   return [this, catalogue = std::make_shared<Catalogue>(region, pairs)] {
     return make_executable(*catalogue);

@@ -67,6 +67,6 @@ void dispatch_maps(Code& code, const Shape& counts, const Capabilities& gpu) {
   code.dispatch("map", groups, gpu.map_threads);
 }
 
-extern const KernelType kMap = {.plan = plan, .has_draft = true};
+extern const KernelType kMap = {.plan = plan, .has_draft = true, .follows = true};
 
 }  // namespace sanderling::gpu

@@ -114,7 +114,8 @@ void plan_quantize(Kernel& kernel) {
 extern const KernelType kQuantize = {.plan = plan_quantize, .fuses = false, .extra_bindings = 1};
 extern const KernelType kReduce = {.plan = plan_reduce, .extra_bindings = 1, .has_draft = true};
 extern const KernelType kArgReduce = {.plan = plan_arg_reduce, .extra_bindings = 1};
-extern const KernelType kNorm = {.plan = plan_norm, .extra_bindings = 1, .has_draft = true};
+extern const KernelType kNorm = {
+    .plan = plan_norm, .extra_bindings = 1, .has_draft = true, .leads = true};
 extern const KernelType kSoftmax = {.plan = plan_softmax, .extra_bindings = 1, .has_draft = true};
 
 }  // namespace sanderling::gpu

@@ -139,6 +139,6 @@ std::optional<std::string> declines(const Node& node, const Capabilities&) {
 
 }  // namespace
 
-extern const KernelType kConvTranspose = {.plan = plan, .declines = declines};
+extern const KernelType kConvTranspose = {.plan = plan, .declines = declines, .leads = true};
 
 }  // namespace sanderling::webgpu

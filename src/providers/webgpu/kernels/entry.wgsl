@@ -7,6 +7,10 @@ var<private> unseen_zero: u32;
 // Whether a result is only being rehearsed. See product_tile.wgsl.
 var<private> is_rehearsal: bool;
 
+#if finds_range
+#include range
+#end
+
 @compute @workgroup_size($threads)
 fn main(@builtin(workgroup_id) id: vec3u,
 #if entry_groups
@@ -35,4 +39,8 @@ fn main(@builtin(workgroup_id) id: vec3u,
       subgroup,
 #end
   );
+#if finds_range
+  let range = range_in_group(thread);
+  if (thread == 0u) { $ranges[group] = range; }
+#end
 }

@@ -1,28 +1,40 @@
-// The whole tensor is one row (see `rows`). An item is the least and the greatest of some elements and zero.
-alias Item = vec2f;
+// A thread takes quads that are a whole dispatch apart.
+const APART = 4u * $threads;
 
-fn nothing() -> Item { return Item(0); }
-fn item_of(element: f32, position: u32) -> Item { return Item(element); }
-fn combine(a: Item, b: Item) -> Item { return Item(min_f32(a.x, b.x), max_f32(a.y, b.y)); }
-
-struct Summary { scale: f32, zero: f32 }
+#if applies
+#include range
 
 // A NaN gives zero, as it does in a Cast.
-fn apply(x: f32, summary: Summary) -> u32 {
-  let level = round(div_f32(x, summary.scale)) + summary.zero;
+fn level_of(value: f32, scale: f32, zero: f32) -> u32 {
+  let level = round(div_f32(value, scale)) + zero;
   return select(u32(clamp(level, 0.0, 255.0)), 0u, is_nan(level));
 }
 
-fn finish(range: Item) -> Summary {
-  let scale = select(div_f32(range.y - range.x, 255.0), 1.0, ordered(range.x, range.y) && range.x == range.y);
-  return Summary(scale, f32(apply(-range.x, Summary(scale, 0.0))));
+fn run(group: u32, thread: u32) {
+  var first = group * APART + 4u * thread;
+  var quad = vec4f();
+  if (first < $count) { quad = x(first); }
+  for (var i = thread; i < $range_count; i += $threads) { noted = max(noted, $ranges[i]); }
+  let sizes = range_in_group(thread) ^ vec2u(SIGN);
+  let below = float_of(sizes.x);
+  let scale = select(div_f32(float_of(sizes.y) + below, 255.0), 1.0, (sizes.x | sizes.y) == 0u);
+  let zero = level_of(below, scale, 0.0);
+  if (first == 0u) {
+    write_scale(0u, scale);
+    write_zero(0u, zero);
+  }
+  while (first < $count) {
+    var levels = vec4u();
+  #for lane in 4
+    levels[$lane] = level_of(quad[$lane], scale, f32(zero));
+  #end
+    y(first, levels);
+    first += $groups * APART;
+    if (first < $count) { quad = x(first); }
+  }
 }
-
-#if tells
-fn tell(summary: Summary) {
-  result1(0u, summary.scale);
-  result2(0u, u32(summary.zero));
+#else
+fn run(group: u32, thread: u32) {
+  for (var first = group * APART + 4u * thread; first < $count; first += $groups * APART) { note(x(first)); }
 }
 #end
-
-#include rows

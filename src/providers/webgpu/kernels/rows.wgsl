@@ -7,7 +7,6 @@
 //   combine(Item, Item) -> Item           associative and commutative
 //   finish(Item)                          the row's result or, if elementwise, its summary
 //   apply(element, summary)               if elementwise, an element's result
-//   tell(summary)                         if it has more results, writes those
 //
 // A long row is split into parts. The first dispatch writes an item for each, and the second
 // reads them.
@@ -127,9 +126,6 @@ fn fold_parts(job: u32, member: u32) -> Items {
 fn write_results(job: u32, first_turn: u32, totals: Items) {
 #for row in width
   let summary$row = finish(totals[$row]);
-#end
-#if tells
-  if (first_turn == 0u) { tell(summary0); }
 #end
 #if elementwise
   for (var turn = first_turn; turn < $turns; turn += team * $parts) {

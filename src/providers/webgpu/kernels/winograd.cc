@@ -75,8 +75,7 @@ bool suits_winograd(const Kernel& kernel) {
   const int64_t columns = tiles.columns.value();
   if (channels == 0 || channels % 4 != 0 || columns % 4 != 0) return false;
   // The last dispatch binds the products, besides all of the operands and the result.
-  if (columns < winograd::kLeastOutputChannels ||
-      std::ssize(kernel.step.operands) + 2 > kernel.gpu.most_bindings) {
+  if (columns < winograd::kLeastOutputChannels || !kernel.can_bind_one_more()) {
     return false;
   }
 
