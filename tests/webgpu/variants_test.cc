@@ -1,5 +1,7 @@
 // Kernel variants that only large tensors or large GPUs call for, reached with small tensors by
 // telling the provider that its GPU is hardware, with some other number of cores.
+#include <cmath>
+
 #include "providers/webgpu/kernels/tiling.h"
 #include "providers/webgpu/memory.h"
 #include "providers/webgpu/native/devices.h"
@@ -113,6 +115,52 @@ TEST_F(Variants, AttentionBlocks) {
   capabilities().workgroup_bytes = 48 << 10;
   const Arg widest(F16, {1, 70, 1, 512});
   check(1, "attention 64x64 in slices", {widest, widest, widest.finite()}, attend);
+}
+
+/// Each query sees the keys within 20 of its own, and the `blind` one none.
+Arg band(DType type, int64_t queries, int64_t keys, double fill, int64_t blind = -1) {
+  std::vector<double> mask;
+  for (int64_t query = 0; query < queries; ++query) {
+    for (int64_t key = 0; key < keys; ++key) {
+      const bool sees = query != blind && std::abs(key - (keys - queries + query)) <= 20;
+      mask.push_back(sees ? 0.01 * static_cast<double>(key % 7) : fill);
+    }
+  }
+  return Arg(type, {queries, keys}).values(mask);
+}
+
+Value attend_under_mask(Value q, Value k, Value v, Value mask) {
+  const Value bias = broadcast(mask, {q.dim(0), q.dim(2), q.dim(1), k.dim(1)});
+  return q.graph().add(op::Attention{0.3F}, {q, k, v, bias});
+}
+
+TEST_F(Variants, AttentionLeavesOutKeysWithNoWeight) {
+  const Arg q(F32, {2, 70, 2, 6}), k(F32, {2, 520, 1, 6}), v = k.finite();
+  const std::string surveyed = "attention 64x32 surveyed";
+  check(1, surveyed, {q, k, v, band(F32, 70, 520, -1e4)}, attend_under_mask);
+  for (const double fill : {-3.4028234e38, -std::numeric_limits<double>::infinity()})
+    check(1, surveyed, {q, k, v, band(F32, 70, 520, fill, 66)}, attend_under_mask);
+  // Products that make up for the mask.
+  const Arg large = q.values({300, 200, 100}), signs = k.values({-50, 50, 50, -50, 50});
+  check(1, surveyed, {large, signs, v, band(F32, 70, 520, -1e4)}, attend_under_mask, {1e-2});
+  // A mask that shows none of the keys that the survey measures from.
+  std::vector<double> middle(520, -1e9);
+  middle[200] = middle[260] = 0;
+  check(1, surveyed, {q, k, v, Arg(F32, {520}).values(middle)}, attend_under_mask);
+}
+
+TEST_F(Variants, AttentionKeepsANanUnderTheMask) {
+  capabilities().cores = 1;
+  const Arg q(F32, {1, 130, 2, 4}), k(F32, {1, 520, 2, 4});
+  std::vector<double> spoilt(size_t{520} * 2 * 4, 0.5);
+  spoilt[800] = NAN;
+  for (const int operand : {1, 2}) {
+    Args args = {q, k, k, band(F32, 130, 520, -1e9)};
+    args[operand] = k.values(spoilt);
+    Model model(Setting::WebGpu, attend_under_mask);
+    EXPECT_TRUE(std::isnan(model.run(args)[0].elements<float>()[0]));
+    EXPECT_TRUE(model.steps().back().kernel.ends_with("surveyed"));
+  }
 }
 
 TEST_F(Variants, AttentionSplitsManyKeys) {
@@ -241,6 +289,9 @@ TEST_F(SlowMatrices, BlockMatMul) {
 
 TEST_F(SlowMatrices, Attention) {
   check_attention(64, 64, {0.3F});
+  const Arg k(F16, {1, 520, 2, 16});
+  check(1, text("attention {}x32 surveyed by matrices", 4 * capabilities().matrices.rows),
+        {{F16, {1, 130, 2, 16}}, k, k.finite(), band(F16, 130, 520, -65504)}, attend_under_mask);
   check_attention(22, 41, {0.3F, true, 25, 20, 5});
   check_attention(16, 16, {0.3F}, {Arg(F16, {2, 4, 45, 70}).values({-INFINITY, 1, -3})});
   check_attention(16, 16, {0.3F, true, -10});

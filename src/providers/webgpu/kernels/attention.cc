@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "providers/webgpu/dialect.h"
+#include "providers/webgpu/kernels/attention_survey.h"
 #include "providers/webgpu/kernels/product.h"
 #include "runtime/caches.h"
 
@@ -146,6 +147,13 @@ class Attention : AttentionPlanner {
     kernel_.name += " by matrices";
   }
 
+  void dispatch_blocks(int queries, int keys, int threads, std::string_view file) {
+    const std::optional<Resource> needed = survey_keys(kernel_, queries);
+    code_.set("needed", needed ? code_.bind(*needed, "vec2u", Use::Read) : "");
+    AttentionPlanner::dispatch_blocks(queries, keys, threads, file);
+    if (needed) kernel_.name += " surveyed";
+  }
+
   void describe(const Block& block) {
     code_.set("thread_rows", block.thread_rows);
     code_.set("down", block.down);
@@ -177,7 +185,7 @@ class Attention : AttentionPlanner {
     code_.set("q_loads", per_thread(block.queries() * key_quads_));
     code_.set("k_loads", per_thread(block.keys() * key_quads_));
     code_.set("v_loads", per_thread(block.keys() * value_quads_));
-    dispatch_blocks(block.queries(), block.keys(), block.threads());
+    dispatch_blocks(block.queries(), block.keys(), block.threads(), "attention_blocks");
   }
 
   /// How many keys their buffer has room for. To choose by that keeps a kernel until a cache
@@ -231,6 +239,6 @@ std::optional<std::string> declines(const Node& node, const Capabilities&) {
 
 }  // namespace
 
-extern const KernelType kAttention = {.plan = plan, .declines = declines};
+extern const KernelType kAttention = {.plan = plan, .declines = declines, .leads = true};
 
 }  // namespace sanderling::webgpu

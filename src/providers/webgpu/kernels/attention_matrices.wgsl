@@ -101,9 +101,10 @@ fn run(group: u32, thread: u32, subgroup: u32) {
 
   var share = fetch(batch, head / $heads_per_key, begin, end, thread);
 #for n in q_loads
-  let item$n = min(thread + $n * $threads, BLOCK_QUERIES * $key_octets - 1u);
+  let item$n = thread + $n * $threads;
   let line$n = item$n / $key_octets;
-  stage_octet(item$n + line$n, octet0(batch, first_query + line$n, $queries, head, item$n % $key_octets));
+  let loaded$n = octet0(batch, first_query + line$n, $queries, head, item$n % $key_octets);
+  if (line$n < BLOCK_QUERIES) { stage_octet(item$n + line$n, loaded$n); }
 #end
   workgroupBarrier();
 #for d in key_matrices
