@@ -262,6 +262,11 @@ TEST_P(Conv, Integers) {
     for (const auto& [x, w] : {std::pair(U8, I8), {U8, U8}, {I8, I8}}) {
       check({c.args(x)[0], c.args(w)[1], Arg(x, {}), Arg(w, {c.outputs}).constant()}, c.conv());
     }
+    // Symmetric weights, and a zero point that is not the middle for all columns alike.
+    for (const auto& [w, zero] : {std::pair(I8, 0.0), {U8, 128.0}, {U8, 0.0}}) {
+      const Arg zeros = Arg(w, {c.outputs}).values({zero}).constant();
+      check({c.args(U8)[0], c.args(w)[1], Arg(U8, {}), zeros}, c.conv());
+    }
   }
 }
 

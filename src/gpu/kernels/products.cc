@@ -3,7 +3,7 @@
 namespace sanderling::gpu {
 
 MatMulAxes::MatMulAxes(const Kernel& kernel)
-    : kernel(kernel), quantized(kernel.node.as<op::QuantMatMul>() != nullptr) {
+    : quantized(kernel.node.as<op::QuantMatMul>() != nullptr) {
   const View a = kernel.operand(0), b = kernel.operand(1);
   // If every batch has the same b, they are all rows of one product.
   const int first = b.rank() - 2, last = a.rank() - 1;
@@ -11,11 +11,6 @@ MatMulAxes::MatMulAxes(const Kernel& kernel)
   of_b = {of_a[0], {first}, {first + 1}};
   shape = {length_of(a.shape(), of_a[0]), length_of(a.shape(), of_a[1]), a.shape().back(),
            b.shape().back()};
-}
-
-void MatMulAxes::read_zero_points(Code& code, int width) const {
-  code.read("a_zero", kernel.operand(2), {of_a[0], of_a[1]});
-  code.read("b_zero", kernel.operand(3), {of_b[0], of_b[2]}, width);
 }
 
 std::optional<std::string> BlockPlanner::declines(const Node& node, const Capabilities&) {

@@ -14,10 +14,6 @@ struct ProductShape {
 struct MatMulAxes {
   explicit MatMulAxes(const Kernel& kernel);
 
-  /// Defines `a_zero(batch, row)`, and `b_zero(batch, column)` of this width.
-  void read_zero_points(Code& code, int width) const;
-
-  const Kernel& kernel;
   bool quantized;
   Coordinates of_a;  // and of the result
   Coordinates of_b;

@@ -15,7 +15,8 @@ void plan(Kernel& kernel) {
     read_bytes(code, "a", a, axes.of_a);
     read_bytes(code, "b", with_columns_first(kernel, b),
                {axes.of_b[0], axes.of_b[2], axes.of_b[1]});
-    axes.read_zero_points(code, Code::kScalar);
+    code.read("a_zero", kernel.operand(2), {axes.of_a[0], axes.of_a[1]});
+    code.read("b_zero", kernel.operand(3), {axes.of_b[0], axes.of_b[2]});
     code.write_result("finish", axes.of_a, 4);
     return dispatch_bytes(code, axes.shape, a.dtype, b.dtype);
   }

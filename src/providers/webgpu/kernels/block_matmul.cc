@@ -140,7 +140,12 @@ class BlockMatMul : BlockPlanner {
         bindings > gpu_.most_bindings) {
       return std::nullopt;
     }
-    const ProductSize size{matrices_, parts(rows, matrices_), depth_, columns_, true, false, true};
+    const ProductSize size{.batches = matrices_,
+                           .rows = parts(rows, matrices_),
+                           .depth = depth_,
+                           .columns = columns_,
+                           .halves = true,
+                           .blocked = true};
     Tiling tiling = choose_tiling(size, gpu_);
     if (experts_) tiling.splits = 1;
     // In smaller tiles, matrices are no quicker than products of bytes.

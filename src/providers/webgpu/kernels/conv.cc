@@ -57,7 +57,10 @@ class Convolution {
   bool is_pointwise() const { return gpu::is_pointwise(window_, x_); }
 
   /// With a fourth of zeros, a quad of an image's three channels is one tap, and is found once.
-  bool has_spare_channel() const { return channels() == 3 && !quantized_ && !is_pointwise(); }
+  bool has_spare_channel() const {
+    return channels() == 3 && !is_pointwise() &&
+           (!quantized_ || (groups_ == 1 && w_.is_whole_weight()));
+  }
 
   void define_window(Code& code) const {
     code.set("quantized", quantized_);
@@ -69,10 +72,14 @@ class Convolution {
     const View x = in_groups(x_, groups_);
     const View w = in_groups(groups_ == 1 ? with_aligned_rows(w_) : w_, groups_);
     const Coordinates of_weights = {{last_}, axes_between(0, last_), {last_ + 1}};
-    has_spare_channel() ? read_operand(code, "w", w, of_weights)
-                        : read_weights(code, w_, w, of_weights);
-    if (quantized_) code.read("b_zero", in_groups(operand(3), groups_), {{0}, {1}}, 4);
-    const bool widens = is_pointwise() || known_multiple(channels(), quantized_ ? 16 : 8);
+    has_spare_channel() && !quantized_
+        ? read_operand(code, "w", w, of_weights)
+        : read_weights(code, w_, w, of_weights, has_spare_channel() ? 3 : 4);
+    if (quantized_)
+      read_weights_zero(code, step_.node->operands[3], in_groups(operand(3), groups_), {{0}, {1}});
+    const bool widens =
+        is_pointwise() || (quantized_ ? has_spare_channel() || known_multiple(channels(), 16)
+                                      : known_multiple(channels(), 8));
     code.set("a_in_quads", !widens);
     if (filter) return filter->define_as_operand(code);
 
@@ -130,7 +137,7 @@ class Convolution {
 
     Code code(kernel_);
     define_depthwise_operands(code);
-    if (quantized_) code.read("w_zero", operand(3), {{0}}, 4);
+    if (quantized_) read_weights_zero(code, step_.node->operands[3], operand(3), {{}, {0}});
     code.write_result(step_, "store", {axes_between(0, last_), {last_}}, 4);
     const int64_t line_taps = window_.size.back() <= kMostUnrolledTaps ? window_.size.back() : 1;
     code.set("unrolled_taps", taps_ <= kMostUnrolledTaps && !kernel_.is_draft ? taps_ : line_taps);
@@ -187,7 +194,7 @@ bool pairs(const Step& first, const Step& next, const Capabilities& gpu) {
 
 void plan(Kernel& kernel) {
   Convolution first(kernel, kernel.step);
-  if (kernel.bundle.size() == 1) return first.plan();
+  if (kernel.bundle.size() == 1 || kernel.follower) return first.plan();
   Convolution next(kernel, kernel.bundle[1]);
   if (!kernel.is_draft && prefer_less(filtered_by(kernel.bundle[1]), most_filtered(kernel.gpu)))
     return next.plan(&first);
@@ -216,7 +223,11 @@ bool reads(const Node& node, int operand, const Layout& layout) {
 
 }  // namespace
 
-extern const KernelType kConv = {
-    .plan = plan, .declines = declines, .reads = reads, .has_draft = true, .pairs = pairs};
+extern const KernelType kConv = {.plan = plan,
+                                 .declines = declines,
+                                 .reads = reads,
+                                 .has_draft = true,
+                                 .leads = true,
+                                 .pairs = pairs};
 
 }  // namespace sanderling::webgpu

@@ -1,17 +1,18 @@
 // A convolution of each channel by itself. A thread computes a quad of channels for a run of pixels
 // along a line. Where their windows overlap, the compiler sees one load.
 fn input(batch: u32, at: vec3u, channel: u32) -> $store_type {
-  if (!in_input(at)) { return $store_type(); }
 #if quantized
-  return vec4i(x(batch, at.x, at.y, at.z, channel)) - i32(x_zero(0u));
+  // Behind a branch, each load would be unpacked before the next could start.
+  return select(vec4i(), vec4i(x(batch, at.x, at.y, at.z, channel)) - i32(x_zero(0u)), in_input(at));
 #else
+  if (!in_input(at)) { return vec4f(); }
   return x(batch, at.x, at.y, at.z, channel);
 #end
 }
 
 fn weight(tap: u32, channel: u32) -> $store_type {
 #if quantized
-  return vec4i(w(tap, channel)) - vec4i(w_zero(channel));
+  return vec4i(w(tap, channel)) - vec4i(b_zero(0u, channel));
 #else
   return w(tap, channel);
 #end
@@ -39,6 +40,6 @@ fn run(group: u32, thread: u32) {
 #end
   }
 #for i in run
-  if (start + $i < width) { store(line * width + start + $i, channel, sums[$i]); }
+  if ($i == 0 || start + $i < width) { store(line * width + start + $i, channel, sums[$i]); }
 #end
 }

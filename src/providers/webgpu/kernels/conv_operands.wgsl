@@ -5,6 +5,27 @@ fn a_zero(group: u32, pixel: u32) -> $x_zero_type { return x_zero(0u); }
 #end
 
 #if spare_channel
+  #if quantized
+// The spare byte is the zero point, so that it adds nothing.
+fn word_of(group: u32, window: Window, tap: u32) -> u32 {
+  let at = window.corner + tap_offset(tap);
+  let zeros = vec4i(i32(x_zero(0u)));
+  var quad = zeros;
+    #for channel in 3
+  quad[$channel] = i32(x(window.batch, at.x, at.y, at.z, group, $channel));
+    #end
+  return pack4xI8(select(zeros, quad, in_input(at)));
+}
+
+fn a(group: u32, pixel: u32, k: u32) -> vec4u {
+  let window = window_of(pixel);
+  var words = vec4u();
+    #for i in 4
+  words[$i] = word_of(group, window, k / 4u + $i);
+    #end
+  return words;
+}
+  #else
 fn a(group: u32, pixel: u32, k: u32) -> Loaded {
   let window = window_of(pixel);
   let at = window.corner + tap_offset(k / 4u);
@@ -23,6 +44,7 @@ fn a(group: u32, pixel: u32, k: u32) -> Loaded {
 fn b(group: u32, k: u32, column: u32) -> $w_type {
   return select(w(group, k - k / 4u, column), $w_type(), k % 4u == 3u);
 }
+  #end
 #end
 
 #if gathers

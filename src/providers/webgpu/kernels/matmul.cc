@@ -19,10 +19,13 @@ Product product_of(const Kernel& kernel, const MatMulAxes& axes) {
           .a_type = a.dtype,
           .b_type = b.dtype,
           .define_operands =
-              [=](Code& code) {
+              [=, &kernel](Code& code) {
                 read_operand(code, "a", a, axes.of_a);
                 read_weights(code, b, with_aligned_rows(b), axes.of_b);
-                if (axes.quantized) axes.read_zero_points(code, 4);
+                if (!axes.quantized) return;
+                code.read("a_zero", kernel.operand(2), {axes.of_a[0], axes.of_a[1]});
+                read_weights_zero(code, kernel.node.operands[3], kernel.operand(3),
+                                  {axes.of_b[0], axes.of_b[2]});
               },
           .define_store = [=](Code& code) { code.write_result("store", axes.of_a, 4); },
           .halves = a.dtype == DType::F16};
@@ -55,7 +58,7 @@ void plan(Kernel& kernel) {
 
 }  // namespace
 
-extern const KernelType kMatMul = {.plan = plan, .has_draft = true};
-extern const KernelType kQuantMatMul = {.plan = plan};
+extern const KernelType kMatMul = {.plan = plan, .has_draft = true, .leads = true};
+extern const KernelType kQuantMatMul = {.plan = plan, .leads = true};
 
 }  // namespace sanderling::webgpu

@@ -5,6 +5,7 @@
 
 #include "base/breath.h"
 #include "base/buffer.h"
+#include "graph/build.h"
 #include "providers/webgpu/dialect.h"
 
 namespace sanderling::webgpu {
@@ -105,19 +106,21 @@ void prepare_rehearsal(Code& code, const Product& product) {
 }
 
 /// From [depth, columns] to words of four signed bytes along the depth, with each row starting on a
-/// quad. One more row has each column's sum.
-Task<Tensor> pack_words(const Tensor& weight) {
+/// quad. One more row has each column's sum. With three `per_word`, the fourth byte is zero.
+Task<Tensor> pack_words(const Tensor& weight, int per_word) {
   const int64_t columns = weight.shape().back(), depth = weight.size() / columns;
-  const int64_t pitch = parts(columns, 4) * 4, words = parts(depth, 4);
+  const int64_t pitch = parts(columns, 4) * 4, words = parts(depth, per_word);
   const uint8_t flip = weight.dtype() == DType::U8 ? kByteMiddle : 0;
   Tensor packed(DType::U32, {words + 1, pitch});
   const auto* from = reinterpret_cast<const uint8_t*>(weight.bytes().data());
   uint32_t* const to = packed.elements<uint32_t>().data();
   for (int64_t k = 0; k < depth; ++k) {
     if (k % 64 == 0) co_await breathe();
+    uint32_t* const row = to + k / per_word * pitch;
+    const int64_t shift = k % per_word * 8;
     for (int64_t column = 0; column < columns; ++column) {
       const uint8_t byte = from[k * columns + column] ^ flip;
-      to[k / 4 * pitch + column] |= uint32_t{byte} << k % 4 * 8;
+      row[column] |= uint32_t{byte} << shift;
       to[words * pitch + column] += static_cast<int8_t>(byte);
     }
   }
@@ -146,12 +149,13 @@ void add_sum_of_splits(Kernel& kernel, const Product& product, const View& parti
 }
 
 void plan_product(Kernel& kernel, const Product& product) {
-  const ProductSize size{typical(product.batches),
-                         typical(product.rows),
-                         typical(depth_in_words(product)),
-                         typical(product.columns),
-                         product.halves && !product.computes_a,
-                         product.gathers};
+  const ProductSize size{.batches = typical(product.batches),
+                         .rows = typical(product.rows),
+                         .depth = typical(depth_in_words(product)),
+                         .columns = typical(product.columns),
+                         .halves = product.halves && !product.computes_a,
+                         .gathers = product.gathers,
+                         .bytes = multiplies_bytes(product)};
   Tiling tiling = (kernel.is_draft ? draft_tiling : choose_tiling)(size, kernel.gpu);
   // Short steps leave an emulator less unrolled code to compile.
   if (kernel.gpu.software && tiling.lanes == 1) tiling.team_depth = 4;
@@ -215,17 +219,27 @@ void read_operand(Code& code, const std::string& name, const View& view,
   read_bits(code, name, view, coordinates, widens ? 16 / size : 4);
 }
 
-void read_weights(Code& code, const View& whole, const View& view, const Coordinates& coordinates) {
+void read_weights(Code& code, const View& whole, const View& view, const Coordinates& coordinates,
+                  int per_word) {
   if (size_of(view.dtype) > 1) return read_operand(code, "b", view, coordinates);
   const Dim depth = length_of(view.shape(), coordinates[1]);
   const bool is_packed =
       whole.is_whole_weight() && length_of(view.shape(), coordinates[0]) == 1 && depth != 0;
   code.set("b_in_words", is_packed);
   if (!is_packed) return code.read("b", view, coordinates, 4);
-  const Shape shape = {ceil_div(depth, 4) + 1, ceil_div(whole.shape().back(), 4) * 4};
+  const Shape shape = {ceil_div(depth, per_word) + 1, ceil_div(whole.shape().back(), 4) * 4};
   View words{DType::U32, Layout::dense(shape), whole.resource};
-  words.resource.packing = {"words", pack_words};
+  words.resource.packing = {text("words of {}", per_word),
+                            [=](const Tensor& weight) { return pack_words(weight, per_word); }};
   code.read("b", words, {{0}, {1}}, 4);
+}
+
+void read_weights_zero(Code& code, Value zero, const View& view, const Coordinates& coordinates) {
+  // Most weights are symmetric. A compiler that sees so drops the sums of `a`.
+  const int middle = zero.dtype() == DType::U8 ? kByteMiddle : 0;
+  if (uniform_value(zero) != middle) return code.read("b_zero", view, coordinates, 4);
+  code.declare(
+      text("fn b_zero(batch: u32, column: u32) -> vec4i {{ return vec4i({}); }}\n", middle));
 }
 
 View with_aligned_rows(View view) {

@@ -37,8 +37,12 @@ struct Product {
 void read_operand(Code& code, const std::string& name, const View& view,
                   const Coordinates& coordinates, bool may_widen = true);
 /// Defines `b(batch, k, column)` likewise, for a view of the operand `whole`. Bytes come as a quad
-/// of numbers or, if it sets `b_in_words`, as product_bytes.wgsl says.
-void read_weights(Code& code, const View& whole, const View& view, const Coordinates& coordinates);
+/// of numbers or, if it sets `b_in_words`, as product_bytes.wgsl says. Such words may hold
+/// three bytes of the depth, and a spare one.
+void read_weights(Code& code, const View& whole, const View& view, const Coordinates& coordinates,
+                  int per_word = 4);
+/// Defines the quad `b_zero(batch, column)` for an operand of the kernel, seen as `view`.
+void read_weights_zero(Code& code, Value zero, const View& view, const Coordinates& coordinates);
 
 /// Gives a template what matrices.wgsl needs.
 void use_matrices(Code& code);

@@ -61,8 +61,6 @@ fn run(group: u32, thread: u32) {
     store_in(tile, y + i * $down, x, sum_of_teams(i, thread - team * $across, GATHERERS, 1u));
   }
 #else
-  #for i in thread_rows
-  store_in(tile, y + $i * $down, x, sums.quads[$i][0]);
-  #end
+  store_sums(&sums, tile, y, x);
 #end
 }

@@ -118,10 +118,6 @@ fn run(group: u32, thread: u32) {
   if (has_item(thread, $n, TILE_ROWS * TILE_QUADS)) { store_total(tile, thread + $n * $threads); }
   #end
 #else
-  #for i in thread_rows
-    #for j in thread_quads
-  store_in(tile, y + $i * $down, x + $j * $across, sums.quads[$i][$j]);
-    #end
-  #end
+  store_sums(&sums, tile, y, x);
 #end
 }

@@ -25,6 +25,13 @@ int64_t tile_count(const Tiling& tiling, const ProductSize& size) {
   return size.batches * parts(size.rows, tiling.rows()) * parts(size.columns, tiling.columns());
 }
 
+/// Bytes leave a small product too few words to give every core a staged tile.
+bool is_tiny(const ProductSize& size, const Capabilities& gpu) {
+  constexpr double kWordsPerCore = 40000;
+  const auto outputs = static_cast<double>(size.batches * size.rows * size.columns);
+  return size.bytes && outputs * static_cast<double>(size.depth) < kWordsPerCore * gpu.cores;
+}
+
 /// For a thin product, whose time goes into loads. It starts from a workgroup that reads whole
 /// cache lines, and then gives more threads to the depth.
 Tiling direct_tiling(const ProductSize& size, const Capabilities& gpu) {
@@ -36,7 +43,7 @@ Tiling direct_tiling(const ProductSize& size, const Capabilities& gpu) {
   // Neighbouring teams read neighbouring parts of a row, so there are always a few.
   constexpr int kLeastTeams = 4;
   // Teams are doubled only while each has more of the depth than this.
-  constexpr int kDepthWorthSharing = 12;
+  const int64_t worth_sharing = is_tiny(size, gpu) ? 6 : 12;
 
   const bool few_rows = size.rows <= kMostThreadRows;
   Tiling tiling{
@@ -51,6 +58,9 @@ Tiling direct_tiling(const ProductSize& size, const Capabilities& gpu) {
     // One step takes the whole depth, so there is nothing for teams to share.
     tiling.team_depth = std::max(kQuad, covering(size.depth, kShortDepth));
     tiling.down = covering(rows_of_threads, kShallowThreads / tiling.across);
+    // Until the GPU is full, the time is that of one thread, and much of that is its epilogue.
+    while (!few_rows && tiling.thread_rows > 1 && tile_count(tiling, size) < 2 * gpu.cores)
+      tiling.thread_rows /= 2;
     return tiling;
   }
   tiling.teams = kLeastTeams;
@@ -64,7 +74,7 @@ Tiling direct_tiling(const ProductSize& size, const Capabilities& gpu) {
   const bool few_tiles = tile_count(tiling, size) <= 2 * gpu.cores;
   const int threads = std::min(few_tiles ? gpu.workgroup_threads : kUsualThreads,
                                gpu.workgroup_bytes / (kQuadBytes * tiling.thread_rows));
-  while (2 * tiling.threads() <= threads && kDepthWorthSharing * tiling.teams < size.depth) {
+  while (2 * tiling.threads() <= threads && worth_sharing * tiling.teams < size.depth) {
     tiling.teams *= 2;
   }
   return tiling;
@@ -255,7 +265,8 @@ std::string Tiling::name() const {
 }
 
 Tiling choose_tiling(const ProductSize& size, const Capabilities& gpu) {
-  const bool thin = std::min(size.rows, size.columns) <= kThinSide || size.depth <= kShortDepth;
+  const bool thin = std::min(size.rows, size.columns) <= kThinSide || size.depth <= kShortDepth ||
+                    is_tiny(size, gpu);
   return thin ? direct_tiling(size, gpu) : best_staged(size, gpu, gpu.rank).tiling;
 }
 

@@ -51,6 +51,8 @@ struct ProductSize {
   bool halves = false;
   /// As in Product.
   bool gathers = false, blocked = false;
+  /// Whether it multiplies bytes. The depth then counts words of four.
+  bool bytes = false;
 };
 
 Tiling choose_tiling(const ProductSize& size, const Capabilities& gpu);
