@@ -94,7 +94,7 @@ TEST_P(Conv, DepthwiseThenPointwise) {
     };
     for (const DType type : {F32, F16}) {
       Model model(GetParam(), block);
-      // The second is too large to be filtered again for each tile.
+      // On a small GPU, the second is too large to be filtered again for each tile.
       for (const Index& pixels : {Index{2, 7, 9}, {3, 50, 60}, {1, 1, 1}}) {
         Args args = {Arg(type, join(pixels, {16})).dynamic({0, 1, 2}), filter.args(type)[1],
                      Arg(type, {16}).constant(), Arg(type, {1, 1, 16, 70}).constant()};
@@ -102,9 +102,8 @@ TEST_P(Conv, DepthwiseThenPointwise) {
         for (size_t i = 0; type == F16 && i < 3; ++i)
           args[i] = args[i].values({1, -2, 0.5, 0, 3, -1, 2});
         model.check(args);
-        if (GetParam() != Setting::WebGpu || filter.stride[0] > 1) continue;
-        EXPECT_EQ(model.steps().back().kernel.starts_with("depthwise and pointwise"),
-                  pixels[0] < 3);
+        if (GetParam() != Setting::WebGpu || filter.stride[0] > 1 || pixels[0] == 3) continue;
+        EXPECT_TRUE(model.steps().back().kernel.starts_with("depthwise and pointwise"));
       }
     }
   }

@@ -2,6 +2,7 @@
 // telling the provider that its GPU is hardware, with some other number of cores.
 #include <cmath>
 
+#include "graph/quantized.h"
 #include "providers/webgpu/kernels/tiling.h"
 #include "providers/webgpu/memory.h"
 #include "providers/webgpu/native/devices.h"
@@ -96,6 +97,29 @@ TEST_F(Variants, DepthwiseRuns) {
   const Args args = {{F32, {2, 37, 41, 14}}, Arg(F32, {3, 3, 1, 14}).constant(), {F32, {14}}};
   for (const int64_t stride : {1, 2})
     check(1, "depthwise conv x4", args, convolution(14, stride, 1));
+}
+
+TEST_F(Variants, ALargeImageIsFilteredOnlyOnce) {
+  const Args args = {Arg(F32, {1, 20, 20, 16}).dynamic({0}), Arg(F32, {3, 3, 1, 16}).constant(),
+                     Arg(F32, {16}).constant(), Arg(F32, {1, 1, 16, 8}).constant()};
+  const auto block = [](const Values& in) {
+    const Value filtered = convolution(16, 1, 1)(in[0].graph(), in)[0];
+    const op::Window point{{1, 1}, {1, 1}, {1, 1}, {0, 0}, {20, 20}};
+    return in[0].graph().add(op::Conv{point, 1}, {filtered, in[3]});
+  };
+  check(132, "depthwise and pointwise conv", args, block);
+  check(1, "depthwise conv x1, pointwise conv", args, block);
+}
+
+// Where each core has less than a tile.
+TEST_F(Variants, SmallProductsOfBytes) {
+  const Args args = {
+      {U8, {50, 330}}, Arg(I8, {330, 42}).constant(), {U8, {}}, Arg(I8, {42}).constant()};
+  const auto multiply = [](const Values& in) {
+    return integer_matmul({in[0], {}, in[2]}, {in[1], {}, in[3]});
+  };
+  check(132, "int8 matmul direct 4x16", args, multiply);
+  check(1, "int8 matmul tiled", args, multiply);
 }
 
 TEST_F(Variants, AttentionBlocks) {

@@ -45,14 +45,22 @@ fn accumulate(sums: ptr<function, Sums>, left: array<Words, $thread_rows>,
 #end
 }
 
-// The epilogue may be long, so it is compiled for one row. The others move up into its registers.
 fn store_sums(sums: ptr<function, Sums>, tile: Tile, y: u32, x: u32) {
+#if bytes
+  // Their epilogues are long, so one row's is compiled. The other rows move up into its registers.
   for (var i = unseen_zero; i < $thread_rows; i++) {
-#for j in thread_quads
+  #for j in thread_quads
     store_in(tile, y + i * $down, x + $j * $across, (*sums).quads[0][$j]);
-#end
-#for i in thread_rows
+  #end
+  #for i in thread_rows
     (*sums).quads[$i] = (*sums).quads[($i + 1) % $thread_rows];
-#end
+  #end
   }
+#else
+  #for i in thread_rows
+    #for j in thread_quads
+  store_in(tile, y + $i * $down, x + $j * $across, (*sums).quads[$i][$j]);
+    #end
+  #end
+#end
 }
