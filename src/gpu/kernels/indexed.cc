@@ -107,8 +107,9 @@ void plan_resize(Kernel& kernel) {
 
 }  // namespace
 
-extern const KernelType kGather = {.plan = plan_gather, .extra_bindings = 1, .has_draft = true};
+extern const KernelType kGather = {
+    .plan = plan_gather, .extra_bindings = 1, .has_draft = true, .leads = true};
 extern const KernelType kScatter = {.plan = plan_scatter, .extra_bindings = 1};
-extern const KernelType kResize = {.plan = plan_resize, .has_draft = true};
+extern const KernelType kResize = {.plan = plan_resize, .has_draft = true, .leads = true};
 
 }  // namespace sanderling::gpu
