@@ -99,6 +99,9 @@ void Code::pass_on_result(const Step& step, const std::string& name, const Coord
   const Program& program = map ? map->program : node.epilogue;
   const Indexing at(result.layout, coordinates);
   const bool follows = &step == kernel_.follower;
+  const auto is_given = [&](size_t operand) {
+    return follows && step.operands[operand].storage == kernel_.step.results[0].storage;
+  };
   std::vector<DType> inputs;
   std::string body;
   const auto add_input = [&](DType type, const std::string& value) {
@@ -110,9 +113,9 @@ void Code::pass_on_result(const Step& step, const std::string& name, const Coord
   // The program's operands have the result's shape, so the same coordinates find their elements.
   for (size_t i = map ? 0 : node.own_operands; i < node.operands.size(); ++i) {
     const std::string reader = text("{}_operand{}", name, i);
-    const bool is_given = follows && step.operands[i].storage == kernel_.step.results[0].storage;
-    if (!is_given) read(reader, kernel_.view_of(step.operands[i]), coordinates, width);
-    add_input(step.operands[i].dtype, is_given ? "value" : text("{}({})", reader, at.arguments()));
+    if (!is_given(i)) read(reader, kernel_.view_of(step.operands[i]), coordinates, width);
+    add_input(step.operands[i].dtype,
+              is_given(i) ? "value" : text("{}({})", reader, at.arguments()));
   }
   define(name + "_program", program, inputs);
 
@@ -129,7 +132,11 @@ void Code::pass_on_result(const Step& step, const std::string& name, const Coord
     set("has_interlude", true);
   }
   const auto lane = [&](size_t i) {
-    const auto input = [&](size_t n) { return lane_of(n, i); };
+    const auto input = [&](size_t n) {
+      // A follower takes a half as it is stored, and so as other readers find it.
+      const bool rounds = is_given(n) && is_float(inputs[n]);
+      return rounds ? converted(DType::F32, inputs[n], lane_of(n, i)) : lane_of(n, i);
+    };
     return text("{}_program({})", name, comma_list(inputs.size(), input));
   };
   body += text("  {}_store({}, {});\n", name, at.arguments(),

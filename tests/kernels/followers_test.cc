@@ -82,6 +82,14 @@ TEST_P(Followers, AMapWithOperandsAndATypeOfItsOwn) {
   });
 }
 
+TEST_P(Followers, AMapSeesThatAHalfHasOverflowed) {
+  const Args args = {Arg(F16, {9, 8}).values({200}), Arg(F16, {8, 4}).values({50}).constant()};
+  check(args, [](Value a, Value b) {
+    const Value y = matmul(a, b);
+    return Values{passed_on(y * 0.25), y};
+  });
+}
+
 TEST_P(Followers, AMapThatReadsOtherElementsStaysApart) {
   check({{F32, {12, 40}}, Arg(F32, {40, 12}).constant()}, [](Value a, Value b) {
     const Value y = matmul(a, b);
