@@ -29,9 +29,11 @@ size_t next_settled(const std::set<size_t>& earlier) {
   }
 }
 
-/// No earlier process has raced its code, so none has left a winner in the cache.
+/// No earlier process has raced code with it, so none has left a winner in the cache.
+double new_factor() { return 1 + (std::random_device{}() % (1 << 20) + 1) * 0x1p-21; }
+
 Build new_product() {
-  const double factor = 1 + (std::random_device{}() % (1 << 20) + 1) * 0x1p-21;
+  const double factor = new_factor();
   return [=](Value a, Value b) { return maximum(matmul(a, b), -factor); };
 }
 
@@ -61,6 +63,30 @@ TEST(Tuner, ASessionTakesUpAWinnerAndALaterOneStartsWithIt) {
     EXPECT_EQ(later.steps()[0].kernel, tunes ? rival : own);
     EXPECT_EQ(later.statistics().pipelines, 0);
   }
+}
+
+// Races run on zeros, where a mask hides nothing and so a survey only costs time.
+TEST(Tuner, NoRivalTakesTheSurveyFromAttention) {
+  auto& gpu = static_cast<webgpu::GpuMemory&>(*webgpu::memory_of(0)).gpu().capabilities;
+  const int cores = std::exchange(gpu.cores, 1);
+  const std::set<size_t> earlier = problems_in(tunings().text());
+  const double scale = new_factor();
+  const auto attend_and_multiply = [=, product = new_product()](const Values& in) {
+    const Value bias = broadcast(in[2], {1, 1, 260, 520});
+    const Value attended = in[0].graph().add(op::Attention{scale}, {in[0], in[1], in[1], bias});
+    return Values{attended, product(in[0].graph(), {in[3], in[4]})[0]};
+  };
+  const Args args = {{F32, {1, 260, 1, 4}},
+                     {F32, {1, 520, 1, 4}},
+                     {F32, {520}},
+                     args_with(50)[0],
+                     args_with(50)[1]};
+  Model model(Setting::WebGpu, attend_and_multiply, {.tunes = true});
+  for (int run = 0; run < 3; ++run) model.run(args);
+  tunings().settle(next_settled(earlier), {.cores = 8});
+  model.run(args);
+  gpu.cores = cores;
+  EXPECT_TRUE(model.steps().back().kernel.ends_with("surveyed")) << model.steps().back().kernel;
 }
 
 TEST(Tuner, ASessionMayEndAtAnyMomentOfItsRace) {

@@ -35,6 +35,8 @@ double size_per_margin(const Kernel& kernel) {
 
 std::optional<Resource> survey_keys(Kernel& kernel, int block_queries) {
   if (!is_worth_surveying(kernel)) return std::nullopt;
+  // On zeros a mask hides nothing, and a rival with no survey would win.
+  kernel.may_race = false;
   const View bias = kernel.operand(3);
   const Dim batches = bias.shape()[0], queries = bias.shape()[2], keys = bias.shape()[3];
   const Dim positions = max(queries, keys), blocks = ceil_div(queries, block_queries);
