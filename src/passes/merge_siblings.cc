@@ -14,8 +14,7 @@ constexpr size_t kMaxSiblings = 16;
 struct Sibling {
   Value result;  // with its bias, if it has one
   Projection projection;
-  /// A product of bytes is multiplied by a constant for each column, and that by the input's scale
-  /// if only a run knows it.
+  /// A product of bytes is multiplied by a constant for each column, times a scale from the run.
   Value scales, input_scale;
 };
 
@@ -46,12 +45,13 @@ Sibling match_sibling(Value value, const Uses& uses) {
   if (factor.rank() > 0 && factor.size() != factor.dim(-1)) return {};
   const Value vector = factor.as<op::Reshape>() ? factor.node->operands[0] : factor;
   const auto [scales, input_scale] = match_either(vector, Opcode::Mul, is_constant);
-  if (input_scale && input_scale.size() != 1) return {};
+  // With a fixed scale each result is quantised next, which would no longer be an epilogue.
+  if (!input_scale || input_scale.size() != 1) return {};
   const Value sums = match(real, Opcode::Cast)[0];
   const Sibling sibling{value,
                         {sums.node, bias ? as_channel_vector(bias, value.dim(-1)) : bias},
-                        as_channel_vector(scales ? scales : factor, value.dim(-1)),
-                        input_scale ? reshape(input_scale, {}) : input_scale};
+                        as_channel_vector(scales, value.dim(-1)),
+                        reshape(input_scale, {})};
   const bool is_whole = sibling.scales && (!bias || sibling.projection.bias);
   return is_whole && uses.of(real) == 1 && uses.of(sums) == 1 ? sibling : Sibling();
 }
@@ -119,10 +119,8 @@ Value merged(const std::vector<Sibling>& group, const Replaced& replaced) {
     operands[i] = is_weight(first, i) ? joined(column_axis(first), part_of) : replaced(operands[i]);
   }
   Value product = first.graph->add(first.op, std::move(operands));
-  if (group[0].scales) {
-    const Value scales = joined(0, &Sibling::scales), input_scale = group[0].input_scale;
-    product = cast(product, DType::F32) * (input_scale ? replaced(input_scale) * scales : scales);
-  }
+  if (const Value input_scale = group[0].input_scale)
+    product = cast(product, DType::F32) * (replaced(input_scale) * joined(0, &Sibling::scales));
   if (std::ranges::none_of(group, [](auto& one) { return !!one.projection.bias; })) return product;
   const Value zero = real(*first.graph, product.dtype(), -0.0);
   return product + joined(0, [&](const Sibling& one) {

@@ -134,7 +134,8 @@ def test_runs_on_integers(network, scheme, provider, open_session, tmp_path):
         assert_close(got, expected, 0.03)
         assert np.abs(got - expected).mean() < 0.003 * np.abs(expected).max()
     integer, real = products(session)
-    assert len(integer) == with_weights + (0 if scheme == "dynamic" else without)
+    merged = 2 if network == "transformer" else 0  # Q, K and V share an input's range
+    assert len(integer) == with_weights + (-merged if scheme == "dynamic" else without)
     assert real == []
     assert session.get_statistics().compiles <= 2
 
