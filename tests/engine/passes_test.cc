@@ -203,6 +203,11 @@ TEST_P(Passes, SiblingProductsOfBytesMerge) {
   const std::vector<std::string> ops = ops_in(GetParam(), args, build);
   EXPECT_THAT(ops, testing::Contains(StartsWith("QuantMatMul+")).Times(1));
   EXPECT_EQ(ops.back(), "Mul");
+
+  Args with_vector_scale = args;
+  with_vector_scale[1].shape = {1};
+  EXPECT_THAT(ops_in(GetParam(), with_vector_scale, build),
+              testing::Contains(StartsWith("QuantMatMul")).Times(1));
 }
 
 TEST_P(Passes, AConvolutionalRegionStaysChannelsLastAndFoldsBatchNorm) {
