@@ -1,4 +1,4 @@
-// C's strtod for the core. The C library's own would add 7 KB to a download.
+// C's strtod for the core. The C library's own would add 5 KB to a download.
 
 const NUMBER =
   /^[\t-\r ]*([+-]?)(?:(inf(?:inity)?)|(nan(?:\(\w*\))?)|0x(?=\.?[\da-f])([\da-f]*)\.?([\da-f]*)(?:p([+-]?\d+))?|((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?))/i;
