@@ -7,25 +7,25 @@ async function staysFlat(ort, { warmUp, count }, work) {
   for (let i = 0; i < count; ++i) await work();
   const after = ort.memoryUsage();
   const grown = (key) => after[key] - before[key];
-  check(grown('heapBytes') < 20_000, `a flat heap, not ${grown('heapBytes')} bytes more`);
+  // Half of what the smallest allocation would add in 500 runs.
+  check(grown('heapBytes') < 4000, `a flat heap, not ${grown('heapBytes')} bytes more`);
   check(grown('gpuBytes') <= 0, `flat GPU memory, not ${grown('gpuBytes')} bytes more`);
 }
 
 export default {
   async 'runs at random shapes'({ ort, open, floats, isThorough }) {
     const session = await open('affine');
-    let state = 1;
-    const run = () => {
-      state = (state * 48271) % 2147483647;
-      const rows = 1 + (state % 40);
-      return session.run({ x: floats(new Float32Array(2 * rows), [rows, 2]) });
-    };
-    for (let i = 0; i < 100; ++i) await run();
-    // A profiled run waits for the kernels that are compiled in the background.
+    const mostRows = 40;
+    const runOn = (rows) => session.run({ x: floats(new Float32Array(2 * rows), [rows, 2]) });
+    // A shape's first run may plan a kernel. Its second, being profiled, waits until that compiles.
     session.startProfiling();
-    await run();
+    for (let i = 0; i < 2 * mostRows; ++i) await runOn(1 + (i % mostRows));
     await session.endProfiling();
-    await staysFlat(ort, { warmUp: 100, count: isThorough ? 10_000 : 500 }, run);
+    let state = 1;
+    await staysFlat(ort, { warmUp: 200, count: isThorough ? 10_000 : 500 }, () => {
+      state = (state * 48271) % 2147483647;
+      return runOn(1 + (state % mostRows));
+    });
   },
 
   async 'sessions that come and go'({ ort, open, options, bytes, floats, isThorough }) {
