@@ -1,6 +1,6 @@
-// Reduce, ArgReduce, Norm, Softmax and Quantize. Teams of threads fold each row of the operand, the
-// elements that differ only along some axes, into one item. The template `rows` says what each op
-// adds.
+// Reduce, ArgReduce, Norm and Softmax.
+#include "gpu/kernels/rows.h"
+
 #include "gpu/teams.h"
 
 namespace sanderling::gpu {
@@ -10,10 +10,8 @@ constexpr int kMostItemWords = 4;
 /// The threads of a subgroup, on most GPUs.
 constexpr int kUsualSubgroup = 32;
 
-/// The result has one element for each row, or one for each element of the operand.
-enum class RowResult { Reduced, Elementwise };
+}  // namespace
 
-/// In one dispatch, or for few long rows in two. `set_up` gives each its values for `file`.
 void plan_rows(Kernel& kernel, std::string_view file, const std::vector<int>& axes,
                RowResult result, const std::function<void(Code&)>& set_up) {
   const View x = kernel.operand(0);
@@ -64,6 +62,8 @@ void plan_rows(Kernel& kernel, std::string_view file, const std::vector<int>& ax
   dispatch(teams.split, false);
 }
 
+namespace {
+
 void plan_reduce(Kernel& kernel) {
   const auto& op = kernel.op<op::Reduce>();
   const bool mean = op.kind == op::Reduce::Mean;
@@ -104,14 +104,8 @@ void plan_softmax(Kernel& kernel) {
             [&](Code& code) { code.set("log", op.log); });
 }
 
-void plan_quantize(Kernel& kernel) {
-  const std::vector<int> axes = axes_between(0, kernel.operand(0).rank());
-  plan_rows(kernel, "quantize", axes, RowResult::Elementwise, [](Code&) {});
-}
-
 }  // namespace
 
-extern const KernelType kQuantize = {.plan = plan_quantize, .fuses = false, .extra_bindings = 1};
 extern const KernelType kReduce = {.plan = plan_reduce, .extra_bindings = 1, .has_draft = true};
 extern const KernelType kArgReduce = {.plan = plan_arg_reduce, .extra_bindings = 1};
 extern const KernelType kNorm = {

@@ -19,7 +19,6 @@ const KernelType* Target::kernel_for(const Op& op) const {
   SANDERLING_KERNEL(Pool);
   SANDERLING_KERNEL(Softmax);
   SANDERLING_KERNEL(Norm);
-  SANDERLING_KERNEL(Quantize);
   SANDERLING_KERNEL(Recurrent);
   SANDERLING_KERNEL(LinearAttention);
   return nullptr;

@@ -14,6 +14,7 @@ const KernelType* own_kernel_for(const Op& op) {
   SANDERLING_KERNEL(Conv);
   SANDERLING_KERNEL(ConvTranspose);
   SANDERLING_KERNEL(Attention);
+  SANDERLING_KERNEL(Quantize);
   return nullptr;
 }
 
