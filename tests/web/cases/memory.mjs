@@ -7,8 +7,8 @@ async function staysFlat(ort, { warmUp, count }, work) {
   for (let i = 0; i < count; ++i) await work();
   const after = ort.memoryUsage();
   const grown = (key) => after[key] - before[key];
-  // Half of what the smallest allocation would add in 500 runs.
-  check(grown('heapBytes') < 4000, `a flat heap, not ${grown('heapBytes')} bytes more`);
+  // A std::deque may take one more block of 4 KB. The smallest leak adds 8 KB in 500 runs.
+  check(grown('heapBytes') < 6000, `a flat heap, not ${grown('heapBytes')} bytes more`);
   check(grown('gpuBytes') <= 0, `flat GPU memory, not ${grown('gpuBytes')} bytes more`);
 }
 
