@@ -162,6 +162,8 @@ Value broadcast(Value x, const Shape& shape) {
 
 Value without_broadcast(Value x) { return x.as<op::Broadcast>() ? source_of(x) : x; }
 
+Value without_reshape(Value x) { return x.as<op::Reshape>() ? source_of(x) : x; }
+
 Value without_views(Value x) {
   while (is_view(x.node->op)) x = source_of(x);
   return x;

@@ -40,6 +40,8 @@ Value flip(Value x, int64_t axis);
 Value broadcast(Value x, const Shape& shape);
 /// What `x` repeats if it is a Broadcast, else `x`.
 Value without_broadcast(Value x);
+/// What `x` reshapes if it is a Reshape, else `x`.
+Value without_reshape(Value x);
 /// The first value under `x` that is no view.
 Value without_views(Value x);
 Value squeeze(Value x, int64_t axis);

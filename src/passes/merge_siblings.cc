@@ -27,8 +27,6 @@ std::pair<Value, Value> match_either(Value value, Opcode opcode, bool (*suits)(V
 
 bool is_constant(Value value) { return without_broadcast(value).constant() != nullptr; }
 
-Value unreshaped(Value x) { return x.as<op::Reshape>() ? x.node->operands[0] : x; }
-
 bool is_product_of_bytes(Value value) {
   const std::vector<Value> sums = match(value, Opcode::Cast);
   if (sums.empty() || !sums[0].as<op::QuantMatMul>()) return false;
@@ -45,16 +43,17 @@ Sibling match_sibling(Value value, const Uses& uses) {
       match_either(bias ? unbiased : value, Opcode::Mul, is_product_of_bytes);
   if (!real || real.shape() != value.shape() || (bias && uses.of(unbiased) > 1)) return {};
   if (factor.rank() > 0 && factor.size() != factor.dim(-1)) return {};
-  const auto [scales, input_scale] = match_either(unreshaped(factor), Opcode::Mul, is_constant);
-  // With a fixed scale each result is quantised next, which would no longer be an epilogue.
+  const auto [scales, input_scale] =
+      match_either(without_reshape(factor), Opcode::Mul, is_constant);
   if (!input_scale || input_scale.size() != 1) return {};
-  // Only live values have replacements, and `match` makes a new one of an immediate.
+  // With a fixed scale each result is quantised next, which would no longer be an epilogue.
+  // Also, only live values have replacements, and `match` makes a new one of an immediate.
   if (input_scale.as<op::Literal>() || is_constant(input_scale)) return {};
   const Value sums = match(real, Opcode::Cast)[0];
   const Sibling sibling{value,
                         {sums.node, bias ? as_channel_vector(bias, value.dim(-1)) : bias},
                         as_channel_vector(scales, value.dim(-1)),
-                        unreshaped(input_scale)};
+                        without_reshape(input_scale)};
   const bool is_whole = sibling.scales && (!bias || sibling.projection.bias);
   return is_whole && uses.of(real) == 1 && uses.of(sums) == 1 ? sibling : Sibling();
 }

@@ -7,7 +7,7 @@ void repeat_factors(Graph& graph) {
   rewrite(graph, [](const Node& node, const Uses& uses) -> std::vector<Value> {
     if (!node.as<op::Broadcast>()) return {};
     const Value repeated = node.operands[0];
-    const Value product = repeated.as<op::Reshape>() ? repeated.node->operands[0] : repeated;
+    const Value product = without_reshape(repeated);
     const auto is_scale = [](Value x) { return without_views(x).as<op::Quantize>() != nullptr; };
     if (uses.of(product) > 1 || std::ranges::none_of(match(product, Opcode::Mul), is_scale))
       return {};
